@@ -1,0 +1,98 @@
+"""The cases that a session may draw, or that a target takes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition, Need
+from opsuite.errors import InputError
+from opsuite.ops import OPERATORS
+from opsuite.ops.base import CONTEXTS
+from opsuite.program.dtypes import DTYPES, canonical
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Domain:
+    """A set of cases. The default holds them all."""
+
+    ops: Sequence[str] = tuple(OPERATORS)
+    dtypes: Sequence[str] = tuple(DTYPES)
+    """Of the operands."""
+    result_dtypes: Sequence[str] | None = None
+    """None is the same as `dtypes`."""
+    ranks: Sequence[int] | None = None
+    """Of every operand."""
+    multiple: int = 1
+    """Divides every size of every operand. Above 1 it also rules out empty operands."""
+    contexts: Sequence[str] = CONTEXTS
+    devices: int = 8
+    """The largest mesh."""
+    where: Mapping[str, Need] = dataclasses.field(default_factory=dict)
+    """Further needs, on features."""
+
+    def __post_init__(self) -> None:
+        for name in ("ops", "dtypes", "result_dtypes", "ranks", "contexts"):
+            value = getattr(self, name)
+            if value is not None:
+                values = value if isinstance(value, list | tuple | set | frozenset | range) else [value]
+                object.__setattr__(self, name, tuple(map(canonical, values) if "dtypes" in name else values))
+        for name, known in (("ops", tuple(OPERATORS)), ("contexts", CONTEXTS), ("ranks", tuple(range(17)))):
+            for value in getattr(self, name) or ():
+                if value not in known:
+                    raise InputError(f"{name} has {value!r}; choose from {', '.join(map(str, known))}")
+        if type(self.multiple) is not int or self.multiple < 1:
+            raise InputError(f"multiple={self.multiple!r} must be a positive integer")
+        Condition(self.where)
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Domain":
+        names = [field.name for field in dataclasses.fields(cls)]
+        if not isinstance(data, Mapping) or data.keys() - names:
+            raise InputError(f"a domain is a dict with keys from {', '.join(names)}, not {data!r:.200}")
+        return cls(**data)
+
+    @property
+    def results(self) -> Sequence[str]:
+        return self.dtypes if self.result_dtypes is None else self.result_dtypes
+
+    def __and__(self, other: "Domain") -> "Domain":
+        def common(a: Sequence[Any] | None, b: Sequence[Any] | None) -> Any:
+            return b if a is None else a if b is None else [item for item in a if item in b]
+
+        return Domain(
+            ops=common(self.ops, other.ops),
+            dtypes=common(self.dtypes, other.dtypes),
+            result_dtypes=common(self.results, other.results),
+            ranks=common(self.ranks, other.ranks),
+            multiple=max(self.multiple, other.multiple),
+            contexts=common(self.contexts, other.contexts),
+            devices=min(self.devices, other.devices),
+            where={**self.where, **other.where},
+        )
+
+    def excludes(self, case: Case) -> str | None:
+        """Why `case` lies outside, if it does."""
+        if case.op not in self.ops:
+            return f"operator {case.op}"
+        for kind in case.context.kinds:
+            if kind not in self.contexts:
+                return f"context {kind}"
+        use = case.plan.uses[0]
+        for type in (operand.type for operand in use.operands[:2]):
+            if type.dtype not in self.dtypes:
+                return f"dtype {type.dtype}"
+            if self.ranks is not None and type.rank not in self.ranks:
+                return f"rank {type.rank}"
+            if self.multiple > 1 and any(size == 0 or size % self.multiple for size in type.shape):
+                return f"sizes that are not multiples of {self.multiple}"
+        if use.result.type.dtype not in self.results:
+            return f"result dtype {use.result.type.dtype}"
+        for n in case.context.neighbours:
+            if n.dtype and n.dtype not in (*self.dtypes, *self.results):
+                return f"dtype {n.dtype}"
+        if case.context.sharding and int(case.features["devices"]) > self.devices:
+            return f"more than {self.devices} devices"
+        if self.where and not Condition(self.where).holds(case.features):
+            return f"anything but {Condition(self.where)}"
+        return None

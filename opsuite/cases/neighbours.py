@@ -1,0 +1,144 @@
+"""The steps of each neighbour.
+
+After the result, a neighbour is applied to a node. Before an operand it works backwards: it says which
+type it needs in order to give the operand's. Either raises `CaseError` where it does not fit.
+
+| kind | reads |
+|---|---|
+| transpose | moves `axis` by `amount` places |
+| reshape | merges `axis` with the `amount` axes after it; on the last axis, splits it |
+| slice | drops `low` and `high` elements of `axis`, and keeps every `amount`-th |
+| pad | pads `axis` by `low` and `high`, with `amount - 1` zeros between elements |
+| concatenate | joins `amount` elements of another input along `axis` |
+| broadcast | a new `axis`; after the result its size is `amount` |
+| sum | over `axis` and the next ones, `amount` in all; before an operand, over one axis of size `amount` |
+| matmul | contracts `axis` with a matrix whose other size is `amount` |
+| bias, reverse | along `axis` |
+| scale | by `amount`, halved `low` times |
+"""
+
+from collections.abc import Callable
+
+from opsuite.cases.context import Neighbour
+from opsuite.errors import require
+from opsuite.ops.dot.step import DotStep
+from opsuite.program.arithmetic import Add, Convert, Gate, Multiply, Sum
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.graph import Node, Program, Shape, Type
+from opsuite.program.moves import Broadcast, Concatenate, Full, Pad, Reshape, Reverse, Slice, Transpose
+from opsuite.program.records import without
+
+
+def after(program: Program, n: Neighbour, node: Node) -> Node:
+    type = node.type
+    match n.kind:
+        case "convert":
+            require(n.dtype != type.dtype, f"{type.dtype} needs no convert")
+            return program.apply(Convert(str(n.dtype)), node)
+        case "relu":
+            return program.apply(Gate(), node)
+        case "residual":
+            return program.apply(Add(), node, program.fresh(type))
+        case "scale":
+            require(type.dtype != "bool" and n.amount < 8, "scale is by less than 8, and not of bool")
+            require(n.low == 0 or (0 < n.low < 3 and DTYPES[type.dtype].inexact), "scale halves floats, at most twice")
+            factor = n.amount / 2**n.low if n.low else n.amount
+            return program.apply(Multiply(), node, program.apply(Full(factor, type)))
+        case "broadcast":
+            axis = n.axis % (type.rank + 1)
+            return _broadcast(program, node, _inserted(type.shape, axis, n.amount), axis)
+    axis, size = _axis(n, type)
+    match n.kind:
+        case "bias":
+            bias = program.apply(Broadcast(type.shape, (axis,)), program.fresh(type.with_shape((size,))))
+            return program.apply(Add(), node, bias)
+        case "reverse":
+            return program.apply(Reverse((axis,)), node)
+        case "transpose":
+            return program.apply(Transpose(_order(n, type)), node)
+        case "reshape":
+            return program.apply(Reshape(_regrouped(n, type)), node)
+        case "slice":
+            return program.apply(Slice(axis, n.low, size - n.high, n.amount), node)
+        case "pad":
+            config = tuple((n.low, n.high, n.amount - 1) if i == axis else (0, 0, 0) for i in range(type.rank))
+            return program.apply(Pad(config), node, program.apply(Full(0, type.with_shape(()))))
+        case "concatenate":
+            return program.apply(Concatenate(axis), node, program.fresh(type.with_axis(axis, n.amount)))
+        case "sum":
+            return program.apply(Sum(tuple(sorted({(axis + i) % type.rank for i in range(n.amount)}))), node)
+    require(n.kind == "matmul", f"{n.kind} can only follow the result directly")
+    return _matmul(program, node, axis, n.amount)
+
+
+def before(program: Program, n: Neighbour, wanted: Type, source: Callable[[Type], Node]) -> Node:
+    """A node of type `wanted`, made by `n` from the node that `source` gives for the type it needs."""
+    match n.kind:
+        case "convert":
+            require(n.dtype != wanted.dtype, f"{wanted.dtype} needs no convert")
+            return program.apply(Convert(wanted.dtype), source(Type(wanted.shape, str(n.dtype))))
+        case "sum":
+            axis = n.axis % (wanted.rank + 1)
+            return program.apply(Sum((axis,)), source(wanted.with_shape(_inserted(wanted.shape, axis, n.amount))))
+        case "relu" | "residual" | "scale" | "bias" | "reverse" | "again" | "twin":
+            return after(program, n, source(wanted))
+    axis, size = _axis(n, wanted)
+    match n.kind:
+        case "broadcast":
+            return _broadcast(program, source(wanted.with_shape(without(wanted.shape, axis))), wanted.shape, axis)
+        case "reshape":
+            return program.apply(Reshape(wanted.shape), source(wanted.with_shape(_regrouped(n, wanted))))
+        case "matmul":
+            return _matmul(program, source(wanted.with_axis(axis, n.amount)), axis, size)
+        case "transpose":
+            order = _order(n, wanted)
+            needed = wanted.with_shape(tuple(wanted.shape[order.index(i)] for i in range(wanted.rank)))
+        case "slice":
+            needed = wanted.with_axis(axis, n.low + size * n.amount + n.high)
+        case "pad":
+            inner = size - n.low - n.high
+            require(inner > 0 and (inner - 1) % n.amount == 0, f"no input pads to {size} by {n}")
+            needed = wanted.with_axis(axis, (inner - 1) // n.amount + 1)
+        case _:
+            needed = wanted.with_axis(axis, size - n.amount)
+    require(min(needed.shape) >= 0, f"{n} does not fit {wanted}")
+    return after(program, n, source(needed))
+
+
+def _axis(n: Neighbour, type: Type) -> tuple[int, int]:
+    require(type.rank, f"{n.kind} needs an axis, and a scalar has none")
+    return n.axis % type.rank, type.shape[n.axis % type.rank]
+
+
+def _inserted(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis:])
+
+
+def _broadcast(program: Program, node: Node, shape: Shape, axis: int) -> Node:
+    return program.apply(Broadcast(shape, without(tuple(range(len(shape))), axis)), node)
+
+
+def _order(n: Neighbour, type: Type) -> tuple[int, ...]:
+    axis = n.axis % type.rank
+    require(n.amount % type.rank, f"{n} moves nothing in {type}")
+    return _inserted(without(tuple(range(type.rank)), axis), (axis + n.amount) % type.rank, axis)
+
+
+def _regrouped(n: Neighbour, type: Type) -> Shape:
+    axis, size = _axis(n, type)
+    if axis == type.rank - 1:
+        factor = next((factor for factor in (2, 3, 5, 7) if size % factor == 0), 1)
+        return (*type.shape[:-1], factor, size // factor)
+    stop = axis + n.amount + 1
+    return (*type.shape[:axis], type.with_shape(type.shape[axis:stop]).size, *type.shape[stop:])
+
+
+def _matmul(program: Program, node: Node, axis: int, size: int) -> Node:
+    """Replaces `axis` with one of `size`, through a matrix."""
+    rank = node.type.rank
+    matrix = program.fresh(node.type.with_shape((node.type.shape[axis], size)))
+    step = DotStep(dimension_numbers=(((axis,), (0,)), ((), ())), ranks=(rank, 2), module="lax")
+    product = program.apply(step, node, matrix)
+    if axis == rank - 1:
+        return product
+    return program.apply(Transpose(_inserted(tuple(range(rank - 1)), axis, rank - 1)), product)

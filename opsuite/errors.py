@@ -1,0 +1,26 @@
+"""The exceptions that opsuite raises on purpose."""
+
+
+class InputError(ValueError):
+    """Bad usage or a bad file. The command line prints the message and exits 2."""
+
+
+class CaseError(InputError):
+    """A geometry, context or case that is not valid."""
+
+
+class CannotRun(RuntimeError):
+    """The backend is absent, busy or wedged. The command line prints the message and exits 3."""
+
+
+def require(holds: object, message: str) -> None:
+    """Raises `CaseError` unless `holds`."""
+    if not holds:
+        raise CaseError(message)
+
+
+def at_least(minimum: int, **values: int | tuple[int, ...]) -> None:
+    """Raises `CaseError` for the first named value, or tuple of values, below `minimum`."""
+    for name, value in values.items():
+        if min(value, default=minimum) < minimum if isinstance(value, tuple) else value < minimum:
+            raise CaseError(f"{name}={value} must be at least {minimum}")

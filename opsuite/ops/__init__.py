@@ -1,0 +1,15 @@
+"""The operators. Each folder holds a geometry, its NumPy reference and the steps that it lowers to."""
+
+from opsuite.ops.base import Geometry
+from opsuite.ops.conv.geometry import Conv
+from opsuite.ops.dot.geometry import Dot
+from opsuite.ops.expand.geometry import Expand
+
+OPERATORS: dict[str, type[Geometry]] = {
+    geometry.op: geometry
+    for geometry in (
+        Conv,
+        Dot,
+        Expand,
+    )
+}

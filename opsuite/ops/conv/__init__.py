@@ -1,0 +1,1 @@
+"""`lax.conv_general_dilated`."""

@@ -1,0 +1,286 @@
+"""The geometry of `lax.conv_general_dilated`."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Literal, Self
+
+from opsuite.errors import at_least, require
+from opsuite.ops.base import Features, Geometry, Options, extent_features, size_features
+from opsuite.ops.conv.step import ConvStep
+from opsuite.ops.conv.window import Window
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.edits import LINKED, SIZE
+from opsuite.program.graph import Input, Node, Program, Shape, Type, call
+from opsuite.program.records import changed, without
+
+MAX_SPATIAL = 4
+
+
+def spatial_letters(rank: int) -> str:
+    return "TDHW"[MAX_SPATIAL - rank :]
+
+
+def channels_first(rank: int) -> tuple[str, str, str]:
+    letters = spatial_letters(rank)
+    return f"NC{letters}", f"OI{letters}", f"NC{letters}"
+
+
+def channels_last(rank: int) -> tuple[str, str, str]:
+    letters = spatial_letters(rank)
+    return f"N{letters}C", f"{letters}IO", f"N{letters}C"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Conv(Geometry):
+    """A convolution. `batch`, `in_features` and `out_features` are counted within one group."""
+
+    batch: int = dataclasses.field(default=1, metadata=SIZE)
+    in_features: int = dataclasses.field(default=1, metadata=SIZE)
+    out_features: int = dataclasses.field(default=1, metadata=SIZE)
+    feature_groups: int = 1
+    batch_groups: int = 1
+    windows: tuple[Window, ...] = ()
+    """One for each spatial axis. Their letters in a layout are the last ones of `TDHW`."""
+    padding: Literal["SAME", "SAME_LOWER", "VALID"] | None = None
+    """Stands in for the windows' own padding."""
+    layout: tuple[str, str, str] | None = dataclasses.field(default=None, metadata=LINKED)
+    """The axes of input, kernel and result, such as ("NHWC", "HWIO", "NHWC"). None is NCHW and OIHW."""
+
+    op = "conv"
+    functions = ("conv_general_dilated",)
+    takes_out_sharding = True
+    corners = (
+        *("no_spatial_axes", "four_spatial_axes", "strided", "stride_exceeds_kernel", "input_dilation"),
+        *("kernel_dilation", "asymmetric_padding", "negative_padding", "padding_exceeds_kernel"),
+        *("padding_exceeds_input", "output_sees_only_padding", "named_padding", "kernel_exceeds_input"),
+        *("unread_input", "pointwise", "feature_groups", "depthwise", "depthwise_multiplier", "batch_groups"),
+        *("channels_last", "unusual_layout", "wide_channels", "empty", "ragged_tile", "long_axis"),
+    )
+
+    def __post_init__(self) -> None:
+        at_least(0, batch=self.batch, in_features=self.in_features, out_features=self.out_features)
+        at_least(1, feature_groups=self.feature_groups, batch_groups=self.batch_groups)
+        require(1 in (self.feature_groups, self.batch_groups), "feature_groups and batch_groups exclude each other")
+        require(len(self.windows) <= MAX_SPATIAL, f"at most {MAX_SPATIAL} windows, not {len(self.windows)}")
+        if self.padding:
+            plain = all((w.low, w.high, w.input_dilation) == (0, 0, 1) for w in self.windows)
+            require(plain, f"padding={self.padding!r} excludes low, high and input_dilation")
+        plainest = channels_first(len(self.windows))
+        for given, letters in zip(self.layouts, plainest):
+            require(sorted(given) == sorted(letters), f"layout {given!r} must be an ordering of {letters!r}")
+        if self.layout == plainest:
+            object.__setattr__(self, "layout", None)
+
+    @property
+    def layouts(self) -> tuple[str, str, str]:
+        return self.layout or channels_first(len(self.windows))
+
+    @functools.cached_property
+    def specs(self) -> tuple[tuple[int, ...], ...]:
+        """Where each axis of the NCHW and OIHW order lies in input, kernel and result."""
+        plainest = channels_first(len(self.windows))
+        return tuple(tuple(map(given.index, letters)) for given, letters in zip(self.layouts, plainest))
+
+    @functools.cached_property
+    def padded_windows(self) -> tuple[Window, ...]:
+        """The windows with named padding worked out."""
+        return tuple(w.padded_as(self.padding) for w in self.windows) if self.padding else self.windows
+
+    @functools.cached_property
+    def canonical_shapes(self) -> tuple[Shape, Shape, Shape]:
+        """The shapes of input, kernel and result in NCHW and OIHW order."""
+        windows, outputs = self.padded_windows, self.out_features * self.feature_groups * self.batch_groups
+        return (
+            (self.batch * self.batch_groups, self.in_features * self.feature_groups, *(w.size for w in windows)),
+            (outputs, self.in_features, *(w.kernel for w in windows)),
+            (self.batch, outputs, *(w.output for w in windows)),
+        )
+
+    def _shape(self, array: int) -> Shape:
+        return tuple(size for _, size in sorted(zip(self.specs[array], self.canonical_shapes[array])))
+
+    @property
+    def lhs_shape(self) -> Shape:
+        return self._shape(0)
+
+    @property
+    def rhs_shape(self) -> Shape:
+        return self._shape(1)
+
+    @property
+    def out_shape(self) -> Shape:
+        return self._shape(2)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(w.stride for w in self.windows)
+
+    def operands(self, options: Options) -> tuple[Input, ...]:
+        require(options.rhs_dtype is None, "both operands of a convolution have one dtype")
+        given, result = DTYPES[options.dtype], DTYPES[options.result_dtype or options.dtype]
+        kinds = {"int": ("int", "float"), "uint": ("uint", "int", "float"), "bool": ("bool", "int", "float")}
+        fits = result.kind in kinds.get(given.kind, (given.kind,)) and result.bits >= given.bits
+        require(fits, f"a convolution of {given.name} cannot have a {result.name} result")
+        return Input("x", Type(self.lhs_shape, given.name)), Input("w", Type(self.rhs_shape, given.name))
+
+    def step(self, options: Options) -> ConvStep:
+        return ConvStep(
+            conv=self,
+            result_dtype=options.result_dtype,
+            precision=options.precision,
+            out_sharding=options.out_sharding,
+        )
+
+    def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Node:
+        return program.apply(self.step(options), *operands)
+
+    def features(self) -> Features:
+        windows, rank = self.padded_windows, len(self.windows)
+        depthwise = self.feature_groups > 1 and self.in_features == 1
+        last = self.layout == channels_last(rank)
+        return {
+            "rank": rank + 2,
+            "spatial_axes": rank,
+            "no_spatial_axes": rank == 0,
+            "four_spatial_axes": rank == 4,
+            "strided": any(w.stride > 1 for w in windows),
+            "stride_exceeds_kernel": any(w.stride > w.extent for w in windows),
+            "unequal_strides": len(set(self.strides)) > 1,
+            "input_dilation": any(w.input_dilation > 1 for w in windows),
+            "kernel_dilation": any(w.kernel_dilation > 1 for w in windows),
+            "padded": any(max(w.low, w.high) > 0 for w in windows),
+            "low_padding": any(w.low > 0 for w in windows),
+            "high_padding": any(w.high > 0 for w in windows),
+            "asymmetric_padding": any(w.low != w.high for w in windows),
+            "negative_padding": any(min(w.low, w.high) < 0 for w in windows),
+            "padding_exceeds_kernel": any(max(w.low, w.high) > w.extent for w in windows),
+            "padding_exceeds_input": any(max(w.low, w.high) > w.dilated for w in windows),
+            "output_sees_only_padding": any(map(_sees_only_padding, windows)),
+            "named_padding": bool(self.padding),
+            "padding": self.padding or "explicit",
+            "kernel_exceeds_input": any(w.extent > w.padded for w in windows),
+            "unread_input": any(w.output and (w.padded - w.extent) % w.stride > w.high for w in windows),
+            "pointwise": rank > 0 and all(w.kernel == 1 for w in windows),
+            "even_kernel": any(w.kernel % 2 == 0 for w in windows),
+            "feature_groups": self.feature_groups > 1,
+            "depthwise": depthwise,
+            "depthwise_multiplier": depthwise and self.out_features > 1,
+            "batch_groups": self.batch_groups > 1,
+            "channels_last": last,
+            "unusual_layout": bool(self.layout) and not last,
+            "axis_order": "channels_last" if last else "other" if self.layout else "channels_first",
+            "wide_channels": min(self.in_features, self.out_features) >= 8,
+            "groups": self.feature_groups * self.batch_groups,
+            "batch": self.batch,
+            "kernel_size": max((w.kernel for w in windows), default=1),
+            "stride": max(self.strides, default=1),
+            **extent_features(
+                in_features=self.in_features,
+                out_features=self.out_features,
+                input_size=max((w.size for w in windows), default=1),
+                output_size=max((w.output for w in windows), default=1),
+            ),
+            "terms": math.prod(self.canonical_shapes[1][1:]),
+            **size_features(size for shape in self.canonical_shapes for size in shape),
+        }
+
+    def describe(self) -> str:
+        shapes = ("x".join(map(str, shape)) for shape in (self.lhs_shape, self.rhs_shape))
+        words = [" * ".join(shapes), *([",".join(self.layout)] if self.layout else []), self.padding or ""]
+        for name in ("stride", "low", "high", "input_dilation", "kernel_dilation"):
+            values = [getattr(w, name) for w in self.windows]
+            if any(value != getattr(Window, name) for value in values):
+                words.append(f"{name}={','.join(map(str, values))}")
+        words += [f"{name}={n}" for name in ("feature_groups", "batch_groups") if (n := getattr(self, name)) > 1]
+        return " ".join(filter(None, words))
+
+    def roles(self) -> tuple[tuple[str, ...], ...]:
+        names = {letter: f"spatial{i}" for i, letter in enumerate(spatial_letters(len(self.windows)))}
+        names |= {"N": "batch", "I": "contracting", "O": "feature"}
+        per_array = (names | {"C": "contracting"}, names, names | {"C": "feature"})
+        return tuple(tuple(role[letter] for letter in layout) for role, layout in zip(per_array, self.layouts))
+
+    def simpler(self, unit: int = 1) -> Iterator[Self]:
+        rank = len(self.windows)
+        for index, letter in enumerate(spatial_letters(rank)):
+            rename = str.maketrans(spatial_letters(rank).replace(letter, ""), spatial_letters(rank - 1), letter)
+            layout = tuple(layout.translate(rename) for layout in self.layouts)
+            yield from changed(self, windows=without(self.windows, index), layout=layout)
+        yield from changed(self, layout=None)
+        if self.layout and self.layout != channels_last(rank):
+            yield from changed(self, layout=channels_last(rank))
+            for array, plain in enumerate(channels_first(rank)):
+                yield from changed(self, layout=(*self.layouts[:array], plain, *self.layouts[array + 1 :]))
+        yield from changed(self, padding=None, windows=self.padded_windows)
+        for index, w in enumerate(self.windows):
+            # Steps that keep the number of outputs, which a change of one field alone would not.
+            for window in (
+                *changed(w, size=w.size - w.kernel + 1, kernel=1),
+                *(changed(w, size=w.size - 1, kernel=w.kernel - 1) if w.size > 1 else ()),
+                *(changed(w, low=0, high=0, size=w.padded) if w.padded < 64 else ()),
+                *(changed(w, low=w.low - _sign(w.low), high=w.high - _sign(w.high))),
+            ):
+                if window.size:
+                    yield from changed(self, windows=(*self.windows[:index], window, *self.windows[index + 1 :]))
+        yield from super().simpler(unit)
+
+    def further(self) -> Iterator[Self]:
+        rank = len(self.windows)
+        yield from changed(self, layout=channels_last(rank))
+        yield from changed(self, layout=tuple(layout[::-1] for layout in channels_first(rank)))
+        if rank < MAX_SPATIAL:
+            layout = tuple(layout + spatial_letters(rank + 1)[0] for layout in self.layouts)
+            layout = channels_last(rank + 1) if self.layout == channels_last(rank) else self.layout and layout
+            yield from changed(self, windows=(Window(size=2), *self.windows), layout=layout)
+        yield from super().further()
+
+    def mirrored(self) -> Self | None:
+        windows = tuple(dataclasses.replace(w, size=w.kernel, low=abs(w.low), high=abs(w.high)) for w in self.windows)
+        lhs, _, out = self.layouts
+        layout = lhs, lhs.replace("N", "O").replace("C", "I"), out
+        return dataclasses.replace(self, batch=self.out_features, feature_groups=1, windows=windows, layout=layout)
+
+    def doors(self, operands: Sequence[str], options: Options) -> dict[str, str]:
+        if self.padding or self.feature_groups * self.batch_groups > 1 or max(self.strides, default=1) > 1:
+            return {}
+        step = self.step(options)
+        arguments = step.arguments()
+        transposed = call(
+            "lax.conv_transpose",
+            *operands,
+            tuple(w.input_dilation for w in self.windows),
+            arguments["padding"],
+            rhs_dilation=arguments["rhs_dilation"],
+            dimension_numbers=step.dimension_numbers(),
+            **step.keywords(),
+        )
+        return {"conv_transpose": transposed}
+
+    def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:
+        step, rank, (x, w) = self.step(options), len(self.windows), operands
+        found = {
+            "zero_feature_groups": step.call(x, w, feature_group_count=0),
+            "zero_batch_groups": step.call(x, w, batch_group_count=0),
+            "both_group_counts": step.call(x, w, feature_group_count=2, batch_group_count=2),
+            "extra_stride": step.call(x, w, window_strides=(*self.strides, 1)),
+            "extra_padding": step.call(x, w, padding=((0, 0),) * (rank + 1)),
+            "kernel_rank": step.call(x, f"{w}[None]"),
+        }
+        if self.in_features:
+            found["feature_mismatch"] = step.call(x, f"jnp.repeat({w}, 2, {self.specs[1][1]})")
+        if rank:
+            found["zero_stride"] = step.call(x, w, window_strides=(0,) * rank)
+            found["negative_stride"] = step.call(x, w, window_strides=(-1,) * rank)
+            found["zero_input_dilation"] = step.call(x, w, lhs_dilation=(0,) * rank)
+            found["zero_kernel_dilation"] = step.call(x, w, rhs_dilation=(0,) * rank)
+        return found
+
+
+def _sign(value: int) -> int:
+    return (value > 0) - (value < 0)
+
+
+def _sees_only_padding(w: Window) -> bool:
+    return w.output > 0 and (w.low >= w.extent or (w.output - 1) * w.stride >= w.low + w.dilated)

@@ -1,0 +1,1 @@
+"""`lax.dot_general`."""

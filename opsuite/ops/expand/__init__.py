@@ -1,0 +1,1 @@
+"""`lax.broadcast_in_dim`."""

@@ -1,0 +1,1 @@
+"""Fills, error bounds and comparison. Nothing here imports JAX."""

@@ -1,0 +1,92 @@
+"""Input data as a function of seed, input and index.
+
+Stored cases replay on this data and reproducers embed the functions here, so none may change what it
+returns. Different data needs a new `VERSION`, and this one kept for the findings that name it.
+"""
+
+import dataclasses
+import zlib
+from typing import Any
+
+import numpy as np
+
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.graph import Input, call, dtype_source
+
+VERSION = 1
+
+
+def noise(index: Any, seed: int) -> Any:
+    z = (index.astype("u8") + np.uint64(seed << 29)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    return ((z ^ z >> np.uint64(29)) >> np.uint64(1)).astype("i8")
+
+
+def data(shape: Any, dtype: Any, seed: int, low: int, span: int, signed: bool, *more: Any) -> Any:
+    index, (scale, spread, period, phase, holes) = np.arange(np.prod(shape, dtype=int)), more
+    parts = []
+    for k in (0, 2) if np.dtype(dtype).kind == "c" else (0,):
+        z = noise(index, seed * 8 + k)
+        x = ((z >> 1) % span + low) * (1 - 2 * (z & signed))
+        parts.append(x * scale / 2.0 ** (noise(index, seed * 8 + k + 1) % spread) if scale != 1 else x)
+    x = parts[0] + 1j * parts[1] if parts[1:] else parts[0]
+    x = x * (noise(index, seed * 8 + 4) % period == phase) if period > 1 else x
+    return (x * (noise(index, seed * 8 + 5) % holes > 0) if holes else x).astype(dtype).reshape(shape)
+
+
+def poison(array: Any, value: Any, offset: int, live: Any) -> Any:
+    index = offset + sum(np.ix_(*(np.arange(count) * stride for count, stride in live)))
+    result = np.full(array.size, value).astype(array.dtype)
+    result[index] = array.ravel()[index]
+    return result.reshape(array.shape)
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """Integers in [low, low + span), given a sign, scaled, and halved up to `spread - 1` times.
+
+    With a `period`, one element in that many is kept; the phases partition the elements.
+    """
+
+    seed: int
+    low: int
+    span: int
+    signed: bool = False
+    scale: float = 1
+    spread: int = 1
+    period: int = 1
+    phase: int = 0
+    holes: int = 0
+    """One element in this many becomes a zero, of its own sign."""
+    poisoned: bool = False
+
+    @property
+    def quantum(self) -> float:
+        """A power of two that divides every element."""
+        return self.scale / 2.0 ** (self.spread - 1)
+
+    def _arguments(self, spec: Input) -> tuple[Any, ...]:
+        return zlib.crc32(f"{self.seed} {spec.name}".encode()), *list(vars(self).values())[1:-1]
+
+    def last_phase(self, spec: Input) -> int:
+        """The phase that keeps the last element."""
+        return int(noise(np.array([max(spec.type.size - 1, 0)]), self._arguments(spec)[0] * 8 + 4)[0] % self.period)
+
+    def _poison(self, spec: Input) -> tuple[Any, ...]:
+        dtype = DTYPES[spec.type.dtype]
+        return np.nan if dtype.inexact else (1 << max(dtype.bits - 1, 1)) - 1, spec.offset, spec.live
+
+    def array(self, spec: Input) -> np.ndarray:
+        shape, dtype = spec.type.shape, DTYPES[spec.type.dtype].numpy
+        if spec.constant == "identity":
+            return np.broadcast_to(np.eye(*shape[-2:]) if len(shape) > 1 else 1, shape).astype(dtype)
+        array = data(shape, dtype, *self._arguments(spec))
+        return poison(array, *self._poison(spec)) if self.poisoned else array
+
+    def source(self, spec: Input) -> str:
+        """An expression for `array(spec)`."""
+        shape, dtype = spec.type.shape, dtype_source(spec.type.dtype)
+        if spec.constant == "identity":
+            return f"np.broadcast_to({call('np.eye', *shape[-2:]) if len(shape) > 1 else 1}, {shape}).astype({dtype})"
+        source = call("data", shape, dtype, *self._arguments(spec))
+        return call("poison", source, *self._poison(spec)).replace("nan", "np.nan") if self.poisoned else source

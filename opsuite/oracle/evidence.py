@@ -1,0 +1,135 @@
+"""What is wrong with a result, as JSON: how many elements, where, and in what pattern."""
+
+import hashlib
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opsuite.oracle.compare import Comparison
+
+_SHOWN = 5
+_GRID = 24
+_PATTERN_ELEMENTS = 1 << 18
+
+
+def evidence(comparison: Comparison, dtype: str, blocks: Sequence[tuple[int, int, str]] = ()) -> dict[str, Any]:
+    """`blocks` lists (axis, how many, noun) for axes that fall into equal parts, such as shards or groups."""
+    c = comparison
+    places = np.argwhere(c.wrong)
+    return {
+        "wrong": len(places),
+        "total": c.wrong.size,
+        "shape": list(c.wrong.shape),
+        "elements": [
+            {
+                "index": list(index),
+                "expected": number(c.expected[index], dtype),
+                "actual": number(c.actual[index], dtype),
+                "bound": float(c.bound[index]),
+            }
+            for index in map(tuple, places[:_SHOWN].tolist())
+        ],
+        "where": _where(c.wrong, places, blocks),
+        "pattern": _pattern(c),
+        "grid": _grid(c, tuple(places[0].tolist()), dtype),
+        "digest": hashlib.sha256(np.ascontiguousarray(c.actual).tobytes()).hexdigest()[:16],
+    }
+
+
+def number(value: Any, dtype: str) -> str:
+    """Text, because JSON has no NaN, no complex numbers and no 64-bit integers."""
+    value = value.item()
+    if isinstance(value, int):
+        return str(value % 2**64 if dtype == "uint64" else value)
+    return f"{value:.17g}" if dtype in ("float64", "complex128") else f"{value:.9g}"
+
+
+def _where(wrong: np.ndarray, places: np.ndarray, blocks: Sequence[tuple[int, int, str]]) -> str:
+    if wrong.all():
+        return "everywhere"
+    if len(places) == 1:
+        return f"only at {places[0].tolist()}"
+    found = []
+    for axis, size in enumerate(wrong.shape):
+        used = np.unique(places[:, axis])
+        if len(used) < size and (words := _span(used, size, [(n, noun) for a, n, noun in blocks if a == axis])):
+            found.append(f"{words} of axis {axis}")
+    return "in " + " and ".join(found) if found else "scattered"
+
+
+def _span(used: np.ndarray, size: int, blocks: Sequence[tuple[int, str]]) -> str | None:
+    first, last = int(used[0]), int(used[-1])
+    for count, noun in blocks:
+        width = math.ceil(size / count)
+        if first // width == last // width:
+            return f"{noun} {first // width} of {count}"
+    for tile in (128, 64, 32, 16, 8, 4):
+        if size % tile and first == size // tile * tile > 0:
+            return f"the last tile (past a multiple of {tile})"
+    if len(used) == last - first + 1:
+        if first == 0 or last == size - 1:
+            return f"the {'low' if first == 0 else 'high'} border ({len(used)} wide)"
+        return f"index {first}" if first == last else f"indices {first} to {last}"
+    if first == 0 and last == size - 1 and np.count_nonzero(np.diff(used) > 1) == 1:
+        return "both borders"
+    return None
+
+
+def _pattern(c: Comparison) -> str | None:
+    actual, expected = c.actual[c.wrong], c.expected[c.wrong]
+    if np.isnan(actual).all():
+        return "NaN"
+    if np.isinf(actual).all():
+        return "infinite"
+    if (actual == expected).all():
+        return "the sign of zero"
+    if not actual.any():
+        return "zero"
+    if not expected.any():
+        return "data where zeros belong"
+    with np.errstate(all="ignore"):
+        ratio = actual / expected
+        if len(ratio) > 1 and np.allclose(ratio, ratio[0], 1e-6, 0) and abs(ratio[0] - 1) > 0.02:
+            return f"scaled by {ratio[0]:.4g}"
+        if np.iscomplexobj(actual) and (actual == expected.conj()).all():
+            return "conjugated"
+        if (abs(ratio - 1) < 0.02).all():
+            return "lost precision"
+    return _rearrangement(c.actual, c.expected) if len(actual) > 1 and c.actual.size <= _PATTERN_ELEMENTS else None
+
+
+def _rearrangement(actual: np.ndarray, expected: np.ndarray) -> str | None:
+    axes = [axis for axis, size in enumerate(expected.shape) if size > 1]
+    for a, b in itertools.combinations(axes, 2):
+        if np.array_equal(actual.ravel(), expected.swapaxes(a, b).ravel()):
+            return f"transposed (axes {a} and {b})"
+    for axis in axes:
+        if np.array_equal(actual, np.flip(expected, axis)):
+            return f"reversed along axis {axis}"
+        got, want = np.moveaxis(actual, axis, 0), np.moveaxis(expected, axis, 0)
+        for shift in range(1, min(5, len(got))):
+            for a_part, e_part, sign in ((got[shift:], want[:-shift], ""), (got[:-shift], want[shift:], "-")):
+                if np.count_nonzero(e_part) > 2 and np.array_equal(a_part, e_part):
+                    return f"shifted by {sign}{shift} along axis {axis}"
+    return (
+        "the right values in another order" if np.array_equal(np.sort(actual, None), np.sort(expected, None)) else None
+    )
+
+
+def _grid(c: Comparison, first: tuple[int, ...], dtype: str) -> dict[str, Any]:
+    """A small plane through the first wrong element, along the two longest axes."""
+    shape = c.wrong.shape
+    axes = sorted(sorted(range(len(shape)), key=lambda axis: -shape[axis])[:2])
+    origin = [max(0, min(i - _GRID // 2, n - _GRID)) if a in axes else i for a, (i, n) in enumerate(zip(first, shape))]
+    window = tuple(slice(start, start + _GRID) if axis in axes else start for axis, start in enumerate(origin))
+    expected, actual, wrong = (np.atleast_2d(array[window]) for array in (c.expected, c.actual, c.wrong))
+    return {
+        "axes": axes,
+        "origin": origin,
+        "expected": [" ".join(number(value, dtype) for value in row) for row in expected],
+        "actual": [" ".join(number(value, dtype) for value in row) for row in actual],
+        "wrong": ["".join("x" if value else "." for value in row) for row in wrong],
+    }

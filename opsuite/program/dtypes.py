@@ -1,0 +1,121 @@
+"""The element types, by name, and what each can hold."""
+
+import dataclasses
+import functools
+from typing import Literal
+
+import numpy as np
+
+from opsuite.errors import CaseError
+
+
+@dataclasses.dataclass(frozen=True)
+class Format:
+    """A floating-point format: `digits` significant bits, normal from `tiny` up to `largest`."""
+
+    digits: int
+    tiny: float
+    largest: float
+
+    @property
+    def roundoff(self) -> float:
+        return 2.0**-self.digits
+
+    def meet(self, other: "Format") -> "Format":
+        """The format whose values both can hold."""
+        return Format(min(self.digits, other.digits), max(self.tiny, other.tiny), min(self.largest, other.largest))
+
+
+@dataclasses.dataclass(frozen=True)
+class DType:
+    name: str
+    short: str
+    kind: Literal["bool", "int", "uint", "float", "complex"]
+    bits: int
+    format: Format | None = None
+
+    @property
+    def inexact(self) -> bool:
+        return self.format is not None
+
+    @property
+    def integer(self) -> bool:
+        return self.kind in ("int", "uint")
+
+    @functools.cached_property
+    def numpy(self) -> np.dtype:
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, self.name, self.name))
+
+
+F64 = Format(53, 2.0**-1022, 1.7e308)
+F32 = Format(24, 2.0**-126, 3.4e38)
+BF16 = Format(8, 2.0**-126, 3.38e38)
+F16 = Format(11, 2.0**-14, 65504.0)
+
+# Plainest first: shrinking moves toward the top.
+DTYPES = {
+    dtype.name: dtype
+    for dtype in (
+        DType("float32", "f32", "float", 32, F32),
+        DType("int32", "s32", "int", 32),
+        DType("bfloat16", "bf16", "float", 16, BF16),
+        DType("float16", "f16", "float", 16, F16),
+        DType("float64", "f64", "float", 64, F64),
+        DType("complex64", "c64", "complex", 64, F32),
+        DType("complex128", "c128", "complex", 128, F64),
+        *(DType(f"int{bits}", f"s{bits}", "int", bits) for bits in (8, 16, 64)),
+        *(DType(f"uint{bits}", f"u{bits}", "uint", bits) for bits in (32, 8, 16, 64)),
+        DType("bool", "pred", "bool", 1),
+        DType("float8_e4m3fn", "f8e4m3fn", "float", 8, Format(4, 2.0**-6, 448.0)),
+        DType("float8_e5m2", "f8e5m2", "float", 8, Format(3, 2.0**-14, 57344.0)),
+        DType("float8_e4m3fnuz", "f8e4m3fnuz", "float", 8, Format(4, 2.0**-7, 240.0)),
+        DType("float8_e5m2fnuz", "f8e5m2fnuz", "float", 8, Format(3, 2.0**-15, 57344.0)),
+        DType("float8_e4m3b11fnuz", "f8e4m3b11fnuz", "float", 8, Format(4, 2.0**-10, 30.0)),
+        DType("float8_e4m3", "f8e4m3", "float", 8, Format(4, 2.0**-6, 240.0)),
+        DType("float8_e3m4", "f8e3m4", "float", 8, Format(5, 2.0**-2, 15.5)),
+        DType("int4", "s4", "int", 4),
+        DType("uint4", "u4", "uint", 4),
+    )
+}
+_SPELLINGS = {
+    spelling: dtype.name
+    for dtype in DTYPES.values()
+    for spelling in (dtype.name, dtype.short, dtype.short.replace("s", "i"))
+}
+
+
+def canonical(dtype: object) -> str:
+    """The name of a dtype given as `"float32"`, `"f32"`, `np.float32` or `jnp.float32`."""
+    try:
+        spelling = dtype if isinstance(dtype, str) else np.dtype(dtype).name  # type: ignore[call-overload]
+        return _SPELLINGS[spelling.lower()]
+    except (KeyError, TypeError):
+        raise CaseError(f"unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}") from None
+
+
+def family(name: str) -> str:
+    """The group of dtypes that share code paths with this one."""
+    dtype = DTYPES[name]
+    if dtype.kind == "float":
+        return {8: "fp8", 16: "half"}.get(dtype.bits, name)
+    if dtype.integer:
+        return "int4" if dtype.bits == 4 else "integer"
+    return dtype.kind
+
+
+def widen(array: np.ndarray, name: str) -> np.ndarray:
+    """`array` in the type that references compute in: float64, complex128, or int64 modulo 2**64."""
+    return array.astype({"float": np.float64, "complex": np.complex128}.get(DTYPES[name].kind, np.int64))
+
+
+def wrap(array: np.ndarray, name: str) -> np.ndarray:
+    """An int64 array reduced to the range of an integer or bool type."""
+    dtype = DTYPES[name]
+    if dtype.kind == "bool":
+        return np.asarray(array != 0).astype(np.int64)
+    if dtype.bits == 64:
+        return array
+    half = 1 << (dtype.bits - 1) if dtype.kind == "int" else 0
+    return np.asarray(((array + half) & ((1 << dtype.bits) - 1)) - half)

@@ -1,0 +1,113 @@
+"""Records that differ from a given one in a single field: simpler ones, and ones that go further."""
+
+import dataclasses
+import typing
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeVar
+
+from opsuite.program.records import changed, defaults, hints, replaced, without
+
+R = TypeVar("R")
+_Edit = Callable[[Any, Any, Any], Iterator[Any]]
+
+SIZE = {"size": True}
+"""Metadata for a field that holds array sizes."""
+LINKED = {"linked": True}
+"""Metadata for a field, such as a permutation, that only its owner knows how to change."""
+
+
+def smaller(value: int, plainest: int, unit: int = 1) -> list[int]:
+    """Integers from `plainest` toward `value`, boldest first; with a `unit`, its multiples too."""
+    gap = value - plainest
+    sign, distance = (1 if gap > 0 else -1), abs(gap)
+    # Faults start at a tile's width or just past it, so try those before plain halving.
+    tiles = [2**k + d - plainest for k in range(3, distance.bit_length() + 1) for d in (0, 1)] if gap > 0 else []
+    steps = {0, 1, 2, 3, *tiles[:2], *tiles[2::4], *tiles[-6:]}
+    steps |= {distance - (distance >> k) for k in range(1, distance.bit_length())} | {distance - 1, distance - 2}
+    if unit > 1:
+        steps |= {n - plainest for n in (unit, 2 * unit, 3 * unit, value // 2 // unit * unit, value - unit)}
+    return [plainest + sign * step for step in sorted(steps) if 0 <= step < distance]
+
+
+def simpler(record: R, unit: int = 1) -> Iterator[R]:
+    """Valid records with one field, or one item of a tuple, nearer its default."""
+
+    def edit(value: Any, plainest: Any, hint: Any) -> Iterator[Any]:
+        if type(value) is int and type(plainest) is int:
+            # An empty axis is no plainer than an axis of one, and a cut no plainer than a pad.
+            yield from [1, 2] if value == 0 < plainest else smaller(value, plainest, unit)
+            if value < 0:
+                yield -value
+        elif plainest is not dataclasses.MISSING:
+            yield plainest
+        if isinstance(value, tuple) and typing.get_args(hint)[-1:] == (...,):
+            yield from (without(value, index) for index in range(len(value)))
+        if type(value) is int and plainest is None:
+            yield from smaller(value, 0)
+
+    return _edits(record, edit)
+
+
+def further(record: R) -> Iterator[R]:
+    """Valid records with one field larger, or set to another of its choices."""
+
+    def edit(value: Any, plainest: Any, hint: Any) -> Iterator[Any]:
+        if type(value) is bool:
+            yield not value
+        elif type(value) is int:
+            yield from (value + 1, value + 2) if value >= 0 else (value - 1,)
+            yield from (2 * value + 5,) if plainest == 1 else (-1,) if value == 0 else ()
+        for option in (hint, *typing.get_args(hint)):
+            if typing.get_origin(option) is Literal:
+                yield from typing.get_args(option)
+
+    return _edits(record, edit)
+
+
+def _edits(record: Any, edit: _Edit) -> Iterator[Any]:
+    for field in dataclasses.fields(record):
+        if not field.metadata.get("linked"):
+            plainest = defaults(type(record)).get(field.name, dataclasses.MISSING)
+            item_plainest = 1 if field.metadata.get("size") else 0
+            hint = hints(type(record))[field.name]
+            for value in _values(getattr(record, field.name), plainest, item_plainest, hint, edit):
+                yield from changed(record, **{field.name: value})
+
+
+def _values(value: Any, plainest: Any, item_plainest: int, hint: Any, edit: _Edit) -> Iterator[Any]:
+    yield from edit(value, item_plainest if type(value) is int and plainest is dataclasses.MISSING else plainest, hint)
+    if dataclasses.is_dataclass(value):
+        yield from _edits(value, edit)
+    elif isinstance(value, tuple):
+        for index, item in enumerate(value):
+            for new in _values(item, dataclasses.MISSING, item_plainest, None, edit):
+                yield replaced(value, index, new)
+
+
+def sizes(record: Any) -> list[int]:
+    """Every value in the record's `SIZE` fields."""
+    found: list[int] = []
+
+    def note(size: int) -> int:
+        found.append(size)
+        return size
+
+    _resized(record, note)
+    return found
+
+
+def resized(record: R, resize: Callable[[int], int]) -> R:
+    """The record with `resize` applied to every value in its `SIZE` fields. May raise `CaseError`."""
+    return _resized(record, resize)
+
+
+def _resized(value: Any, resize: Callable[[int], int], is_size: bool = False) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_resized(item, resize, is_size) for item in value)
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return resize(value) if is_size else value
+    fields = {
+        field.name: _resized(getattr(value, field.name), resize, bool(field.metadata.get("size")))
+        for field in dataclasses.fields(value)
+    }
+    return value if all(new == getattr(value, name) for name, new in fields.items()) else type(value)(**fields)

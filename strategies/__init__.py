@@ -1,0 +1,5 @@
+"""Hypothesis strategies for cases. Import them as `opsuite.strategies`."""
+
+from opsuite.strategies.public import cases, conv_cases, dot_cases, expand_cases
+
+__all__ = ["cases", "conv_cases", "dot_cases", "expand_cases"]

@@ -1,0 +1,185 @@
+"""Draws what surrounds an operator. Each piece is added only where it fits the case so far."""
+
+import dataclasses
+import math
+import typing
+from typing import Any
+
+from opsuite.cases.case import Case
+from opsuite.cases.context import RESULT, Algorithm, Constant, Neighbour, Placement, Sharding, Transform
+from opsuite.errors import CaseError
+from opsuite.program.dtypes import DTYPES
+from opsuite.strategies.choices import Choices
+from opsuite.strategies.sketch import Sketch
+
+_KINDS = {"neighbours": 30, "transforms": 22, "sharding": 18, "constants": 13, "precision": 8, "layout": 6, "doors": 5}
+_NEIGHBOURS = {"transpose": 5, "reshape": 4, "slice": 4, "pad": 6, "reverse": 4, "concatenate": 3, "broadcast": 4}
+_NEIGHBOURS |= {"convert": 5, "bias": 3, "scale": 3, "relu": 3, "residual": 3, "sum": 4, "matmul": 3}
+_MESHES: dict[tuple[int, ...], int] = {(2,): 10, (3,): 3, (4,): 4, (2, 2): 7, (2, 3): 1, (4, 2): 1, (8,): 1}
+# XLA folds constants in an interpreter, at about a million multiplications a second.
+_FOLDABLE_WORK = 100_000
+
+
+def draw_kinds(choices: Choices, allowed: list[str]) -> list[str]:
+    """Which kinds of context one case has."""
+    if "invalid" in allowed and choices.chance(2):
+        return ["invalid"]
+    weights = {kind: weight for kind, weight in _KINDS.items() if kind in allowed}
+    chosen: list[str] = []
+    for _ in range(min(choices.weighted({0: 20, 1: 38, 2: 28, 3: 11, 4: 3}), len(weights))):
+        chosen.append(choices.weighted({kind: weight for kind, weight in weights.items() if kind not in chosen}))
+    return chosen
+
+
+def draw_mesh(choices: Choices, devices: int) -> tuple[int, ...]:
+    return choices.weighted({mesh: weight for mesh, weight in _MESHES.items() if math.prod(mesh) <= devices})
+
+
+class Surroundings:
+    """Adds contexts to `case`, one kind a method."""
+
+    def __init__(self, sketch: Sketch, case: Case, mesh: tuple[int, ...]):
+        self.sketch, self.choices, self.case, self.mesh = sketch, sketch.choices, case, mesh
+        self.operands = list(range(len(case.plan.sources)))
+
+    def add(self, kinds: list[str]) -> Case:
+        for kind in ("constants", "precision", "doors", "neighbours", "transforms", "sharding", "layout", "invalid"):
+            if kind in kinds:
+                getattr(self, kind)()
+        return self.case
+
+    def _try(self, geometry: Any = None, **changes: Any) -> bool:
+        try:
+            context = dataclasses.replace(self.case.context, **changes)
+            case = dataclasses.replace(self.case, geometry=geometry or self.case.geometry, context=context)
+        except CaseError:
+            return False
+        program, bounds = case.plan.reference, self.sketch.bounds
+        if (
+            program.elements > bounds.max_elements
+            or program.work > bounds.max_work
+            or self.sketch.domain.excludes(case)
+        ):
+            return False
+        if (
+            context.constants
+            and len(context.constants) >= min(2, len(self.operands)) - context.same_operand
+            and program.work > _FOLDABLE_WORK
+        ):
+            return False
+        self.case = case
+        return True
+
+    def _extend(self, field: str, item: Any) -> bool:
+        return self._try(**{field: (*getattr(self.case.context, field), item)})
+
+    def _some_operands(self) -> tuple[int, ...]:
+        return tuple(self.operands[:2]) if self.choices.chance(30) else (self.choices.pick(self.operands),)
+
+    def constants(self) -> None:
+        mirrored = self.case.geometry.mirrored()
+        if mirrored and self.choices.chance(20) and self._try(mirrored, same_operand=True):
+            return
+        for operand in self._some_operands():
+            values: Any = self.choices.weighted({"data": 11, "splat": 5, "identity": 3, "zero": 1})
+            self._extend("constants", Constant(operand, values))
+
+    def precision(self) -> None:
+        if not (self.choices.chance(55) and self._try(precision=self.choices.pick(typing.get_args(Algorithm)))):
+            self._try(precision=self.choices.pick(("highest", "high", "default")))
+
+    def doors(self) -> None:
+        if doors := self.case.geometry.doors(["x"] * len(self.operands), self.case.options):
+            self._try(door=self.choices.pick(list(doors)))
+
+    def invalid(self) -> None:
+        if mistakes := self.case.geometry.mistakes(["x"] * len(self.operands), self.case.options):
+            self._try(mistake=self.choices.pick(list(mistakes)))
+
+    def neighbours(self) -> None:
+        choices, most = self.choices, self.sketch.bounds.max_neighbours
+        if most and not (choices.chance(40) and self._extend("neighbours", Neighbour("again"))) and choices.chance(10):
+            shared, axis = choices.pick(self.operands), choices.integer(0, 3)
+            self._extend("neighbours", Neighbour("twin", axis=axis, amount=choices.integer(1, 2), low=shared))
+        for _ in range(choices.weighted({1: 9, 2: 7, 3: 4, 4: 2, 6: 1})):
+            on = RESULT if choices.chance(42) else choices.pick(self.operands)
+            if sum(n.on == on for n in self.case.context.neighbours) < most:
+                _ = self._extend("neighbours", self._neighbour(on)) or self._extend("neighbours", self._neighbour(on))
+
+    def _neighbour(self, on: int) -> Neighbour:
+        choices, use = self.choices, self.case.plan.uses[0]
+        kind: Any = choices.weighted(_NEIGHBOURS)
+        if kind == "convert":
+            inexact = DTYPES[[*use.operands, use.result][on].type.dtype].inexact
+            # After a float only floats can follow; before an integer only integers can stand.
+            among = [name for name in self.sketch.domain.dtypes if DTYPES[name].inexact == inexact]
+            dtype = self.sketch.dtype(among if among and inexact == (on == RESULT) else None)
+            return Neighbour(kind, on, dtype=dtype)
+        if kind in ("relu", "residual"):
+            return Neighbour(kind, on)
+        if kind == "scale":
+            return Neighbour(kind, on, amount=choices.pick((2, 3)), low=int(choices.chance(25)))
+        axis = choices.integer(0, max(0, [*use.operands, use.result][on].type.rank - (kind != "broadcast")))
+        if kind in ("pad", "slice"):
+            ends = (0, 1, 2, 3, -1, -2) if kind == "pad" else (0, 0, 1, 2)
+            return Neighbour(
+                kind, on, axis, choices.weighted({1: 6, 2: 3, 3: 1}), choices.pick(ends), choices.pick(ends)
+            )
+        return Neighbour(
+            kind, on, axis, 1 if kind in ("bias", "reverse") else choices.weighted({1: 3, 2: 4, 3: 3, 8: 1})
+        )
+
+    def transforms(self) -> None:
+        choices = self.choices
+        if choices.chance(12):
+            self._try(eager=True)
+            if choices.chance(60):
+                return
+        for _ in range(min(choices.weighted({1: 15, 2: 5, 3: 1}), self.sketch.bounds.max_transforms)):
+            kind = choices.weighted({"grad": 11, "vmap": 7, "jvp": 3})
+            # A second gradient for the same operand of a linear operator is zero.
+            taken = {t.operands[0] for t in self.case.context.transforms if t.kind == "grad"}
+            left = [operand for operand in self.operands if operand not in taken]
+            if kind == "grad" and left and self._extend("transforms", Transform("grad", (choices.pick(left),))):
+                continue
+            operands = self._some_operands()
+            if kind == "jvp" and self._extend("transforms", Transform("jvp", operands)):
+                continue
+            axes, out_axis = tuple(choices.integer(0, 4) for _ in operands), choices.pick((0, 0, 1, 2, 3))
+            self._extend(
+                "transforms", Transform("vmap", operands, axes, out_axis, choices.weighted({1: 1, 2: 5, 3: 4}))
+            )
+
+    def sharding(self) -> None:
+        choices, use = self.choices, self.case.plan.uses[0]
+        explicit = self.case.geometry.takes_out_sharding and choices.chance(25)
+        roles = self.case.geometry.roles()
+        splits, replicated = [], []
+        favourites: dict[int, str] = {}
+        for array in (*self.operands, RESULT):
+            shape, before = [*use.operands, use.result][array].type.shape, len(splits)
+            left = list(shape)
+            for over, ways in enumerate(self.mesh):
+                axes = [
+                    a for a, size in enumerate(left) if size % ways == 0 or not (explicit or self.case.context.eager)
+                ]
+                if axes and not choices.chance(35):
+                    # Arrays that are split alike take the partitioner's special paths; others its general one.
+                    alike = [a for a in axes if roles and roles[array][a] == favourites.get(over)]
+                    axis = choices.pick(alike if alike and choices.chance(60) else axes)
+                    splits.append(Placement(array, axis, over))
+                    left[axis] //= ways
+                    favourites.setdefault(over, roles[array][axis] if roles else "")
+            if len(splits) == before and not explicit and choices.chance(30):
+                replicated.append(array)
+        if splits:
+            self._try(sharding=Sharding(self.mesh, tuple(splits), tuple(replicated), explicit))
+
+    def layout(self) -> None:
+        if self.choices.chance(35):
+            self._try(donate=True)
+        for array in (*self.operands, RESULT):
+            if self.choices.chance(55):
+                _ = self._extend("layouts", Placement(array, self.choices.integer(0, 2))) or self._extend(
+                    "layouts", Placement(array)
+                )

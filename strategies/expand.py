@@ -1,0 +1,31 @@
+"""Draws broadcasts."""
+
+import math
+
+from opsuite.cases.case import Case
+from opsuite.ops.expand.geometry import Expand
+from opsuite.strategies.sketch import Sketch
+
+_RANKS = {0: 1, 1: 6, 2: 16, 3: 14, 4: 9, 5: 4, 6: 2, 7: 2, 8: 2}
+
+
+def draw(sketch: Sketch) -> Case:
+    choices, domain = sketch.choices, sketch.domain
+    new, stretch = sketch.switch(1.6), sketch.switch(1.5) and domain.multiple == 1 and sketch.bounds.min_size <= 1
+    kinds = {"kept": 4, "stretched": 3 * stretch, "new": 3 * (new and domain.ranks is None)}
+    axes = [(sketch.size(), choices.weighted(kinds)) for _ in range(sketch.rank(_RANKS))]
+    if domain.ranks is not None and new and len(axes) < sketch.bounds.max_rank:
+        axes.insert(choices.integer(0, len(axes)), (sketch.size(), "new"))
+    sizes = [size for size, _ in axes]
+    if sizes and choices.chance(15):  # Axes of one size can be mixed up without a change of shape.
+        sizes = [sizes[0]] * len(sizes)
+    dimensions = tuple(index for index, (_, kind) in enumerate(axes) if kind != "new")
+    if sketch.switch():
+        dimensions = choices.shuffled(dimensions)
+    stretched = tuple(index for index, (_, kind) in enumerate(axes) if kind == "stretched")
+    geometry = sketch.fitted(
+        sizes,
+        lambda sizes: Expand(shape=tuple(sizes), dimensions=dimensions, stretched=stretched),
+        lambda expand: (max(math.prod(expand.shape), math.prod(expand.operand_shape)), 0),
+    )
+    return Case(geometry, sketch.dtype())

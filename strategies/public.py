@@ -1,0 +1,51 @@
+"""The strategies for `@given`."""
+
+import dataclasses
+from typing import Any
+
+from hypothesis import strategies as st
+
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.errors import InputError
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.choices import Choices
+from opsuite.strategies.drawing import draw_case
+
+
+def cases(domain: Domain | None = None, **limits: Any) -> st.SearchStrategy[Case]:
+    """Valid cases of any operator.
+
+    Each keyword is a field of `Domain` (`ops`, `dtypes`, `contexts`, `ranks`, `multiple`, ...) or of `Bounds`
+    (`max_size`, `max_kernel`, `max_work`, ...). Cases shrink toward the lowest rank, sizes of 1, float32 and
+    no context.
+    """
+    of_domain, of_bounds = ({field.name for field in dataclasses.fields(record)} for record in (Domain, Bounds))
+    if unknown := limits.keys() - of_domain - of_bounds:
+        raise InputError(f"unknown limit {min(unknown)!r}; choose from {', '.join(sorted(of_domain | of_bounds))}")
+    within = dataclasses.replace(domain or Domain(), **{name: limits[name] for name in of_domain & limits.keys()})
+    bounds = Bounds(**{name: limits[name] for name in of_bounds & limits.keys()})
+    if not within.ops:
+        raise InputError("ops is empty")
+
+    @st.composite
+    def drawn(draw: st.DrawFn) -> Case | None:
+        # `sampled_from` is even, where `integers` favours the ends and constants found in the caller's code.
+        return draw_case(Choices(lambda low, high: draw(st.sampled_from(range(low, high + 1)))), within, bounds)
+
+    return drawn().filter(lambda case: case is not None)  # type: ignore[return-value]
+
+
+def conv_cases(**limits: Any) -> st.SearchStrategy[Case]:
+    """Cases of `lax.conv_general_dilated`; see `cases`."""
+    return cases(ops=["conv"], **limits)
+
+
+def dot_cases(**limits: Any) -> st.SearchStrategy[Case]:
+    """Cases of `lax.dot_general`; see `cases`."""
+    return cases(ops=["dot"], **limits)
+
+
+def expand_cases(**limits: Any) -> st.SearchStrategy[Case]:
+    """Cases of `lax.broadcast_in_dim`; see `cases`."""
+    return cases(ops=["expand"], **limits)
