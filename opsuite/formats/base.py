@@ -1,9 +1,15 @@
 """What readers take and give."""
 
 import dataclasses
-from typing import Literal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, Protocol
 
 from opsuite.cases.case import Case
+
+DIRECTIONS = FORWARD, BACKWARD_DATA, BACKWARD_WEIGHT = "forward", "backward-data", "backward-weight"
+LAYOUTS = "NCHW", "NHWC", "GNHWC"
+"""Each stands for its 1-D and 3-D forms too."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,3 +37,15 @@ class Note:
 
 
 Entry = Case | Note
+
+
+class Reader(Protocol):
+    """A module that reads one format."""
+
+    NAME: str
+
+    def recognise(self, path: Path, text: str) -> bool:
+        """Whether the file is in this format. `text` is its start, and empty for a folder."""
+
+    def read(self, path: Path, options: ReadOptions) -> Iterator[Entry]:
+        """The file's cases, and a note for whatever gave none. Raises `InputError` if it cannot go on."""

@@ -1,0 +1,58 @@
+"""The options of every command that reads files or datasets."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+
+from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
+from opsuite.formats.base import DIRECTIONS, LAYOUTS, ReadOptions
+from opsuite.formats.registry import READERS
+from opsuite.formats.sources import Sources
+
+_DIRECTION_NAMES = {"fwd": "forward", "bwd-data": "backward-data", "bwd-weight": "backward-weight"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading sources")
+    group.add_argument("--format", choices=list(READERS), help="the files' format (default: told by their content)")
+    group.add_argument("--layout", type=_layout, choices=LAYOUTS, help="for convolutions whose file names none")
+    group.add_argument(
+        "--direction",
+        action="append",
+        type=_direction,
+        choices=[*DIRECTIONS, "all"],
+        help="the passes to run of a convolution in a vendor's file; may be repeated",
+    )
+    group.add_argument("--tier", action="append", help="only this tier, such as quick; may be repeated")
+    group.add_argument("--strict", action="store_true", help="stop at a bad row, instead of warning and going on")
+    group.add_argument("--scale-down", action="store_true", help="shrink cases that are over the size limits")
+
+
+def sources_from(args: argparse.Namespace, names: Sequence[str]) -> Sources:
+    directions = args.direction or ()
+    options = ReadOptions(
+        format=args.format,
+        dtypes=tuple(getattr(args, "dtype", None) or ()),
+        layout=args.layout,
+        directions=tuple(name for name in DIRECTIONS if name in directions or "all" in directions),
+        tiers=tuple(args.tier or ()),
+        strict=args.strict,
+    )
+    limits = getattr(args, "max_elements", None) or MAX_ELEMENTS, getattr(args, "max_work", None) or MAX_WORK
+    return Sources(names, options, _warn, limits if args.scale_down else None)
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def _layout(text: str) -> str:
+    """Takes the 1-D and 3-D names too, and CK's NHWGC and NGCHW."""
+    name = re.sub("D?H?W", "HW", text.upper()).replace("GC", "C")
+    return name if name in LAYOUTS else text
+
+
+def _direction(text: str) -> str:
+    name = text.lower().replace("_", "-")
+    return _DIRECTION_NAMES.get(name, name)
