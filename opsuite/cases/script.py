@@ -88,3 +88,8 @@ def _function(plan: Plan, provided: Collection[str]) -> str:
     else:
         lines.append(f"    return {program.output.name}")
     return "\n".join(lines)
+
+
+def needs_x64(plan: Plan) -> bool:
+    """JAX's 64-bit mode changes index types too, so it is on only where a case has a 64-bit type."""
+    return any(node.type.dtype in ("float64", "complex128", "int64", "uint64") for node in plan.forward.nodes)

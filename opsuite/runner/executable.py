@@ -1,0 +1,105 @@
+"""A case's script, taken through JAX stage by stage."""
+
+import concurrent.futures
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from opsuite.cases.case import Case
+from opsuite.cases.script import IMPORTS, needs_x64, render
+from opsuite.runner.target import Target
+
+FILENAME = "<opsuite case>"
+Arrays = Mapping[str, np.ndarray]
+
+
+class Executable:
+    def __init__(self, case: Case, target: Target | None):
+        self._case, self._script = case, render(case.plan, target.provided if target else ())
+        self._names: dict[str, Any] = {"target": target.module if target else None}
+        self._arguments = compile(f"[{', '.join(self._script.arguments)}]", FILENAME, "eval")
+        self._lowered: Any = None
+        self._run: Any = None
+
+    @contextlib.contextmanager
+    def defined(self, arrays: Arrays) -> Iterator[None]:
+        """Runs the definitions, with the constants in `arrays`. The other methods work inside it."""
+        before = jax.config.jax_enable_x64
+        jax.config.update("jax_enable_x64", needs_x64(self._case.plan))
+        try:
+            self._names.update(arrays)
+            exec(compile(f"{IMPORTS}\n{self._script.definitions}", FILENAME, "exec"), self._names)
+            self._run = self._names["run"]
+            with self._scope():
+                yield
+        finally:
+            jax.config.update("jax_enable_x64", before)
+
+    def _scope(self) -> Any:
+        return eval(compile(self._script.scope, FILENAME, "eval"), self._names) if self._script.scope else contextlib.nullcontext()
+
+    def _place(self, arrays: Arrays) -> list[Any]:
+        return list(eval(self._arguments, self._names | dict(arrays)))
+
+    def _jitted(self) -> Any:
+        return jax.jit(self._names["run"]) if self._case.context.eager else self._names["run"]
+
+    def lower(self, arrays: Arrays) -> Any:
+        self._lowered = self._jitted().lower(*self._place(arrays))
+        return self._lowered
+
+    def export(self, arrays: Arrays, platform: str) -> Any:
+        """The result's shape and dtype, after lowering for `platform`."""
+        from jax import export
+
+        return export.export(self._jitted(), platforms=["cuda" if platform == "gpu" else platform])(*self._place(arrays)).out_avals[0]
+
+    def compile(self, options: Mapping[str, Any]) -> None:
+        self._run = self._lowered.compile(dict(options)) if options else self._lowered.compile()
+
+    def results(self, arrays: Arrays) -> list[np.ndarray]:
+        """The result from each thread and device that the case asks for, and from any replica that differs."""
+        context = self._case.context
+        if context.threads == 1 and not context.every_device:
+            return _fetch(self._run(*self._place(arrays)))
+
+        def once(device: Any) -> list[np.ndarray]:
+            with jax.default_device(device), self._scope():
+                return _fetch(self._names["run"](*self._place(arrays)))
+
+        devices = jax.devices() if context.every_device else [jax.config.jax_default_device]
+        with concurrent.futures.ThreadPoolExecutor(context.threads) as threads:
+            return [result for results in threads.map(once, devices * context.threads) for result in results]
+
+    def interpreted(self, arrays: Arrays) -> np.ndarray:
+        """The result according to StableHLO's reference interpreter, which shares no code with XLA's compiler."""
+        from jaxlib.mlir import ir
+        from jaxlib.mlir.dialects import stablehlo
+
+        dtype = self.lower(arrays).out_info.dtype
+        arguments = [arrays[name] for name in self._case.plan.parameters]
+
+        def closed() -> Any:
+            # The interpreter hands back only the standard real types as arrays.
+            result = self._jitted()(*arguments)
+            wide = np.float32 if dtype.itemsize < 4 else result.real.dtype
+            return result.real.astype(wide), result.imag.astype(wide) if dtype.kind == "c" else None
+
+        module = jax.jit(closed).lower().compiler_ir("stablehlo")
+        with module.context, ir.Location.unknown():
+            parts = [np.array(ir.DenseElementsAttr(part)) for part in stablehlo.eval_module(module, [])]
+        return np.asarray(parts[0] + 1j * parts[1] if parts[1:] else parts[0]).astype(dtype)
+
+
+def _fetch(result: Any) -> list[np.ndarray]:
+    whole = np.asarray(result)
+    results, shards = [whole], getattr(result, "addressable_shards", [])
+    for shard in shards if len(shards) > 1 else []:
+        replica = np.asarray(shard.data)
+        if replica.tobytes() != whole[shard.index].tobytes() and replica.shape == whole[shard.index].shape:
+            results.append(whole.copy())
+            results[-1][shard.index] = replica
+    return results

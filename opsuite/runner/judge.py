@@ -1,0 +1,226 @@
+"""Runs one case in this process and gives it a verdict."""
+
+import contextlib
+import dataclasses
+import itertools
+import math
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from opsuite.cases.case import Case
+from opsuite.cases.context import RESULT
+from opsuite.cases.limits import over_limit
+from opsuite.errors import CaseError
+from opsuite.oracle.compare import compare, type_mismatch
+from opsuite.oracle.evidence import evidence
+from opsuite.oracle.fills import Fill, Fills
+from opsuite.oracle.promises import Device
+from opsuite.program import edits
+from opsuite.program.dtypes import DTYPES
+from opsuite.runner import symptoms
+from opsuite.runner.executable import FILENAME, Executable
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.refusals import is_refusal
+from opsuite.runner.settings import Settings
+from opsuite.runner.target import Target
+
+# A race shows on some calls only.
+_REPEATS = 3
+_FAST_COMPILE = {"gpu": {"xla_gpu_autotune_level": 0}, "cpu": {"xla_backend_optimization_level": 1}}
+
+
+class _Raised(Exception):
+    """JAX or the target raised `__cause__`. Any other exception is a bug of opsuite's own."""
+
+
+class Judge:
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        target: Target | None = None,
+        on_stage: Callable[[str], None] = lambda stage: None,
+    ):
+        self.settings, self.target, self._on_stage = settings or Settings(), target, on_stage
+        self.device = Device(jax.default_backend(), jax.config.jax_default_matmul_precision, target is not None)
+        self._stage = ""
+        self._refused_outright: set[tuple[object, ...]] = set()
+
+    def judge(self, case: Case, options: Mapping[str, Any] | None = None, interpret: bool = False) -> Outcome:
+        """`options` go to the compiler. With `interpret`, StableHLO's interpreter stands in for XLA."""
+        start = time.perf_counter()
+        try:
+            outcome = self._excused(case) or self._attempt(case, options or {}, interpret)
+            if outcome.verdict == "unsupported" and outcome.stage in ("compiling", "running") and outcome.specific:
+                outcome = self._unless_erratic(case, outcome, options or {})
+        except MemoryError:
+            outcome = Outcome("skipped", "the reference ran out of memory")
+        except Exception as error:
+            line = symptoms.first_line(error)
+            outcome = Outcome("internal", line, symptoms.normalised(line), evidence={"log": traceback.format_exc()})
+        return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
+
+    def stablehlo(self, case: Case) -> str:
+        executable, first = Executable(case, self.target), next(iter(self._fills(case)))
+        with executable.defined(first.arrays):
+            return str(executable.lower(first.arrays).as_text())
+
+    def _fills(self, case: Case) -> Fills:
+        return Fills(case.plan.reference, case.seed, self.device)
+
+    def _excused(self, case: Case) -> Outcome | None:
+        sharding = case.context.sharding
+        if reason := over_limit(case, self.settings.max_elements, self.settings.max_work):
+            return Outcome("skipped", reason)
+        if sharding and math.prod(sharding.mesh) > jax.device_count():
+            return Outcome("skipped", f"needs {math.prod(sharding.mesh)} devices")
+        if self.target and (reason := self.target.domain.excludes(case)):
+            return Outcome("unsupported", f"the target does not take {reason}")
+        for dtype in {node.type.dtype for node in case.plan.forward.nodes}:
+            if dtype != "bool" and not hasattr(jax.numpy, dtype):
+                return Outcome("unsupported", f"this JAX has no {dtype}")
+        return None
+
+    @contextlib.contextmanager
+    def _in_stage(self, stage: str) -> Iterator[None]:
+        self._stage = stage
+        self._on_stage(stage)
+        try:
+            yield
+        except Exception as error:
+            raise _Raised from error
+        finally:
+            self._on_stage("checking")
+
+    def _attempt(self, case: Case, options: Mapping[str, Any], interpret: bool = False) -> Outcome:
+        fills = self._fills(case)
+        remaining = iter(fills)
+        first = next(remaining, None)
+        if first is None:
+            return Outcome("skipped", "no data stays within the range of its types")
+        try:
+            with contextlib.ExitStack() as stack:
+                executable = Executable(case, self.target)
+                with self._in_stage("tracing"):
+                    stack.enter_context(executable.defined(first.arrays))
+                if self.settings.lower_only:
+                    with self._in_stage("tracing"):
+                        result = executable.export(first.arrays, self.settings.backend)
+                    return self._misshapen(case, fills, result) or Outcome("pass")
+                if not interpret and (options or not case.context.eager):
+                    with self._in_stage("tracing"):
+                        executable.lower(first.arrays)
+                    with self._in_stage("compiling"):
+                        fast = _FAST_COMPILE.get(self.device.platform, {}) if self.settings.fast_compile else {}
+                        executable.compile({**fast, **options})
+                return self._run(case, executable, fills, itertools.chain([first], remaining), interpret)
+        except _Raised as raised:
+            assert raised.__cause__
+            return self._raised(case, raised.__cause__)
+
+    def _run(self, case: Case, executable: Executable, fills: Fills, each: Iterator[Fill], interpret: bool) -> Outcome:
+        inexact = False
+        for index, fill in enumerate(each):
+            with self._in_stage("running"):
+                if interpret:
+                    results = [executable.interpreted(fill.arrays)]
+                else:
+                    results = [r for _ in range(1 if index else _REPEATS) for r in executable.results(fill.arrays)]
+            for number, result in enumerate(results):
+                if number and result.shape == results[0].shape and result.tobytes() == results[0].tobytes():
+                    continue
+                if outcome := self._misshapen(case, fills, result):
+                    return outcome
+                comparison = compare(fills, fill, result)
+                if comparison.verdict == "wrong":
+                    found = evidence(comparison, result.dtype.name, _blocks(case))
+                    return _wrong({"fill": fill.name, "fill_index": index, "varies": number > 0, **found})
+                inexact |= comparison.verdict == "inexact"
+        return Outcome("inexact" if inexact else "pass", weak=fills.weak)
+
+    def _misshapen(self, case: Case, fills: Fills, result: Any) -> Outcome | None:
+        if case.context.mistake:
+            summary = f"invalid input accepted: {case.context.mistake}"
+            return Outcome("error", summary, summary, self.target is None, "running")
+        if mismatch := type_mismatch(fills, result.shape, result.dtype.name):
+            return Outcome("wrong", mismatch[1], f"wrong {mismatch[0]}", stage="running")
+        return None
+
+    def _raised(self, case: Case, error: BaseException) -> Outcome:
+        if case.context.mistake:
+            return Outcome("pass")
+        stage = self._stage
+        if case.context.eager:  # Each primitive is traced and compiled when it is called.
+            stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
+        outcome = symptoms.of_exception(error, stage, self.target is not None)
+        if "RESOURCE_EXHAUSTED" in outcome.summary and "memory" in outcome.summary.lower() and "shared" not in outcome.summary.lower():
+            return Outcome("skipped", "the device ran out of memory", "out of memory")
+        at_the_call = traceback.extract_tb(error.__traceback__)[-1].filename.endswith((FILENAME, "deprecations.py"))
+        if is_refusal(error, at_the_call, self.settings.refusals):
+            # What the user has declared a refusal is one at every size.
+            by_table = is_refusal(error, at_the_call) and not isinstance(error, NotImplementedError)
+            return dataclasses.replace(outcome, verdict="unsupported", specific=by_table and outcome.specific)
+        return outcome
+
+    def _unless_erratic(self, case: Case, refusal: Outcome, options: Mapping[str, Any]) -> Outcome:
+        """A refusal that comes and goes with sizes or neighbours alone is an error."""
+        kind = refusal.symptom, case.op, case.options, case.context.kinds
+        if kind in self._refused_outright or (ordinary := _ordinary(case)) is None:
+            return refusal
+        outcome = self._attempt(ordinary, options)
+        if outcome.verdict == "unsupported":
+            self._refused_outright.add(kind)
+        if not outcome.passed or not ordinary.plan.reference.output.type.size:
+            return refusal
+        summary = f"refused at some sizes or neighbours only: {refusal.summary}"
+        return dataclasses.replace(refusal, verdict="error", summary=summary, evidence=refusal.evidence | {"erratic": True})
+
+
+def _ordinary(case: Case) -> Case | None:
+    """The case with no size that a compiler would simplify away, and no neighbour but those that change types."""
+    neighbours = tuple(n for n in case.context.neighbours if n.kind in ("convert", "matmul"))
+    size = 4 if len(edits.sizes(case.geometry)) <= 7 else 2
+    try:
+        geometry = edits.resized(case.geometry, lambda old: size if old < size else min(old - old % size, 16))
+        result = dataclasses.replace(case, geometry=geometry, context=dataclasses.replace(case.context, neighbours=neighbours))
+    except CaseError:
+        return None
+    return result if result != case and result.plan.reference.work < 10**8 else None
+
+
+def _wrong(found: dict[str, Any]) -> Outcome:
+    first, pattern = found["elements"][0], f", {found['pattern']}" if found["pattern"] else ""
+    summary = (
+        f"{found['wrong']} of {found['total']} elements wrong{pattern}: "
+        f"{first['actual']} at {first['index']}, not {first['expected']}"
+    )
+    return Outcome("wrong", summary, "wrong values", stage="running", evidence=found)
+
+
+def _blocks(case: Case) -> list[tuple[int, int, str]]:
+    """The axes of the result that fall into shards or groups."""
+    context, roles = case.context, case.geometry.roles()
+    if context.transforms or any(n.on == RESULT for n in context.neighbours):
+        return []
+    splits = context.sharding.splits if context.sharding else ()
+    blocks = [(s.axis, context.sharding.mesh[s.over], "shard") for s in splits if s.array == RESULT and context.sharding]
+    if roles and "feature" in roles[-1] and int(case.features.get("groups", 1)) > 1:
+        blocks.append((roles[-1].index("feature"), int(case.features["groups"]), "group"))
+    return blocks
+
+
+def round_trips(dtype: str) -> bool:
+    """Whether an array of `dtype` can be sent to the device and back."""
+    jax.config.update("jax_enable_x64", True)
+    try:
+        array = np.array([0, 1, 1]).astype(DTYPES[dtype].numpy)
+        back = np.asarray(jax.device_put(array))
+        return back.dtype == array.dtype and back.tobytes() == array.tobytes()
+    except Exception:
+        return False
+    finally:
+        jax.config.update("jax_enable_x64", False)

@@ -1,0 +1,38 @@
+"""What became of one case."""
+
+import dataclasses
+from typing import Any, Literal
+
+Verdict = Literal["pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "internal"]
+"""`internal` is a bug of opsuite's own."""
+
+PASSES = ("pass", "inexact")
+FAILURES = ("wrong", "error", "crash", "hang")
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    summary: str = ""
+    """One line."""
+    symptom: str = ""
+    """The summary without what varies from case to case."""
+    specific: bool = False
+    """Whether the symptom names one check in JAX or XLA, and so one cause."""
+    stage: str = ""
+    """Where it ended: `tracing`, `compiling` or `running`."""
+    evidence: dict[str, Any] = dataclasses.field(default_factory=dict)
+    weak: bool = False
+    """It passed, on data that could not show every fault."""
+    seconds: float = 0.0
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in PASSES
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict in FAILURES
+
+    def same_symptom(self, other: "Outcome") -> bool:
+        return (self.verdict, self.symptom) == (other.verdict, other.symptom)

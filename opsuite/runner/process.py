@@ -1,0 +1,126 @@
+"""The parent's end of a supervisor: its environment, its pipes and its log."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import select
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from opsuite.errors import InputError
+from opsuite.runner.settings import Settings
+
+START, STOP = b"+", b"-"
+CPU_DEVICES = 8
+
+# Imports this copy of opsuite without the packages beside it, which another interpreter must not see.
+_BOOTSTRAP = """
+import importlib.util, json, sys
+assert sys.version_info >= (3, 11), "opsuite needs Python 3.11 or newer"
+config = json.loads(sys.argv[1])
+sys.path[:] = config["path"] or sys.path
+spec = importlib.util.spec_from_file_location("opsuite", config["package"])
+sys.modules["opsuite"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules["opsuite"])
+from opsuite.runner.supervisor import main
+main()
+"""
+
+
+def resident_bytes(pid: int) -> int:
+    """0 where the system does not say."""
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except (OSError, IndexError):
+        return 0
+
+
+def environment_for(settings: Settings) -> dict[str, str]:
+    """For any process that starts the backend."""
+    env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ, "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    if settings.python:
+        env.pop("PYTHONPATH", None)
+    return env
+
+
+class Process:
+    def __init__(self, settings: Settings, lane: int):
+        env = environment_for(settings) | {"JAX_TRACEBACK_FILTERING": "off", "PYTHONUNBUFFERED": "1"}
+        env["OPSUITE_USER_XLA_FLAGS"] = flags = env.get("XLA_FLAGS", "")
+        if "xla_force_host_platform_device_count" not in flags and (settings.backend == "cpu" or settings.lower_only):
+            env["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count={CPU_DEVICES}".strip()
+        if settings.lanes > 1:
+            env.setdefault("OPENBLAS_NUM_THREADS", "1")
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        (control, self._control), (requests, self._requests), (self._replies, replies) = (os.pipe() for _ in range(3))
+        physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        config = {
+            "settings": dataclasses.asdict(settings),
+            "lane": lane,
+            "pipes": [control, requests, replies],
+            "memory": settings.max_memory * 1e9 if settings.max_memory else 0.7 * physical / min(settings.lanes, 4),
+            "path": None if settings.python else [entry or os.getcwd() for entry in sys.path],
+            "package": str(Path(__file__).parents[1] / "__init__.py"),
+        }
+        self._buffer = b""
+        try:
+            self._popen = subprocess.Popen(
+                [settings.python or sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps(config)],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(control, requests, replies),
+                env=env,
+                start_new_session=True,  # Ctrl-C is for the parent alone.
+            )
+        except OSError as error:
+            raise InputError(f"cannot start {settings.python or sys.executable}: {error.strerror}") from None
+        finally:
+            for pipe in (control, requests, replies):
+                os.close(pipe)
+
+    def command(self, command: bytes) -> None:
+        with contextlib.suppress(OSError):  # A dead supervisor shows at the next `receive`.
+            os.write(self._control, command)
+
+    def send(self, request: dict[str, Any]) -> None:
+        self._log.truncate(0)
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._requests, json.dumps(request).encode() + b"\n")
+
+    def receive(self, seconds: float) -> dict[str, Any] | None:
+        """The next message, or None if `seconds` pass first."""
+        deadline = time.monotonic() + seconds
+        while True:
+            while b"\n" in self._buffer:
+                line, _, self._buffer = self._buffer.partition(b"\n")
+                with contextlib.suppress(ValueError):
+                    if isinstance(message := json.loads(line), dict):
+                        return message
+            if not select.select([self._replies], [], [], max(0, deadline - time.monotonic()))[0]:
+                return None
+            data = os.read(self._replies, 1 << 16)
+            if not data:
+                return {"died": self._popen.wait(), "reason": None, "supervisor": True}
+            self._buffer += data
+
+    def log(self) -> str:
+        """The end of what the child printed since the last request."""
+        size = os.fstat(self._log.fileno()).st_size
+        return os.pread(self._log.fileno(), 1 << 16, max(0, size - (1 << 16))).decode(errors="replace")
+
+    def close(self) -> None:
+        for pipe in (self._control, self._requests):
+            os.close(pipe)
+        try:
+            self._popen.wait(0.5)
+        except subprocess.TimeoutExpired:  # Still importing JAX.
+            self._popen.kill()
+            self._popen.wait()
+        os.close(self._replies)
+        self._log.close()

@@ -1,0 +1,88 @@
+"""Loads the code under test."""
+
+import dataclasses
+import importlib
+import importlib.util
+import os
+import pickle
+import sys
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from opsuite.cases.domain import Domain
+from opsuite.errors import InputError
+from opsuite.ops import OPERATORS
+from opsuite.ops.base import CONTEXTS
+
+_FUNCTIONS = sorted(
+    {name for geometry in OPERATORS.values() for name in geometry.functions}
+    | {op for op, geometry in OPERATORS.items() if geometry.takes_whole_target}
+)
+
+
+class Target:
+    """Anything with some of the functions of `jax.lax`, and perhaps a `DOMAIN`."""
+
+    def __init__(self, module: Any, name: str):
+        self.module = module
+        # A function that was merely imported from JAX is not the target's own.
+        self.provided = [
+            name
+            for name in _FUNCTIONS
+            if callable(function := getattr(module, name, None))
+            and not (getattr(function, "__module__", "") or "").startswith("jax._src.lax")
+        ] or [name for name in _FUNCTIONS if callable(getattr(module, name, None))]
+        if not self.provided:
+            raise InputError(f"the target {name} defines none of {', '.join(_FUNCTIONS)}")
+        declared = getattr(module, "DOMAIN", {})
+        try:
+            domain = declared if isinstance(declared, Domain) else Domain.from_json(declared)
+        except InputError as error:
+            raise InputError(f"the target {name} has a bad DOMAIN: {error}") from None
+        # Front doors lead to JAX itself, and a kernel need not check its arguments unless it says so.
+        left_out = ("doors", "invalid") if domain.contexts == CONTEXTS else ("doors",)
+        self.domain = dataclasses.replace(
+            domain,
+            ops=[op for op in domain.ops if {op, *OPERATORS[op].functions} & set(self.provided)],
+            contexts=[kind for kind in domain.contexts if kind not in left_out],
+        )
+
+
+def load(name: str) -> Target:
+    """From a file, a module's name, or the pickle that `check` makes of a function."""
+    if name.endswith(".pickle"):
+        return Target(as_module(pickle.loads(Path(name).read_bytes())), Path(name).stem)
+    if not name.endswith(".py"):
+        sys.path.append(os.getcwd())
+        return Target(importlib.import_module(name), name)
+    path = Path(name).resolve()
+    spec = importlib.util.spec_from_file_location("opsuite_target" if path.stem in sys.modules else path.stem, path)
+    if not (path.is_file() and spec and spec.loader):
+        raise InputError(f"the target {name} is not a file")
+    sys.path.insert(0, str(path.parent))
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return Target(module, name)
+
+
+def as_module(target: Any) -> Any:
+    """A function becomes a target under its own name if `jax.lax` has that, and else as `matmul(a, b)`."""
+    if isinstance(target, types.ModuleType) or not callable(target) or any(hasattr(target, f) for f in _FUNCTIONS):
+        return target
+    if (name := getattr(target, "__name__", "")) in _FUNCTIONS:
+        return types.SimpleNamespace(**{name: target})
+    return types.SimpleNamespace(dot_general=_dot_general_of(target), DOMAIN={"ops": ["dot"], "where": _PLAIN_MATMUL})
+
+
+_PLAIN_MATMUL = {"matmul": True, "mixed_result": False, "mixed_operands": False, "precision": False}
+
+
+def _dot_general_of(matmul: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def dot_general(a: Any, b: Any, dimension_numbers: Any, **options: Any) -> Any:
+        if (a.ndim, b.ndim, dimension_numbers) != (2, 2, (((1,), (0,)), ((), ()))) or options:
+            raise NotImplementedError("a plain matmul takes two matrices and no options")
+        return matmul(a, b)
+
+    return dot_general

@@ -1,0 +1,207 @@
+"""Gives each case a verdict, whatever happens to the process that runs it."""
+
+import collections
+import dataclasses
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from opsuite.cases.case import Case
+from opsuite.errors import CannotRun, InputError
+from opsuite.runner import symptoms
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.process import START, STOP, Process, environment_for, resident_bytes
+from opsuite.runner.settings import Settings
+
+_START_SECONDS = 120.0
+_RETRY_SECONDS = (1.0, 2.0, 4.0)
+_CHECKING_SECONDS = 3600.0
+# A child is renewed before compiled code piles up.
+_MAX_CASES = 1000
+_MAX_GROWTH = 600e6
+
+
+class Cancelled(Exception):
+    """The session is ending, and the case in flight has no verdict."""
+
+
+class Worker:
+    """One supervised child, replaced whenever it dies, hangs or may be poisoned. For one thread at a time."""
+
+    def __init__(self, settings: Settings, lane: int = 0):
+        self.settings, self._lane = settings, lane
+        self._process: Process | None = Process(settings, lane)
+        self._info: dict[str, Any] | None = None
+        self._pid = self._served = self._base_memory = 0
+        self._recent: collections.deque[float] = collections.deque(maxlen=50)
+        self._cancelled = threading.Event()
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def info(self) -> dict[str, Any]:
+        """The `environment`, and the target's `provided` functions and `domain`. Raises if it cannot start."""
+        if self._info is None:
+            self._start()
+        assert self._info is not None
+        return self._info
+
+    def run(self, case: Case, *, patience: float = 1, limit: float | None = None, **request: Any) -> Outcome:
+        """`request` may hold compiler `options`, `interpret`, or `plain` to bypass the target.
+
+        `patience` multiplies the default timeout. After `limit` seconds the case is given up as skipped.
+        """
+        timeout = self.settings.timeout or patience * self._default_timeout(case)
+        reply = self._ask({"case": case.to_json(), **request}, timeout, limit)
+        outcome = reply if isinstance(reply, Outcome) else Outcome(**reply)
+        if outcome.passed:
+            self._recent.append(outcome.seconds)
+        # An error on a device may poison its process.
+        suspect = outcome.verdict == "error" and outcome.stage != "tracing" and self.settings.backend != "cpu"
+        if suspect or outcome.symptom == "out of memory" or (outcome.verdict, outcome.stage) == ("error", "running"):
+            self.renew()
+        return outcome
+
+    def round_trips(self, dtype: str) -> bool:
+        return self._ask({"dtype": dtype}, _START_SECONDS, _START_SECONDS) is True
+
+    def stablehlo(self, case: Case) -> str | None:
+        reply = self._ask({"case": case.to_json(), "stablehlo": True}, _START_SECONDS, self._default_timeout(case))
+        return reply if isinstance(reply, str) else None
+
+    def passes(self, case: Case, every: bool, limit: float) -> list[tuple[str, str]]:
+        """In order, each compiler pass that ran (or only those that changed the module), and the one after it."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.run(case, limit=limit, options={"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"})
+            names = sorted(path.name for path in Path(folder).iterdir())
+        return [(m[1], m[2]) for name in names if (m := re.search(r"\.after_([^.]+)\.before_([^.]+)\.txt$", name))]
+
+    def run_script(self, source: str, timeout: float) -> tuple[int | None, str]:
+        """Runs Python source in a fresh interpreter. Returns its exit status, None for a timeout, and its output."""
+        if self.settings.is_exclusive:
+            self.renew()
+        command = [self.settings.python or sys.executable, "-P", "-c", source]
+        env = environment_for(self.settings)
+        with tempfile.TemporaryFile() as log:
+            script = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env)
+            deadline, status = time.monotonic() + timeout, None
+            while time.monotonic() < deadline and (status := script.poll()) is None and not self._cancelled.wait(0.02):
+                pass
+            script.kill()
+            script.wait()
+            log.seek(max(0, log.seek(0, 2) - (1 << 16)))
+            output = log.read().decode(errors="replace")
+        if self._cancelled.is_set():
+            raise Cancelled
+        return status, output
+
+    def renew(self) -> None:
+        """Ends the child, which frees the device. The next request starts a fresh one."""
+        if self._pid and self._process:
+            self._process.command(STOP)
+            while (message := self._process.receive(30)) and "died" not in message:
+                pass
+            if not message or message.get("supervisor"):
+                self.close()
+        self._pid = 0
+
+    def freshen(self) -> None:
+        """Makes sure that the next case is the first that its child runs."""
+        if self._served:
+            self.renew()
+
+    def cancel(self) -> None:
+        """From any thread: makes this and every later request raise `Cancelled`."""
+        self._cancelled.set()
+
+    def close(self) -> None:
+        if self._process:
+            self._process.close()
+        self._process, self._pid = None, 0
+
+    def _default_timeout(self, case: Case) -> float:
+        usual = statistics.median(self._recent) if self._recent else 0.3
+        # Accelerators autotune, and a large case takes its time on any device.
+        floor = 15.0 if self.settings.backend == "cpu" else 90.0
+        return max(floor, 100 * usual) + case.plan.reference.work / 2e6
+
+    def _start(self) -> None:
+        for pause in (*_RETRY_SECONDS, None):
+            self._process = self._process or Process(self.settings, self._lane)
+            self._process.command(START)
+            self._pid = -1
+            message, stage = self._wait(_START_SECONDS, None, "starting")
+            if message and "reply" in message:
+                self._info, self._served = message["reply"], 0
+                return
+            last_words = (self._process.log().strip().splitlines() or ["no output"])[-1][:300]
+            self._end(message)
+            message = message or {"failed": "busy", "message": f"the device did not answer in {_START_SECONDS:.0f} s"}
+            if stage == "loading the target":
+                died = f"the target {self.settings.target} ended or hung the process on import: {last_words}"
+                raise InputError(message["message"] if message.get("failed") == "target" else died)
+            if message.get("failed") == "absent" or (message.get("supervisor") and self._info is None) or pause is None:
+                raise CannotRun(message.get("message") or f"the worker could not start: {last_words}")
+            self._cancelled.wait(pause)
+
+    def _end(self, message: Mapping[str, Any] | None) -> None:
+        """Makes sure that the child is gone, given its last message."""
+        if message and message.get("supervisor"):
+            self.close()
+        elif message and "died" in message:
+            self._pid = 0
+        self.renew()
+
+    def _wait(self, timeout: float, limit: float | None, stage: str) -> tuple[dict[str, Any] | None, str]:
+        """The child's answer or death, or None if one stage took `timeout`; and the last stage of the backend."""
+        assert self._process
+        start = time.monotonic()
+        deadline = start + (timeout if stage == "starting" else _CHECKING_SECONDS)
+        while (now := time.monotonic()) < deadline:
+            if self._cancelled.is_set():
+                raise Cancelled
+            if limit is not None and now > start + limit:
+                return {"limit": True}, stage
+            message = self._process.receive(0.1) or {}
+            self._pid = message.get("pid", self._pid)
+            if message.get("stage") == "checking":
+                deadline = time.monotonic() + _CHECKING_SECONDS
+            elif "stage" in message:
+                stage, deadline = message["stage"], time.monotonic() + timeout
+            elif message.keys() & {"reply", "died", "failed"}:
+                return message, stage
+        return None, stage
+
+    def _ask(self, request: dict[str, Any], timeout: float, limit: float | None = None) -> Any:
+        if self._pid and self._served:
+            self._base_memory = resident_bytes(self._pid) if self._served <= 5 else self._base_memory
+            if self._served >= _MAX_CASES or resident_bytes(self._pid) - self._base_memory > _MAX_GROWTH:
+                self.renew()
+        if not self._pid:
+            self._start()
+        assert self._process
+        self._served += "case" in request
+        start = time.monotonic()
+        self._process.send(request)
+        message, stage = self._wait(timeout, limit, "preparing")
+        if message and "reply" in message:
+            return message["reply"]
+        log = self._process.log()
+        self._end(message)
+        if message is None:
+            outcome = Outcome("hang", f"no answer after {timeout:.3g} s of {stage}", f"hang while {stage}", False, stage, {"timeout": timeout})
+        elif "limit" in message:
+            outcome = Outcome("skipped", "out of time")
+        else:
+            outcome = symptoms.of_death(message["died"], message["reason"], log, stage)
+        return dataclasses.replace(outcome, seconds=time.monotonic() - start)
