@@ -1,0 +1,167 @@
+"""HLO and StableHLO text, checked against what JAX's own printers write."""
+
+import dataclasses
+import os
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import given, settings
+
+from opsuite import strategies
+from opsuite.cases import script
+from opsuite.cases.case import Case
+from opsuite.cases.context import Context, Neighbour
+from opsuite.errors import InputError
+from opsuite.formats import hlo
+from opsuite.formats.base import Note, ReadOptions
+from opsuite.formats.jax_function import cases_from
+from opsuite.ops.conv.geometry import Conv
+from opsuite.ops.conv.window import Window
+from opsuite.ops.dot.geometry import Dot
+from opsuite.ops.expand.geometry import Expand
+
+SAMPLES = Path(__file__).parent / "samples"
+AWKWARD_CONV = Case(
+    Conv(
+        batch=2,
+        in_features=2,
+        out_features=3,
+        feature_groups=2,
+        windows=(
+            Window(size=9, kernel=3, stride=2, low=1, high=-1, kernel_dilation=3),
+            Window(size=8, kernel=2, high=2, input_dilation=2),
+        ),
+        layout=("NHWC", "HWIO", "NHWC"),
+    ),
+    context=Context(precision="highest", neighbours=(Neighbour("reverse", 1, 1),)),
+)
+
+
+def read(path, text=None):
+    if text is not None:
+        path.write_text(text)
+    entries = list(hlo.read(path, ReadOptions()))
+    return [e for e in entries if isinstance(e, Case)], [e for e in entries if isinstance(e, Note)]
+
+
+def function_of(case):
+    names = {}
+    exec(f"{script.IMPORTS}\n{script.render(case.plan).definitions}", names)
+    types = [spec.type for spec in case.plan.forward.inputs.values()]
+    return names["run"], [jax.ShapeDtypeStruct(type.shape, type.dtype) for type in types]
+
+
+def printed(function, arguments):
+    lowered = function.lower(*arguments)
+    generic = lowered.compiler_ir().operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
+    return {"pretty": lowered.as_text(), "generic": generic, "hlo": lowered.as_text("hlo")}
+
+
+@settings(max_examples=120, derandomize=True, deadline=None, database=None)
+@given(strategies.cases(ops=["conv", "dot", "expand"], contexts=[], dtypes=["float32", "bfloat16", "int32"]))
+def test_a_case_comes_back_from_every_form_that_jax_prints(tmp_path_factory, drawn):
+    geometry = drawn.geometry
+    if isinstance(geometry, Conv):
+        geometry = dataclasses.replace(geometry, padding=None, windows=geometry.padded_windows)
+    case = Case(geometry, drawn.dtype)
+    if case.features.get("empty") or case.features.get("same_shape"):  # JAX emits no operation for some of these.
+        return
+    function, arguments = function_of(case)
+    assert cases_from(function, *arguments) == [case]
+    for form, text in printed(function, arguments).items():
+        if form == "hlo" and isinstance(geometry, Expand):  # HLO stretches no axis, so XLA splits the operation.
+            continue
+        assert read(tmp_path_factory.getbasetemp() / "module.txt", text) == ([case], [])
+
+
+@pytest.mark.parametrize("precision", ["high", "highest", "F32_F32_F32", "BF16_BF16_F32", "BF16_BF16_F32_X3"])
+def test_precision_and_algorithm_come_back(tmp_path, precision):
+    dtype = "bfloat16" if precision == "BF16_BF16_F32" else "float32"
+    geometry = Dot(lhs_free=(2,), contracting=(3,), rhs_free=(4,))
+    case = Case(geometry, dtype, "float32", context=Context(precision=precision))
+    function, arguments = function_of(case)
+    assert cases_from(function, *arguments) == [case]
+    for text in printed(function, arguments).values():
+        assert read(tmp_path / "module.txt", text) == ([case], [])
+
+
+def test_handwritten_hlo():
+    cases, notes = read(SAMPLES / "handwritten.hlo")
+    batched = Dot.of((3, 2, 4), (3, 5, 4), (((2,), (2,)), ((0,), (0,))))
+    assert cases == [
+        Case(batched, "bfloat16", "float32", context=Context(precision="BF16_BF16_F32")),
+        AWKWARD_CONV,
+        Case(Expand(shape=(2, 5), dimensions=(1,)), "int8"),
+    ]
+    assert cases[1].label == "handwritten.hlo:15 conv.1"
+    assert [note.kind for note in notes] == ["simplified", "left out", "left out", "left out"]
+    for note, cause in zip(notes, ("reversal", "dynamic", "f4e2m1fn", "__cublas$gemm")):
+        assert cause in note.reason
+
+
+def test_handwritten_mlir():
+    cases, notes = read(SAMPLES / "handwritten.mlir")
+    assert cases == [
+        AWKWARD_CONV,
+        Case(Dot.of((4, 2), (3, 4), (((0,), (1,)), ((), ()))), "uint8", "uint32"),
+        Case(Dot(lhs_free=(2,), contracting=(3,)), "complex64"),
+        Case(Expand(shape=(4, 2), dimensions=(1,)), "bool"),
+        Case(Conv(windows=(Window(size=5, kernel=3, low=2, high=2),)), "float16"),
+    ]
+    assert [note.kind for note in notes] == ["simplified", "left out", "left out", "left out"]
+    for note, cause in zip(notes, ("reversal", "dynamic", "quantised", "einsum")):
+        assert cause in note.reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("f32[2,2,16,6]", "f32[2,2,15,6]", 15, "stated as (2, 2, 15, 6)"),
+        ("size=3x2", "size=3x3", 15, "window's size"),
+        ("feature_group_count=2", "feature_group_count=4", 15, "4 feature"),
+        ("b01f_01io", "b00f_01io", 15, "labels b00f"),
+        ("broadcast(%row)", "broadcast(%absent)", 19, "'absent' is not defined"),
+        ("lhs_contracting_dims={2}", "lhs_contracting_dims={1}", 7, "differ in size"),
+    ],
+)
+def test_a_bad_instruction_is_a_warning_and_the_rest_are_read(tmp_path, old, new, line, cause):
+    cases, notes = read(tmp_path / "bad.hlo", (SAMPLES / "handwritten.hlo").read_text().replace(old, new))
+    (warning,) = [note for note in notes if note.kind == "warning"]
+    assert len(cases) == 2 and cause in warning.reason and warning.where.endswith(f"bad.hlo:{line}")
+
+
+def test_a_dump_folder_gives_its_modules_before_optimisation(tmp_path):
+    program = "import jax, numpy as np; jax.jit(lambda a, b: a @ b)(np.ones((2, 3), 'f'), np.ones((3, 5), 'f'))"
+    flags = {"XLA_FLAGS": f"--xla_dump_to={tmp_path}", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | flags, check=True)
+    assert hlo.recognise(tmp_path, "") and not hlo.recognise(SAMPLES, "")
+    cases, (note,) = read(tmp_path)
+    assert cases == [Case(Dot(lhs_free=(2,), contracting=(3,), rhs_free=(5,)))]
+    assert note.count == len(list(tmp_path.iterdir())) - 1
+
+
+def test_other_text_is_not_taken_for_a_module(tmp_path):
+    text = "NDim,Groups\n# x = max(a, b)\n--conv mb1ic2oc2ih3kh1\n"
+    assert not hlo.recognise(tmp_path / "shapes.txt", text)
+    with pytest.raises(InputError, match="neither HLO nor StableHLO"):
+        read(tmp_path / "shapes.txt", text)
+
+
+@pytest.mark.parametrize("name", ["handwritten.hlo", "handwritten.mlir"])
+def test_mangled_text_raises_only_our_error(tmp_path, name):
+    rng, words = random.Random(0), re.findall(r"\w+|\W", (SAMPLES / name).read_text())
+    warned = 0
+    for _ in range(400):
+        mangled = list(words)
+        for _ in range(rng.randint(1, 12)):
+            mangled[rng.randrange(len(words))] = rng.choice(["", "0", "-1", "9" * 30, "?", rng.choice(words)])
+        try:
+            warned += any(note.kind == "warning" for note in read(tmp_path / name, "".join(mangled))[1])
+        except InputError:
+            warned += 1
+    assert warned > 100
