@@ -4,6 +4,8 @@ from opsuite.ops.base import Geometry
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.dot.geometry import Dot
 from opsuite.ops.expand.geometry import Expand
+from opsuite.ops.gemm.geometry import Gemm
+from opsuite.ops.tiled_expand.geometry import TiledExpand
 
 OPERATORS: dict[str, type[Geometry]] = {
     geometry.op: geometry
@@ -11,5 +13,7 @@ OPERATORS: dict[str, type[Geometry]] = {
         Conv,
         Dot,
         Expand,
+        Gemm,
+        TiledExpand,
     )
 }

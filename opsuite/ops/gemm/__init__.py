@@ -1,0 +1,1 @@
+"""The GEMM family of rocBLAS, on flat column-major buffers."""

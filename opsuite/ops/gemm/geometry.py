@@ -1,0 +1,249 @@
+"""The geometry of rocBLAS's GEMM functions. `rocblas.GemmCall` makes one from rocBLAS's own arguments."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
+
+from opsuite.errors import CaseError, at_least, require
+from opsuite.ops.base import CONTEXTS, Features, Geometry, Options, extent_features, size_features
+from opsuite.ops.gemm import lowering
+from opsuite.ops.gemm.storage import Matrix, Storage
+from opsuite.ops.gemm.types import Types, valid_types
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.edits import SIZE
+from opsuite.program.graph import Input, Node, Program, Type, call, dtype_source
+from opsuite.program.records import changed
+
+Form = Literal["plain", "ex", "ext2"]
+Batching = Literal["single", "pointers", "strided"]
+
+FUNCTIONS: dict[str, tuple[Form, Batching]] = {
+    "gemm": ("plain", "single"),
+    "gemm_batched": ("plain", "pointers"),
+    "gemm_strided_batched": ("plain", "strided"),
+    "gemm_ex": ("ex", "single"),
+    "gemm_batched_ex": ("ex", "pointers"),
+    "gemm_strided_batched_ex": ("ex", "strided"),
+    "gemm_ext2": ("ext2", "single"),
+}
+_FUNCTION_NAMES = {kind: name for name, kind in FUNCTIONS.items()}
+_DENSE = Matrix()
+_NOTHING = ((0, 1),)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Gemm(Geometry):
+    """D = alpha op(A) op(B) + beta C, with op(A) `m` by `k` and op(B) `k` by `n`.
+
+    The case's `dtype` is that of A and B, and its `result_dtype` that of C and D. The result is the whole
+    buffer of D, gaps included.
+    """
+
+    m: int = dataclasses.field(default=1, metadata=SIZE)
+    n: int = dataclasses.field(default=1, metadata=SIZE)
+    k: int = dataclasses.field(default=1, metadata=SIZE)
+    batch_count: int = dataclasses.field(default=1, metadata=SIZE)
+    a: Matrix = _DENSE
+    b: Matrix = _DENSE
+    c: Matrix = _DENSE
+    d: Matrix | None = None
+    """None writes over C."""
+    alpha: float = 1.0
+    beta: float = 0.0
+    alpha_imag: float = 0.0
+    beta_imag: float = 0.0
+    compute_f32: bool = False
+    """Computes in float32 although the result is narrower."""
+    batching: Batching = "single"
+    form: Form = "plain"
+
+    op = "gemm"
+    functions = ("dot_general",)
+    contexts = tuple(kind for kind in CONTEXTS if kind != "doors")
+    takes_whole_target = True
+    corners = (
+        *("pointer_batched", "strided_batched", "ex", "ext2", "separate_d", "compute_f32", "a_transposed"),
+        *("b_transposed", "conjugated", "lda_slack", "ldb_slack", "ldc_slack", "batch_gap", "stride_zero"),
+        *("batch_overlap", "element_step", "c_broadcast", "alpha_is_zero", "scaled", "reads_c", "complex_scalar"),
+        *("k_is_zero", "quick_return", "ragged_tile", "long_axis"),
+    )
+
+    def __post_init__(self) -> None:
+        at_least(0, m=self.m, n=self.n, k=self.k, batch_count=self.batch_count)
+        for name in ("alpha", "beta", "alpha_imag", "beta_imag"):
+            if not math.isfinite(value := getattr(self, name)):
+                raise CaseError(f"{name}={value} must be finite")
+            object.__setattr__(self, name, float(value) + 0.0)
+        require((self.form, self.batching) in _FUNCTION_NAMES, "form and batching name no rocBLAS function")
+        require(self.batching != "single" or self.batch_count == 1, "only a batched function has a batch_count")
+        require(self.form != "plain" or not self.d, "a plain function has no separate D")
+        for matrix in self.matrices:
+            require(self.batching == "strided" or not (matrix.gap or matrix.shared), "only strided batches have gaps")
+            require(self.form == "ext2" or matrix.step == 1, "only gemm_ext2 has a step within a column")
+            require(self.form != "ext2" or matrix.trans != "C", "gemm_ext2 does not conjugate")
+        plain_output = self.c.trans == (self.d or self.c).trans == "N"
+        require(self.form == "ext2" or plain_output, "only gemm_ext2 transposes C and D")
+        require(self.storages[3].distinct, "elements of the result share a place in its buffer")
+
+    @property
+    def function(self) -> str:
+        return _FUNCTION_NAMES[self.form, self.batching]
+
+    @property
+    def matrices(self) -> tuple[Matrix, Matrix, Matrix, Matrix]:
+        return self.a, self.b, self.c, self.d or self.c
+
+    @functools.cached_property
+    def storages(self) -> tuple[Storage, Storage, Storage, Storage]:
+        """Of A, B, C and D."""
+        count, m, n, k = self.batch_count, self.m, self.n, self.k
+        c = self.c.placed(count, m, n)
+        return self.a.placed(count, m, k), self.b.placed(count, k, n), c, self.d.placed(count, m, n) if self.d else c
+
+    def types(self, options: Options) -> Types:
+        output = options.result_dtype or options.dtype
+        return options.dtype, output, "float32" if self.compute_f32 else output
+
+    def scalars(self, compute: str) -> tuple[complex, complex]:
+        """Alpha and beta as Python numbers of the compute type's kind."""
+        if DTYPES[compute].kind == "complex":
+            return complex(self.alpha, self.alpha_imag), complex(self.beta, self.beta_imag)
+        return (self.alpha, self.beta) if DTYPES[compute].inexact else (int(self.alpha), int(self.beta))
+
+    def operands(self, options: Options) -> tuple[Input, ...]:
+        require(options.rhs_dtype is None, "A and B have one dtype")
+        given, output, compute = types = self.types(options)
+        if types not in valid_types(self.form):
+            raise CaseError(f"{self.function} has no kernel for {given} in, {output} out and {compute} compute")
+        alpha, beta = self.scalars(compute)
+        if (alpha, beta) != (complex(self.alpha, self.alpha_imag), complex(self.beta, self.beta_imag)):
+            raise CaseError(f"alpha and beta must be numbers of the compute type, {compute}")
+        a, b, c, d = self.storages
+        inputs = (
+            Input("a", Type((a.size,), given), a.axes if alpha else _NOTHING),
+            Input("b", Type((b.size,), given), b.axes if alpha else _NOTHING),
+            Input("c", Type((c.size,), output), c.axes if beta else _NOTHING),
+        )
+        return (*inputs, Input("d", Type((d.size,), output), _NOTHING)) if self.d else inputs
+
+    def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Node:
+        return lowering.lower(self, program, operands, options)
+
+    def arguments(self, options: Options) -> dict[str, Any]:
+        """The keywords of a whole `gemm`, and of the reference."""
+        alpha, beta = self.scalars(self.types(options)[2])
+        found: dict[str, Any] = {"trans_a": self.a.trans, "trans_b": self.b.trans}
+        found |= {"m": self.m, "n": self.n, "k": self.k, "alpha": alpha, "beta": beta}
+        found |= {f"ld{name}": storage.ld for name, storage in zip("abcd", self.storages)}
+        found |= {f"stride_{name}": storage.stride for name, storage in zip("abcd", self.storages)}
+        found["batch_count"] = self.batch_count
+        if self.form == "ext2":
+            found["strides"] = tuple(
+                (storage.step, storage.ld) if matrix.trans == "N" else (storage.ld, storage.step)
+                for matrix, storage in zip(self.matrices, self.storages)
+            )
+        return found
+
+    def whole(self, operands: Sequence[str], options: Options) -> str:
+        keywords = {name: repr(value) for name, value in self.arguments(options).items()}
+        compute = dtype_source(self.types(options)[2])
+        return call("ops.gemm", *operands[:3], operands[-1], **keywords, compute_type=compute)
+
+    def features(self) -> Features:
+        matrices, storages, several = self.matrices, self.storages, self.batch_count > 1
+        alpha, beta = complex(self.alpha, self.alpha_imag), complex(self.beta, self.beta_imag)
+        return {
+            "function": self.function,
+            "pointer_batched": self.batching == "pointers",
+            "strided_batched": self.batching == "strided",
+            "batched": several,
+            "batch": self.batch_count,
+            "ex": self.form == "ex",
+            "ext2": self.form == "ext2",
+            "separate_d": bool(self.d),
+            "ldd_differs": storages[2].ld != storages[3].ld,
+            "compute_f32": self.compute_f32,
+            "a_transposed": self.a.trans != "N",
+            "b_transposed": self.b.trans != "N",
+            "a_conjugated": self.a.trans == "C",
+            "b_conjugated": self.b.trans == "C",
+            "conjugated": "C" in (self.a.trans, self.b.trans),
+            **{f"ld{name}_slack": matrix.slack > 0 for name, matrix in zip("abcd", matrices)},
+            "batch_gap": several and any(storage.stride > storage.span for storage in storages),
+            "stride_zero": several and any(storage.stride == 0 < storage.span for storage in storages),
+            "batch_overlap": several and any(0 < storage.stride < storage.span for storage in storages),
+            "element_step": any(matrix.step > 1 for matrix in matrices),
+            "c_broadcast": self.c.step == 0,
+            "alpha_is_zero": alpha == 0,
+            "scaled": alpha not in (0, 1),
+            "reads_c": beta != 0,
+            "scales_c": beta not in (0, 1),
+            "complex_scalar": bool(self.alpha_imag or self.beta_imag),
+            "k_is_zero": self.k == 0,
+            "quick_return": 0 in (self.m, self.n, self.batch_count),
+            **extent_features(m=self.m, k=self.k, n=self.n),
+            **size_features((self.m, self.n, self.k, self.batch_count)),
+        }
+
+    def describe(self) -> str:
+        words = [self.function.removeprefix("gemm").strip("_"), self.a.trans + self.b.trans]
+        words.append(f"{self.m}x{self.n}x{self.k}")
+        words += [f"batch_count={self.batch_count}"] * (self.batching != "single")
+        for name, real, imag in (("alpha", self.alpha, self.alpha_imag), ("beta", self.beta, self.beta_imag)):
+            if imag or real != getattr(Gemm, name):
+                words.append(f"{name}={real:g}" + (f"{imag:+g}j" if imag else ""))
+        for name, matrix, storage in zip("abcd" if self.d else "abc", self.matrices, self.storages):
+            words += [f"ld{name}={storage.ld}"] * (matrix.slack > 0 or name == "d")
+            words += [f"stride_{name}={storage.stride}"] * (storage.stride != storage.span)
+            words += [f"step_{name}={storage.step}"] * (storage.step != 1)
+            words += [f"{name}_row_major"] * (name in "cd" and matrix.trans != "N")
+        return " ".join(filter(None, words + ["compute_f32"] * self.compute_f32))
+
+    def simpler(self, unit: int = 1) -> Iterator[Self]:
+        # Changes of function that take their own fields with them.
+        bare = {
+            name: Matrix(trans=matrix.trans, slack=matrix.slack, step=matrix.step)
+            for name, matrix in zip("abcd" if self.d else "abc", self.matrices)
+        }
+        yield from changed(self, batching="single", batch_count=1, **bare)
+        yield from changed(self, form="plain", d=None, compute_f32=False)
+        yield from super().simpler(unit)
+        if self.batching == "pointers":
+            yield from changed(self, batching="strided")
+        if self.form == "ext2":
+            yield from changed(self, form="ex")
+        for name in ("a", "b"):
+            if getattr(self, name).trans == "C":
+                yield from changed(self, **{name: dataclasses.replace(getattr(self, name), trans="T")})
+        for name, plain in (("alpha", (1, 2)), ("beta", (0, 1, 2)), ("alpha_imag", (0, 1)), ("beta_imag", (0, 1))):
+            value = getattr(self, name)
+            for plainer in plain[1 : plain.index(value) if value in plain else None]:
+                yield from changed(self, **{name: plainer})
+
+    def further(self) -> Iterator[Self]:
+        for change in ({"alpha": 2}, {"alpha": 0}, {"beta": 1}, {"beta": 2}):
+            yield from changed(self, **change)
+        if self.batching == "single":
+            yield from changed(self, batching="strided", batch_count=2)
+        if self.form != "ext2" and not self.d:
+            yield from changed(self, form="ex", d=_DENSE)
+        yield from super().further()
+
+    def mirrored(self) -> Self | None:
+        trans = "T" if self.a.trans == "N" else "N"
+        return next(changed(self, n=self.m, b=dataclasses.replace(self.a, trans=trans)), None)
+
+    def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:
+        """The calls that rocBLAS answers with `invalid_size`, as the reshape or slice that their sizes ask for."""
+        sizes = {"batch_count": self.batch_count, "m": self.m, "n": self.n, "k": self.k}
+        found = {}
+        for size, buffer, names in (("m", 2, "nm"), ("n", 2, "nm"), ("k", 0, "km"), ("batch_count", 2, "nm")):
+            shape = tuple(-1 if name == size else sizes[name] for name in ("batch_count", *names))
+            found[f"negative_{size}"] = call("lax.reshape", f"{operands[buffer]}[:{abs(math.prod(shape))}]", shape)
+        if self.form != "ext2":
+            for name, operand, (_, rows, columns, *_) in zip("abcd", operands, self.storages):
+                short = call("lax.reshape", f"{operand}[:{columns * max(rows - 1, 0)}]", (columns, rows - 1))
+                found[f"ld{name}_too_small"] = call("lax.slice", short, (0, 0), (columns, rows))
+        return found

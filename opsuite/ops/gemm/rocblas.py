@@ -1,0 +1,215 @@
+"""A call in rocBLAS's own terms: its status, its test name and its geometry."""
+
+import dataclasses
+import enum
+import math
+from typing import Any
+
+from opsuite.errors import CaseError, require
+from opsuite.ops.gemm.geometry import FUNCTIONS, Gemm
+from opsuite.ops.gemm.storage import Matrix
+from opsuite.ops.gemm.types import ROCBLAS_NAMES, valid_types
+
+
+class Status(enum.IntEnum):
+    """The members of `rocblas_status` that an argument check can give."""
+
+    SUCCESS = 0
+    INVALID_HANDLE = 1
+    INVALID_POINTER = 3
+    INVALID_SIZE = 4
+    INVALID_VALUE = 11
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GemmCall:
+    """The arguments of one test, valid or not. A leading dimension or stride of None is the tightest one.
+
+    NaN in alpha or beta stands for 0, with NaN in the operands that it guards. Types have opsuite's names.
+    """
+
+    function: str = "gemm"
+    """One of `FUNCTIONS`, with or without `_bad_arg` after it."""
+    trans_a: str = "N"
+    trans_b: str = "N"
+    m: int = 1
+    n: int = 1
+    k: int = 1
+    alpha: float = 1.0
+    alphai: float = 0.0
+    beta: float = 0.0
+    betai: float = 0.0
+    lda: int | None = None
+    ldb: int | None = None
+    ldc: int | None = None
+    ldd: int | None = None
+    stride_a: int | None = None
+    stride_b: int | None = None
+    stride_c: int | None = None
+    stride_d: int | None = None
+    batch_count: int = 1
+    a_type: str = "float32"
+    b_type: str = "float32"
+    c_type: str = "float32"
+    d_type: str = "float32"
+    compute_type: str = "float32"
+    separate_d: bool = False
+    """rocBLAS's `outofplace`. Without it D is C, with C's leading dimension and stride."""
+    d_points_to_c: bool = False
+    """Gives a separate D, with its own `ldd` and type, the address of C."""
+    null: tuple[str, ...] = ()
+    """Which of `handle`, `alpha`, `beta`, `a`, `b`, `c` and `d` are null pointers."""
+    fortran: bool = False
+
+    def __post_init__(self) -> None:
+        if self.suite not in FUNCTIONS:
+            raise CaseError(f"function={self.function!r:.60} must be one of {', '.join(FUNCTIONS)}")
+        object.__setattr__(self, "trans_a", self.trans_a.upper())
+        object.__setattr__(self, "trans_b", self.trans_b.upper())
+        for name, (rows, columns) in zip("abcd", self._stored()):
+            if getattr(self, f"ld{name}") is None:
+                object.__setattr__(self, f"ld{name}", max(rows, 1))
+            if getattr(self, f"stride_{name}") is None:
+                object.__setattr__(self, f"stride_{name}", getattr(self, f"ld{name}") * max(columns, 0))
+
+    @property
+    def suite(self) -> str:
+        return self.function.removesuffix("_bad_arg")
+
+    @property
+    def has_kernel(self) -> bool:
+        """Whether rocBLAS takes these types. Its tests filter out the others."""
+        alike = self.a_type == self.b_type and self.c_type == self.d_type
+        return alike and (self.a_type, self.c_type, self.compute_type) in valid_types(FUNCTIONS[self.suite][0])
+
+    @property
+    def scalars(self) -> tuple[complex, complex]:
+        """Alpha and beta as the function gets them: in the compute type, and 0 for NaN."""
+
+        def scalar(real: float, imaginary: float) -> complex:
+            imaginary = imaginary if self.compute_type.startswith("complex") else 0.0
+            if math.isnan(real) or math.isnan(imaginary):
+                return 0j
+            return complex(
+                math.trunc(real) if self.compute_type == "int32" and math.isfinite(real) else real, imaginary
+            )
+
+        return scalar(self.alpha, self.alphai), scalar(self.beta, self.betai)
+
+    def _stored(self) -> tuple[tuple[int, int], ...]:
+        """The rows and columns of A, B, C and D as they are stored."""
+        m, n, k = self.m, self.n, self.k
+        return (m, k) if self.trans_a == "N" else (k, m), (k, n) if self.trans_b == "N" else (n, k), (m, n), (m, n)
+
+    def _count(self) -> int:
+        return 1 if FUNCTIONS[self.suite][1] == "single" else self.batch_count
+
+    def _has_d(self) -> bool:
+        # The test of gemm_ext2 repeats one row of C, which leaves no room there for the result.
+        form = FUNCTIONS[self.suite][0]
+        return form == "ext2" or (form == "ex" and self.separate_d)
+
+    def size_mistake(self) -> str | None:
+        """The first size that is invalid, by its name in `Gemm.mistakes`."""
+        for name, size in (("m", self.m), ("n", self.n), ("k", self.k), ("batch_count", self._count())):
+            if size < 0:
+                return f"negative_{name}"
+        if self.suite != "gemm_ext2":
+            for name, (rows, _) in zip("abcd" if self._has_d() else "abc", self._stored()):
+                if getattr(self, f"ld{name}") < rows:
+                    return f"ld{name}_too_small"
+        return None
+
+    def status(self, year: int = 2024) -> Status:
+        """What the rocBLAS of 2021 or of 2024 returns. The first check that applies decides."""
+        if "handle" in self.null:
+            return Status.INVALID_HANDLE
+        if year >= 2024 and not {self.trans_a, self.trans_b} <= {"N", "T", "C"}:
+            return Status.INVALID_VALUE
+        if self.size_mistake():
+            return Status.INVALID_SIZE
+        if 0 in (self.m, self.n, self._count()):
+            return Status.SUCCESS
+        if set(self.null) & self._needed_pointers(year):
+            return Status.INVALID_POINTER
+        if year >= 2024 and self._has_d() and self.d_points_to_c:
+            if self.ldc != self.ldd:
+                return Status.INVALID_SIZE
+            if self.c_type != self.d_type:
+                return Status.INVALID_VALUE
+        return Status.SUCCESS
+
+    def _needed_pointers(self, year: int) -> set[str]:
+        (alpha, beta), plain = self.scalars, FUNCTIONS[self.suite][0] == "plain"
+        needed = {"beta", "alpha"} if self.k else {"beta"}
+        if plain and beta == 1 and not (self.k and alpha):
+            return needed
+        if self.k and (alpha or (plain and year < 2024)):
+            needed |= {"a", "b"}
+        return needed | ({"c"} if plain else {"c", "d"} if beta else {"d"})
+
+    def test_suffix(self) -> str:
+        """The end of the test's name, which follows its category and its name in the file."""
+        form, batching = FUNCTIONS[self.suite]
+        types = [self.a_type]
+        if self.function != self.suite:
+            parts: list[object] = ["bad_arg"]
+        else:
+            types += [self.b_type, self.c_type, self.d_type, self.compute_type] * (form != "plain")
+            parts = [self.trans_a + self.trans_b, self.m, self.n, self.k, f"{self.alpha:g}", self.lda, self.ldb]
+            parts += [f"{self.beta:g}", self.ldc, *[self.ldd] * (form != "plain")]
+            parts += [self.batch_count] * (batching != "single")
+            parts += [self.stride_a, self.stride_b, self.stride_c] * (batching == "strided")
+        words = ["".join(ROCBLAS_NAMES.get(name, name) for name in types), *map(str, parts), *["F"] * self.fortran]
+        return "_".join(words).replace("-", "n").replace(".", "p")
+
+    def geometry(self) -> Gemm:
+        """The call's geometry, with each invalid size raised to the least valid one.
+
+        Raises `CaseError` for a call that has no defined result, such as one whose results overlap.
+        """
+        form, batching = FUNCTIONS[self.suite]
+        require({self.trans_a, self.trans_b} <= {"N", "T", "C"}, "a transpose must be N, T or C")
+        matrices: dict[str, Any] = {}
+        transposes = self.trans_a, self.trans_b, "N", "N"
+        for name, trans, stored in zip("abcd" if self._has_d() else "abc", transposes, self._stored()):
+            rows, columns, given = max(stored[0], 0), max(stored[1], 0), getattr(self, f"ld{name}")
+            require(form != "ext2" or given >= rows or self.size_mistake(), "columns of gemm_ext2 overlap")
+            ld = max(given, rows)
+            stride = getattr(self, f"stride_{name}") if batching == "strided" else ld * columns
+            if self.size_mistake():
+                stride = ld * columns
+            require(stride >= 0, "a batch stride is negative")
+            shared = stride == 0 < ld * columns
+            fields = {"trans": "T" if form == "ext2" and trans == "C" else trans, "slack": ld - rows, "shared": shared}
+            fields |= {"gap": 0 if shared else stride - ld * columns, "step": int(form != "ext2" or name != "c")}
+            matrices[name] = Matrix(**fields)  # type: ignore[arg-type]
+        alpha, beta = self.scalars
+        return Gemm(
+            m=max(self.m, 0),
+            n=max(self.n, 0),
+            k=max(self.k, 0),
+            batch_count=max(self._count(), 0),
+            alpha=alpha.real,
+            alpha_imag=alpha.imag,
+            beta=beta.real,
+            beta_imag=beta.imag,
+            compute_f32=self.compute_type == "float32" != self.c_type,
+            batching=batching,
+            form=form,
+            **matrices,
+        )
+
+
+class TestNames:
+    """Names tests as rocBLAS does. A name that recurs within a suite gets `_t2`, `_t3` and so on."""
+
+    __test__ = False
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], int] = {}
+
+    def __call__(self, call: GemmCall, category: str, name: str) -> str:
+        rest = f"{name}_{call.test_suffix()}".replace("-", "n").replace(".", "p")
+        count = self._seen[call.suite, rest] = self._seen.get((call.suite, rest), 0) + 1
+        return f"_/{call.suite}.blas3_tensile/{category}_{rest}" + (f"_t{count}" if count > 1 else "")

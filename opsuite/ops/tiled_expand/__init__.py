@@ -1,0 +1,1 @@
+"""The Expand of CANN's pypto: a broadcast computed view by view, each view in tiles."""
