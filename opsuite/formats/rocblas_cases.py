@@ -1,0 +1,114 @@
+"""From rocBLAS's arguments to cases: what its test files, its logs and its benchmark's lines share."""
+
+import collections
+import dataclasses
+from collections.abc import Container, Iterator
+
+from opsuite.cases.case import Case
+from opsuite.cases.context import Context
+from opsuite.errors import CaseError
+from opsuite.formats.base import Entry, Note
+from opsuite.formats.rocblas_expansion import Values
+from opsuite.formats.rocblas_records import SCALARS, STORAGE, TYPES
+from opsuite.ops.gemm.geometry import FUNCTIONS
+from opsuite.ops.gemm.rocblas import GemmCall
+from opsuite.ops.gemm.types import DTYPE_NAMES
+
+_MAX_THREADS = 64
+_BARE = Context()
+
+
+class OtherFunctions:
+    """Counts the calls of functions that no case can say, so that one note names them all."""
+
+    def __init__(self) -> None:
+        self._counts: collections.Counter[str] = collections.Counter()
+
+    def take(self, function: str) -> bool:
+        """Counts `function` if it is one of them."""
+        other = function.removesuffix("_bad_arg") not in FUNCTIONS
+        if other:
+            self._counts[function] += 1
+        return other
+
+    def notes(self) -> Iterator[Note]:
+        families: collections.Counter[str] = collections.Counter()
+        for function, count in self._counts.items():
+            if function.startswith("gemm_"):
+                yield Note("left out", f"{function:.60} is none of the seven GEMM functions", count=count)
+            else:
+                families[function.partition("_")[0][:60]] += count
+        if families:
+            yield Note("left out", f"other functions: {', '.join(sorted(families))}", count=families.total())
+
+
+def call_of(values: Values) -> GemmCall:
+    """The call that a complete record of a GEMM function makes."""
+    for name in TYPES:
+        if values[name] is None:
+            raise CaseError(f"{values['function']} has no {name}; give it, or a precision")
+    return GemmCall(
+        function=values["function"],
+        trans_a=values["transA"],
+        trans_b=values["transB"],
+        m=values["M"],
+        n=values["N"],
+        k=values["K"],
+        batch_count=values["batch_count"],
+        separate_d=bool(values.get("outofplace") or values.get("c_noalias_d")),
+        fortran=bool(values.get("fortran")) or values.get("api") in ("FORTRAN", "FORTRAN_64"),
+        **{name: values[name] for name in (*SCALARS, *STORAGE)},
+        **{name: DTYPE_NAMES.get(values[name]) or str(values[name]) for name in TYPES},
+    )
+
+
+def shows_separate_d(values: Values) -> bool:
+    """Whether a logged call's D cannot have been its C. A log holds no addresses."""
+    return values["function"].endswith("_ex") and values["ldd"] != values["ldc"]
+
+
+def repaired(call: GemmCall, stated: Container[str], any_stride: bool, where: str) -> tuple[GemmCall, list[Note]]:
+    """The call as `rocblas-bench` makes it, and a note if that raises one of the `stated` arguments."""
+    rows = call.m if call.trans_a == "N" else call.k, call.k if call.trans_b == "N" else call.n, call.m, call.m
+    least = {name: max(count, getattr(call, name)) for name, count in zip(STORAGE, rows)}
+    if FUNCTIONS[call.suite][1] == "strided" and not any_stride:
+        least |= {f"stride_{name}": least[f"ld{name}"] * call.n for name in "cd"}
+    raised: Values = {name: value for name, value in least.items() if value > getattr(call, name)}
+    notes = []
+    if any(name in stated and (call.separate_d or not name.endswith("d")) for name in raised):
+        notes.append(Note("simplified", "a leading dimension or stride is raised, as rocblas-bench does", where))
+    return dataclasses.replace(call, **raised) if raised else call, notes
+
+
+def filtered(call: GemmCall, where: str) -> Note | None:
+    """The note for a call that never reaches a kernel."""
+    if not call.has_kernel:
+        return Note("left out", "rocBLAS has no kernel for the combination of types", where)
+    if call.function != call.suite:
+        return Note("left out", "a _bad_arg test, whose null handles and pointers XLA does not have", where)
+    return None
+
+
+def entries(call: GemmCall, values: Values, where: str, label: str) -> list[Entry]:
+    """The call's case, after any notes on it. An invalid size gives a case that must be refused."""
+    simplified = []
+    if values.get("flags") not in (None, 0, "0", "none"):
+        simplified.append("flags choose among rocBLAS's kernels and packings, and are ignored")
+    settings: Values = {}
+    if mistake := call.size_mistake():
+        settings["mistake"] = mistake
+    elif call.function in ("gemm", "gemm_ex"):
+        if (threads := values.get("threads", 0)) > 1:
+            settings["threads"] = min(threads, _MAX_THREADS)
+        if threads > _MAX_THREADS:
+            simplified.append(f"threads are limited to {_MAX_THREADS}")
+        if values.get("devices", 0) > 1:
+            settings["every_device"] = True
+        if values.get("streams", 0) > 1:
+            simplified.append("streams are XLA's to choose, and their number is ignored")
+    try:
+        context = Context(**settings) if settings else _BARE
+        case = Case(call.geometry(), call.a_type, call.c_type, context=context, label=label)
+    except CaseError as error:
+        return [Note("left out", str(error), where)]
+    return [*(Note("simplified", reason, where) for reason in simplified), case]

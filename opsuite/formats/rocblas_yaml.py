@@ -1,0 +1,68 @@
+"""rocBLAS's test YAML, and the profile log that `ROCBLAS_LAYER=4` writes.
+
+Each record of the expansion gives one case or is left out under one reason, so the counts add up to upstream's.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from opsuite.errors import CaseError, InputError
+from opsuite.formats import rocblas_cases
+from opsuite.formats.base import Entry, Note, ReadOptions
+from opsuite.formats.rocblas_records import STORAGE, Record, records
+from opsuite.ops.gemm.rocblas import TestNames
+
+NAME = "rocblas-yaml"
+
+_SIGN = re.compile(
+    r"""^(?:Tests|Datatypes|Known\ bugs)[ \t]*:
+      | ^include[ \t]*:.*rocblas
+      | ^[ \t]*-[ \t]+(?:\{[^\n]*?)?(?:\b(?:rocblas_)?function)["']?[ \t]*:[ \t]*["']?(?:rocblas_|gemm)""",
+    re.MULTILINE | re.VERBOSE,
+)
+_TIERS = {"quick": "quick", "pre_checkin": "pre-checkin", "nightly": "nightly", "known_bug": "known-bug"}
+"""Of each category. The rarer ones, such as `stress` and `multi_gpu`, count as nightly."""
+
+
+def recognise(path: Path, text: str) -> bool:
+    return bool(_SIGN.search(text))
+
+
+def read(path: Path, options: ReadOptions) -> Iterator[Entry]:
+    tiers = {tier.replace("_", "-") for tier in options.tiers} or set(_TIERS.values()) - {"known-bug"}
+    if unknown := tiers - set(_TIERS.values()):
+        raise InputError(f"unknown tier {min(unknown)!r}; choose from {', '.join(_TIERS.values())}")
+    names, others, warned = TestNames(), rocblas_cases.OtherFunctions(), None
+    for record in records(path):
+        if isinstance(record, Note):
+            yield record
+        elif record.repeated:
+            yield Note("left out", "repeats an earlier test, and rocBLAS drops it too", record.where)
+        elif not others.take(record.values["function"]):
+            try:
+                yield from _entries(record, names, tiers)
+            except CaseError as error:
+                # One slip in a test may recur in all its thousands of records.
+                yield Note("left out" if warned == record.where else "warning", str(error), record.where)
+                warned = record.where
+    yield from others.notes()
+
+
+def _entries(record: Record, names: TestNames, tiers: set[str]) -> list[Entry]:
+    values, where, category = record.values, record.where, record.values["category"]
+    if record.logged:
+        values["outofplace"] = values.get("outofplace") or rocblas_cases.shows_separate_d(values)
+    call = rocblas_cases.call_of(values)
+    if note := rocblas_cases.filtered(call, where):
+        return [note]
+    label = names(call, category, values["name"])
+    if category == "disabled":
+        return [Note("left out", "in the category disabled", where)]
+    tier = _TIERS.get(category, "nightly")
+    if tier not in tiers and not record.logged:
+        return [Note("left out", f"in the tier {tier}, which --tier {tier} selects", where)]
+    notes: list[Note] = []
+    if record.logged or category == "bench":
+        call, notes = rocblas_cases.repaired(call, STORAGE, False, where)
+    return [*notes, *rocblas_cases.entries(call, values, where, label)]
