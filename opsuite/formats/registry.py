@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from opsuite.errors import InputError
-from opsuite.formats import jsonl
+from opsuite.formats import ck_csv, hlo, jsonl, miopen, pypto
 from opsuite.formats.base import Reader
+from opsuite.formats.benchdnn.reader import BENCHDNN, BENCHDNN_DECONV
 from opsuite.formats.text import read_start
 
-_IN_ORDER: tuple[Reader, ...] = (jsonl,)
+_IN_ORDER: tuple[Reader, ...] = (jsonl, hlo, pypto, miopen, ck_csv, BENCHDNN, BENCHDNN_DECONV)
 READERS = {reader.NAME: reader for reader in _IN_ORDER}
 """The first to recognise a file reads it, so formats with a loose syntax come last."""
 

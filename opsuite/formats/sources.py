@@ -2,6 +2,8 @@
 
 import collections
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -50,11 +52,22 @@ def _read_path(path: Path, options: ReadOptions) -> Iterator[Entry]:
     if path.is_dir():
         whole = chosen or registry.recognised(path)
         return whole.read(path, options) if whole and whole.recognise(path, "") else _read_folder(path, options)
+    if path.is_fifo():
+        return _read_pipe(path, options)
     if reader := chosen or registry.recognised(path):
         return reader.read(path, options)
     if not read_start(path).strip():
         raise InputError(f"{path} is empty")
     raise InputError(f"cannot tell the format of {path}; name it with --format: {', '.join(registry.READERS)}")
+
+
+def _read_pipe(pipe: Path, options: ReadOptions) -> Iterator[Entry]:
+    """A pipe gives its text once, and telling its format would use that up."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, pipe.name)
+        with open(pipe, "rb") as source, open(copy, "wb") as target:
+            shutil.copyfileobj(source, target)
+        yield from _read_path(copy, options)
 
 
 def _read_folder(folder: Path, options: ReadOptions) -> Iterator[Entry]:

@@ -1,0 +1,66 @@
+"""The readers: one that tells the driver from the file, and one that takes descriptors as deconvolutions."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from opsuite.formats import convs
+from opsuite.formats.base import BACKWARD_DATA, BACKWARD_WEIGHT, FORWARD, Entry, Note, ReadOptions
+from opsuite.formats.benchdnn import descriptors
+from opsuite.formats.benchdnn.arithmetic import stated_types
+from opsuite.formats.benchdnn.batch import Problem, line_words, read_problems
+from opsuite.formats.benchdnn.descriptors import ConvDescriptor, MatmulDescriptor
+from opsuite.formats.benchdnn.problems import Settings, conv_entries, matmul_entries
+from opsuite.formats.rows import LeftOut, guarded
+
+_DIRS = {FORWARD: "FWD_B", BACKWARD_DATA: "BWD_D", BACKWARD_WEIGHT: "BWD_W"}
+
+
+@dataclasses.dataclass
+class _Reader:
+    NAME: str
+    deconv: bool
+
+    def recognise(self, path: Path, text: str) -> bool:
+        words = [word for line in text.split("\n") for word in line_words(line)][:2000]
+        problems = sum(descriptors.is_conv(w) or descriptors.is_matmul(w) or w.startswith("--batch=") for w in words)
+        options = sum(bool(re.match(r"--[\w-]+=|--reset$|--(de)?conv$|--matmul$", word)) for word in words)
+        return problems > 0 and 4 * (problems + options) >= len(words)
+
+    def read(self, path: Path, options: ReadOptions) -> Iterator[Entry]:
+        convs.open_layout(options)
+        # A batch file does not name its driver, and oneDNN keeps each driver's files in a folder of its name.
+        by_name = not self.deconv and (path.absolute().parent.name == "deconv" or "deconv" in path.name.split("_"))
+        for problem in read_problems(path):
+            if by_name and not problem.driver:
+                reason = "taken as a deconvolution because of the file's path; a --conv in the file overrides that"
+                yield Note("simplified", reason, problem.word.where)
+            yield from guarded(problem.word.where, _entries(problem, self.deconv or by_name, options))
+
+
+BENCHDNN = _Reader("benchdnn", deconv=False)
+BENCHDNN_DECONV = _Reader("benchdnn-deconv", deconv=True)
+
+
+def _entries(problem: Problem, deconv: bool, options: ReadOptions) -> Iterator[Entry]:
+    text = problem.word.text
+    driver = problem.driver or ("matmul" if descriptors.is_matmul(text) else "deconv" if deconv else "conv")
+    if driver not in ("conv", "deconv", "matmul"):
+        raise LeftOut(f"benchdnn's {driver} driver")
+    transposed = driver == "deconv"
+    descriptor = descriptors.parse_matmul(text) if driver == "matmul" else descriptors.parse_conv(text, transposed)
+    for settings in problem.combinations():
+        yield from guarded("", _combination(descriptor, settings, transposed, options))
+
+
+def _combination(
+    descriptor: ConvDescriptor | MatmulDescriptor, settings: Settings, transposed: bool, options: ReadOptions
+) -> Iterator[Entry]:
+    stated = stated_types(settings)
+    for types in [stated] if stated else [(dtype, dtype, dtype) for dtype in options.dtypes or ("float32",)]:
+        if isinstance(descriptor, MatmulDescriptor):
+            yield from guarded("", matmul_entries(descriptor, settings, types))
+            continue
+        for name in [settings["dir"]] if "dir" in settings else map(_DIRS.__getitem__, options.directions or [FORWARD]):
+            yield from guarded("", conv_entries(descriptor, settings | {"dir": name}, types, transposed, options))
