@@ -61,6 +61,7 @@ def test_defaults_are_the_benchmarks_own(tmp_path):
         ("--transposeA X", "warning", "must be N, T or C"),
         ("-r float", "warning", "is no type"),
         ("--ldaa 3", "simplified", "'ldaa' is unknown"),
+        ("-m 2 ${extra}", "simplified", "'${extra}' is unknown"),
         ("--yaml a.yaml", "left out", "YAML file"),
     ],
 )

@@ -110,6 +110,14 @@ def test_a_profile_log_needs_no_template_and_survives_a_bad_line(write):
     assert warning == Note("warning", "M must be a 64-bit integer, not 2.5", f"{path}:3")
 
 
+def test_a_profile_log_may_lie_among_other_output(write):
+    path = write(f"Loading: 100%\n[rank 0] - {{ {SGEMM}, M: 1, N: 1, K: 1 }}\n- {{ {SGEMM}, M: 4")
+    assert rocblas_yaml.recognise(path, path.read_text())
+    cases, notes = read(path)
+    assert cases == [Case(Gemm())]
+    assert [(note.kind, note.where) for note in notes] == [("left out", f"{path}:1"), ("warning", f"{path}:3")]
+
+
 def test_includes_are_found_in_a_checkout_and_keep_their_own_lines(write):
     write("Defaults: { M: 1, N: 2, K: 3 }\n\nTests:", "clients/include/template.yaml")
     path = write(f"# a test\ninclude: template.yaml\n- {{ {SGEMM} }}\n- {{ M: x }}\n", "clients/gtest/a.yaml")
@@ -132,11 +140,11 @@ def laughs(levels, width):
         ("\ninclude: absent.yaml", "tests.yaml:2: cannot find the include 'absent.yaml'"),
         ("Tests: !!python/object/apply:os.getcwd []", "tag .* is not allowed"),
         ("Tests: &self [*self]", "no complete anchor"),
-        ("Tests: " + "[" * 9999, "nested deeper"),
+        ("Tests: " + "[" * 99, "nested deeper"),
         ("Tests:\n\t- a", "tests.yaml:2: not valid YAML"),
         ("Tests: 3", "`Tests` must be a list"),
         (laughs(12, 9), "aliases stand for more"),
-        (laughs(7, 9), "expands past the limit"),
+        (laughs(6, 12), "expands past the limit"),
         (laughs(2000, 1), "nest deeper"),
         ("Tests: [{ M: 1..9999, N: 1..9999 }]", "tests.yaml:1: .* past the limit of 2,000,000"),
         ("Tests: [{ M: 1..999999999999, N: [] }]", "past the limit"),

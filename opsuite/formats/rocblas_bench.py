@@ -85,6 +85,8 @@ def _options(words: list[str]) -> dict[str, str]:
             name, _, value = word.lstrip("-").partition("=")
             name = _SYNONYMS.get(name, name)
             given[name] = value
+        elif word.startswith("$") and given.get(name):  # A shell variable that holds further options.
+            given[word] = ""
         else:
             require(name and not given[name], f"{word!r:.40} follows no option that takes it")
             given[name] = word
@@ -92,7 +94,7 @@ def _options(words: list[str]) -> dict[str, str]:
 
 
 def _entries(given: dict[str, str], where: str, label: str) -> list[Entry]:
-    values = _DEFAULTS | {name: _value(name, text) for name, text in given.items() if name in _DEFAULTS}
+    values: Values = _DEFAULTS | {name: _value(name, text) for name, text in given.items() if name in _DEFAULTS}
     for name in TYPES:
         type = values[name] or values["precision"]
         values[name] = TYPE_LETTERS.get(type, type)

@@ -47,6 +47,7 @@ def call_of(values: Values) -> GemmCall:
     for name in TYPES:
         if values[name] is None:
             raise CaseError(f"{values['function']} has no {name}; give it, or a precision")
+    types: Values = {name: DTYPE_NAMES.get(values[name]) or str(values[name]) for name in TYPES}
     return GemmCall(
         function=values["function"],
         trans_a=values["transA"],
@@ -58,7 +59,7 @@ def call_of(values: Values) -> GemmCall:
         separate_d=bool(values.get("outofplace") or values.get("c_noalias_d")),
         fortran=bool(values.get("fortran")) or values.get("api") in ("FORTRAN", "FORTRAN_64"),
         **{name: values[name] for name in (*SCALARS, *STORAGE)},
-        **{name: DTYPE_NAMES.get(values[name]) or str(values[name]) for name in TYPES},
+        **types,
     )
 
 

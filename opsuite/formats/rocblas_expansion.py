@@ -49,7 +49,8 @@ class Expander:
         self._steps_left = _SPARE_STEPS
 
     def layer(self, values: dict[Any, Any]) -> Layer:
-        settled, pending = {}, {}
+        settled: Values = {}
+        pending: Values = {}
         for key, value in values.items():
             if not isinstance(key, str):
                 raise CaseError(f"the key {key!r:.40} is not a name")

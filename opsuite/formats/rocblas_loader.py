@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from opsuite.errors import InputError
+from opsuite.formats.base import Note
 from opsuite.formats.text import MAX_CHARACTERS, read_text
 
 MAX_INCLUDES = 200
@@ -22,6 +23,7 @@ MAX_ALIASED = 20_000_000
 """How many values all the aliases of a document may stand for."""
 
 _INCLUDE = re.compile(r"^include[ \t]*:[ \t]*(.*?)(?:[ \t]+#.*)?$", re.MULTILINE)
+_LOGGED_CALL = re.compile(r"- *\{(?=[^{}\n]*rocblas_function)[^{}\n]*+\}")
 _STANDARD = "tag:yaml.org,2002:"
 _SCALARS = ("null", "bool", "int", "float")
 _NO_KEY = object()
@@ -38,6 +40,7 @@ class Source:
     """A file with its includes pasted in. Lines count from 0 in the whole, and `where` traces them back."""
 
     def __init__(self, path: Path):
+        self.notes: list[Note] = []
         self._root = path
         self._pieces: list[str] = []
         self._starts: list[int] = []
@@ -54,6 +57,8 @@ class Source:
         import yaml
 
         text = "".join(self._pieces)
+        if _LOGGED_CALL.search(text) and not re.search(r"^Tests[ \t]*:", text, re.MULTILINE):
+            text = "\n".join(self._logged_call(line, number) for number, line in enumerate(text.split("\n")))
         try:
             parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
             return list(self._build(iter(parser.get_event, None)))
@@ -63,6 +68,18 @@ class Source:
         except yaml.reader.ReaderError as error:
             where = self.where(text.count("\n", 0, text.find(chr(error.character))))
             raise InputError(f"{where}: not valid YAML: {error.reason}") from None
+
+    def _logged_call(self, line: str, number: int) -> str:
+        """The call on a line of a profile log, which goes to stderr among whatever else the program prints."""
+        if line.strip() in ("", "---", "...") or line.lstrip().startswith("#"):
+            return ""
+        if call := _LOGGED_CALL.search(line):
+            return call[0]
+        if "rocblas_function" in line:
+            self.notes.append(Note("warning", "a logged call must be whole, and on one line", self.where(number)))
+        else:
+            self.notes.append(Note("left out", "a line of the log that is no call", self.where(number)))
+        return ""
 
     def _paste(self, path: Path, parents: tuple[Path, ...]) -> None:
         line, chain = 1, (*parents, path.resolve())
@@ -97,7 +114,8 @@ class Source:
         import yaml
 
         anchors: dict[str, tuple[Any, int]] = {}
-        top, stack, written, aliased = _Open([]), [], 0, 0
+        stack: list[_Open] = []
+        top, written, aliased = _Open([]), 0, 0
         for event in events:
             kind = type(event)
             try:

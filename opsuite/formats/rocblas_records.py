@@ -76,6 +76,7 @@ def records(path: Path) -> Iterator[Record | Note]:
             if total > MAX_RECORDS:
                 raise InputError(f"{where}: with this test the file expands past the limit of {MAX_RECORDS:,} cases")
         document.tests.clear()
+    yield from source.notes
     seen: set[bytes] = set()
     for document, where, checked in tests:
         if isinstance(checked, Note):

@@ -17,6 +17,7 @@ NAME = "rocblas-yaml"
 
 _SIGN = re.compile(
     r"""^(?:Tests|Datatypes|Known\ bugs)[ \t]*:
+      | -[ ]\{[ ]?rocblas_function:
       | ^include[ \t]*:.*rocblas
       | ^[ \t]*-[ \t]+(?:\{[^\n]*?)?(?:\b(?:rocblas_)?function)["']?[ \t]*:[ \t]*["']?(?:rocblas_|gemm)""",
     re.MULTILINE | re.VERBOSE,
