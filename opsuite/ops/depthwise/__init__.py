@@ -1,0 +1,1 @@
+"""The depthwise convolution layer of the Arm Compute Library."""

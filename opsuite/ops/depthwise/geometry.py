@@ -1,0 +1,141 @@
+"""The geometry of the Arm Compute Library's depthwise layer: a `Conv` in other words, and a bias."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
+
+from opsuite.errors import at_least, require
+from opsuite.ops.base import Features, Geometry, Options, extent_features
+from opsuite.ops.conv.geometry import Conv, channels_last
+from opsuite.ops.conv.window import Window
+from opsuite.program.arithmetic import Add
+from opsuite.program.edits import SIZE
+from opsuite.program.graph import Input, Node, Program, Type, call, dtype_source
+from opsuite.program.moves import Broadcast, Reshape
+from opsuite.program.records import changed
+
+_POINT = Window()
+# Features of `Conv` that are the same for every depthwise layer, or that this operator names otherwise.
+_NOT_TAKEN = ("depthwise", "depthwise_multiplier", "feature_groups", "padding", "spatial_axes", "groups", "axis_order")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Depthwise(Geometry):
+    """Output channel `c * multiplier + j` reads input channel `c`."""
+
+    batch: int = dataclasses.field(default=1, metadata=SIZE)
+    channels: int = dataclasses.field(default=1, metadata=SIZE)
+    multiplier: int = 1
+    x: Window = _POINT
+    """Along the width: `low` is the left pad and `high` the right."""
+    y: Window = _POINT
+    """Along the height: `low` is the top pad and `high` the bottom."""
+    rounding: Literal["FLOOR", "CEIL"] = "FLOOR"
+    """Under CEIL a last window that overhangs the pads counts too, and reads zeros there."""
+    bias: bool = False
+    data_layout: Literal["NCHW", "NHWC"] = "NCHW"
+
+    op = "depthwise"
+    functions = ("conv_general_dilated",)
+    contexts = ("constants", "transforms", "neighbours", "precision", "layout", "sharding")
+    takes_whole_target = True
+    corners = (
+        *("depth_multiplier", "biased", "channels_last", "strided", "unequal_strides", "kernel_dilation"),
+        *("asymmetric_padding", "padding_exceeds_kernel", "ceil_overhang", "kernel_wider_than_input"),
+        *("even_kernel", "fits_in_place", "ragged_tile"),
+    )
+
+    def __post_init__(self) -> None:
+        at_least(1, batch=self.batch, channels=self.channels, multiplier=self.multiplier)
+        for window in (self.x, self.y):
+            at_least(1, size=window.size)
+            at_least(0, low=window.low, high=window.high)
+            require(window.input_dilation == 1, "a depthwise layer does not dilate its input")
+            require(window.output, f"a kernel that spans {window.extent} does not fit {window.padded} padded inputs")
+
+    def _overhang(self, window: Window) -> int:
+        return (window.extent - window.padded) % window.stride if self.rounding == "CEIL" else 0
+
+    @functools.cached_property
+    def conv(self) -> Conv:
+        """The layer without its bias."""
+        return Conv(
+            batch=self.batch,
+            out_features=self.multiplier,
+            feature_groups=self.channels,
+            windows=tuple(dataclasses.replace(w, high=w.high + self._overhang(w)) for w in (self.y, self.x)),
+            layout=channels_last(2) if self.data_layout == "NHWC" else None,
+        )
+
+    @property
+    def fits_in_place(self) -> bool:
+        """Whether the library lets the layer write over its input."""
+        return self.multiplier == 1 and all(w == Window(size=w.size) for w in (self.x, self.y))
+
+    def operands(self, options: Options) -> tuple[Input, ...]:
+        x, _ = self.conv.operands(options)
+        outputs, kernel = self.channels * self.multiplier, (self.y.kernel, self.x.kernel)
+        w = Input("w", x.type.with_shape((outputs, *kernel) if self.data_layout == "NCHW" else (*kernel, outputs)))
+        bias = Input("bias", Type((outputs,), options.result_dtype or options.dtype))
+        return (x, w, bias) if self.bias else (x, w)
+
+    def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Node:
+        kernel = program.apply(Reshape(self.conv.rhs_shape), operands[1])
+        result = self.conv.lower(program, (operands[0], kernel), options)
+        if not self.bias:
+            return result
+        bias = program.apply(Broadcast(result.type.shape, (self.data_layout.index("C"),)), operands[2])
+        return program.apply(Add(), result, bias)
+
+    def arguments(self) -> dict[str, Any]:
+        """The keywords of a whole `depthwise`, and of the reference."""
+        x, y = self.x, self.y
+        return {
+            "stride": (x.stride, y.stride),
+            "pads": (x.low, x.high, y.low, y.high),
+            "dilation": (x.kernel_dilation, y.kernel_dilation),
+            "multiplier": self.multiplier,
+            "rounding": self.rounding,
+            "data_layout": self.data_layout,
+        }
+
+    def whole(self, operands: Sequence[str], options: Options) -> str:
+        keywords = {name: repr(value) for name, value in self.arguments().items()}
+        dtype = dtype_source(options.result_dtype or options.dtype)
+        return call("ops.depthwise", *operands, *[None] * (not self.bias), **keywords, dtype=dtype)
+
+    def features(self) -> Features:
+        windows = self.x, self.y
+        return {
+            **{name: value for name, value in self.conv.features().items() if name not in _NOT_TAKEN},
+            "depth_multiplier": self.multiplier > 1,
+            "several_channels": self.channels > 1,
+            "biased": self.bias,
+            "ceil": self.rounding == "CEIL",
+            "ceil_overhang": any(map(self._overhang, windows)),
+            "kernel_wider_than_input": any(w.extent > w.size for w in windows),
+            "unequal_dilations": self.x.kernel_dilation != self.y.kernel_dilation,
+            "fits_in_place": self.fits_in_place,
+            **extent_features(channels=self.channels),
+        }
+
+    def describe(self) -> str:
+        words = ["x".join(map(str, self.conv.lhs_shape)), self.data_layout, f"kernel={self.x.kernel}x{self.y.kernel}"]
+        plain = Depthwise().arguments() | {"data_layout": self.data_layout}
+        for name, value in self.arguments().items():
+            if value != plain[name]:
+                words.append(f"{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}")
+        return " ".join(words + ["bias"] * self.bias)
+
+    def roles(self) -> tuple[tuple[str, ...], ...]:
+        names = {"N": "batch", "C": "feature", "H": "spatial0", "W": "spatial1"}
+        image = tuple(names[letter] for letter in self.data_layout)
+        return image, image[1:], *[("feature",)] * self.bias, image
+
+    def simpler(self, unit: int = 1) -> Iterator[Self]:
+        yield from super().simpler(unit)
+        for name, w in (("x", self.x), ("y", self.y)):
+            # The kernel must fit, so that the input can often shrink only along with it.
+            for window in changed(w, size=w.size - w.kernel_dilation, kernel=w.kernel - 1):
+                yield from changed(self, **{name: window})

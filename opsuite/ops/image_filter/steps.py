@@ -1,0 +1,105 @@
+"""The steps of an image filter. Each is evaluated by the matching part of the reference."""
+
+import dataclasses
+from typing import Literal
+
+import numpy as np
+
+from opsuite.ops.image_filter import reference
+from opsuite.ops.image_filter.configuration import LOADED, STORED
+from opsuite.program.graph import Step, Type, call, dtype_source
+from opsuite.program.moves import Move
+
+# Sums pass 2**24, so float32 convolves with each pair of a coefficient's bits apart. Those sums stay below
+# 2**16, where even the error of an FFT or Winograd convolution rounds away.
+_SHIFTS = "np.arange(0, 16, 2, np.int32)[:, None, None]"
+_MASKS = "np.int32([3] * 7 + [-1])[:, None, None]"
+_SUMS = {
+    "int32": "ops.conv_general_dilated({x}[:, None], {w}[None, None], (1, 1), 'VALID')[:, 0]",
+    "float32": f"""jnp.sum(jnp.round(ops.conv_general_dilated(
+        {{x}}[:, None].astype(jnp.float32),
+        ({{w}} >> {_SHIFTS} & {_MASKS})[:, None].astype(jnp.float32),
+        (1, 1), 'VALID', precision='highest',
+    )).astype(jnp.int32) << {_SHIFTS}, 1, jnp.int32)""",
+    "rows": "sum({x}[:, i:][:, : max(0, {x}.shape[1] - len({w}) + 1)] * {w}[i] for i in range(len({w})))",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Border(Step):
+    rows: int
+    columns: int
+    border: str
+    constant: int
+    algebra = "other"
+
+    def infer(self, *operands: Type) -> Type:
+        planes, height, width = operands[0].shape
+        return operands[0].with_shape((planes, height + 2 * self.rows, width + 2 * self.columns))
+
+    def evaluate(self, *operands: np.ndarray) -> np.ndarray:
+        return reference.bordered(operands[0], self.rows, self.columns, self.border, self.constant)
+
+    def call(self, *operands: str) -> str:
+        widths = (0, 0), (self.rows, self.rows), (self.columns, self.columns)
+        if self.border == "REPLICATE":
+            return call("jnp.pad", *operands, widths, "'edge'")
+        return call("jnp.pad", *operands, widths, constant_values=f"np.uint8({self.constant})")
+
+
+@dataclasses.dataclass(frozen=True)
+class Sums(Step):
+    """An int32 image under int32 coefficients. `float32` needs bytes under int16, and `rows` a single column."""
+
+    method: Literal["int32", "float32", "rows"]
+    algebra = "other"
+
+    def infer(self, *operands: Type) -> Type:
+        (planes, *sizes), taps = operands[0].shape, operands[1].shape
+        return operands[0].with_shape((planes, *(max(0, size - n + 1) for size, n in zip(sizes, taps))))
+
+    def evaluate(self, *operands: np.ndarray) -> np.ndarray:
+        return reference.sums(*operands)
+
+    def work(self, result: Type, *operands: Type) -> int:
+        return result.size * operands[1].size
+
+    def call(self, *operands: str) -> str:
+        return _SUMS[self.method].format(x=operands[0], w=operands[1])
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale(Step):
+    """Takes the sums and the coefficients."""
+
+    scale: int
+    dtype: str
+    algebra = "other"
+
+    def infer(self, *operands: Type) -> Type:
+        return Type(operands[0].shape, self.dtype)
+
+    def evaluate(self, *operands: np.ndarray) -> np.ndarray:
+        return reference.scaled(operands[0], operands[1], self.scale, self.dtype)
+
+    def call(self, *operands: str) -> str:
+        total, coefficients = operands
+        own = f"jnp.maximum(jnp.abs(jnp.sum({coefficients}, dtype=jnp.int32)), 1)"
+        quotient = call("lax.div", total, f"np.int32({self.scale})" if self.scale else own)
+        return f"{call('jnp.clip', quotient, *reference.RANGES[self.dtype])}.astype({dtype_source(self.dtype)})"
+
+
+@dataclasses.dataclass(frozen=True)
+class Loads(Move):
+    """What each of `steps` steps of a vectorised kernel reads, as (plane, y, step, pixel)."""
+
+    steps: int
+
+    def infer(self, *operands: Type) -> Type:
+        return operands[0].with_shape((*operands[0].shape[:2], self.steps, LOADED))
+
+    def evaluate(self, *operands: np.ndarray) -> np.ndarray:
+        return operands[0][:, :, np.arange(self.steps)[:, None] * STORED + np.arange(LOADED)]
+
+    def call(self, *operands: str) -> str:
+        return f"{operands[0]}[:, :, np.arange({self.steps})[:, None] * {STORED} + np.arange({LOADED})]"
