@@ -175,6 +175,14 @@ def test_the_loader_agrees_with_pyyaml(write):
     assert Source(write(text)).documents() == [yaml.safe_load(text)]
 
 
+def test_a_log_is_loaded_as_pyyaml_loads_it(write):
+    rng = random.Random(0)
+    values = ["64", "-1", "010", "1.0", ".NaN_", "1e3", "N", "no", "'N'", '"f16_r"', "''", "'a, b'", "[1, 2]", "1..3"]
+    lines = (", ".join(f"{key}: {rng.choice(values)}" for key in ("rocblas_function", "M", "a")) for _ in range(200))
+    text = "".join(f"- {{ {line} }}\n" for line in lines)
+    assert Source(write(text)).documents() == [yaml.safe_load(text)]
+
+
 def test_random_tests_expand_to_their_products_and_are_counted_exactly(write, monkeypatch):
     rng = random.Random(0)
     for _ in range(60):

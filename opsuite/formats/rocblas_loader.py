@@ -23,7 +23,8 @@ MAX_ALIASED = 20_000_000
 """How many values all the aliases of a document may stand for."""
 
 _INCLUDE = re.compile(r"^include[ \t]*:[ \t]*(.*?)(?:[ \t]+#.*)?$", re.MULTILINE)
-_LOGGED_CALL = re.compile(r"- *\{(?=[^{}\n]*rocblas_function)[^{}\n]*+\}")
+_LOGGED_CALL = re.compile(r"- *\{(?=[^{}\n]*rocblas_function)([^{}\n]*+)\}")
+_PLAIN_PAIR = re.compile(r""" *([a-zA-Z]\w*): +(?:(["'])([\w*]*)\2|(-?\w[\w.]{0,30})) *""", re.ASCII)
 _STANDARD = "tag:yaml.org,2002:"
 _SCALARS = ("null", "bool", "int", "float")
 _NO_KEY = object()
@@ -54,32 +55,37 @@ class Source:
         return f"{path}:{first + line - self._starts[piece]}"
 
     def documents(self) -> list[Any]:
-        import yaml
-
         text = "".join(self._pieces)
         if _LOGGED_CALL.search(text) and not re.search(r"^Tests[ \t]*:", text, re.MULTILINE):
-            text = "\n".join(self._logged_call(line, number) for number, line in enumerate(text.split("\n")))
+            return [list(self._logged_calls(text))]
+        return self._parse(text, 0)
+
+    def _logged_calls(self, text: str) -> Iterator[Mapping]:
+        """The calls in a profile log, which goes to stderr among whatever else the program prints."""
+        for number, line in enumerate(text.split("\n")):
+            if line.strip() in ("", "---", "...") or line.lstrip().startswith("#"):
+                continue
+            if found := _LOGGED_CALL.search(line):
+                pairs = list(map(_plain_pair, found[1].split(",")))
+                call = Mapping(pairs) if all(pairs) else self._parse(f"{{{found[1]}}}", number)[0]
+                call.line = number
+                yield call
+            elif "rocblas_function" in line:
+                self.notes.append(Note("warning", "a logged call must be whole, and on one line", self.where(number)))
+            else:
+                self.notes.append(Note("left out", "a line of the log that is no call", self.where(number)))
+
+    def _parse(self, text: str, first_line: int) -> list[Any]:
+        import yaml
+
         try:
             parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
-            return list(self._build(iter(parser.get_event, None)))
+            return list(self._build(iter(parser.get_event, None), first_line))
         except yaml.MarkedYAMLError as error:
-            where = self.where(error.problem_mark.line if error.problem_mark else 0)
-            raise InputError(f"{where}: not valid YAML: {error.problem} {error.context or ''}".rstrip()) from None
+            line, cause = error.problem_mark.line if error.problem_mark else 0, f"{error.problem} {error.context or ''}"
         except yaml.reader.ReaderError as error:
-            where = self.where(text.count("\n", 0, text.find(chr(error.character))))
-            raise InputError(f"{where}: not valid YAML: {error.reason}") from None
-
-    def _logged_call(self, line: str, number: int) -> str:
-        """The call on a line of a profile log, which goes to stderr among whatever else the program prints."""
-        if line.strip() in ("", "---", "...") or line.lstrip().startswith("#"):
-            return ""
-        if call := _LOGGED_CALL.search(line):
-            return call[0]
-        if "rocblas_function" in line:
-            self.notes.append(Note("warning", "a logged call must be whole, and on one line", self.where(number)))
-        else:
-            self.notes.append(Note("left out", "a line of the log that is no call", self.where(number)))
-        return ""
+            line, cause = text.count("\n", 0, text.find(chr(error.character))), error.reason
+        raise InputError(f"{self.where(first_line + line)}: not valid YAML: {cause.rstrip()}")
 
     def _paste(self, path: Path, parents: tuple[Path, ...]) -> None:
         line, chain = 1, (*parents, path.resolve())
@@ -110,7 +116,7 @@ class Source:
             raise InputError(f"{path}:{line}: include cycle: {' -> '.join(file.name for file in (*chain, found))}")
         return found
 
-    def _build(self, events: Iterator[Any]) -> Iterator[Any]:
+    def _build(self, events: Iterator[Any], first_line: int) -> Iterator[Any]:
         import yaml
 
         anchors: dict[str, tuple[Any, int]] = {}
@@ -153,7 +159,7 @@ class Source:
                     continue
                 top.add(value)
             except InputError as error:
-                raise InputError(f"{self.where(event.start_mark.line)}: {error}") from None
+                raise InputError(f"{self.where(first_line + event.start_mark.line)}: {error}") from None
 
 
 @dataclasses.dataclass(slots=True)
@@ -185,9 +191,22 @@ class _Open:
 
 
 @functools.lru_cache(maxsize=2**16)
+def _plain_pair(text: str) -> Any:
+    """The key and value in `M: 64`, else None. They recur so often in a log that this beats the parser fourfold."""
+    if not (pair := _PLAIN_PAIR.fullmatch(text)):
+        return None
+    try:
+        return pair[1], pair[3] if pair[2] else _scalar(pair[4], False, None)
+    except InputError:
+        return None
+
+
+@functools.lru_cache(maxsize=2**16)
 def _scalar(text: str, quoted: bool, tag: str | None) -> Any:
     import yaml
 
+    if not quoted and not tag and re.fullmatch(r"[1-9][0-9]{0,18}", text):
+        return int(text)
     _check_tag(tag, ("str", *_SCALARS))
     tag = tag or yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (not quoted, quoted))
     if tag.removeprefix(_STANDARD) not in _SCALARS:
