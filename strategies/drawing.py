@@ -7,7 +7,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError
 from opsuite.ops import OPERATORS
-from opsuite.strategies import conv, dot, expand
+from opsuite.strategies import conv, depthwise, dot, expand, gemm, image_filter, tiled_expand
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.choices import Choices
 from opsuite.strategies.contexts import Surroundings, draw_kinds, draw_mesh
@@ -18,6 +18,10 @@ DRAWS: dict[str, tuple[int, Callable[[Sketch], Case]]] = {
     "conv": (40, conv.draw),
     "dot": (28, dot.draw),
     "expand": (12, expand.draw),
+    "gemm": (8, gemm.draw),
+    "depthwise": (5, depthwise.draw),
+    "image_filter": (4, image_filter.draw),
+    "tiled_expand": (3, tiled_expand.draw),
 }
 
 

@@ -49,3 +49,23 @@ def dot_cases(**limits: Any) -> st.SearchStrategy[Case]:
 def expand_cases(**limits: Any) -> st.SearchStrategy[Case]:
     """Cases of `lax.broadcast_in_dim`; see `cases`."""
     return cases(ops=["expand"], **limits)
+
+
+def gemm_cases(**limits: Any) -> st.SearchStrategy[Case]:
+    """Cases of rocBLAS's GEMM functions; see `cases`."""
+    return cases(ops=["gemm"], **limits)
+
+
+def depthwise_cases(**limits: Any) -> st.SearchStrategy[Case]:
+    """Cases of the Arm Compute Library's depthwise layer; see `cases`."""
+    return cases(ops=["depthwise"], **limits)
+
+
+def image_filter_cases(**limits: Any) -> st.SearchStrategy[Case]:
+    """Cases of the Arm Compute Library's image convolution; see `cases`."""
+    return cases(ops=["image_filter"], **limits)
+
+
+def tiled_expand_cases(**limits: Any) -> st.SearchStrategy[Case]:
+    """Cases of pypto's tiled Expand; see `cases`."""
+    return cases(ops=["tiled_expand"], **limits)
