@@ -193,7 +193,7 @@ def test_expansions_past_the_limits_are_refused(tmp_path):
     (tmp_path / "0").write_text(CONV)
     for level in range(1, 30):
         (tmp_path / str(level)).write_text(f"--batch={level - 1} " * 9)
-    with pytest.raises(InputError, match="limit of 300,000 words"):
+    with pytest.raises(InputError, match="limit of 200,000 words"):
         read(tmp_path, "--batch=29")
     with pytest.raises(InputError, match="limit of 2,000,000 cases"):
         read(tmp_path, " ".join(f"--{name}={',' * 200}" for name in ("mb", "dt", "dir")) + f" {CONV}")

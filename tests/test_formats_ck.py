@@ -84,6 +84,12 @@ def test_a_wrong_output_size_warns_and_still_runs(tmp_path):
     assert note.kind == "warning" and "OutputW=11, but the geometry gives 10" in note.reason
 
 
+def test_a_quote_may_span_lines_but_a_stray_one_swallows_none(tmp_path):
+    for name, label in (('"two\nlines"', "two lines"), ('"stray', "stray")):
+        cases, notes = read(tmp_path, "\n".join([ROWS[0].replace("stem", name), *ROWS[1:]]))
+        assert (cases, notes, cases[0].label) == (CLEAN, [], label)
+
+
 def test_a_missing_column_is_named(tmp_path):
     _, [note] = read(tmp_path, "\n".join(line.split(",", 1)[1] for line in (HEADER, ROWS[0])))
     assert "no column NDim" in note.reason

@@ -11,6 +11,7 @@ import pytest
 from format_tools import SAMPLES, read, read_file
 
 from opsuite.cli import source_options
+from opsuite.datasets import DATASETS
 from opsuite.errors import InputError
 from opsuite.formats import text
 from opsuite.formats.base import ReadOptions
@@ -101,11 +102,25 @@ def test_a_bare_name_is_looked_for_in_test_data_up_the_tree(tmp_path, monkeypatc
     assert str(tmp_path / "a" / "test_data" / "other.csv") in str(miss.value)
 
 
+def test_a_dataset_by_its_name_and_tier():
+    name, dataset = next((n, d) for n, d in DATASETS.items() if 0 < d.size(["quick"]) < d.size())
+    found = sources(name, tiers=("quick",))
+    assert set(found) == set(dataset.cases(["quick"]))
+    assert found.to_json()["left_out"]["not in the tier quick"] >= dataset.size() - dataset.size(["quick"])
+    with pytest.raises(InputError, match=f"Did you mean the dataset {name}"):
+        list(sources(name + "x"))
+
+
 def test_a_folder_names_the_files_that_it_passes_over(tmp_path):
     shutil.copy(SAMPLES / "ck.csv", tmp_path)
     (tmp_path / "README").write_text("Our shapes.")
     found = sources(tmp_path)
     assert len(list(found)) == 3 and "README" in found.summary()[1]
+
+
+def test_one_log_may_hold_two_libraries(tmp_path):
+    cases, _ = read(tmp_path, "./rocblas-bench -f gemm -r f32_r -m 2 -n 3 -k 4\nMIOpenDriver conv -F 1\n")
+    assert [case.op for case in cases] == ["conv", "gemm"]
 
 
 def test_a_pipe(tmp_path):

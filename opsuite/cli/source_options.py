@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
+from opsuite.datasets import TIERS
 from opsuite.formats.base import DIRECTIONS, LAYOUTS, ReadOptions
 from opsuite.formats.registry import READERS
 from opsuite.formats.sources import Sources
@@ -24,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=[*DIRECTIONS, "all"],
         help="the passes to run of a convolution in a vendor's file; may be repeated",
     )
-    group.add_argument("--tier", action="append", help="only this tier, such as quick; may be repeated")
+    group.add_argument(
+        "--tier", action="append", type=_hyphenated, choices=TIERS, help="only this tier; may be repeated"
+    )
     group.add_argument("--strict", action="store_true", help="stop at a bad row, instead of warning and going on")
     group.add_argument("--scale-down", action="store_true", help="shrink cases that are over the size limits")
 
@@ -54,5 +57,8 @@ def _layout(text: str) -> str:
 
 
 def _direction(text: str) -> str:
-    name = text.lower().replace("_", "-")
-    return _DIRECTION_NAMES.get(name, name)
+    return _DIRECTION_NAMES.get(_hyphenated(text), _hyphenated(text))
+
+
+def _hyphenated(text: str) -> str:
+    return text.lower().replace("_", "-")

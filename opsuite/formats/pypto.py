@@ -20,17 +20,16 @@ NAME = "pypto"
 _SHAPES = "input_shape", "output_shape", "view_shape", "tile_shape"
 _FIELDS = *_SHAPES, "case_name", "operation", "input_dtype", "output_dtype", "input_format", "output_format"
 _KNOWN = {column_name(name): name for name in _FIELDS}
+_JSON_KEY = re.compile(r'"(test_cases|view_shape)"\s*:')
 
 
 def recognise(path: Path, text: str) -> bool:
-    if text.lstrip().startswith(("{", "[")):
-        return '"view_shape"' in text or '"test_cases"' in text
-    return any(map(_header, first_rows(text)))
+    return bool(_JSON_KEY.search(text)) or any(map(_header, first_rows(text)))
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Entry]:
     text = read_text(path)
-    if text.lstrip().startswith(("{", "[")):
+    if _JSON_KEY.search(text) or text.lstrip().startswith("{"):
         for index, record in enumerate(_records(path, text)):
             yield from guarded(f"{path}:test_cases[{index}]", _record_entries(record, options))
         return

@@ -1,6 +1,7 @@
 """From the names that a user gives to distinct cases, with an account of everything else."""
 
 import collections
+import difflib
 import os
 import shutil
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from opsuite.cases.case import Case
+from opsuite.datasets import DATASETS, TIERS
 from opsuite.errors import InputError
 from opsuite.formats import registry
 from opsuite.formats.base import Entry, Note, ReadOptions
@@ -18,10 +20,28 @@ from opsuite.formats.text import read_start
 
 def read_source(name: str, options: ReadOptions) -> Iterator[Entry]:
     """The entries of a dataset, a file or a folder, read as they are asked for."""
+    if name in DATASETS:
+        return _read_dataset(name, options)
+    return _read_first(name, options)
+
+
+def _read_dataset(name: str, options: ReadOptions) -> Iterator[Entry]:
+    dataset = DATASETS[name]
+    yield from dataset.cases(options.tiers)
+    if filtered := dataset.filtered(options.tiers):
+        yield Note("left out", "a combination that the dataset's own filter rules out", name, filtered)
+    if others := dataset.size(TIERS) - dataset.size(options.tiers):
+        reason = f"not in the tier {' or '.join(options.tiers)}" if options.tiers else "a known bug (--tier known-bug)"
+        yield Note("left out", reason, name, others)
+
+
+def _read_first(name: str, options: ReadOptions) -> Iterator[Entry]:
+    """Reads the first of the places that `name` may mean to have any cases."""
     places = _places(name)
     found = [path for path in places if os.path.exists(path)]
     if not found:
-        raise InputError(f"{name} is no dataset and no file; tried {', '.join(map(str, places))}")
+        hint = "".join(f". Did you mean the dataset {near}?" for near in difflib.get_close_matches(name, DATASETS, 1))
+        raise InputError(f"{name} is no dataset and no file; tried {', '.join(map(str, places))}{hint}")
     if len(found) == 1:
         yield from _read_path(found[0], options)
         return
@@ -48,14 +68,13 @@ def _has_cases(path: Path, options: ReadOptions) -> bool:
 
 
 def _read_path(path: Path, options: ReadOptions) -> Iterator[Entry]:
-    chosen = registry.named(options.format) if options.format else None
-    if path.is_dir():
-        whole = chosen or registry.recognised(path)
-        return whole.read(path, options) if whole and whole.recognise(path, "") else _read_folder(path, options)
     if path.is_fifo():
         return _read_pipe(path, options)
-    if reader := chosen or registry.recognised(path):
-        return reader.read(path, options)
+    readers = [registry.named(options.format)] if options.format else registry.recognised(path)
+    if path.is_dir() and not any(reader.recognise(path, "") for reader in readers):
+        return _read_folder(path, options)
+    if readers:
+        return (entry for reader in readers for entry in reader.read(path, options))
     if not read_start(path).strip():
         raise InputError(f"{path} is empty")
     raise InputError(f"cannot tell the format of {path}; name it with --format: {', '.join(registry.READERS)}")
@@ -75,9 +94,9 @@ def _read_folder(folder: Path, options: ReadOptions) -> Iterator[Entry]:
         if not path.is_file() or any(part.startswith(".") for part in path.relative_to(folder).parts):
             continue
         try:
-            reader = registry.recognised(path)
-            if reader and options.format in (None, reader.NAME):
-                yield from reader.read(path, options)
+            readers = [registry.named(options.format)] if options.format else registry.recognised(path)
+            if any(reader.recognise(path, read_start(path)) for reader in readers):
+                yield from _read_path(path, options)
             else:
                 yield Note("left out", f"a file that is not in {options.format or 'a known'} format", str(path))
         except InputError as error:

@@ -1,6 +1,7 @@
 """CSV files, as programs and spreadsheets write them."""
 
 import csv
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,9 +31,15 @@ def split_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     # A title or comment may hold a few commas, but only a row holds many delimiters.
     row = next((line for line in lines if max(map(line.count, _DELIMITERS)) > 4 and line[0] != "#"), "")
     delimiter = max(_DELIMITERS, key=row.count)
-    for number, line in enumerate(lines, 1):
-        # One line at a time, so that a stray quote spoils one row and not all that follow.
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    parse = functools.partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    try:
+        reader = parse((f"{line}\n" for line in lines), strict=True)
+        rows = [(reader.line_num, cells) for cells in reader]
+    except csv.Error:
+        # A quote that never closes would swallow every later row. Read by lines, it spoils one.
+        rows = [(number, next(parse([line]), [])) for number, line in enumerate(lines, 1)]
+    for number, cells in rows:
+        cells = [cell.strip().replace("\n", " ") for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         if cells:

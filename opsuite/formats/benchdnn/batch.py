@@ -1,6 +1,5 @@
 """A batch file as a stream of words: comments, includes, and options that stay set."""
 
-import dataclasses
 import itertools
 import math
 import os
@@ -12,9 +11,11 @@ from typing import NamedTuple
 from opsuite.errors import InputError
 from opsuite.formats.text import read_lines
 
-MAX_WORDS = 300_000
+MAX_WORDS = 200_000
 MAX_CASES = 2_000_000
 MAX_DEPTH = 50
+MAX_OPTIONS = 40
+MAX_JOINED = 10_000
 
 _DRIVERS = {
     *("conv", "deconv", "matmul", "binary", "bnorm", "brgemm", "concat", "eltwise", "gnorm", "graph", "ip", "lnorm"),
@@ -28,7 +29,7 @@ _RUN_CONTROL = {
     *("cpu-isa-hints", "mem-check", "memory-kind", "num-streams", "start", "stream-kind", "summary"),
     "execution-mode",
 }
-_NEW_COMMAND = re.compile(r"(.*[/\\])?benchdnn(\.exe)?|__REPRO:")
+_NEW_COMMAND = "benchdnn", "benchdnn.exe", "__REPRO:"
 
 
 class Word(NamedTuple):
@@ -36,13 +37,14 @@ class Word(NamedTuple):
     where: str
 
 
-@dataclasses.dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """A descriptor, with the options in force where it stands."""
 
     word: Word
     driver: str | None
     options: dict[str, list[str]]
+    size: int
+    """How many combinations the options have."""
 
     def combinations(self) -> Iterator[dict[str, str]]:
         """One item from each option's comma list, in every way. An empty item is the default, and is left out."""
@@ -55,7 +57,7 @@ def read_problems(path: Path) -> list[Problem]:
     problems, count = [], 0
     for problem in _problems(_Includes().words(path, ())):
         problems.append(problem)
-        count += math.prod(map(len, problem.options.values()))
+        count += problem.size
         if count > MAX_CASES:
             raise InputError(f"{problem.word.where}: {path} expands past the limit of {MAX_CASES:,} cases")
     return problems
@@ -71,13 +73,17 @@ def _problems(words: list[Word]) -> Iterator[Problem]:
     driver: str | None = None
     options: dict[str, list[str]] = {}
     match: re.Pattern[str] | None = None
+    size = 0
     for word in words:
         text = word.text
-        if text == "--reset" or _NEW_COMMAND.fullmatch(text):
-            options, match = {}, None
-        elif text[0] != "-":
+        if text[0] != "-" and not text.endswith(_NEW_COMMAND):
+            size = size or math.prod(map(len, options.values()))
             if not match or match.search(text):
-                yield Problem(word, driver, options)
+                yield Problem(word, driver, options, size)
+            continue
+        size = 0
+        if text == "--reset" or text[0] != "-":
+            options, match = {}, None
         elif text[2:] in _DRIVERS:
             options, driver = options if driver in (None, text[2:]) else {}, text[2:]
         elif text.startswith("--match="):
@@ -92,8 +98,8 @@ def _problems(words: list[Word]) -> Iterator[Problem]:
             name = name.lower().replace("_", "-")
             if name not in _RUN_CONTROL:
                 options = options | {name: value.split(",")}
-            if len(options) > 100:
-                raise InputError(f"{word.where}: over 100 different options are set at once")
+            if len(options) > MAX_OPTIONS:
+                raise InputError(f"{word.where}: over {MAX_OPTIONS} different options are set at once")
 
 
 class _Includes:
@@ -138,6 +144,8 @@ def _file_words(path: Path) -> Iterator[Word]:
             body = text.removesuffix("\\")
             if body and joining and not body.startswith("--"):
                 held = Word(held.text + body, held.where or where)
+                if len(held.text) > MAX_JOINED:
+                    raise InputError(f"{held.where}: backslashes join a word of over {MAX_JOINED:,} characters")
             elif body:
                 yield from [held] if held.text else []
                 held = Word(body, where)
