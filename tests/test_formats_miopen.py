@@ -98,7 +98,7 @@ def test_each_layout_defaults_on_its_own(tmp_path):
         "MIOpenDriver conv -F 1 -n 7  # -n 8",
         '"C:\\rocm bin\\MIOpenDriver.exe" conv -F 1 -n 7',
         '25,"./MIOpenDriver conv -F 1 -n 7",0.3',
-        "# MIOpenDriver conv -n 8\nconv -F 1 -n 7\nconverged\nMIOpenDriver is done",
+        "# MIOpenDriver conv -n 8\nconv -F 1 -n 7\nconv1 - 3 ms\nconvert -resize 50%\nMIOpenDriver is done",
     ],
 )
 def test_what_surrounds_a_command(tmp_path, text):

@@ -19,7 +19,8 @@ NAME = "miopen"
 
 # The flags end at a quote, comma or redirection. `#`, `$` and `!` are flag letters here, not shell syntax.
 _COMMAND = re.compile(
-    r"""(?:MIOpenDriver(?:\.exe)?["']?[ \t]+|^[ \t]*(?=conv))(\w+)((?:[ \t]+-[^"'`,;|&>\n]*)|[ \t]*$)""",
+    r"""(?:MIOpenDriver(?:\.exe)?["']?[ \t]+|^[ \t]*(?=conv(?:b?fp16|int8)?[ \t]+-\S))"""
+    r"""(\w+)([ \t]+-[^"'`,;|&>\n]*|[ \t]*$)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _DTYPES = {"conv": "float32", "convfp16": "float16", "convbfp16": "bfloat16", "convint8": "int8"}
@@ -91,7 +92,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Entry]:
         if not line.lstrip().startswith("#"):
             for match in _COMMAND.finditer(line):
                 op, flags = match[1].lower(), match[2]
-                if flags.strip() or (op in _DTYPES and "miopen" in match[0].lower()):
+                if flags.strip() or op in _DTYPES:
                     yield from guarded(where, _command_entries(op, flags, "[LogCmd" in line, options))
 
 
