@@ -154,7 +154,8 @@ class Surroundings:
         choices, use = self.choices, self.case.plan.uses[0]
         explicit = self.case.geometry.takes_out_sharding and choices.chance(25)
         roles = self.case.geometry.roles()
-        splits, replicated = [], []
+        splits: list[Placement] = []
+        replicated = []
         favourites: dict[int, str] = {}
         for array in (*self.operands, RESULT):
             shape, before = [*use.operands, use.result][array].type.shape, len(splits)

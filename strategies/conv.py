@@ -127,7 +127,8 @@ def _layout(sketch: Sketch, rank: int) -> tuple[str, str, str]:
 
 
 def _cost(conv: Conv) -> tuple[int, int]:
-    lhs, rhs, out = conv.canonical_shapes
+    # An empty axis makes the others no cheaper to compile or to index.
+    lhs, rhs, out = ([max(size, 1) for size in shape] for shape in conv.canonical_shapes)
     padded = math.prod(lhs[:2]) * math.prod(max(w.padded, w.size) for w in conv.padded_windows)
     # With few output features the reference is bound by gathering, not by multiplying.
     work = math.prod(out) * math.prod(rhs[1:]) * max(1, 4 // max(1, conv.out_features))

@@ -58,5 +58,6 @@ def _shared_axes(sketch: Sketch) -> tuple[int, int]:
 
 
 def _cost(dot: Dot) -> tuple[int, int]:
-    batch, m, k, n = map(math.prod, (dot.batch, dot.lhs_free, dot.contracting, dot.rhs_free))
+    groups = dot.batch, dot.lhs_free, dot.contracting, dot.rhs_free
+    batch, m, k, n = (math.prod(max(size, 1) for size in group) for group in groups)
     return batch * max(m * k, k * n, m * n), batch * m * k * n

@@ -26,6 +26,6 @@ def draw(sketch: Sketch) -> Case:
     geometry = sketch.fitted(
         sizes,
         lambda sizes: Expand(shape=tuple(sizes), dimensions=dimensions, stretched=stretched),
-        lambda expand: (max(math.prod(expand.shape), math.prod(expand.operand_shape)), 0),
+        lambda expand: (math.prod(max(size, 1) for size in expand.shape), 0),
     )
     return Case(geometry, sketch.dtype())

@@ -92,5 +92,5 @@ class Case:
         unknown = data.keys() - {"op", *fields}
         require(not unknown, f"a case has no field {min(unknown, default='')!r:.60}; it has op, {', '.join(fields)}")
         fields = fields | {"geometry": OPERATORS[op]}
-        given = {"geometry": {}} | {key: value for key, value in data.items() if key != "op"}
+        given: dict[str, Any] = {"geometry": {}} | {key: value for key, value in data.items() if key != "op"}
         return Case(**{key: records.decode(fields[key], value, key) for key, value in given.items()})

@@ -77,7 +77,7 @@ class Plan:
         if context.precision in typing.get_args(Algorithm):
             require(geometry.takes_algorithm, f"{geometry.op} takes no dot algorithm")
             dtypes = [DTYPES[name] for name in (self.options.dtype, self.options.rhs_dtype) if name]
-            fp8 = "F8" in context.precision
+            fp8 = "F8" in str(context.precision)
             fits = all(dtype.kind == "float" and (dtype.bits == 8 or not fp8) for dtype in dtypes)
             fits &= DTYPES[self.options.result_dtype or self.options.dtype].kind == "float"
             require(fits, f"{context.precision} does not take these dtypes")

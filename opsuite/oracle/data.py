@@ -79,7 +79,7 @@ class Recipe:
     def array(self, spec: Input) -> np.ndarray:
         shape, dtype = spec.type.shape, DTYPES[spec.type.dtype].numpy
         if spec.constant == "identity":
-            return np.broadcast_to(np.eye(*shape[-2:]) if len(shape) > 1 else 1, shape).astype(dtype)
+            return np.broadcast_to(np.eye(shape[-2], shape[-1]) if len(shape) > 1 else 1, shape).astype(dtype)
         array = data(shape, dtype, *self._arguments(spec))
         return poison(array, *self._poison(spec)) if self.poisoned else array
 

@@ -34,6 +34,8 @@ class Estimate:
     summed: np.ndarray | None = None
     """The magnitude, where it is more than the absolute value."""
     count: Callable[[], np.ndarray] | None = None
+    accumulator: Format = F64
+    """The narrowest that its sums were taken in. A later sum may be merged into them, as `vmap` does."""
 
     @functools.cached_property
     def magnitude(self) -> np.ndarray:
@@ -125,12 +127,15 @@ class Evaluation:
     ) -> Estimate:
         product, is_complex = step.algebra == "product", np.iscomplexobj(value)
         quanta = [operand.quantum for operand in operands]
+        if not product:
+            formats = dataclasses.replace(formats, accumulator=formats.accumulator.meet(_accumulator(operands)))
         result = Estimate(
             value,
             float(np.prod(quanta)) if product else min(quanta),
             _inherited(step, operands),
             np.asarray(step.evaluate(*(operand.magnitude for operand in operands))),
             lambda: np.asarray(step.evaluate(*(operand.terms for operand in operands))),
+            formats.accumulator,
         )
         # Gauss's three-multiplication complex product has partial results of up to twice the magnitude.
         peak = 2 * result.magnitude if product and is_complex else result.magnitude
@@ -173,6 +178,10 @@ def _as_float(x: Estimate, source: Node) -> Estimate:
     return Estimate(x.value.astype(np.uint64 if source.type.dtype == "uint64" else np.int64).astype(np.float64))
 
 
+def _accumulator(operands: Sequence[Estimate]) -> Format:
+    return functools.reduce(Format.meet, (operand.accumulator for operand in operands))
+
+
 def _errors(operands: Sequence[Estimate]) -> list[np.ndarray]:
     return [np.zeros(x.value.shape) if x.error is None else x.error for x in operands]
 
@@ -197,6 +206,7 @@ def _move(step: Step, value: np.ndarray, operands: list[Estimate]) -> Estimate:
     result = Estimate(value, min(operand.quantum for operand in operands), _inherited(step, operands))
     if any(operand.summed is not None for operand in operands):
         result.summed = np.asarray(step.evaluate(*(operand.magnitude for operand in operands)))
+        result.accumulator = _accumulator(operands)
         result.count = lambda: np.asarray(step.evaluate(*(operand.terms for operand in operands)))
     return result
 

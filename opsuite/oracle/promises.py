@@ -1,6 +1,7 @@
 """The narrowest formats that a backend may compute a step in, and still keep its promises."""
 
 import dataclasses
+import functools
 
 from opsuite.program.arithmetic import Contraction
 from opsuite.program.dtypes import BF16, DTYPES, F16, F32, F64, Format
@@ -86,6 +87,10 @@ def promise(node: Node, device: Device, sharded: bool) -> Promise:
         narrowest = result.meet(DTYPES[node.operands[node.step.slot].type.dtype].format or result)
     if not isinstance(step, Contraction):
         return Promise(narrowest, narrowest, result)
+    # A result type that is no wider than an operand's, as float16 is not for bfloat16, promises no more than both.
+    for dtype in (DTYPES[operand.type.dtype] for operand in node.operands):
+        if dtype.format and dtype.bits >= DTYPES[node.type.dtype].bits:
+            narrowest = narrowest.meet(dtype.format)
     asked = step.precision or device.default_precision or "default"
     algorithm = asked if asked.isupper() else None
     if not algorithm and narrowest != F64:
@@ -101,4 +106,8 @@ def promise(node: Node, device: Device, sharded: bool) -> Promise:
     fp8 = any(format.digits < BF16.digits for format in formats)
     if fp8 and device.platform != "cpu" and asked != "ANY_F8_ANY_F8_F32":
         accumulator = accumulator.meet(_FAST_FP8_SUM)
+    if step.may_use_transforms and DTYPES[node.type.dtype].kind == "complex":
+        # A complex convolution adds the two parts of each operand, in the operand's own type.
+        held = functools.reduce(Format.meet, formats, held)
+        held = dataclasses.replace(held, digits=held.digits - 1)
     return Promise(narrowest.meet(held), accumulator, result, split_digits and min(split_digits, narrowest.digits))

@@ -57,6 +57,8 @@ def further(record: R) -> Iterator[R]:
         elif type(value) is int:
             yield from (value + 1, value + 2) if value >= 0 else (value - 1,)
             yield from (2 * value + 5,) if plainest == 1 else (-1,) if value == 0 else ()
+            if value > 4:  # Whole tiles, of this width and of twice it.
+                yield from (2 ** value.bit_length(), 3 * 2 ** (value.bit_length() - 1))
         for option in (hint, *typing.get_args(hint)):
             if typing.get_origin(option) is Literal:
                 yield from typing.get_args(option)
@@ -67,9 +69,9 @@ def further(record: R) -> Iterator[R]:
 def _edits(record: Any, edit: _Edit) -> Iterator[Any]:
     for field in dataclasses.fields(record):
         if not field.metadata.get("linked"):
-            plainest = defaults(type(record)).get(field.name, dataclasses.MISSING)
+            plainest = defaults(record.__class__).get(field.name, dataclasses.MISSING)
             item_plainest = 1 if field.metadata.get("size") else 0
-            hint = hints(type(record))[field.name]
+            hint = hints(record.__class__)[field.name]
             for value in _values(getattr(record, field.name), plainest, item_plainest, hint, edit):
                 yield from changed(record, **{field.name: value})
 
@@ -104,7 +106,7 @@ def resized(record: R, resize: Callable[[int], int]) -> R:
 def _resized(value: Any, resize: Callable[[int], int], is_size: bool = False) -> Any:
     if isinstance(value, tuple):
         return tuple(_resized(item, resize, is_size) for item in value)
-    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+    if not hasattr(value, "__dataclass_fields__"):
         return resize(value) if is_size else value
     fields = {
         field.name: _resized(getattr(value, field.name), resize, bool(field.metadata.get("size")))

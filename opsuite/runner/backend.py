@@ -71,7 +71,8 @@ def environment(settings: Settings) -> dict[str, Any]:
         "jax_config": {
             name: value
             for name, value in os.environ.items()
-            if name.startswith("JAX_") and name not in ("JAX_PLATFORMS", "JAX_ENABLE_COMPILATION_CACHE", "JAX_TRACEBACK_FILTERING")
+            if name.startswith("JAX_")
+            and name not in ("JAX_PLATFORMS", "JAX_ENABLE_COMPILATION_CACHE", "JAX_TRACEBACK_FILTERING")
         },
         "default_precision": jax.config.jax_default_matmul_precision,
         "fast_compile": settings.fast_compile,

@@ -39,7 +39,11 @@ class Executable:
             jax.config.update("jax_enable_x64", before)
 
     def _scope(self) -> Any:
-        return eval(compile(self._script.scope, FILENAME, "eval"), self._names) if self._script.scope else contextlib.nullcontext()
+        return (
+            eval(compile(self._script.scope, FILENAME, "eval"), self._names)
+            if self._script.scope
+            else contextlib.nullcontext()
+        )
 
     def _place(self, arrays: Arrays) -> list[Any]:
         return list(eval(self._arguments, self._names | dict(arrays)))
@@ -55,7 +59,9 @@ class Executable:
         """The result's shape and dtype, after lowering for `platform`."""
         from jax import export
 
-        return export.export(self._jitted(), platforms=["cuda" if platform == "gpu" else platform])(*self._place(arrays)).out_avals[0]
+        return export.export(self._jitted(), platforms=["cuda" if platform == "gpu" else platform])(
+            *self._place(arrays)
+        ).out_avals[0]
 
     def compile(self, options: Mapping[str, Any]) -> None:
         self._run = self._lowered.compile(dict(options)) if options else self._lowered.compile()

@@ -157,7 +157,11 @@ class Judge:
         if case.context.eager:  # Each primitive is traced and compiled when it is called.
             stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
         outcome = symptoms.of_exception(error, stage, self.target is not None)
-        if "RESOURCE_EXHAUSTED" in outcome.summary and "memory" in outcome.summary.lower() and "shared" not in outcome.summary.lower():
+        if (
+            "RESOURCE_EXHAUSTED" in outcome.summary
+            and "memory" in outcome.summary.lower()
+            and "shared" not in outcome.summary.lower()
+        ):
             return Outcome("skipped", "the device ran out of memory", "out of memory")
         at_the_call = traceback.extract_tb(error.__traceback__)[-1].filename.endswith((FILENAME, "deprecations.py"))
         if is_refusal(error, at_the_call, self.settings.refusals):
@@ -177,7 +181,9 @@ class Judge:
         if not outcome.passed or not ordinary.plan.reference.output.type.size:
             return refusal
         summary = f"refused at some sizes or neighbours only: {refusal.summary}"
-        return dataclasses.replace(refusal, verdict="error", summary=summary, evidence=refusal.evidence | {"erratic": True})
+        return dataclasses.replace(
+            refusal, verdict="error", summary=summary, evidence=refusal.evidence | {"erratic": True}
+        )
 
 
 def _ordinary(case: Case) -> Case | None:
@@ -186,7 +192,9 @@ def _ordinary(case: Case) -> Case | None:
     size = 4 if len(edits.sizes(case.geometry)) <= 7 else 2
     try:
         geometry = edits.resized(case.geometry, lambda old: size if old < size else min(old - old % size, 16))
-        result = dataclasses.replace(case, geometry=geometry, context=dataclasses.replace(case.context, neighbours=neighbours))
+        result = dataclasses.replace(
+            case, geometry=geometry, context=dataclasses.replace(case.context, neighbours=neighbours)
+        )
     except CaseError:
         return None
     return result if result != case and result.plan.reference.work < 10**8 else None
@@ -207,7 +215,9 @@ def _blocks(case: Case) -> list[tuple[int, int, str]]:
     if context.transforms or any(n.on == RESULT for n in context.neighbours):
         return []
     splits = context.sharding.splits if context.sharding else ()
-    blocks = [(s.axis, context.sharding.mesh[s.over], "shard") for s in splits if s.array == RESULT and context.sharding]
+    blocks = [
+        (s.axis, context.sharding.mesh[s.over], "shard") for s in splits if s.array == RESULT and context.sharding
+    ]
     if roles and "feature" in roles[-1] and int(case.features.get("groups", 1)) > 1:
         blocks.append((roles[-1].index("feature"), int(case.features["groups"]), "group"))
     return blocks

@@ -17,8 +17,8 @@ import traceback
 import warnings
 
 from opsuite.runner import child
-from opsuite.runner.settings import Settings
 from opsuite.runner.process import START, resident_bytes
+from opsuite.runner.settings import Settings
 
 _POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1

@@ -9,6 +9,7 @@ from opsuite.runner.outcome import Outcome
 
 _DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+(e\d\w+)?|BF16|PRED|[SUFC]\d+(E\d\w+)?)\b"
 _NORMAL_FORMS = (
+    (r"during context \[[^]]*\]: ", ""),
     (r"\b0x[0-9a-f]+", "N"),
     (r"[\w./~+-]*/([\w.-]+\.\w+)(:\d+)*", r"\1"),
     (r"(\.(cc|h|cpp|inc|py)):\d+", r"\1"),
@@ -22,7 +23,9 @@ _NORMAL_FORMS = (
 )
 _FATAL = re.compile(r"(?m)^F\d{4} .*?([\w.]+:\d+)\] (.*)|^.*\bF (\S+:\d+)\] (.*)")
 _ASSERTED = re.compile(r"(?m)^(LLVM ERROR.*|.*Assertion .* failed.*|UNREACHABLE.*|.*what\(\): .*)")
-_CORRUPTION = re.compile(r"(?m)^.*(malloc|free|realloc|munmap_chunk)\(\): .*|^.*(corrupted|double free|stack smashing).*")
+_CORRUPTION = re.compile(
+    r"(?m)^.*(malloc|free|realloc|munmap_chunk)\(\): .*|^.*(corrupted|double free|stack smashing).*"
+)
 
 
 def normalised(text: str) -> str:
@@ -30,7 +33,7 @@ def normalised(text: str) -> str:
     text = text[:600]
     for pattern, replacement in _NORMAL_FORMS:
         text = re.sub(pattern, replacement, text)
-    return text.strip(" :,=(")[:110].rstrip()
+    return text.strip(" :,=(")[:130].rstrip()
 
 
 def first_line(error: BaseException) -> str:
@@ -56,7 +59,9 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     how = signal.Signals(-status).name if -status in signal.valid_signals() - _REALTIME else f"exit status {status}"
     evidence = {"log": log[-3000:], "status": status}
     if reason or status == -signal.SIGKILL:
-        return Outcome("crash", reason or "SIGKILL, probably for lack of memory", "out of memory", False, stage, evidence)
+        return Outcome(
+            "crash", reason or "SIGKILL, probably for lack of memory", "out of memory", False, stage, evidence
+        )
     if fatal := _FATAL.search(log):
         line = f"{fatal[1] or fatal[3]}: {fatal[2] or fatal[4] or ''}"
         # The operands of a failed check, and its free text, vary with the case.

@@ -27,6 +27,14 @@ _CHECKING_SECONDS = 3600.0
 _MAX_CASES = 1000
 _MAX_GROWTH = 600e6
 
+# Runs the script on its first line of input, and exits when its parent closes that pipe or dies.
+_RUN_UNTIL_ORPHANED = """
+import ast, os, sys, threading
+source = ast.literal_eval(sys.stdin.readline())
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+exec(compile(source, "repro.py", "exec"), {"__name__": "__main__"})
+"""
+
 
 class Cancelled(Exception):
     """The session is ending, and the case in flight has no verdict."""
@@ -75,14 +83,21 @@ class Worker:
     def round_trips(self, dtype: str) -> bool:
         return self._ask({"dtype": dtype}, _START_SECONDS, _START_SECONDS) is True
 
-    def stablehlo(self, case: Case) -> str | None:
-        reply = self._ask({"case": case.to_json(), "stablehlo": True}, _START_SECONDS, self._default_timeout(case))
+    def stablehlo(self, case: Case, plain: bool = False) -> str | None:
+        reply = self._ask(
+            {"case": case.to_json(), "stablehlo": True, "plain": plain}, _START_SECONDS, self._default_timeout(case)
+        )
         return reply if isinstance(reply, str) else None
 
-    def passes(self, case: Case, every: bool, limit: float) -> list[tuple[str, str]]:
+    def passes(self, case: Case, every: bool, limit: float, plain: bool = False) -> list[tuple[str, str]]:
         """In order, each compiler pass that ran (or only those that changed the module), and the one after it."""
         with tempfile.TemporaryDirectory() as folder:
-            self.run(case, limit=limit, options={"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"})
+            self.run(
+                case,
+                limit=limit,
+                plain=plain,
+                options={"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"},
+            )
             names = sorted(path.name for path in Path(folder).iterdir())
         return [(m[1], m[2]) for name in names if (m := re.search(r"\.after_([^.]+)\.before_([^.]+)\.txt$", name))]
 
@@ -90,10 +105,16 @@ class Worker:
         """Runs Python source in a fresh interpreter. Returns its exit status, None for a timeout, and its output."""
         if self.settings.is_exclusive:
             self.renew()
-        command = [self.settings.python or sys.executable, "-P", "-c", source]
+        command = [self.settings.python or sys.executable, "-P", "-c", _RUN_UNTIL_ORPHANED]
         env = environment_for(self.settings)
-        with tempfile.TemporaryFile() as log:
-            script = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env)
+        with (
+            tempfile.TemporaryFile() as log,
+            subprocess.Popen(
+                command, 0, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
+            ) as script,
+        ):
+            assert script.stdin
+            script.stdin.write(f"{source!r}\n".encode())
             deadline, status = time.monotonic() + timeout, None
             while time.monotonic() < deadline and (status := script.poll()) is None and not self._cancelled.wait(0.02):
                 pass
@@ -199,7 +220,14 @@ class Worker:
         log = self._process.log()
         self._end(message)
         if message is None:
-            outcome = Outcome("hang", f"no answer after {timeout:.3g} s of {stage}", f"hang while {stage}", False, stage, {"timeout": timeout})
+            outcome = Outcome(
+                "hang",
+                f"no answer after {timeout:.3g} s of {stage}",
+                f"hang while {stage}",
+                False,
+                stage,
+                {"timeout": timeout},
+            )
         elif "limit" in message:
             outcome = Outcome("skipped", "out of time")
         else:

@@ -214,6 +214,11 @@ class Conv(Geometry):
             for array, plain in enumerate(channels_first(rank)):
                 yield from changed(self, layout=(*self.layouts[:array], plain, *self.layouts[array + 1 :]))
         yield from changed(self, padding=None, windows=self.padded_windows)
+        for fields in (("stride",), ("input_dilation",), ("kernel_dilation",), ("low", "high"), ("kernel",)):
+            plain = {name: getattr(Window, name) for name in fields}
+            yield from changed(self, windows=tuple(next(changed(w, **plain), w) for w in self.windows))
+        uncut = (next(changed(w, low=max(w.low, 0), high=max(w.high, 0)), w) for w in self.windows)
+        yield from changed(self, windows=tuple(uncut))
         for index, w in enumerate(self.windows):
             # Steps that keep the number of outputs, which a change of one field alone would not.
             for window in (
@@ -232,8 +237,8 @@ class Conv(Geometry):
         yield from changed(self, layout=tuple(layout[::-1] for layout in channels_first(rank)))
         if rank < MAX_SPATIAL:
             layout = tuple(layout + spatial_letters(rank + 1)[0] for layout in self.layouts)
-            layout = channels_last(rank + 1) if self.layout == channels_last(rank) else self.layout and layout
-            yield from changed(self, windows=(Window(size=2), *self.windows), layout=layout)
+            usual = {channels_first(rank): channels_first(rank + 1), channels_last(rank): channels_last(rank + 1)}
+            yield from changed(self, windows=(Window(size=2), *self.windows), layout=usual.get(self.layouts, layout))
         yield from super().further()
 
     def mirrored(self) -> Self | None:

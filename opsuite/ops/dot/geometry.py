@@ -115,7 +115,7 @@ class Dot(Geometry):
         result = DTYPES[options.result_dtype or options.dtype]
         for given in (lhs, rhs):
             if given.inexact:
-                fits = result.kind in (given.kind, "complex")
+                fits = result.kind in (given.kind, "complex") and (given.kind == "float" or result.bits >= given.bits)
             else:
                 fits = result.bits >= given.bits and result.kind != "complex"
             require(fits, f"a dot of {given.name} cannot have a {result.name} result")

@@ -1,0 +1,3 @@
+from opsuite.cli.main import main
+
+raise SystemExit(main())

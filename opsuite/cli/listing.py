@@ -1,0 +1,26 @@
+"""`opsuite list`."""
+
+import argparse
+import json
+import sys
+
+from opsuite.cli.selection import Filter, in_shard
+from opsuite.cli.source_options import sources_from
+from opsuite.report.terminal import printable
+
+
+def list_cases(args: argparse.Namespace) -> int:
+    if not args.sources:
+        from opsuite.datasets import DATASETS
+
+        width = max(map(len, DATASETS))
+        for name, dataset in DATASETS.items():
+            print(f"{name:<{width}} {len(dataset):>7,}  {dataset.origin}")
+        return 0
+    wanted = Filter(args)
+    sources = sources_from(args, args.sources)
+    for case in in_shard(wanted(sources), args.shard):
+        sys.stdout.write(json.dumps(case.to_json()) + "\n")
+    for line in (*sources.summary(), *wanted.summary()):
+        print(printable(line), file=sys.stderr)
+    return 0

@@ -1,0 +1,115 @@
+"""Parses the command line and turns errors into exit statuses. Commands are imported only when they run."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from opsuite import options
+from opsuite.cli import source_options
+from opsuite.errors import CannotRun, InputError
+from opsuite.options import number
+
+_EPILOG = "Exit status: 0 nothing new, 1 a finding that is not known, 2 bad usage or input, 3 could not run or checked nothing."
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 0 to N - 1")
+    return int(index), int(count)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = options.Parser(
+        prog="opsuite", description="Finds, shrinks and explains faults in JAX/XLA operators.", epilog=_EPILOG
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(
+        name: str, function: str, about: str, shared: Sequence[str] = tuple(options.OPTIONS)
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=about, description=about[0].upper() + about[1:] + ".", allow_abbrev=False)
+        sub.set_defaults(function=function)
+        options.add_arguments(sub, shared)
+        return sub
+
+    fuzz = command("fuzz", "search.fuzz", "draw cases and check them")
+    fuzz.add_argument(
+        "--time", type=number(float, 0, True), metavar="SECONDS", help="of searching (default 60, without --cases)"
+    )
+    fuzz.add_argument("--cases", type=number(int, 1), metavar="N", help="stop after this many; turns steering off")
+    fuzz.add_argument("--seed", type=int, metavar="N", help="default: a fresh one, which is printed")
+    fuzz.add_argument("--around", action="append", metavar="SOURCE", help="draw near the cases of a file or dataset")
+    run = command("run", "search.run", "check the cases of files or datasets")
+    run.add_argument("sources", nargs="*", metavar="SOURCE")
+    listing = command(
+        "list",
+        "listing.list_cases",
+        "list the datasets, or a source's cases as JSON lines",
+        ("dtype", "max-elements", "max-work"),
+    )
+    listing.add_argument("sources", nargs="*", metavar="SOURCE")
+    for sub in (fuzz, run, listing):
+        sub.add_argument("--op", action="append", metavar="NAME", help="only these operators")
+        sub.add_argument("--shard", type=_shard, metavar="I/N", help="only part I of N, counted from 0")
+        source_options.add_arguments(sub)
+    for sub in (fuzz, run):
+        sub.add_argument("--record", metavar="FILE", help="write every case's verdict")
+        sub.add_argument(
+            "--baseline", metavar="FILE", help="run a record's cases; exit 1 where a pass became anything else"
+        )
+
+    command("replay", "replaying.replay", "run the stored findings again").add_argument("ids", nargs="*", metavar="ID")
+    command("test", "testing.test", "run the absltest suites; other arguments go to absltest").add_argument(
+        "--tier", action="append", metavar="TIER", help="quick (the default), pre-checkin, nightly or known-bug"
+    )
+    command("explain", "findings.explain", "say all that is known of a finding").add_argument("id", metavar="ID")
+    bisect = command("bisect", "bisecting.bisect", "find the JAX release that brought in or fixed a finding")
+    bisect.add_argument("id", metavar="ID")
+    bisect.add_argument("--releases", metavar="V,V,...", help="try these, and not every release from 0.4.30 on")
+    report = command("report", "reporting.report", "write the database as one HTML page", ("db", "outputs"))
+    report.add_argument("--out", default="opsuite-report.html", metavar="FILE.html")
+
+    command("findings", "findings.list_findings", "list the stored findings", ("db", "outputs", "json"))
+    accept = command("accept", "findings.accept", "record a finding as a known fault")
+    accept.add_argument("id", metavar="ID")
+    accept.add_argument("--note", required=True, metavar="TEXT", help="why, or a link to the report")
+    accept.add_argument("--fixed-in", metavar="VERSION", help="the JAX release from which it is no longer excused")
+    command("forget", "findings.forget", "delete findings", ("db", "outputs")).add_argument(
+        "ids", nargs="+", metavar="ID"
+    )
+    merge = command("merge", "findings.merge", "make findings one, or take in other databases", ("db", "outputs"))
+    merge.add_argument("items", nargs="+", metavar="ID|DIR", help="the id to keep and its duplicates; or folders")
+    return parser
+
+
+def _terminated(*_: object) -> None:
+    raise KeyboardInterrupt
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        parser = build_parser()
+        args, rest = parser.parse_known_args(argv)
+        if rest and args.command != "test":
+            parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        args.rest = rest
+        if args.command == "test":
+            options.export(args)
+        signal.signal(signal.SIGTERM, _terminated)
+        module, _, function = args.function.partition(".")
+        status = int(getattr(importlib.import_module(f"opsuite.cli.{module}"), function)(options.complete(args)))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # As under `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, CannotRun, OSError) as error:
+        print(f"opsuite: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 3
+    except KeyboardInterrupt:
+        print("opsuite: interrupted", file=sys.stderr)
+        return 3

@@ -1,0 +1,215 @@
+"""`opsuite fuzz` and `opsuite run`, which differ only in where their cases come from."""
+
+import argparse
+import contextlib
+import dataclasses
+import functools
+import itertools
+import json
+import secrets
+import signal
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from opsuite import options
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.cli.selection import Filter, check_writable, in_shard, operators, write_json
+from opsuite.cli.source_options import sources_from
+from opsuite.database.finding import Finding
+from opsuite.errors import CannotRun, InputError
+from opsuite.report import terminal
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.pool import Pool
+from opsuite.session import baseline
+from opsuite.session.session import Session
+from opsuite.session.setup import database_from, domain_from, pool_from
+from opsuite.session.stream import Steering, stream
+from opsuite.triage.bug_report import facts
+from opsuite.triage.ledger import Ledger
+
+_DEFAULT_SECONDS = 60.0
+_MAX_ORIGINS = 20_000
+
+
+def fuzz(args: argparse.Namespace) -> int:
+    if args.baseline:
+        args.sources = []
+        return run(args)
+    started, wanted = time.monotonic(), dataclasses.replace(domain_from(args), ops=operators(args))
+    seed = secrets.randbelow(10**9) if args.seed is None else args.seed
+    origins = list(itertools.islice(Filter(args)(sources_from(args, args.around)), _MAX_ORIGINS)) if args.around else []
+    if args.around and not origins:
+        raise InputError("the filters leave no case of --around")
+    with _Run(args, started) as current:
+        from opsuite.session.around import draw_around
+        from opsuite.strategies.bounds import Bounds
+        from opsuite.strategies.drawing import draw_case
+
+        domain = _usable(wanted & current.pool.domain, current)
+        limits = {"max_elements": current.pool.settings.max_elements, "max_work": current.pool.settings.max_work}
+        bounds = Bounds(**{name: min(limit, getattr(Bounds, name)) for name, limit in limits.items()})
+        draw = functools.partial(draw_around, origins=origins) if origins else draw_case
+        steering = None if args.cases else Steering()
+        cases = stream(functools.partial(draw, domain=domain, bounds=bounds), seed, domain, steering)
+        seconds = args.time or (None if args.cases else _DEFAULT_SECONDS)
+        session = current.run(in_shard(itertools.islice(cases, args.cases), args.shard), seconds, steering)
+    return current.finish(session.to_json(None if origins else domain) | {"seed": seed}, [])
+
+
+def run(args: argparse.Namespace) -> int:
+    if bool(args.sources) == bool(args.baseline):
+        raise InputError("give either a SOURCE or --baseline FILE; `opsuite list` shows the datasets")
+    started, wanted = time.monotonic(), Filter(args)
+    recorded = baseline.Baseline(Path(args.baseline)) if args.baseline else None
+    sources = None if recorded else sources_from(args, args.sources)
+    cases = in_shard(wanted(recorded.verdicts if recorded else sources or ()), args.shard)
+    # A bad file is refused before a backend starts, unless it is too long to hold.
+    cases = itertools.chain(list(itertools.islice(cases, _MAX_ORIGINS)), cases)
+    with _Run(args, started, recorded) as current:
+        session = current.run(cases, None, None)
+    result = session.to_json(None) | ({"sources": sources.to_json()} if sources else {})
+    return current.finish(result, [*(sources.summary() if sources else []), *wanted.summary()])
+
+
+def _usable(domain: Domain, current: "_Run") -> Domain:
+    """Without the dtypes that cannot even be sent to the device and back."""
+    names = list(dict.fromkeys([*domain.dtypes, *domain.results]))
+    works = current.pool.submit(lambda worker: [name for name in names if worker.round_trips(name)]).result()
+    if lost := [name for name in names if name not in works]:
+        current.progress.say(f"Not drawn, because they cannot be sent to the device and back: {', '.join(lost)}")
+    domain &= Domain(dtypes=works)
+    if not domain.ops or not domain.dtypes:
+        missing = "dtype" if domain.ops else "operator"
+        raise (CannotRun if lost else InputError)(
+            f"no {missing} is left that the filters, the target and the backend all take"
+        )
+    return domain
+
+
+class _Run:
+    """The pool, progress, signals and output around a session."""
+
+    def __init__(self, args: argparse.Namespace, started: float, recorded: baseline.Baseline | None = None):
+        self._args, self._started, self._baseline = args, started, recorded
+        check_writable(args.json, "--json")
+        check_writable(args.record, "--record")
+
+    def __enter__(self) -> "_Run":
+        self._database = database_from(self._args)
+        with contextlib.ExitStack() as stack:
+            self.pool: Pool = stack.enter_context(pool_from(self._args))
+            self.progress = stack.enter_context(terminal.Progress())
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def run(self, cases: Iterator[Case], seconds: float | None, steering: Steering | None) -> Session:
+        args, ledger = self._args, Ledger(self._database, self.pool.info["environment"], self.progress.say)
+        record = self._stack.enter_context(open(args.record, "w")) if args.record else None  # noqa: SIM115
+
+        def on_verdict(case: Case, outcome: Outcome) -> None:
+            if record:
+                record.write(baseline.line(case, outcome))
+            if self._baseline:
+                self._baseline.add(case, outcome)
+
+        def announce(finding: Finding) -> None:
+            self.progress.say(
+                f"{'known' if ledger.is_known(finding) else 'found'} {finding.id} {finding.outcome.verdict}: {finding.case.name}"
+            )
+
+        self._session = session = Session(
+            self.pool, ledger, args.shrink_time, self._started, steering, announce, on_verdict
+        )
+        self.progress.status = self._status
+        for number in (signal.SIGINT, signal.SIGTERM):
+            self._stack.callback(signal.signal, number, signal.signal(number, lambda *_: session.interrupt()))
+        session.run(cases, seconds)
+        return session
+
+    def _status(self) -> str:
+        session = self._session
+        cases, waiting = session.counts.cases, len(session.triage.pending)
+        doing = (
+            f"{cases / max(session.seconds, 1e-9):.1f}/s"
+            if session.searching
+            else f"examining {terminal.plural(waiting, 'failure')}"
+        )
+        found = terminal.plural(len(session.ledger.tallies), "finding")
+        return f"{session.seconds:.0f} s, {terminal.plural(cases, 'case')}, {doing}: {terminal.verdicts(session.counts.verdicts)}; {found}"
+
+    def finish(self, result: dict[str, Any], notes: list[str]) -> int:
+        session, ledger, recorded = self._session, self._session.ledger, self._baseline
+        if session.counts.cases:
+            ledger.write(lambda: ledger.database.add_run(_brief(result["coverage"]), ledger.environment))
+        lines = [*terminal.summary(result), *(f"  {terminal.printable(note)}" for note in notes), *self._findings()]
+        new = [finding for finding in result["findings"] if not finding["known"]]
+        if recorded:
+            result |= {"regressions": recorded.regressions, "improved": recorded.improved}
+            lines.append(
+                f"\nSince the baseline: {len(recorded.regressions)} no longer pass, {recorded.improved} now pass."
+            )
+            lines += [
+                terminal.printable(f"  {r['verdict']}: {r['name']}: {r['summary']}") for r in recorded.regressions[:20]
+            ]
+        if session.interrupted:
+            lines.append(
+                "Interrupted. What was found is kept; `opsuite explain ID` shrinks a finding that is not shrunk yet."
+            )
+        if ledger.unsaved:
+            lines.append(f"Not all of this was saved: {ledger.unsaved}. --outputs DIR names another place.")
+        try:
+            write_json(self._args.json, result)
+        finally:
+            print("\n".join(lines))
+        if session.stopped_by:
+            raise session.stopped_by
+        # What already failed in the baseline is no news.
+        if recorded.regressions if recorded else new:
+            return 1
+        if session.counts.internal or not session.counts.checked:
+            raise CannotRun(
+                "it hit a bug of its own; please report the above" if session.counts.internal else "no case was checked"
+            )
+        return 0
+
+    def _findings(self) -> list[str]:
+        ledger, lines = self._session.ledger, []
+        tallies = sorted(
+            ledger.tallies.values(), key=lambda tally: (not ledger.is_known(tally.finding), tally.first_seen)
+        )
+        known = [tally for tally in tallies if ledger.is_known(tally.finding)]
+        if known:
+            lines.append(f"\n{terminal.plural(len(known), 'known fault')}:")
+        for tally in known:
+            finding = tally.finding
+            note = (finding.known or {}).get("note", "")
+            lines.append(
+                terminal.printable(f"  {finding.id} {finding.outcome.verdict:<5} x{tally.count:<3} {note}"[:200])
+            )
+        for tally in tallies[len(known) :]:
+            finding = tally.finding
+            shrunk = {"no": ", not shrunk", "partly": ", partly shrunk"}.get(finding.shrunk, "")
+            blamed = ", in jax.lax and not in the target" if ledger.environment["target"] != finding.target else ""
+            rows, path = facts(finding), ledger.database.report_path(finding, "repro.py")
+            rows += [("Script", str(path))] if path.exists() else []
+            rows += [("JSON", json.dumps(finding.case.to_json()))] if ledger.unsaved else []
+            lines.append(
+                f"\nNEW {finding.id} {finding.outcome.verdict}, {terminal.plural(tally.count, 'time')}{shrunk}{blamed}"
+            )
+            lines.append(terminal.labelled(rows, "  "))
+        if tallies:
+            lines.append(f"\nMore on any of these: opsuite explain ID{options.flags(self._args)}")
+        return lines
+
+
+def _brief(coverage: dict[str, Any]) -> dict[str, Any]:
+    """The database keeps the count of pairs, and not their long lists."""
+    return coverage | (
+        {"pairs": {key: coverage["pairs"][key] for key in ("total", "checked")}} if "pairs" in coverage else {}
+    )

@@ -1,0 +1,1 @@
+"""Findings on disk, and the catalogue of known faults."""

@@ -1,0 +1,67 @@
+"""Writes that leave either the old file or the whole new one."""
+
+import contextlib
+import fcntl
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from opsuite.errors import InputError
+
+_MAX_BYTES = 1 << 24
+_WIDTH = 110
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with temporary.open("w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other threads and processes from changing `folder`. The lock dies with its holder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Some network file systems have no locks; writes stay atomic there.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def readable_json(value: Any, indent: str = "") -> str:
+    """JSON that is broken into lines only where it would not fit on one."""
+    flat = json.dumps(value, ensure_ascii=False)
+    if len(indent) + len(flat) <= _WIDTH or not isinstance(value, dict | list | tuple):
+        return flat
+    inner = indent + "  "
+    if isinstance(value, dict):
+        items = [f"{json.dumps(key)}: {readable_json(item, inner)}" for key, item in value.items()]
+    else:
+        items = [readable_json(item, inner) for item in value]
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    return f"{opening}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{closing}"
+
+
+def read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"it is larger than {_MAX_BYTES} bytes")
+        return json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        raise InputError(f"line {error.lineno}: {error.msg}") from None
+    except (OSError, UnicodeError, RecursionError) as error:
+        raise InputError(getattr(error, "strerror", None) or str(error)) from None

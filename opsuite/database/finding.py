@@ -1,0 +1,125 @@
+"""One distinct fault, as docs/database.md describes its file."""
+
+import dataclasses
+import hashlib
+import re
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition
+from opsuite.errors import InputError
+from opsuite.oracle import data
+from opsuite.runner.outcome import FAILURES, Outcome
+
+FORMAT = 1
+
+
+class NewerFormat(InputError):
+    """Written by a later opsuite. It is never read, changed or removed."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Finding:
+    id: str
+    backend: str
+    target: str | None = None
+    case: Case
+    """The smallest known."""
+    outcome: Outcome
+    original: Case | None = None
+    """The case as it was found, once it has been shrunk."""
+    shrunk: str = "no"
+    """`no`, `partly` where time ran out, or `fully`."""
+    conditions: tuple[Condition, ...] = ()
+    """It shows where any of these holds."""
+    variation: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """`regardless`: what made no difference; `nearest_pass`: a case; `exact`: whether every pass is explained."""
+    blame: dict[str, Any] = dataclasses.field(default_factory=dict)
+    reproducer: str = ""
+    """`verified`, or why not."""
+    flaky: dict[str, Any] | None = None
+    """`before` and `beside`: what ran around a failure that did not come back."""
+    others: tuple[Case, ...] = ()
+    """Cases with this symptom that there was no time to examine."""
+    known: dict[str, Any] | None = None
+    """`note`; perhaps `fixed_in`, a JAX version, and `catalogue`, the name of a shipped fault."""
+    releases: dict[str, Any] = dataclasses.field(default_factory=dict)
+    merged: tuple[str, ...] = ()
+    """The ids of findings that turned out to be this one."""
+
+    @classmethod
+    def first_seen(cls, case: Case, outcome: Outcome, backend: str, target: str | None) -> "Finding":
+        identity = repr((backend, target, outcome.verdict, outcome.symptom, case.id))
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
+        return cls(id=digest, backend=backend, target=target, case=case, outcome=outcome)
+
+    def is_known(self, jax_version: str) -> bool:
+        """Accepted, and not recorded as fixed in this version."""
+        if self.known is None:
+            return False
+        return not self.known.get("fixed_in") or version(jax_version) < version(self.known["fixed_in"])
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        outcome = {name: value for name, value in vars(self.outcome).items() if name not in ("weak", "seconds")}
+        encoded = fields | {
+            "case": self.case.to_json(),
+            "outcome": outcome,
+            "original": self.original and self.original.to_json(),
+            "conditions": [dict(condition.needs) for condition in self.conditions],
+            "others": [case.to_json() for case in self.others],
+        }
+        return {"format": FORMAT, "data_version": data.VERSION, **{k: v for k, v in encoded.items() if v}}
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Finding":
+        check_format(stored)
+        if stored.get("data_version", data.VERSION) > data.VERSION:
+            raise NewerFormat(f"its data is of version {stored['data_version']}; upgrade opsuite")
+        fields = {key: value for key, value in stored.items() if key not in ("format", "data_version")}
+        try:
+            for name, kind in _KINDS.items():
+                if not isinstance(fields.get(name) or kind(), kind):
+                    raise InputError(f"{name} must be a JSON {_JSON_NAMES[kind]}")
+            finding = cls(
+                **fields
+                | {
+                    "case": Case.from_json(fields["case"]),
+                    "outcome": Outcome(**fields["outcome"]),
+                    "original": Case.from_json(fields["original"]) if fields.get("original") else None,
+                    "conditions": tuple(map(Condition, fields.get("conditions", ()))),
+                    "others": tuple(map(Case.from_json, fields.get("others", ()))),
+                    "merged": tuple(fields.get("merged", ())),
+                }
+            )
+        except KeyError as error:
+            raise InputError(f"it lacks the field {error}") from None
+        except TypeError as error:
+            raise InputError(str(error).rpartition("() ")[2]) from None
+        if not re.fullmatch(r"[\w-]+", finding.id) or finding.outcome.verdict not in FAILURES:
+            raise InputError("its id or its verdict is not valid")
+        return finding
+
+
+_JSON_NAMES = {str: "string", dict: "object", list: "list"}
+_KINDS: dict[str, type] = {
+    **dict.fromkeys(("id", "backend", "target", "shrunk", "reproducer"), str),
+    **dict.fromkeys(("outcome", "variation", "blame", "flaky", "known", "releases"), dict),
+    **dict.fromkeys(("conditions", "others", "merged"), list),
+}
+
+
+def check_format(stored: Any) -> None:
+    if not isinstance(stored, dict) or type(stored.get("format")) is not int:
+        raise InputError("it has no format number")
+    if stored["format"] > FORMAT:
+        raise NewerFormat(f"it is of format {stored['format']}, and this opsuite reads up to {FORMAT}; upgrade opsuite")
+
+
+def version(text: str) -> Version:
+    try:
+        return Version(Version(text).base_version)
+    except (InvalidVersion, TypeError):
+        raise InputError(f"{text!r} is not a version") from None

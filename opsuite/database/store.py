@@ -1,0 +1,142 @@
+"""The regression database: a folder that is read whole and written one file at a time."""
+
+import contextlib
+import dataclasses
+import datetime
+import secrets
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from opsuite.database.files import locked, read_json, readable_json, write_atomically
+from opsuite.database.finding import FORMAT, Finding, check_format
+from opsuite.errors import InputError
+
+
+class Database:
+    """Reads `folder`. Writes go there too, or to `outputs`, whose files then take precedence."""
+
+    def __init__(self, folder: Path | str, outputs: Path | str | None = None):
+        self.folder = Path(folder)
+        self.outputs = Path(outputs) if outputs else self.folder
+        self.problems: dict[Path, str] = {}
+        """The files that could not be read, and why."""
+        if self.folder.is_file():
+            raise InputError(f"the database {folder} is a file, not a folder")
+
+    def _files(self, pattern: str) -> list[Path]:
+        roots = dict.fromkeys([self.folder, self.outputs])
+        return sorted({path.relative_to(root): path for root in roots for path in root.glob(pattern)}.values())
+
+    def findings(self) -> list[Finding]:
+        found = []
+        for path in self._files("findings/*.json"):
+            try:
+                finding = Finding.from_json(read_json(path))
+                if finding.id != path.stem:
+                    raise InputError(f"it holds the finding {finding.id}")
+                found.append(finding)
+            except InputError as error:
+                if path.exists():  # Another session may just have merged it away.
+                    self.problems[path] = str(error)
+        return found
+
+    def find(self, prefix: str) -> Finding:
+        """By a unique start of its id, or of an id that was merged into it."""
+        matches = [f for f in self.findings() if any(name.startswith(prefix) for name in (f.id, *f.merged))]
+        matches = [finding for finding in matches if finding.id == prefix] or matches
+        if len(matches) > 1:
+            raise InputError(f"{prefix!r} could be any of {', '.join(finding.id for finding in matches)}")
+        if not matches:
+            for path, problem in self.problems.items():
+                if path.stem.startswith(prefix):
+                    raise InputError(f"{path}: {problem}")
+            raise InputError(f"{self.folder} has no finding {prefix!r}; `opsuite findings` lists them")
+        return matches[0]
+
+    def save(self, finding: Finding, change: Callable[[Finding], Finding] = lambda stored: stored) -> Finding:
+        """Stores `change` of the finding as it is on disk now, or of `finding` if it is not there yet."""
+        name = f"findings/{finding.id}.json"
+        with locked(self.outputs):
+            path = next((root / name for root in (self.outputs, self.folder) if (root / name).exists()), None)
+            try:
+                result = change(Finding.from_json(read_json(path)) if path else finding)
+            except InputError as error:
+                raise OSError(f"{path} is left as it is: {error}") from None
+            write_atomically(self.outputs / name, readable_json(result.to_json()) + "\n")
+        return result
+
+    def update(self, finding: Finding, **changes: Any) -> Finding:
+        return self.save(finding, lambda stored: dataclasses.replace(stored, **changes))
+
+    def forget(self, finding: Finding) -> None:
+        with locked(self.outputs):
+            (self.outputs / "findings" / f"{finding.id}.json").unlink(missing_ok=True)
+            for kind in ("sightings", "reports"):
+                shutil.rmtree(self.outputs / kind / finding.id, ignore_errors=True)
+
+    def merge(self, kept: Finding, duplicate: Finding, source: "Database | None" = None) -> Finding:
+        """Records that `duplicate`, of this database or of `source`, is the same fault as `kept`."""
+
+        def absorb(stored: Finding) -> Finding:
+            names = (*stored.merged, duplicate.id, *duplicate.merged)
+            return dataclasses.replace(
+                stored,
+                merged=tuple(name for name in dict.fromkeys(names) if name != stored.id),
+                conditions=(*stored.conditions, *(c for c in duplicate.conditions if c not in stored.conditions)),
+                others=tuple(dict.fromkeys((*stored.others, *duplicate.others))),
+                known=stored.known or duplicate.known,
+            )
+
+        result = self.save(kept, absorb)
+        for path in (source or self)._files(f"sightings/{duplicate.id}/*.json"):
+            write_atomically(self.outputs / "sightings" / kept.id / path.name, path.read_text(errors="replace"))
+        if source is None:
+            self.forget(duplicate)
+        return result
+
+    def sightings(self, finding: Finding) -> list[dict[str, Any]]:
+        """Oldest first. Each has a `time`, a `verdict`, a `count` and an `environment`."""
+        return self._records(f"sightings/{finding.id}/*.json", {"verdict": str, "count": int})
+
+    def add_sighting(self, finding: Finding, verdict: str, count: int, environment: dict[str, Any]) -> None:
+        self._add_record(f"sightings/{finding.id}", {"verdict": verdict, "count": count, "environment": environment})
+
+    def runs(self) -> list[dict[str, Any]]:
+        """What each session checked, oldest first: a `time`, an `environment` and its `coverage`."""
+        return self._records("runs/*.json", {"coverage": dict})
+
+    def add_run(self, coverage: dict[str, Any], environment: dict[str, Any]) -> None:
+        self._add_record("runs", {"environment": environment, "coverage": coverage})
+
+    def report_path(self, finding: Finding, name: str) -> Path:
+        """Where `repro.py`, `module.mlir` or `report.md` is, or would be written."""
+        old, new = (root / "reports" / finding.id / name for root in (self.folder, self.outputs))
+        return old if old.exists() and not new.exists() else new
+
+    def write_report(self, finding: Finding, name: str, text: str) -> None:
+        write_atomically(self.outputs / "reports" / finding.id / name, text)
+
+    def _records(self, pattern: str, kinds: dict[str, type]) -> list[dict[str, Any]]:
+        records = []
+        for path in self._files(pattern):
+            try:
+                check_format(record := read_json(path))
+                for name, kind in (kinds | {"time": str, "environment": dict}).items():
+                    if not isinstance(record.get(name), kind):
+                        raise InputError(f"its field {name!r} is missing or of the wrong type")
+                with contextlib.suppress(KeyError, TypeError):
+                    _ = record["environment"]["backend"], record["environment"]["versions"]["jax"]
+                    records.append(record)
+                    continue
+                raise InputError("its environment lacks the backend or the version of JAX")
+            except InputError as error:
+                self.problems[path] = str(error)
+        return sorted(records, key=lambda record: record["time"])
+
+    def _add_record(self, folder: str, record: dict[str, Any]) -> None:
+        # A name that no other session or branch will choose, so that git merges without conflict.
+        now = datetime.datetime.now(datetime.UTC)
+        path = self.outputs / folder / f"{now:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}.json"
+        write_atomically(path, readable_json({"format": FORMAT, "time": now.isoformat(), **record}) + "\n")

@@ -1,0 +1,1 @@
+"""What users read: the terminal and the HTML page."""

@@ -1,0 +1,108 @@
+"""Progress and summaries as plain text."""
+
+import shutil
+import sys
+import textwrap
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+_ORDER = ("pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "internal")
+_SHOWN_REASONS = 4
+
+
+def printable(text: str) -> str:
+    """Text from files and backends must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def verdicts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _ORDER if counts.get(verdict))
+
+
+def labelled(rows: Iterable[tuple[str, str]], indent: str = "") -> str:
+    width = max(80, min(shutil.get_terminal_size((120, 24)).columns, 140))
+    return "\n".join(
+        textwrap.fill(
+            printable(text),
+            width,
+            initial_indent=f"{indent}{label:<11}",
+            subsequent_indent=f"{indent}{'':<11}",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for label, text in rows
+    )
+
+
+class Progress:
+    """Shows `status()` on stderr: in place on a terminal, and else as a line every ten seconds."""
+
+    def __init__(self) -> None:
+        self.status: Callable[[], str] = lambda: "starting"
+        self._live, self._done, self._lock = sys.stderr.isatty(), threading.Event(), threading.RLock()
+        self._thread = threading.Thread(target=self._loop, daemon=True)
+
+    def __enter__(self) -> "Progress":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()
+        self._write("")
+
+    def say(self, line: str) -> None:
+        self._write(printable(line) + "\n")
+
+    def _write(self, text: str) -> None:
+        with self._lock:
+            try:
+                sys.stderr.write(("\r\x1b[K" if self._live else "") + text)
+                sys.stderr.flush()
+            except OSError:  # A full disk or a closed pipe must not end the search.
+                pass
+
+    def _loop(self) -> None:
+        while not self._done.wait(0.25 if self._live else 10):
+            line = self.status()
+            self._write(line[: shutil.get_terminal_size().columns - 1] if self._live else line + "\n")
+
+
+def summary(result: dict[str, Any]) -> list[str]:
+    """Everything in a session's JSON but its findings."""
+    environment, seconds, coverage = result["environment"], result["seconds"], result["coverage"]
+    target = f", target {environment['target']}" if environment["target"] else ""
+    weak = f" ({result['weak']:,} of the passes weak)" if result["weak"] else ""
+    lines = [
+        f"{plural(result['cases'], 'case')} in {seconds:.1f} s on {environment['backend']} ({environment['device']}), "
+        f"jax {environment['versions']['jax']}{target}" + (f", seed {result['seed']}" if "seed" in result else ""),
+        f"  {verdicts(result['verdicts']) or 'no verdicts'}{weak}",
+    ]
+    if environment["backend"].endswith("(lowered only)"):
+        lines.append("  Nothing was executed: a pass means only that the case lowers, to the right shape and dtype.")
+    if environment["fast_compile"]:
+        lines.append("  Compiled with --fast-compile, which is not how users' programs compile.")
+    for verdict in ("unsupported", "skipped"):
+        reasons = list(result[verdict].items())
+        lines += [f"  {count:,} {verdict}: {reason[:110]}" for reason, count in reasons[:_SHOWN_REASONS]]
+        if reasons[_SHOWN_REASONS:]:
+            lines.append(f"  ... and {plural(len(reasons) - _SHOWN_REASONS, 'more reason')}; --json has them all")
+    if "corners" in coverage:
+        corners, pairs = coverage["corners"], coverage["pairs"]
+        lines.append(
+            f"  checked {corners['checked']} of {corners['total']} corners and {pairs['checked']:,} of {pairs['total']:,} pairs"
+        )
+        for key in ("never_reached", "unsupported"):
+            if names := corners[key]:
+                more = f" and {len(names) - 5} more" if names[5:] else ""
+                lines.append(f"  {key.replace('_', ' ')}: {', '.join(names[:5])}{more}")
+    lines += [
+        f"A bug in opsuite itself, not in the backend: {bug['summary']}\n  on {bug['case']}"
+        for bug in result["internal"]
+    ]
+    return [printable(line) for line in lines]

@@ -1,0 +1,69 @@
+"""Several workers, used side by side."""
+
+import concurrent.futures
+import functools
+import queue
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from opsuite.cases.domain import Domain
+from opsuite.runner.settings import Settings
+from opsuite.runner.worker import Worker
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Pool:
+    def __init__(self, settings: Settings, workers: list[Worker] | None = None):
+        self.settings = settings
+        self.workers = workers or [Worker(settings, lane) for lane in range(settings.lanes)]
+        self._threads = concurrent.futures.ThreadPoolExecutor(len(self.workers))
+        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
+        for worker in reversed(self.workers):
+            self._idle.put(worker)
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return len(self.workers)
+
+    @functools.cached_property
+    def info(self) -> dict[str, Any]:
+        return self.submit(lambda worker: worker.info()).result()
+
+    @property
+    def domain(self) -> Domain:
+        """What the target and the devices can take."""
+        info = self.info
+        return Domain.from_json(info["domain"]) & Domain(devices=info["environment"]["devices"])
+
+    def submit(self, job: Callable[[Worker], R]) -> concurrent.futures.Future[R]:
+        """Runs `job` on the next idle worker."""
+
+        def with_a_worker() -> R:
+            worker = self._idle.get()
+            try:
+                return job(worker)
+            finally:
+                self._idle.put(worker)
+
+        return self._threads.submit(with_a_worker)
+
+    def map(self, job: Callable[[Worker, T], R], items: Iterable[T]) -> list[R]:
+        futures = [self.submit(lambda worker, item=item: job(worker, item)) for item in items]  # type: ignore[misc]
+        return [future.result() for future in futures]
+
+    def cancel(self) -> None:
+        for worker in self.workers:
+            worker.cancel()
+
+    def close(self) -> None:
+        self.cancel()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self.workers:
+            worker.close()

@@ -1,0 +1,42 @@
+"""A record of every case's verdict, and what changed since."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from opsuite.cases.case import Case
+from opsuite.errors import CaseError, InputError
+from opsuite.formats.text import read_text
+from opsuite.runner.outcome import PASSES, Outcome
+
+
+def line(case: Case, outcome: Outcome) -> str:
+    return json.dumps({"verdict": outcome.verdict, "case": case.to_json()}) + "\n"
+
+
+class Baseline:
+    def __init__(self, path: Path):
+        self.verdicts: dict[Case, str] = {}
+        self.regressions: list[dict[str, Any]] = []
+        self.improved = 0
+        for number, text in enumerate(read_text(path).split("\n"), 1):
+            try:
+                if text.strip():
+                    record = json.loads(text)
+                    self.verdicts[Case.from_json(record["case"])] = str(record["verdict"])
+            except (CaseError, json.JSONDecodeError) as error:
+                raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None
+            except (KeyError, TypeError, RecursionError):
+                raise InputError(
+                    f"{path}:{number}: a line needs a verdict and a case, as --record writes them"
+                ) from None
+        if not self.verdicts:
+            raise InputError(f"{path} records no case")
+
+    def add(self, case: Case, outcome: Outcome) -> None:
+        before = self.verdicts.get(case)
+        self.improved += outcome.passed and before not in (None, *PASSES)
+        if before in PASSES and not outcome.passed:
+            self.regressions.append(
+                {"name": case.name, "verdict": outcome.verdict, "summary": outcome.summary, "case": case.to_json()}
+            )

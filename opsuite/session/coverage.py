@@ -1,0 +1,79 @@
+"""What a session checked: corners, and pairs of corner, dtype and context."""
+
+import collections
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.errors import CaseError
+from opsuite.ops import OPERATORS
+from opsuite.program.dtypes import family
+from opsuite.runner.outcome import Outcome
+
+# A front door or a mistake exists for some geometries only, so neither is paired with corners.
+_UNPAIRED = ("doors", "invalid")
+Item = tuple[str, ...]
+
+
+def items_of(case: Case) -> list[Item]:
+    corners = [corner for corner in case.geometry.corners if case.features.get(corner)]
+    return list(_items(case.op, corners, [family(case.dtype)], list(case.context.kinds)))
+
+
+def _items(op: str, corners: list[str], families: list[str], kinds: list[str]) -> Iterator[Item]:
+    dtypes, contexts = [f"dtype:{name}" for name in families], [f"context:{kind}" for kind in kinds]
+    paired = [f"context:{kind}" for kind in kinds if kind not in _UNPAIRED]
+    yield from ((op, corner) for corner in corners)
+    for first, second in ((corners, dtypes), (corners, paired), (dtypes, contexts)):
+        yield from itertools.product([op], first, second)
+
+
+def _takes(op: str, dtype: str) -> bool:
+    try:
+        Case(OPERATORS[op](), dtype)
+    except CaseError:
+        return False
+    return True
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self._checked: set[Item] = set()
+        self._refused: set[Item] = set()
+        self._table: dict[str, dict[str, collections.Counter[str]]] = {}
+
+    def add(self, case: Case, outcome: Outcome) -> None:
+        self._table.setdefault(case.op, {}).setdefault(case.dtype, collections.Counter())[outcome.verdict] += 1
+        # An invalid call checks that JAX refuses it, and nothing of the geometry.
+        items = [item for item in items_of(case) if not case.context.mistake or item[-1] == "context:invalid"]
+        if outcome.passed or outcome.failed:
+            self._checked.update(items)
+        elif outcome.verdict == "unsupported":
+            self._refused.update(items)
+
+    def to_json(self, domain: Domain | None) -> dict[str, Any]:
+        """Verdicts by operator and dtype; with the domain that was drawn from, also what was reached of it."""
+        result: dict[str, Any] = {
+            "verdicts": {op: {d: dict(n) for d, n in row.items()} for op, row in self._table.items()}
+        }
+        if domain is None:
+            return result
+        feasible: list[Item] = []
+        for op in domain.ops:
+            families = list(dict.fromkeys(family(dtype) for dtype in domain.dtypes if _takes(op, dtype)))
+            kinds = [
+                k for k in OPERATORS[op].contexts if k in domain.contexts and (k != "sharding" or domain.devices > 1)
+            ]
+            feasible += _items(op, list(OPERATORS[op].corners), families, kinds)
+        for name, length in (("corners", 2), ("pairs", 3)):
+            missed = [item for item in feasible if len(item) == length and item not in self._checked]
+            total = sum(len(item) == length for item in feasible)
+            result[name] = {
+                "total": total,
+                "checked": total - len(missed),
+                "unsupported": [" ".join(item) for item in missed if item in self._refused],
+                "never_reached": [" ".join(item) for item in missed if item not in self._refused],
+            }
+        return result

@@ -1,0 +1,64 @@
+"""Runs stored findings again."""
+
+import dataclasses
+
+from opsuite.database.finding import Finding, version
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.worker import Worker
+from opsuite.triage.excuses import excuse
+from opsuite.triage.ledger import Ledger
+
+STILL_FAILING, FIXED, BACK_AGAIN, NOT_CHECKED = "still failing", "fixed", "back again", "not checked"
+_FLAKY_RUNS = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Replayed:
+    finding: Finding
+    status: str
+    detail: str = ""
+    known: bool = False
+    outcome: Outcome | None = None
+
+    @property
+    def is_new(self) -> bool:
+        return self.status in (STILL_FAILING, BACK_AGAIN) and not self.known
+
+
+def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
+    settings = worker.settings
+    if finding.backend != settings.backend_label:
+        return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
+    if finding.target != settings.target_label:
+        return Replayed(finding, NOT_CHECKED, f"it was found on the target {finding.target or 'jax.lax'}")
+    for _ in range(_FLAKY_RUNS if finding.flaky or finding.outcome.evidence.get("varies") else 1):
+        worker.freshen()
+        if not (outcome := worker.run(finding.case)).passed:
+            break
+    if not (outcome.passed or outcome.failed):
+        return Replayed(finding, NOT_CHECKED, f"{outcome.verdict}: {outcome.summary}", outcome=outcome)
+    environment, database = ledger.environment, ledger.database
+    here, sightings = version(environment["versions"]["jax"]), database.sightings(finding)
+    # A pass on a later release says nothing against a failure on an earlier one.
+    so_far = [s for s in sightings if version(s["environment"]["versions"]["jax"]) <= here]
+    was_fixed = bool(so_far) and so_far[-1]["verdict"] == "pass"
+    verdict = "pass" if outcome.passed else outcome.verdict
+    if not sightings or (sightings[-1]["verdict"], sightings[-1]["environment"]) != (verdict, environment):
+        ledger.write(lambda: database.add_sighting(finding, verdict, int(outcome.failed), environment))
+    if outcome.passed:
+        failed_on = [version(s["environment"]["versions"]["jax"]) for s in sightings if s["verdict"] != "pass"]
+        if (
+            finding.known
+            and not finding.known.get("fixed_in")
+            and not finding.flaky
+            and failed_on
+            and here > max(failed_on)
+        ):
+            known = finding.known | {"fixed_in": str(here)}
+            ledger.write(lambda: database.update(finding, known=known))
+        return Replayed(finding, FIXED, outcome=outcome)
+    own = ledger.is_known(finding) and outcome.same_symptom(finding.outcome)
+    status = BACK_AGAIN if was_fixed and not finding.flaky else STILL_FAILING
+    return Replayed(
+        finding, status, outcome.summary, own or bool(excuse(worker, finding.case, outcome, ledger)), outcome
+    )

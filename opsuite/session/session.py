@@ -1,0 +1,149 @@
+"""Runs cases on every lane, in rounds. Between rounds the clock stops and the failures are examined."""
+
+import collections
+import concurrent.futures
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.database.finding import Finding
+from opsuite.errors import CannotRun, InputError
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.pool import Pool
+from opsuite.runner.worker import Cancelled, Worker
+from opsuite.session.counts import Counts
+from opsuite.session.stream import Steering
+from opsuite.triage.ledger import Ledger
+from opsuite.triage.triage import Failure, Triage
+
+# Early rounds are short, so that a common fault is soon known and steered away from.
+_FIRST_ROUND, _LONGEST_ROUND = 10.0, 120.0
+_HISTORY = 8
+
+
+class Session:
+    def __init__(
+        self,
+        pool: Pool,
+        ledger: Ledger,
+        shrink_seconds: float,
+        started: float | None = None,
+        steering: Steering | None = None,
+        announce: Callable[[Finding], None] = lambda _: None,
+        on_verdict: Callable[[Case, Outcome], None] = lambda *_: None,
+    ):
+        self.pool, self.ledger, self.counts = pool, ledger, Counts()
+        self.triage = Triage(pool, ledger, shrink_seconds, announce)
+        self.searching, self.interrupted = True, False
+        self.stopped_by: CannotRun | InputError | None = None
+        self._steering, self._on_verdict = steering, on_verdict
+        self._started, self._paused, self._pause_start = started or time.monotonic(), 0.0, 0.0
+        self._lock = threading.Lock()
+        self._in_flight: dict[Worker, Case] = {}
+        self._history: dict[Worker, collections.deque[Case]] = collections.defaultdict(
+            lambda: collections.deque(maxlen=_HISTORY)
+        )
+        self._crowded_out: list[Case] = []
+        self._exhausted = False
+
+    @property
+    def seconds(self) -> float:
+        """The search's wall time so far."""
+        return (time.monotonic() if self.searching else self._pause_start) - self._started - self._paused
+
+    def interrupt(self) -> None:
+        """From a signal handler or another thread. What was found is kept."""
+        self.interrupted = True
+        self.pool.cancel()
+
+    def run(self, cases: Iterator[Case], seconds: float | None = None) -> None:
+        limit, length = math.inf if seconds is None else seconds, _FIRST_ROUND
+        try:
+            while True:
+                self._round(cases, self.seconds + length, limit)
+                self._pause()
+                self.triage.settle()
+                if self._exhausted or self.seconds >= limit or self.interrupted:
+                    break
+                if self._steering:
+                    self._steering.seen = [
+                        c for tally in self.ledger.tallies.values() for c in tally.finding.conditions
+                    ]
+                self._paused, self.searching = self._paused + time.monotonic() - self._pause_start, True
+                length = min(2 * length, _LONGEST_ROUND)
+        except Cancelled:
+            pass
+        except (CannotRun, InputError) as error:
+            self.stopped_by = error
+        finally:
+            self._pause()
+            self.triage.set_aside()
+
+    def _pause(self) -> None:
+        if self.searching:
+            self._pause_start, self.searching = time.monotonic(), False
+
+    def _round(self, cases: Iterator[Case], end: float, limit: float) -> None:
+        def lane(worker: Worker) -> None:
+            # A session always tries one case, however long the backend took to start.
+            while (self.seconds < limit or not (self.counts.cases or self._in_flight)) and not (
+                self.seconds >= end and self.triage.pending
+            ):
+                with self._lock:
+                    case = None if self._exhausted else next(cases, None)
+                    self._exhausted = case is None
+                if case is None:
+                    return
+                self._run(worker, case, alone=len(self.pool) == 1)
+
+        lanes = [self.pool.submit(lane) for _ in range(len(self.pool))]
+        done, _ = concurrent.futures.wait(lanes, return_when=concurrent.futures.FIRST_EXCEPTION)
+        if any(lane.exception() for lane in done):
+            self.pool.cancel()
+            concurrent.futures.wait(lanes)
+        for finished in (*done, *lanes):
+            finished.result()
+        while self._crowded_out:
+            for worker in self.pool.workers:
+                worker.renew()
+            self._run(self.pool.workers[0], self._crowded_out.pop(), alone=True)
+
+    def _run(self, worker: Worker, case: Case, alone: bool) -> None:
+        self._in_flight[worker] = case
+        outcome = worker.run(case)
+        with self._lock:
+            del self._in_flight[worker]
+            if outcome.symptom == "out of memory" and outcome.verdict == "skipped" and not alone:
+                self._crowded_out.append(case)
+                return
+            self.counts.add(case, outcome)
+            self._on_verdict(case, outcome)
+            if self._steering:
+                self._steering.add(case, outcome)
+            before, beside = tuple(self._history[worker]), tuple(self._in_flight.copy().values())
+            self._history[worker].append(case)
+        if outcome.failed:
+            self.triage.note(Failure(case, outcome, self.seconds, before, beside))
+
+    def to_json(self, domain: Domain | None) -> dict[str, Any]:
+        """`domain` is what the cases were drawn from, if they were drawn."""
+        counts, tallies = self.counts, sorted(self.ledger.tallies.values(), key=lambda tally: tally.first_seen)
+        return {
+            "cases": counts.cases,
+            "seconds": round(self.seconds, 2),
+            "verdicts": dict(counts.verdicts),
+            "findings": [
+                self.ledger.describe(t.finding, count=t.count, first_seen_seconds=round(t.first_seen, 2))
+                for t in tallies
+            ],
+            "weak": counts.weak,
+            **{verdict: dict(reasons.most_common()) for verdict, reasons in counts.reasons.items()},
+            "internal": list(counts.internal.values()),
+            "coverage": counts.coverage.to_json(domain),
+            "interrupted": self.interrupted,
+            "environment": self.ledger.environment,
+        }

@@ -1,0 +1,1 @@
+"""From a failure to one finding, with its cause and a report."""

@@ -1,0 +1,73 @@
+"""Decides whether a failure is a fault that is already on record."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition
+from opsuite.cases.domain import Domain
+from opsuite.database.finding import Finding
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.worker import Worker
+from opsuite.triage.neighbourhood import simpler
+from opsuite.triage.variation import distance
+
+_MAX_FAULTS_IN_ONE_CASE = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Match:
+    findings: tuple[Finding, ...]
+    """The faults on record that the failure shows."""
+    rest: tuple[Case, Outcome] | None
+    """What still fails once their conditions are taken away."""
+
+
+def agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
+    """Whether symptom and condition both agree. One failed check inside JAX or XLA is one cause."""
+    if not finding.outcome.same_symptom(outcome) or finding.flaky:
+        return False
+    if outcome.specific and not (finding.known and finding.known.get("catalogue")):
+        return True
+    return case == finding.case or any(condition.holds(case.features) for condition in finding.conditions)
+
+
+def is_jax_own(worker: Worker, case: Case, outcome: Outcome) -> bool:
+    """Whether `jax.lax` in the target's place fails alike, down to the wrong values."""
+    plain = worker.run(case, plain=True)
+    return plain.same_symptom(outcome) and plain.evidence.get("digest") == outcome.evidence.get("digest")
+
+
+def match(
+    case: Case, outcome: Outcome, findings: Iterable[Finding], domain: Domain, run: Callable[[Case], Outcome]
+) -> Match:
+    """A finding accounts for a failure only if the case passes once its condition is taken away."""
+    findings, shown = list(findings), []
+    for _ in range(_MAX_FAULTS_IN_ONE_CASE):
+        finding = next((finding for finding in findings if agrees(finding, case, outcome)), None)
+        if finding is None:
+            break
+        cured = None if outcome.specific or case == finding.case else _without(finding.conditions, case, domain)
+        result = run(cured) if cured else None
+        if not (cured and result and result.failed):
+            return Match((*shown, finding), None)
+        if not result.same_symptom(outcome):
+            shown.append(finding)
+        case, outcome = cured, result
+    return Match(tuple(shown), (case, outcome))
+
+
+def _without(conditions: tuple[Condition, ...], case: Case, domain: Domain) -> Case | None:
+    """The nearest plainer case in which no condition holds, looking two steps away if need be."""
+    empty, near = not case.plan.reference.output.type.size, [case]
+    for _ in range(2):
+        near = [other for start in near[:4] for other in simpler(start, domain) if other.op == case.op]
+        free = [
+            other
+            for other in near
+            if not any(condition.holds(other.features) for condition in conditions)
+            and (empty or other.plan.reference.output.type.size)
+        ]
+        if free:
+            return min(free, key=lambda other: distance(other.features, case.features))
+    return None

@@ -1,0 +1,171 @@
+"""The cases that lie one step from a given one."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+from opsuite.cases.case import Case
+from opsuite.cases.context import RESULT, Context, Placement
+from opsuite.cases.domain import Domain
+from opsuite.errors import CaseError
+from opsuite.ops.base import Geometry
+from opsuite.ops.expand.geometry import Expand
+from opsuite.program import edits
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.records import changed, replaced
+
+# One of each family, and both where two members of a family often part ways.
+_SAMPLE_DTYPES = ["float32", "int32", "bfloat16", "float16", "float64", "complex64", "int8", "uint8", "bool"]
+_SAMPLE_DTYPES += ["float8_e4m3fn", "int4"]
+
+
+def simpler(case: Case, domain: Domain) -> list[Case]:
+    """Cases in the domain that are one step plainer, boldest first."""
+    case = dataclasses.replace(case, label="") if case.label else case
+    return _inside(domain, _simpler(case, domain.multiple))
+
+
+def further(case: Case, domain: Domain) -> list[Case]:
+    """Cases in the domain that differ in one parameter and are not plainer."""
+    others = [
+        next(
+            itertools.chain(changed(case, dtype=name), changed(case, dtype=name, result_dtype=None, rhs_dtype=None)),
+            case,
+        )
+        for name in dict.fromkeys([*_SAMPLE_DTYPES, *(domain.dtypes if len(domain.dtypes) < 6 else ())])
+        if name != case.dtype
+    ]
+    geometries = itertools.chain(case.geometry.further(), _resized(case.geometry, lambda size: size + domain.multiple))
+    others += [other for geometry in geometries for other in itertools.islice(_with_geometry(case, geometry), 1)]
+    for context in edits.further(case.context):
+        if context.kinds == case.context.kinds and (context.threads, context.every_device) == (1, False):
+            others += changed(case, context=context)
+    return [other for other in _inside(domain, others) if other != case and other.plan.reference.work < 10**8]
+
+
+def is_identity(case: Case) -> bool:
+    """Whether the operator does nothing, so that any fault is the context's."""
+    geometry = case.geometry
+    return isinstance(geometry, Expand) and geometry == _identity(geometry.shape)
+
+
+def _identity(shape: tuple[int, ...]) -> Expand:
+    return Expand(shape=shape, dimensions=tuple(range(len(shape))))
+
+
+def _inside(domain: Domain, cases: Iterable[Case]) -> list[Case]:
+    return [case for case in dict.fromkeys(cases) if not domain.excludes(case)]
+
+
+def _simpler(case: Case, unit: int) -> Iterator[Case]:
+    context = case.context
+    yield from changed(case, context=Context())
+    for field in dataclasses.fields(context):
+        for plainer in changed(context, **{field.name: field.default}):
+            yield from changed(case, context=plainer)
+    yield from _without_operator(case)
+    yield from changed(case, dtype="float32", result_dtype=None, rhs_dtype=None)
+    sizes = sorted(set(edits.sizes(case.geometry)))
+    for cap in (1, 2, 3, 4, 9, 17, 33, 65, 129, 513) if unit == 1 else (unit, 2 * unit):
+        for geometry in _resized(case.geometry, lambda size: min(size, cap)):  # noqa: B023
+            yield from _with_geometry(case, geometry)
+    for geometry in case.geometry.simpler(unit):
+        yield from _with_geometry(case, geometry)
+    # Sizes that must stay equal, as a square's do, can only shrink together.
+    for size in (size for size in sizes if edits.sizes(case.geometry).count(size) > 1):
+        for new in edits.smaller(size, 1, unit):
+            for geometry in _resized(case.geometry, lambda old: new if old == size else old):  # noqa: B023
+                yield from _with_geometry(case, geometry)
+    for plainer in itertools.chain(_simpler_context(context), edits.simpler(context)):
+        yield from changed(case, context=plainer)
+    yield from _simpler_dtypes(case)
+    yield from changed(case, seed=0)
+
+
+def _simpler_context(context: Context) -> Iterator[Context]:
+    """The steps that change several fields at once."""
+    for kind in dict.fromkeys(n.kind for n in context.neighbours):
+        yield from changed(context, neighbours=tuple(n for n in context.neighbours if n.kind != kind))
+    for index, n in enumerate(context.neighbours):
+        for dtype in _plainer(n.dtype) if n.dtype else ():
+            yield from changed(
+                context, neighbours=replaced(context.neighbours, index, dataclasses.replace(n, dtype=dtype))
+            )
+    sharding = context.sharding
+    for over in range(2) if sharding and len(sharding.mesh) == 2 else ():
+        assert sharding
+        splits = tuple(Placement(split.array, split.axis) for split in sharding.splits if split.over == over)
+        for plainer in changed(sharding, mesh=(sharding.mesh[over],), splits=splits):
+            yield from changed(context, sharding=plainer)
+
+
+def _plainer(dtype: str) -> list[str]:
+    return [name for name in itertools.takewhile(lambda name: name != dtype, DTYPES) if name in _SAMPLE_DTYPES]
+
+
+def _simpler_dtypes(case: Case) -> Iterator[Case]:
+    yield from changed(case, result_dtype=None, rhs_dtype=None)
+    yield from changed(case, rhs_dtype=None)
+    for field in ("dtype", "result_dtype", "rhs_dtype"):
+        for name in _plainer(getattr(case, field)) if getattr(case, field) else ():
+            yield from changed(case, **{field: name})
+
+
+def _resized(geometry: Geometry, resize: Callable[[int], int]) -> Iterator[Geometry]:
+    with contextlib.suppress(CaseError):
+        if (result := edits.resized(geometry, resize)) != geometry:
+            yield result
+
+
+def _with_geometry(case: Case, geometry: Geometry) -> Iterator[Case]:
+    """The case with another geometry. Where axes move or go, the context's axes follow them."""
+    old, new = case.geometry.roles(), geometry.roles()
+    if old and new and old != new and case.context != Context():
+        for renumber in (False, True):
+
+            def moved(array: int, axis: int) -> int:
+                if not old[array]:
+                    return axis
+                role = old[array][axis % len(old[array])]
+                if renumber and role[-1] in "123456789":  # noqa: B023
+                    role = f"{role[:-1]}{int(role[-1]) - 1}"
+                return new[array].index(role) if role in new[array] else min(axis, max(len(new[array]) - 1, 0))
+
+            with contextlib.suppress(CaseError):
+                yield dataclasses.replace(case, geometry=geometry, context=_with_axes(case.context, moved))
+    yield from changed(case, geometry=geometry)
+
+
+def _with_axes(context: Context, moved: Callable[[int, int], int]) -> Context:
+    def placed(placements: tuple[Placement, ...]) -> tuple[Placement, ...]:
+        return tuple(dataclasses.replace(p, axis=moved(p.array, p.axis)) for p in placements)
+
+    return dataclasses.replace(
+        context,
+        neighbours=tuple(dataclasses.replace(n, axis=n.axis and moved(n.on, n.axis)) for n in context.neighbours),
+        layouts=placed(context.layouts),
+        sharding=context.sharding and dataclasses.replace(context.sharding, splits=placed(context.sharding.splits)),
+    )
+
+
+def _without_operator(case: Case) -> Iterator[Case]:
+    """The context of one array alone, around an expand that does nothing. The fault may well be there."""
+    context, use = case.context, case.plan.uses[0]
+    if is_identity(case) or not (context.neighbours or context.sharding):
+        return
+    for array in (*range(len(use.operands)), RESULT):
+        type, side = [*use.operands, use.result][array].type, min(array, 0)
+        with contextlib.suppress(CaseError):
+            sharding = context.sharding
+            splits = tuple(
+                dataclasses.replace(s, array=side) for s in (sharding.splits if sharding else ()) if s.array == array
+            )
+            alone = Context(
+                neighbours=tuple(dataclasses.replace(n, on=side) for n in context.neighbours if n.on == array),
+                sharding=dataclasses.replace(sharding, splits=splits, replicated=()) if sharding and splits else None,
+                transforms=tuple(dataclasses.replace(t, operands=(0,), axes=t.axes[:1]) for t in context.transforms),
+                constants=tuple(dataclasses.replace(c, operand=0) for c in context.constants if c.operand == array),
+            )
+            if alone.neighbours or alone.sharding:
+                yield Case(_identity(type.shape), type.dtype, context=alone, seed=case.seed)

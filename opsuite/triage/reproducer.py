@@ -1,0 +1,199 @@
+"""A script that shows one finding with nothing but JAX and NumPy. It exits 0 once the fault is gone."""
+
+import inspect
+import itertools
+import math
+import re
+import textwrap
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opsuite.cases.case import Case
+from opsuite.cases.script import IMPORTS, needs_x64, render
+from opsuite.oracle import data
+from opsuite.oracle.fills import Fill, Fills
+from opsuite.oracle.promises import Device
+from opsuite.program.dtypes import DTYPES, widen
+from opsuite.program.graph import dtype_source
+from opsuite.runner import symptoms
+from opsuite.runner.outcome import Outcome
+
+_LITERAL_ELEMENTS = 96
+_MEMORY_LIMIT = 4 << 30
+WRONG = "WRONG RESULT"
+
+
+def script(
+    case: Case, outcome: Outcome, environment: dict[str, Any], target: str | None, provided: Collection[str]
+) -> str:
+    """`target` is the file or module that defines the functions in `provided`."""
+    device = Device(environment["platform"], environment.get("default_precision"), target is not None)
+    fills = Fills(case.plan.reference, case.seed, device)
+    # A crash or an exception while running may have come from any fill, and the first is the likeliest.
+    fill = next(itertools.islice(fills, outcome.evidence.get("fill_index", 0), None))
+    source = render(case.plan, provided if target else ())
+    run = f"run({', '.join(source.arguments)})"
+    if environment["backend"].endswith("(lowered only)"):
+        platform = environment["backend"].split()[0].replace("gpu", "cuda")
+        run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)})"
+    check = _check(case, outcome, fill, run)
+    lines = [
+        *(f"# {_printable(line)}" for line in (case.name, f"{outcome.verdict}: {outcome.summary}")),
+        *_preamble(case, outcome, environment, target),
+        "",
+        *_inputs(case, fill, outcome.verdict == "wrong" or outcome.stage == "running" or bool(case.context.constants)),
+        "",
+        source.definitions,
+        "",
+        f"with {source.scope}:\n{textwrap.indent(check, '    ')}" if source.scope else check,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def fails_alike(outcome: Outcome, status: int | None, output: str) -> bool:
+    """Whether a script's exit status and output show the failure of `outcome`."""
+    if outcome.verdict == "hang":
+        return status is None or (status != 0 and "Timeout (" in output)
+    if not status:
+        return False
+    if outcome.verdict == "wrong":
+        return WRONG in output
+    if outcome.verdict == "crash":
+        died = symptoms.of_death(status, None, output, outcome.stage)
+        return died.symptom == outcome.symptom or outcome.symptom == "out of memory"
+    wanted = symptoms.normalised(
+        outcome.summary.removeprefix("refused at some sizes or neighbours only: ").partition(": ")[2]
+    )
+    lines = output.splitlines()
+    joined = (" ".join(lines[i : i + 2]).partition(": ")[2] for i in range(len(lines)))
+    return any(symptoms.normalised(line).startswith(wanted[:40]) for line in joined)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text).replace("coding", "coding ")[:200]
+
+
+def _preamble(case: Case, outcome: Outcome, environment: dict[str, Any], target: str | None) -> list[str]:
+    variables, platform = dict(environment["jax_config"]), environment["platform"]
+    flags, sharding = environment["xla_flags"], case.context.sharding
+    if platform == "cpu":
+        variables["JAX_PLATFORMS"] = "cpu"
+        if sharding or case.context.every_device:
+            count = math.prod(sharding.mesh) if sharding else environment["devices"]
+            flags = f"{flags} --xla_force_host_platform_device_count={count}".strip()
+    variables |= {"XLA_FLAGS": flags} if flags else {}
+    variables |= {"JAX_ENABLE_X64": "1"} if needs_x64(case.plan) else {}
+    lines = ["import os", f"os.environ.update({variables!r})"] if variables else []
+    lines.append(IMPORTS)
+    if platform != "cpu":
+        lines.append(f"assert jax.devices()[0].platform == {platform!r}")
+    if target and target.endswith(".py"):
+        path = Path(target).resolve()
+        lines += ["import importlib, sys", f"sys.path.insert(0, {str(path.parent)!r})"]
+        lines.append(f"target = importlib.import_module({path.stem!r})")
+    elif target:
+        lines += [
+            "import importlib, os, sys",
+            "sys.path.append(os.getcwd())",
+            f"target = importlib.import_module({target!r})",
+        ]
+    if outcome.verdict == "hang":
+        lines.append(
+            f"import faulthandler; faulthandler.dump_traceback_later({outcome.evidence['timeout']:.3g}, exit=True)"
+        )
+    if outcome.symptom == "out of memory":
+        lines.append(f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({_MEMORY_LIMIT},) * 2)")
+    return lines
+
+
+def _inputs(case: Case, fill: Fill, values_matter: bool) -> list[str]:
+    lines = []
+    for name, spec in case.plan.reference.inputs.items():
+        dtype = spec.type.dtype
+        if not values_matter or not spec.type.size:
+            source = f"np.ones({spec.type.shape}, {dtype_source(dtype)})"
+        elif spec.type.size <= _LITERAL_ELEMENTS:
+            source = _literal(widen(fill.arrays[name], dtype), dtype, dtype_source(dtype))
+        else:
+            source = fill.recipes[name].source(spec)
+        lines.append(f"{name} = {source}")
+    used = [f for f in (data.data, data.poison) if any(f"{f.__name__}(" in line for line in lines)]
+    functions = [inspect.getsource(f).rstrip() for f in ([data.noise, *used] if used else [])]
+    return [re.sub(r": (Any|int|bool)\b| -> Any", "", function) for function in functions] + lines
+
+
+def _literal(array: np.ndarray, dtype: str, dtype_source: str | None = None) -> str:
+    def number(value: Any) -> str:
+        if isinstance(value, int):
+            return str(value % 2**64 if dtype == "uint64" else value)
+        if isinstance(value, complex):
+            return repr(value).strip("()") if value == value else "np.nan"
+        return re.sub(r"(?<!-0)\.0$", "", repr(value)).replace("nan", "np.nan")
+
+    flat = f"np.array([{', '.join(map(number, array.ravel().tolist()))}]{', ' + dtype_source if dtype_source else ''})"
+    return "\n    ".join(
+        textwrap.wrap(
+            flat if array.ndim == 1 else f"{flat}.reshape({array.shape})",
+            116,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    )
+
+
+def _check(case: Case, outcome: Outcome, fill: Fill, run: str) -> str:
+    if case.context.mistake:
+        accepted = f"invalid input accepted: {case.context.mistake}"
+        return f"try:\n    jax.block_until_ready({run})\nexcept Exception as error:\n    print(error)\nelse:\n    raise SystemExit({accepted!r})"
+    if case.context.threads > 1:
+        pool = f"__import__('concurrent.futures').futures.ThreadPoolExecutor({case.context.threads})"
+        results = f"{pool}.map(lambda _: {run}, range({8 * case.context.threads}))"
+    elif case.context.every_device:
+        results = f"(jax.default_device(device)(lambda: {run})() for device in jax.devices())"
+    else:
+        results = (
+            f"({run} for _ in range(20))"
+            if outcome.evidence.get("varies") or outcome.stage == "running" and outcome.verdict != "wrong"
+            else ""
+        )
+    body = (
+        "\n".join(_comparison(case, outcome, fill)) if outcome.verdict == "wrong" else "jax.block_until_ready(result)"
+    )
+    return f"for result in {results}:\n{textwrap.indent(body, '    ')}" if results else f"result = {run}\n{body}"
+
+
+def _comparison(case: Case, outcome: Outcome, fill: Fill) -> Iterable[str]:
+    type, expected = case.plan.reference.output.type, fill.evaluation.result.value
+    if not outcome.evidence:
+        yield f"assert (result.shape, result.dtype) == ({type.shape}, {dtype_source(type.dtype)}), ({WRONG!r}, result)"
+        return
+    wide = (
+        "np.uint64"
+        if type.dtype == "uint64"
+        else {"float": "float", "complex": "complex"}.get(DTYPES[type.dtype].kind, "int")
+    )
+    got = "np.asarray(result)"
+    if outcome.evidence["varies"] and case.context.sharding:
+        yield "got = np.array(result)"
+        yield "for shard in result.addressable_shards:  # Replicas of one element disagree."
+        yield "    got[shard.index] = np.where(np.asarray(result)[shard.index] != shard.data, shard.data, got[shard.index])"
+        got = "got"
+    if type.size > _LITERAL_ELEMENTS:
+        index = tuple(map(list, zip(*(element["index"] for element in outcome.evidence["elements"]))))
+        yield f"got = {got}[{', '.join(map(str, index))}].astype({wide})  # Some of the wrong elements."
+        expected = expected[index]
+    else:
+        yield f"got = {got}.astype({wide})"
+    yield f"want = {_literal(expected, type.dtype, wide)}"
+    bound = outcome.evidence["elements"][0]["bound"]
+    if outcome.evidence["pattern"] == "the sign of zero":
+        yield f"np.testing.assert_array_equal(np.signbit(got), np.signbit(want), {WRONG!r})"
+    elif bound or fill.evaluation.result.error is not None:
+        # Bounds differ by element, so only one that broke its own is compared.
+        first = 0 if type.size > _LITERAL_ELEMENTS else tuple(outcome.evidence["elements"][0]["index"])
+        yield f"np.testing.assert_allclose(got[{first}], want[{first}], rtol=0, atol={bound!r}, err_msg={WRONG!r})"
+    else:
+        yield f"np.testing.assert_array_equal(got, want, {WRONG!r})"
