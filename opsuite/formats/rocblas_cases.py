@@ -2,6 +2,8 @@
 
 import collections
 import dataclasses
+import functools
+import operator
 from collections.abc import Container, Iterator
 
 from opsuite.cases.case import Case
@@ -16,6 +18,8 @@ from opsuite.ops.gemm.types import DTYPE_NAMES
 
 _MAX_THREADS = 64
 _BARE = Context()
+_NUMBERS = (*SCALARS, *STORAGE)
+_numbers_of, _types_of = operator.itemgetter(*_NUMBERS), operator.itemgetter(*TYPES)
 
 
 class OtherFunctions:
@@ -44,10 +48,6 @@ class OtherFunctions:
 
 def call_of(values: Values) -> GemmCall:
     """The call that a complete record of a GEMM function makes."""
-    for name in TYPES:
-        if values[name] is None:
-            raise CaseError(f"{values['function']} has no {name}; give it, or a precision")
-    types: Values = {name: DTYPE_NAMES.get(values[name]) or str(values[name]) for name in TYPES}
     return GemmCall(
         function=values["function"],
         trans_a=values["transA"],
@@ -58,9 +58,16 @@ def call_of(values: Values) -> GemmCall:
         batch_count=values["batch_count"],
         separate_d=bool(values.get("outofplace") or values.get("c_noalias_d")),
         fortran=bool(values.get("fortran")) or values.get("api") in ("FORTRAN", "FORTRAN_64"),
-        **{name: values[name] for name in (*SCALARS, *STORAGE)},
-        **types,
+        **dict(zip(_NUMBERS, _numbers_of(values))),
+        **_types(*_types_of(values)),
     )
+
+
+@functools.cache
+def _types(*theirs: object) -> Values:
+    if None in theirs:
+        raise CaseError(f"the test has no {TYPES[theirs.index(None)]}; give it, or a precision")
+    return {name: DTYPE_NAMES.get(str(type), str(type)) for name, type in zip(TYPES, theirs)}
 
 
 def shows_separate_d(values: Values) -> bool:

@@ -16,8 +16,9 @@ Values = dict[str, Any]
 
 _RANGE = re.compile(r"\s*(-?\d{1,19})\s*\.\.\s*(-?\d{1,19})\s*(?:\.\.\s*(-?\d{1,19})\s*)?")
 _MAX_LEVELS = 100
-_SPARE_STEPS = 200_000
+_SPARE_STEPS = 50_000
 _STEPS_PER_TEST = 100
+"""Counting has a budget, which grows with the file. rocBLAS's own files use a small part of it."""
 
 
 class Layer(NamedTuple):
@@ -45,7 +46,8 @@ class Expander:
         for entry in merged:
             self._merged |= entry if isinstance(entry, dict) else {str(entry): None}
         self._options: dict[tuple[str, int], tuple[Any, list[Layer]]] = {}
-        self._counts: dict[frozenset[tuple[str, int]], tuple[Values, int]] = {}
+        self._plain: dict[tuple[str, int], bool] = {}
+        self._counts: dict[frozenset[tuple[str, int]], int] = {}
         self._steps_left = _SPARE_STEPS
 
     def layer(self, values: dict[Any, Any]) -> Layer:
@@ -92,16 +94,16 @@ class Expander:
     def _count(self, pending: Values, limit: int, level: int) -> int:
         if not pending:
             return 1
-        state = frozenset(zip(pending, map(id, pending.values())))
-        if state in self._counts:
-            return self._counts[state][1]
-        if level == _MAX_LEVELS:
+        if level + len(pending) > _MAX_LEVELS:
             raise InputError(f"its lists multiply or nest deeper than the limit of {_MAX_LEVELS} levels")
+        state = frozenset((key, self._likeness(key, value)) for key, value in pending.items())
+        if state in self._counts:
+            return self._counts[state]
         rest = dict(pending)
         key = self._next(rest)
         value = rest.pop(key)
         if isinstance(value, range):
-            total = max(0, -((value.start - value.stop) // value.step)) * self._count(rest, limit, level + 1)
+            total = _length(value) * self._count(rest, limit, level + 1)
         else:
             total = 0
             plain = None  # The count after any option that leaves the rest as it is, as most do.
@@ -116,9 +118,17 @@ class Expander:
                     break
             if self._steps_left < 0:
                 raise InputError("its lists override each other in too many ways to be counted")
-        # Keeping the values keeps their ids from being reused.
-        self._counts[state] = pending, max(total, 1)
+        self._counts[state] = max(total, 1)
         return max(total, 1)
+
+    def _likeness(self, key: str, value: Any) -> int:
+        """A number that values share only if they count alike: of plain alternatives only the number matters."""
+        if isinstance(value, range):
+            return -_length(value)
+        if (key, id(value)) not in self._plain:
+            options = self._options_of(key, value)
+            self._plain[key, id(value)] = key not in self._merged and not any(option.pending for option in options)
+        return -len(value) if self._plain[key, id(value)] else id(value)
 
     def _next(self, pending: Values) -> str:
         for key, partner in self._merged.items():
@@ -131,7 +141,7 @@ class Expander:
             return (Layer({key: self._settle(key, number)}, {}) for number in value)
         if (key, id(value)) not in self._options:
             options = [self.layer(values) for values in self._alternatives(key, value)]
-            self._options[key, id(value)] = value, options
+            self._options[key, id(value)] = value, options  # Holding the value keeps its id from being reused.
             self._steps_left += 4 * len(options)
         return self._options[key, id(value)][1]
 
@@ -153,3 +163,8 @@ def _range(bounds: re.Match[str]) -> range:
     if not step:
         raise CaseError(f"the range {bounds[0]} has a step of 0")
     return range(first, last + 1, step)
+
+
+def _length(numbers: range) -> int:
+    """`len`, which would overflow on the longest ranges."""
+    return max(0, -((numbers.start - numbers.stop) // numbers.step))

@@ -130,7 +130,7 @@ class _Document:
         _fill_storage(values)
         if "stride_scale" in values and "gemm" not in values["function"] and "strided" in values["function"]:
             values["vector_strides"] = values["stride_scale"]
-        if any(_matches(bug, values) for bug in self._bugs):
+        if self._bugs and any(_matches(bug, values) for bug in self._bugs):
             values["category"] = "known_bug"
         fields = self._fields(values) if self._fields else sorted((values | {"call_count": 0}).items())
         # Version 2 writes equal values as equal bytes, and NaN as itself.
