@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from opsuite.errors import InputError
+from opsuite.ops.base import CONTEXTS
 
 
 def number(kind: type, least: float, exclusive: bool = False) -> Callable[[str], Any]:
@@ -56,7 +57,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "context": {
         **_LIST,
         "metavar": "KIND",
-        "help": "only these contexts, or none: constants, transforms, neighbours, precision, layout, sharding, doors, invalid",
+        "help": f"only these contexts, or none: {', '.join(CONTEXTS)}",
     },
     "no-context": {**_LIST, "metavar": "KIND", "help": "leave these contexts out"},
     "exclusive": {

@@ -17,7 +17,7 @@ def draw(sketch: Sketch) -> Case:
     if domain.ranks is not None and new and len(axes) < sketch.bounds.max_rank:
         axes.insert(choices.integer(0, len(axes)), (sketch.size(), "new"))
     sizes = [size for size, _ in axes]
-    if sizes and choices.chance(15):  # Axes of one size can be mixed up without a change of shape.
+    if sizes and choices.chance(30):  # Axes of one size can be mixed up without a change of shape.
         sizes = [sizes[0]] * len(sizes)
     dimensions = tuple(index for index, (_, kind) in enumerate(axes) if kind != "new")
     if sketch.switch():

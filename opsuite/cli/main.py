@@ -12,7 +12,7 @@ from opsuite.cli import source_options
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import number
 
-_EPILOG = "Exit status: 0 nothing new, 1 a finding that is not known, 2 bad usage or input, 3 could not run or checked nothing."
+_EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 could not run or checked nothing."
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -119,9 +119,8 @@ class _Run:
                 self._baseline.add(case, outcome)
 
         def announce(finding: Finding) -> None:
-            self.progress.say(
-                f"{'known' if ledger.is_known(finding) else 'found'} {finding.id} {finding.outcome.verdict}: {finding.case.name}"
-            )
+            word = "known" if ledger.is_known(finding) else "found"
+            self.progress.say(f"{word} {finding.id} {finding.outcome.verdict}: {finding.case.name}")
 
         self._session = session = Session(
             self.pool, ledger, args.shrink_time, self._started, steering, announce, on_verdict
@@ -141,7 +140,8 @@ class _Run:
             else f"examining {terminal.plural(waiting, 'failure')}"
         )
         found = terminal.plural(len(session.ledger.tallies), "finding")
-        return f"{session.seconds:.0f} s, {terminal.plural(cases, 'case')}, {doing}: {terminal.verdicts(session.counts.verdicts)}; {found}"
+        verdicts = terminal.verdicts(session.counts.verdicts)
+        return f"{session.seconds:.0f} s, {terminal.plural(cases, 'case')}, {doing}: {verdicts}; {found}"
 
     def finish(self, result: dict[str, Any], notes: list[str]) -> int:
         session, ledger, recorded = self._session, self._session.ledger, self._baseline

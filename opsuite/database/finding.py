@@ -78,7 +78,7 @@ class Finding:
         check_format(stored)
         if stored.get("data_version", data.VERSION) > data.VERSION:
             raise NewerFormat(f"its data is of version {stored['data_version']}; upgrade opsuite")
-        fields = {key: value for key, value in stored.items() if key not in ("format", "data_version")}
+        fields: Any = {key: value for key, value in stored.items() if key not in ("format", "data_version")}
         try:
             for name, kind in _KINDS.items():
                 if not isinstance(fields.get(name) or kind(), kind):
@@ -103,7 +103,7 @@ class Finding:
         return finding
 
 
-_JSON_NAMES = {str: "string", dict: "object", list: "list"}
+_JSON_NAMES: dict[type, str] = {str: "string", dict: "object", list: "list"}
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("id", "backend", "target", "shrunk", "reproducer"), str),
     **dict.fromkeys(("outcome", "variation", "blame", "flaky", "known", "releases"), dict),

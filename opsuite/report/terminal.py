@@ -95,7 +95,8 @@ def summary(result: dict[str, Any]) -> list[str]:
     if "corners" in coverage:
         corners, pairs = coverage["corners"], coverage["pairs"]
         lines.append(
-            f"  checked {corners['checked']} of {corners['total']} corners and {pairs['checked']:,} of {pairs['total']:,} pairs"
+            f"  checked {corners['checked']} of {corners['total']} corners "
+            f"and {pairs['checked']:,} of {pairs['total']:,} pairs"
         )
         for key in ("never_reached", "unsupported"):
             if names := corners[key]:

@@ -16,7 +16,8 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
         rows.append(
             (
                 "Wrong",
-                f"{evidence['wrong']} of {evidence['total']}, {evidence['where']}{pattern}{varies} ({evidence['fill']} fill)",
+                f"{evidence['wrong']} of {evidence['total']}, {evidence['where']}{pattern}{varies} "
+                f"({evidence['fill']} fill)",
             )
         )
     if finding.flaky:

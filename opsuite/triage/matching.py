@@ -42,7 +42,8 @@ def match(
     case: Case, outcome: Outcome, findings: Iterable[Finding], domain: Domain, run: Callable[[Case], Outcome]
 ) -> Match:
     """A finding accounts for a failure only if the case passes once its condition is taken away."""
-    findings, shown = list(findings), []
+    findings = list(findings)
+    shown: list[Finding] = []
     for _ in range(_MAX_FAULTS_IN_ONE_CASE):
         finding = next((finding for finding in findings if agrees(finding, case, outcome)), None)
         if finding is None:

@@ -147,7 +147,8 @@ def _literal(array: np.ndarray, dtype: str, dtype_source: str | None = None) -> 
 def _check(case: Case, outcome: Outcome, fill: Fill, run: str) -> str:
     if case.context.mistake:
         accepted = f"invalid input accepted: {case.context.mistake}"
-        return f"try:\n    jax.block_until_ready({run})\nexcept Exception as error:\n    print(error)\nelse:\n    raise SystemExit({accepted!r})"
+        attempt = f"try:\n    jax.block_until_ready({run})\nexcept Exception as error:\n    print(error)"
+        return f"{attempt}\nelse:\n    raise SystemExit({accepted!r})"
     if case.context.threads > 1:
         pool = f"__import__('concurrent.futures').futures.ThreadPoolExecutor({case.context.threads})"
         results = f"{pool}.map(lambda _: {run}, range({8 * case.context.threads}))"
@@ -179,7 +180,8 @@ def _comparison(case: Case, outcome: Outcome, fill: Fill) -> Iterable[str]:
     if outcome.evidence["varies"] and case.context.sharding:
         yield "got = np.array(result)"
         yield "for shard in result.addressable_shards:  # Replicas of one element disagree."
-        yield "    got[shard.index] = np.where(np.asarray(result)[shard.index] != shard.data, shard.data, got[shard.index])"
+        yield "    differs = np.asarray(result)[shard.index] != np.asarray(shard.data)"
+        yield "    got[shard.index] = np.where(differs, shard.data, got[shard.index])"
         got = "got"
     if type.size > _LITERAL_ELEMENTS:
         index = tuple(map(list, zip(*(element["index"] for element in outcome.evidence["elements"]))))

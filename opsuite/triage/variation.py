@@ -31,8 +31,8 @@ def vary(case: Case, outcome: Outcome, trials: Trials) -> tuple[Condition, dict[
     plainer = simpler(case, trials.domain)
     near = [*plainer, *further(case, trials.domain)]
     list(trials.each(near, width=4 * len(trials.pool)))
-    failing = [c for c, result in trials.outcomes.items() if result.same_symptom(outcome)]
-    failing = [c.features for c in (case, *failing) if c.op == case.op or is_identity(case)]
+    alike = [c for c, result in trials.outcomes.items() if result.same_symptom(outcome)]
+    failing = [c.features for c in (case, *alike) if c.op == case.op or is_identity(case)]
     # An empty result passes whatever the fault.
     passing = [c for c in near if c in trials.outcomes and trials.outcomes[c].passed and c.op == case.op]
     passing = [c for c in passing if c.plan.reference.output.type.size or outcome.verdict != "wrong"]

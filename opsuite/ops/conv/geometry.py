@@ -215,8 +215,8 @@ class Conv(Geometry):
                 yield from changed(self, layout=(*self.layouts[:array], plain, *self.layouts[array + 1 :]))
         yield from changed(self, padding=None, windows=self.padded_windows)
         for fields in (("stride",), ("input_dilation",), ("kernel_dilation",), ("low", "high"), ("kernel",)):
-            plain = {name: getattr(Window, name) for name in fields}
-            yield from changed(self, windows=tuple(next(changed(w, **plain), w) for w in self.windows))
+            reset = {name: getattr(Window, name) for name in fields}
+            yield from changed(self, windows=tuple(next(changed(w, **reset), w) for w in self.windows))
         uncut = (next(changed(w, low=max(w.low, 0), high=max(w.high, 0)), w) for w in self.windows)
         yield from changed(self, windows=tuple(uncut))
         for index, w in enumerate(self.windows):
