@@ -51,7 +51,7 @@ def draw(sketch: Sketch) -> Case:
         sizes.append(sketch.size() if choices.chance(30) else sketch.clamp(choices.integer(2, 3)))
 
     def build(sizes: list[int]) -> Gemm:
-        named = dict(zip(("m", "n", "k", "batch_count"), sizes))
+        named: dict[str, Any] = dict(zip(("m", "n", "k", "batch_count"), sizes))
         return Gemm(**named, **fields, compute_f32=compute != output, batching=batching, form=form)
 
     # rocBLAS repeats only these two functions on several threads and devices.

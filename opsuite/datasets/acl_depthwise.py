@@ -39,7 +39,8 @@ def _case(title: str, index: int, row: str, multiplier: int, dtype: str, data_la
     )
 
 
-def _dataset(name: str, title: str, lines: list[str]) -> Dataset:
+def _dataset(heading: str, *lines: str) -> Dataset:
+    name, title = heading.split()
     rows = table("index row", list(enumerate(lines)))
     only = [layout for layout in ("NCHW", "NHWC") if layout in title]
     layouts = values(data_layout=only or ["NCHW", "NHWC"])
@@ -58,8 +59,7 @@ def _dataset(name: str, title: str, lines: list[str]) -> Dataset:
 
 def _datasets() -> tuple[Dataset, ...]:
     text = importlib.resources.files(__package__).joinpath("acl_depthwise.txt").read_text("utf-8")
-    blocks = (block.splitlines() for block in text.split("\n\n")[1:])
-    return tuple(_dataset(*heading.split(), lines=lines) for heading, *lines in blocks)  # type: ignore[misc]
+    return tuple(_dataset(*block.splitlines()) for block in text.split("\n\n")[1:])
 
 
 DATASETS = _datasets()

@@ -24,7 +24,7 @@ _LONG = 32769
 
 def _conv(window: dict[str, int] | None = None, **fields: Any) -> Conv:
     windows = Window(size=4, kernel=2), Window(**{"size": 6, "kernel": 3} | (window or {}))
-    return Conv(**{"batch": 2, "in_features": 3, "out_features": 2, "windows": windows} | fields)
+    return dataclasses.replace(Conv(batch=2, in_features=3, out_features=2, windows=windows), **fields)
 
 
 def _convs() -> dict[str, Geometry | Case]:
@@ -58,7 +58,7 @@ def _convs() -> dict[str, Geometry | Case]:
 
 
 def _dot(**fields: Any) -> Dot:
-    return Dot(**{"lhs_free": (3,), "contracting": (4,), "rhs_free": (5,)} | fields)
+    return dataclasses.replace(Dot(lhs_free=(3,), contracting=(4,), rhs_free=(5,)), **fields)
 
 
 def _dots() -> dict[str, Geometry | Case]:
@@ -102,7 +102,7 @@ def _expands() -> dict[str, Geometry | Case]:
 
 
 def _gemm(**fields: Any) -> Gemm:
-    return Gemm(**{"m": 3, "n": 4, "k": 5} | fields)
+    return dataclasses.replace(Gemm(m=3, n=4, k=5), **fields)
 
 
 def _gemms() -> dict[str, Geometry | Case]:
@@ -137,8 +137,8 @@ def _gemms() -> dict[str, Geometry | Case]:
 
 
 def _depthwise(x: dict[str, int] | None = None, **fields: Any) -> Depthwise:
-    windows = {"x": Window(**{"size": 7, "kernel": 3} | (x or {})), "y": Window(size=5, kernel=3)}
-    return Depthwise(**{"channels": 3, **windows} | fields)  # type: ignore[arg-type]
+    window = Window(**{"size": 7, "kernel": 3} | (x or {}))
+    return dataclasses.replace(Depthwise(channels=3, x=window, y=Window(size=5, kernel=3)), **fields)
 
 
 def _depthwises() -> dict[str, Geometry | Case]:
@@ -160,8 +160,8 @@ def _depthwises() -> dict[str, Geometry | Case]:
 
 
 def _image_filter(**fields: Any) -> Case:
-    plain = {"height": 10, "width": 16, "small_coefficients": True, "arithmetic": "float32"}
-    return Case(ImageFilter(**plain | fields), "uint8", "int16")
+    plain = ImageFilter(height=10, width=16, small_coefficients=True, arithmetic="float32")
+    return Case(dataclasses.replace(plain, **fields), "uint8", "int16")
 
 
 def _image_filters() -> dict[str, Geometry | Case]:

@@ -33,5 +33,5 @@ def depthwise(
         inside = (ys >= 0) & (ys < height) & (xs >= 0) & (xs < width)
         result += source[:, :, ys % height, xs % width] * inside * w[:, i, j, None, None]
     if bias is not None:
-        result += bias[:, None, None]
+        result = result + bias[:, None, None]
     return result.transpose(0, 2, 3, 1) if data_layout == "NHWC" else result

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from opsuite.errors import CaseError, at_least, require
 from opsuite.ops.base import CONTEXTS, Features, Geometry, Options, extent_features, size_features
 from opsuite.ops.gemm import lowering
-from opsuite.ops.gemm.storage import Matrix, Storage
+from opsuite.ops.gemm.storage import Matrix, Storage, Trans
 from opsuite.ops.gemm.types import Types, valid_types
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.edits import SIZE
@@ -30,7 +30,11 @@ FUNCTIONS: dict[str, tuple[Form, Batching]] = {
 }
 _FUNCTION_NAMES = {kind: name for name, kind in FUNCTIONS.items()}
 _DENSE = Matrix()
-_NOTHING = ((0, 1),)
+
+
+@functools.lru_cache(maxsize=4096)  # A test file has few sizes, each in very many cases.
+def _buffer(name: str, storage: Storage, dtype: str, is_read: bool) -> Input:
+    return Input(name, Type((storage.size,), dtype), storage.axes if is_read else ((0, 1),))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -71,20 +75,25 @@ class Gemm(Geometry):
     )
 
     def __post_init__(self) -> None:
-        at_least(0, m=self.m, n=self.n, k=self.k, batch_count=self.batch_count)
+        if min(self.m, self.n, self.k, self.batch_count) < 0:
+            at_least(0, m=self.m, n=self.n, k=self.k, batch_count=self.batch_count)
         for name in ("alpha", "beta", "alpha_imag", "beta_imag"):
             if not math.isfinite(value := getattr(self, name)):
                 raise CaseError(f"{name}={value} must be finite")
-            object.__setattr__(self, name, float(value) + 0.0)
+            if type(value) is not float:
+                object.__setattr__(self, name, float(value))
         require((self.form, self.batching) in _FUNCTION_NAMES, "form and batching name no rocBLAS function")
         require(self.batching != "single" or self.batch_count == 1, "only a batched function has a batch_count")
         require(self.form != "plain" or not self.d, "a plain function has no separate D")
-        for matrix in self.matrices:
-            require(self.batching == "strided" or not (matrix.gap or matrix.shared), "only strided batches have gaps")
-            require(self.form == "ext2" or matrix.step == 1, "only gemm_ext2 has a step within a column")
-            require(self.form != "ext2" or matrix.trans != "C", "gemm_ext2 does not conjugate")
-        plain_output = self.c.trans == (self.d or self.c).trans == "N"
-        require(self.form == "ext2" or plain_output, "only gemm_ext2 transposes C and D")
+        a, b, c, d = self.matrices
+        if self.batching != "strided":
+            gaps = a.gap or b.gap or c.gap or d.gap or a.shared or b.shared or c.shared or d.shared
+            require(not gaps, "only a strided batch has gaps or shared matrices")
+        if self.form == "ext2":
+            require("C" not in (a.trans, b.trans, c.trans, d.trans), "gemm_ext2 does not conjugate")
+        else:
+            require(a.step == b.step == c.step == d.step == 1, "only gemm_ext2 has a step within a column")
+            require(c.trans == d.trans == "N", "only gemm_ext2 transposes C and D")
         require(self.storages[3].distinct, "elements of the result share a place in its buffer")
 
     @property
@@ -121,12 +130,9 @@ class Gemm(Geometry):
         if (alpha, beta) != (complex(self.alpha, self.alpha_imag), complex(self.beta, self.beta_imag)):
             raise CaseError(f"alpha and beta must be numbers of the compute type, {compute}")
         a, b, c, d = self.storages
-        inputs = (
-            Input("a", Type((a.size,), given), a.axes if alpha else _NOTHING),
-            Input("b", Type((b.size,), given), b.axes if alpha else _NOTHING),
-            Input("c", Type((c.size,), output), c.axes if beta else _NOTHING),
-        )
-        return (*inputs, Input("d", Type((d.size,), output), _NOTHING)) if self.d else inputs
+        reads = alpha != 0
+        inputs = _buffer("a", a, given, reads), _buffer("b", b, given, reads), _buffer("c", c, output, beta != 0)
+        return (*inputs, _buffer("d", d, output, False)) if self.d else inputs
 
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Node:
         return lowering.lower(self, program, operands, options)
@@ -232,7 +238,7 @@ class Gemm(Geometry):
         yield from super().further()
 
     def mirrored(self) -> Self | None:
-        trans = "T" if self.a.trans == "N" else "N"
+        trans: Trans = "T" if self.a.trans == "N" else "N"
         return next(changed(self, n=self.m, b=dataclasses.replace(self.a, trans=trans)), None)
 
     def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:

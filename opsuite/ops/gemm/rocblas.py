@@ -2,12 +2,13 @@
 
 import dataclasses
 import enum
+import functools
 import math
 from typing import Any
 
 from opsuite.errors import CaseError, require
 from opsuite.ops.gemm.geometry import FUNCTIONS, Gemm
-from opsuite.ops.gemm.storage import Matrix
+from opsuite.ops.gemm.storage import Matrix, Trans
 from opsuite.ops.gemm.types import ROCBLAS_NAMES, valid_types
 
 
@@ -66,6 +67,8 @@ class GemmCall:
             raise CaseError(f"function={self.function!r:.60} must be one of {', '.join(FUNCTIONS)}")
         object.__setattr__(self, "trans_a", self.trans_a.upper())
         object.__setattr__(self, "trans_b", self.trans_b.upper())
+        if None not in self._lds() + self._strides():
+            return
         for name, (rows, columns) in zip("abcd", self._stored()):
             if getattr(self, f"ld{name}") is None:
                 object.__setattr__(self, f"ld{name}", max(rows, 1))
@@ -109,14 +112,23 @@ class GemmCall:
         form = FUNCTIONS[self.suite][0]
         return form == "ext2" or (form == "ex" and self.separate_d)
 
+    def _names(self) -> str:
+        return "abcd" if self._has_d() else "abc"
+
+    def _lds(self) -> tuple[Any, ...]:
+        return self.lda, self.ldb, self.ldc, self.ldd
+
+    def _strides(self) -> tuple[Any, ...]:
+        return self.stride_a, self.stride_b, self.stride_c, self.stride_d
+
     def size_mistake(self) -> str | None:
         """The first size that is invalid, by its name in `Gemm.mistakes`."""
-        for name, size in (("m", self.m), ("n", self.n), ("k", self.k), ("batch_count", self._count())):
-            if size < 0:
-                return f"negative_{name}"
+        sizes = self.m, self.n, self.k, self._count()
+        if min(sizes) < 0:
+            return next(f"negative_{name}" for name, size in zip(("m", "n", "k", "batch_count"), sizes) if size < 0)
         if self.suite != "gemm_ext2":
-            for name, (rows, _) in zip("abcd" if self._has_d() else "abc", self._stored()):
-                if getattr(self, f"ld{name}") < rows:
+            for name, (rows, _), ld in zip(self._names(), self._stored(), self._lds()):
+                if ld < rows:
                     return f"ld{name}_too_small"
         return None
 
@@ -170,20 +182,14 @@ class GemmCall:
         """
         form, batching = FUNCTIONS[self.suite]
         require({self.trans_a, self.trans_b} <= {"N", "T", "C"}, "a transpose must be N, T or C")
-        matrices: dict[str, Any] = {}
-        transposes = self.trans_a, self.trans_b, "N", "N"
-        for name, trans, stored in zip("abcd" if self._has_d() else "abc", transposes, self._stored()):
-            rows, columns, given = max(stored[0], 0), max(stored[1], 0), getattr(self, f"ld{name}")
-            require(form != "ext2" or given >= rows or self.size_mistake(), "columns of gemm_ext2 overlap")
-            ld = max(given, rows)
-            stride = getattr(self, f"stride_{name}") if batching == "strided" else ld * columns
-            if self.size_mistake():
-                stride = ld * columns
-            require(stride >= 0, "a batch stride is negative")
-            shared = stride == 0 < ld * columns
-            fields = {"trans": "T" if form == "ext2" and trans == "C" else trans, "slack": ld - rows, "shared": shared}
-            fields |= {"gap": 0 if shared else stride - ld * columns, "step": int(form != "ext2" or name != "c")}
-            matrices[name] = Matrix(**fields)  # type: ignore[arg-type]
+        valid, stored, lds = not self.size_mistake(), self._stored(), self._lds()
+        strides = self._strides() if batching == "strided" and valid else (None,) * 4
+        transposes: tuple[Any, ...] = self.trans_a, self.trans_b, "N", "N"
+        steps = 1, 1, 1, 1
+        if form == "ext2":
+            require(not valid or all(ld >= rows for ld, (rows, _) in zip(lds, stored)), "columns of gemm_ext2 overlap")
+            transposes, steps = (self.trans_a.replace("C", "T"), self.trans_b.replace("C", "T"), "N", "N"), (1, 1, 0, 1)
+        matrices: dict[str, Any] = dict(zip(self._names(), map(_matrix, transposes, stored, lds, strides, steps)))
         alpha, beta = self.scalars
         return Gemm(
             m=max(self.m, 0),
@@ -199,6 +205,16 @@ class GemmCall:
             form=form,
             **matrices,
         )
+
+
+@functools.lru_cache(maxsize=4096)  # A test file has few sizes, each in very many calls.
+def _matrix(trans: Trans, stored: tuple[int, int], ld: int, stride: int | None, step: int) -> Matrix:
+    rows, columns = max(stored[0], 0), max(stored[1], 0)
+    ld = max(ld, rows)
+    gap = 0 if stride is None else stride - ld * columns
+    require(stride is None or stride >= 0, "a batch stride is negative")
+    shared = stride == 0 and gap != 0
+    return Matrix(trans=trans, slack=ld - rows, gap=0 if shared else gap, shared=shared, step=step)
 
 
 class TestNames:

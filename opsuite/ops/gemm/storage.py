@@ -67,7 +67,7 @@ class Storage(NamedTuple):
     @property
     def distinct(self) -> bool:
         """Whether every element is sure to have a place of its own."""
-        if 0 in (self.batch, self.rows, self.columns):
+        if (self.step and self.nested) or 0 in (self.batch, self.rows, self.columns):
             return True
         reach = 0
         for stride, count in sorted((stride, count) for count, stride in self.axes if count > 1):
