@@ -118,6 +118,11 @@ def test_a_profile_log_may_lie_among_other_output(write):
     assert [(note.kind, note.where) for note in notes] == [("left out", f"{path}:1"), ("warning", f"{path}:3")]
 
 
+def test_a_colon_without_its_space_is_named(write):
+    _, (note,) = read(write(f"Tests:\n- {{ {SGEMM}, matrix_size: [{{ M:64 }}] }}"))
+    assert note.kind == "warning" and "'M:64' sets nothing" in note.reason
+
+
 def test_includes_are_found_in_a_checkout_and_keep_their_own_lines(write):
     write("Defaults: { M: 1, N: 2, K: 3 }\n\nTests:", "clients/include/template.yaml")
     path = write(f"# a test\ninclude: template.yaml\n- {{ {SGEMM} }}\n- {{ M: x }}\n", "clients/gtest/a.yaml")

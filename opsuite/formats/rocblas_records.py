@@ -73,6 +73,8 @@ def records(path: Path) -> Iterator[Record | Note]:
                 tests.append((document, where, Note("warning", str(error), where)))
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
+            while document.slips:
+                tests.append((document, where, Note("warning", document.slips.pop(), where)))
             if total > MAX_RECORDS:
                 raise InputError(f"{where}: with this test the file expands past the limit of {MAX_RECORDS:,} cases")
         document.tests.clear()
@@ -96,6 +98,8 @@ class _Document:
 
     def __init__(self, content: Any):
         self.logged = isinstance(content, list)
+        self.slips: list[str] = []
+        """What upstream reads without complaint, though not as its author meant."""
         self._content = {"Tests": content} if self.logged else content
         if not isinstance(self._content, dict):
             raise InputError(f"must hold a `Tests:` list or a profile log, not {reprlib.repr(content)}")
@@ -161,6 +165,8 @@ class _Document:
         elif isinstance(value, list | dict):
             return reprlib.repr(value)
         else:
+            if value is None and ":" in name:
+                self.slips.append(f"{name!r:.40} sets nothing, since no plain space follows its colon")
             value = int(value) if isinstance(value, bool) else value
             return self._spellings[name].get(value, value) if name in self._spellings else value
         raise CaseError(f"{name} must be {expected}, not {reprlib.repr(value)}")
