@@ -1,1 +1,61 @@
-"""Property tests for JAX/XLA operators."""
+"""Property tests for JAX/XLA operators. The strategies are in `opsuite.strategies`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opsuite.cases.case import Case
+    from opsuite.cases.context import Constant, Context, Neighbour, Placement, Sharding, Transform
+    from opsuite.cases.domain import Domain
+    from opsuite.datasets.dataset import Dataset
+    from opsuite.errors import CannotRun, CaseError, InputError
+    from opsuite.formats.jax_function import cases_from
+    from opsuite.ops.conv.geometry import Conv
+    from opsuite.ops.conv.window import Window
+    from opsuite.ops.depthwise.geometry import Depthwise
+    from opsuite.ops.dot.geometry import Dot
+    from opsuite.ops.expand.geometry import Expand
+    from opsuite.ops.gemm.geometry import Gemm
+    from opsuite.ops.gemm.storage import Matrix
+    from opsuite.ops.image_filter.geometry import ImageFilter
+    from opsuite.ops.tiled_expand.geometry import TiledExpand
+    from opsuite.suites.base import TestCase, named_cases
+    from opsuite.suites.checking import check
+    from opsuite.suites.failures import Fault, InternalError
+
+# Names are imported on first use: workers have no Hypothesis or absl, and `--help` should not wait for JAX.
+_MODULES = {
+    "suites.checking": ("check",),
+    "suites.base": ("TestCase", "named_cases"),
+    "formats.jax_function": ("cases_from",),
+    "datasets.dataset": ("Dataset",),
+    "cases.case": ("Case",),
+    "cases.domain": ("Domain",),
+    "cases.context": ("Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform"),
+    "ops": ("Conv", "Dot", "Expand", "Gemm", "Depthwise", "ImageFilter", "TiledExpand"),
+    "ops.conv.window": ("Window",),
+    "ops.gemm.storage": ("Matrix",),
+    "suites.failures": ("Fault", "InternalError"),
+    "errors": ("CannotRun", "CaseError", "InputError"),
+}
+# fmt: off
+__all__ = [
+    "check", "TestCase", "named_cases", "cases_from", "Dataset", "Case", "Domain",
+    "Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform",
+    "Conv", "Window", "Dot", "Expand", "Gemm", "Matrix", "Depthwise", "ImageFilter", "TiledExpand",
+    "Fault", "InternalError", "CannotRun", "CaseError", "InputError",
+]
+# fmt: on
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("strategies", "datasets"):
+        return importlib.import_module(f"opsuite.{name}")
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"opsuite.{module}"), name)
+    raise AttributeError(f"module 'opsuite' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from opsuite.cases.context import RESULT
 from opsuite.cases.lowering import MESH_AXES, Plan
-from opsuite.program.graph import call
+from opsuite.program.graph import Node, call
 
 IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax"
 
@@ -62,9 +62,14 @@ def render(plan: Plan, provided: Collection[str] = ()) -> Script:
 
 def _function(plan: Plan, provided: Collection[str]) -> str:
     program, context, geometry = plan.forward, plan.context, plan.geometry
-    calls = {node: node.step.call(*(o.name for o in node.operands)) for node in program.nodes if node.step}
+
+    def name(node: Node) -> str:
+        # On a constant that is still a NumPy array, a step such as + would run in NumPy.
+        return f"jnp.asarray({node.name})" if not node.step and program.inputs[node.name].constant else node.name
+
+    calls = {node: node.step.call(*map(name, node.operands)) for node in program.nodes if node.step}
     for use in plan.uses:
-        names = [operand.name for operand in use.operands]
+        names = list(map(name, use.operands))
         if context.mistake:
             instead = geometry.mistakes(names, plan.options)[context.mistake]
         elif context.door:
@@ -75,13 +80,10 @@ def _function(plan: Plan, provided: Collection[str]) -> str:
             continue
         calls = {node: source for node, source in calls.items() if node not in use.nodes or node is use.result}
         calls[use.result] = instead
-    parameters = [name for name, spec in program.inputs.items() if not spec.constant]
+    parameters = [spec.name for spec in program.inputs.values() if not spec.constant]
     lines = [f"def f({', '.join(parameters)}):"]
-    # A step written with an operator, such as +, would run in NumPy on a constant that is still a NumPy array.
-    constants = {name: f"jnp.asarray({name})" for name, spec in program.inputs.items() if spec.constant}
     for node, source in calls.items():
         source = re.sub(r"\bops\.(\w+)", lambda m: f"{'target' if m[1] in provided else 'lax'}.{m[1]}", source)
-        source = re.sub(r"(?<![\w.'])\w+(?![\w'=])", lambda m: constants.get(m[0], m[0]), source)
         lines.append(f"    {node.name} = {source}")
     if lines[-1].startswith(f"    {program.output.name} = "):
         lines[-1] = lines[-1].replace(f"{program.output.name} =", "return", 1)

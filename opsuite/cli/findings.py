@@ -57,11 +57,8 @@ def explain(args: argparse.Namespace) -> int:
     rows.append(("Replay", f"opsuite replay {finding.id}{options.flags(args)}"))
     count, target = sum(s["count"] for s in sightings), f" in the target {finding.target}" if finding.target else ""
     shrunk = {"no": ", not shrunk", "partly": ", partly shrunk"}.get(finding.shrunk, "")
-    print(
-        printable(
-            f"{finding.id}: {finding.outcome.verdict} on {finding.backend}{target}, seen {plural(max(count, 1), 'time')}{shrunk}"
-        )
-    )
+    seen = f"seen {plural(max(count, 1), 'time')}{shrunk}"
+    print(printable(f"{finding.id}: {finding.outcome.verdict} on {finding.backend}{target}, {seen}"))
     print(labelled(rows))
     write_json(args.json, finding.to_json() | {"sightings": sightings})
     return 0

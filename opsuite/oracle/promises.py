@@ -14,7 +14,7 @@ def _digits(digits: int) -> Format:
 
 
 TF32 = _digits(11)
-# NVIDIA's fp8 tensor cores keep about 14 bits of a running sum, which is what FAST_ACCUM asks for.
+# NVIDIA's fp8 tensor cores keep about 14 bits of a running sum. Without FAST_ACCUM they still do so within a tile.
 _FAST_FP8_SUM = _digits(13)
 # A TPU holds a float64 in two float32.
 _EMULATED_F64 = _digits(44)
@@ -104,7 +104,7 @@ def promise(node: Node, device: Device, sharded: bool) -> Promise:
     promised = asked.isupper() and not sharded and not isinstance(node.step, Adjoint)
     accumulator = summed if promised else narrowest.meet(summed)
     fp8 = any(format.digits < BF16.digits for format in formats)
-    if fp8 and device.platform != "cpu" and asked != "ANY_F8_ANY_F8_F32":
+    if fp8 and device.platform != "cpu":
         accumulator = accumulator.meet(_FAST_FP8_SUM)
     if step.may_use_transforms and DTYPES[node.type.dtype].kind == "complex":
         # A complex convolution adds the two parts of each operand, in the operand's own type.

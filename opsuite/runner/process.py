@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import fcntl
 import json
 import os
 import select
@@ -56,7 +57,8 @@ class Process:
             env["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count={CPU_DEVICES}".strip()
         if settings.lanes > 1:
             env.setdefault("OPENBLAS_NUM_THREADS", "1")
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # So that the child's writes follow a truncation.
         (control, self._control), (requests, self._requests), (self._replies, replies) = (os.pipe() for _ in range(3))
         physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         config = {

@@ -63,6 +63,9 @@ def blame(case: Case, outcome: Outcome, trials: Trials, has_target: bool) -> dic
         return {"stage": "pass", "pass": name, "summary": summary, "workaround": workaround}
     if any(result.summary == "out of time" for result in (control, *results)):
         return {}
+    if "hlo verifier" in outcome.summary and names:
+        summary = f"XLA's compiler, whose verifier rejects the module; the last pass to change it was {names[0]}"
+        return {"stage": "unknown", "summary": summary}
     if died_in:
         return {
             "stage": "unknown",
@@ -76,7 +79,8 @@ def _passes(case: Case, outcome: Outcome, trials: Trials) -> tuple[list[str], st
     """The passes that changed the module, latest first, and the one at which a failed compile stopped."""
     if not trials.seconds_left:
         return [], None
-    compiled = outcome.stage != "compiling"
+    # The verifier runs between passes, so that the one which was next is not to blame.
+    compiled = outcome.stage != "compiling" or "hlo verifier" in outcome.summary
     changed, *every = trials.pool.map(
         lambda worker, every: worker.passes(case, every, trials.seconds_left + 5, trials.plain),
         [False] if compiled else [False, True],

@@ -1,7 +1,9 @@
 """States when a fault shows, from the cases around it that fail and those that pass."""
 
+import dataclasses
 import functools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,10 +18,18 @@ from opsuite.strategies.drawing import draw_case
 from opsuite.triage.neighbourhood import further, is_identity, simpler
 from opsuite.triage.trials import Trials
 
-_REPORTED = {"dtype": "dtype", "axis_order": "layout", "rank": "rank"}
+_WALKERS, _STEPS = 4, 4
+_VAGUE = ("elements", "terms", "result_size", "unit_axis", "any_empty", "devices", "even_kernel", "ragged_tile")
+# What may be said to make no difference: the feature that must have varied, and those that would contradict it.
+_REPORTED = {
+    "dtype": ("dtype", "dtype|uses_|mixed_"),
+    "layout": ("axis_order", "axis_order|channels_last|layout"),
+    "rank": ("rank", "rank|spatial_axes"),
+}
 # The features that mean the same whichever operator, and whichever of its arrays, the context is on.
-_OPERATOR_FREE = ("with_", "uses_", *CONTEXTS, "uneven_split", "explicit_sharding", "mesh_2d", "devices", "any_empty")
-_OPERATOR_FREE_TOO = ("negative_pad", "interior_pad", "grad", "jvp", "vmap", "derivative", "eager", "constant")
+_OPERATOR_FREE = "|".join(
+    [*CONTEXTS, "with_.*|uses_.*|.*_pad|uneven_split|explicit_sharding|mesh_2d|any_empty|grad|jvp|vmap|eager|constant"]
+)
 
 
 def distance(a: Features, b: Features) -> int:
@@ -31,62 +41,77 @@ def vary(case: Case, outcome: Outcome, trials: Trials) -> tuple[Condition, dict[
     plainer = simpler(case, trials.domain)
     near = [*plainer, *further(case, trials.domain)]
     list(trials.each(near, width=4 * len(trials.pool)))
-    alike = [c for c, result in trials.outcomes.items() if result.same_symptom(outcome)]
-    failing = [c.features for c in (case, *alike) if c.op == case.op or is_identity(case)]
-    # An empty result passes whatever the fault.
-    passing = [c for c in near if c in trials.outcomes and trials.outcomes[c].passed and c.op == case.op]
-    passing = [c for c in passing if c.plan.reference.output.type.size or outcome.verdict != "wrong"]
+    _grow(case, outcome, trials)
     free = is_identity(case) and bool(case.context.neighbours or case.context.sharding)
-    needs, unexplained = _cover(case.op, failing, [c.features for c in passing], free)
-    if any(c not in trials.outcomes or trials.outcomes[c].summary == "out of time" for c in plainer):
+    alike = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome)]
+    failing = [other.features for other in (case, *alike) if other.op == case.op or free]
+    passing = [other for other in near if other.op == case.op and _tells(other, trials.outcomes.get(other), outcome)]
+    needs, unexplained = _cover(case.op, failing, [other.features for other in passing], free)
+    if any(other not in trials.outcomes or trials.outcomes[other].summary == "out of time" for other in plainer):
         # What was not shown to be needless still counts.
-        needs = dict.fromkeys(_boolean_needs(case, failing), True) | needs
-    needs = ({} if free else {"op": case.op}) | needs
+        untested = (name for name in (*case.geometry.corners, *CONTEXTS) if all(f.get(name) for f in failing))
+        needs = dict.fromkeys(untested, True) | needs
     regardless = [
         word
-        for name, word in _REPORTED.items()
-        if len({features.get(name) for features in failing}) > 1
-        and not any(
-            c.features.get(name) != case.features.get(name) and Condition(needs).holds(c.features) for c in passing
-        )
-        and not any(name in need or (name == "dtype" and need.startswith(("uses_", "mixed_"))) for need in needs)
-        and not (name == "axis_order" and needs.keys() & {"channels_last", "unusual_layout"})
-        and not (name == "rank" and needs.keys() & {"spatial_axes", "no_spatial_axes", "four_spatial_axes"})
+        for word, (feature, related) in _REPORTED.items()
+        if len({features.get(feature) for features in failing}) > 1 and not any(re.search(related, n) for n in needs)
     ]
-    nearest = min(
-        (c for c in passing if not trials.outcomes[c].weak),
-        key=lambda c: distance(c.features, case.features),
-        default=None,
-    )
-    return Condition(needs), {
-        "regardless": regardless,
-        "nearest_pass": nearest and nearest.to_json(),
-        "exact": not unexplained,
-    }
+    nearest = min(passing, key=lambda other: distance(other.features, case.features), default=None)
+    variation = {"regardless": regardless, "nearest_pass": nearest and nearest.to_json(), "exact": not unexplained}
+    return Condition(needs if free else {"op": case.op, **needs}), variation
 
 
-def _boolean_needs(case: Case, failing: Sequence[Features]) -> list[str]:
-    return [name for name in (*case.geometry.corners, *CONTEXTS) if all(features.get(name) for features in failing)]
+def _tells(case: Case, result: Outcome | None, fault: Outcome) -> bool:
+    """Whether a pass speaks against the fault. An empty result passes anyway, and bool hides most sums."""
+    blind = not case.plan.reference.output.type.size or case.plan.reference.output.type.dtype == "bool"
+    return result is not None and result.passed and not (blind and fault.verdict == "wrong")
 
 
-def _atoms(failing: Sequence[Features], passing: Sequence[Features]) -> Iterator[tuple[str, Need, float]]:
-    """Each need that every failing case meets, with a penalty for those that say little about a cause."""
+def _grow(case: Case, outcome: Outcome, trials: Trials) -> None:
+    """Wanders through failing cases away from the smallest, much of which is true only by accident."""
+    choices = Choices.seeded(case.id)
+    walkers = [case] * _WALKERS
+    for _ in range(_STEPS):
+        steps = []
+        for walker in walkers:
+            for _ in range(2):
+                options = [step for step in further(walker, trials.domain) if step.plan.reference.work < 10**6]
+                walker = choices.pick(options) if options else walker
+            steps.append(walker)
+        results = dict(trials.each(steps, width=len(steps)))
+        walkers = [
+            new if new in results and results[new].same_symptom(outcome) else old for old, new in zip(walkers, steps)
+        ]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Atom:
+    name: str
+    need: Need
+    rank: int
+    """A lower one says more about a cause, and is tried first."""
+    ruled_out: frozenset[int]
+    cost: float
+
+
+def _shared_needs(failing: Sequence[Features], passing: Sequence[Features]) -> Iterator[tuple[str, Need, int]]:
+    """Each need that every failing case meets, and its rank."""
     for name in sorted({name for features in (*failing, *passing) for name in features} - {"op"}):
         values = [features.get(name, False) for features in failing]
-        vague = (
-            1.0
-            if name in ("elements", "terms", "result_size", "unit_axis", *CONTEXTS) or name.startswith("uses_")
-            else 0.0
-        )
-        if all(type(value) is int for value in values):
-            yield name, {"min": int(min(values))}, 0.4 + vague
-            yield name, {"max": int(max(values))}, 2.5 + vague
+        vague = 3 if name in _VAGUE or name.startswith("uses_") else 0
+        if "_not_multiple_of_" in name:
+            extent, _, width = name.partition("_not_multiple_of_")
+            if len(set(values)) == 1:  # Below a width, no size is a multiple of it.
+                yield name, bool(values[0]), 1 if 2 * int(failing[0][extent]) > int(width) else 3
+        elif all(type(value) is int for value in values):
+            yield name, {"min": int(min(values))}, vague or (0 if int(min(values)) > 4 else 1)
+            yield name, {"max": int(max(values))}, 4
         elif all(value is False for value in values):
-            yield name, False, 1.5 + vague
-        elif False not in values:
+            yield name, False, vague or 2
+        elif all(value is not False for value in values):
             if all(isinstance(value, str) for value in values):
-                yield name, sorted(set(values)), 0.2
-            yield name, True, vague
+                yield name, sorted(set(values)), vague
+            yield name, True, vague or (1 if name in CONTEXTS else 0)
 
 
 def _cover(
@@ -94,22 +119,26 @@ def _cover(
 ) -> tuple[dict[str, Need], int]:
     """The most general needs that rule out the passing cases, and how many of those none rules out."""
     ordinary, atoms = _ordinary_features(op), []
-    for name, need, penalty in _atoms(failing, passing):
-        if not free or name in _OPERATOR_FREE_TOO or name.startswith(_OPERATOR_FREE):
-            ruled_out = {i for i, features in enumerate(passing) if not meets(need, features.get(name, False))}
+    for name, need, rank in _shared_needs(failing, passing):
+        if not free or re.fullmatch(_OPERATOR_FREE, name):
+            ruled_out = frozenset(i for i, features in enumerate(passing) if not meets(need, features.get(name, False)))
             share = (1 + sum(meets(need, features.get(name, False)) for features in ordinary)) / (1 + len(ordinary))
-            atoms.append((name, need, ruled_out, 0.5 + penalty - 0.5 * math.log(share)))
-    left, chosen = set(range(len(passing))), []
-    while atoms and (best := max(atoms, key=lambda atom: len(atom[2] & left) / atom[3]))[2] & left:
-        chosen.append(best)
-        left -= best[2]
-    needs: dict[str, Need] = {}
-    for atom in sorted(chosen, key=lambda atom: -atom[3]):  # A later choice may have made an earlier one idle.
-        if atom[2] <= set().union(*(other[2] for other in chosen if other is not atom)):
+            atoms.append(_Atom(name, need, rank, ruled_out, 0.5 - math.log(share)))
+    left: frozenset[int] = frozenset(range(len(passing)))
+    chosen: list[_Atom] = []
+    while useful := [atom for atom in atoms if atom.ruled_out & left]:
+        chosen.append(min(useful, key=lambda atom: (atom.rank, atom.cost / len(atom.ruled_out & left))))
+        left -= chosen[-1].ruled_out
+    for atom in sorted(chosen, key=lambda atom: -atom.cost):  # A later choice may have made an earlier one idle.
+        others = (other.ruled_out for other in chosen if other is not atom and other.rank <= max(atom.rank, 1))
+        if atom.ruled_out <= frozenset().union(*others):
             chosen.remove(atom)
-    for name, need, _, _ in chosen:
-        earlier = needs.get(name)
-        needs[name] = earlier | need if isinstance(earlier, dict) and isinstance(need, dict) else need
+    needs: dict[str, Need] = {}
+    for atom in chosen:
+        earlier = needs.get(atom.name)
+        needs[atom.name] = (
+            earlier | atom.need if isinstance(earlier, dict) and isinstance(atom.need, dict) else atom.need
+        )
     return needs, len(left)
 
 
