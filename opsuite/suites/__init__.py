@@ -1,0 +1,1 @@
+"""`check`, the base for absltest cases, and the suites that ship with opsuite."""

@@ -1,0 +1,157 @@
+"""One worker and its database, serving one case at a time."""
+
+import argparse
+import collections
+import dataclasses
+import sys
+import threading
+import time
+import unittest
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.database.finding import Finding
+from opsuite.errors import CannotRun, InputError
+from opsuite.report.terminal import printable
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.pool import Pool
+from opsuite.runner.worker import Worker
+from opsuite.session.counts import Counts
+from opsuite.session.replay import Replayed, replay
+from opsuite.session.setup import database_from, domain_from
+from opsuite.suites import failures
+from opsuite.triage.excuses import excuse
+from opsuite.triage.ledger import Ledger, Tally
+from opsuite.triage.triage import Failure, Triage
+
+T = TypeVar("T")
+_HISTORY = 8
+
+
+class Bench(Pool):
+    """A pool of one worker, whose domain the caller may narrow."""
+
+    def __init__(self, worker: Worker):
+        super().__init__(worker.settings, [worker])
+        self.worker, self.within = worker, Domain()
+        self.stopped_by: CannotRun | InputError | None = None
+        self._lock = threading.RLock()
+
+    @property
+    def domain(self) -> Domain:
+        return super().domain & self.within
+
+    def use(self, job: Callable[[], T]) -> T:
+        """Runs `job` alone. A worker that could not start is not tried again for every case."""
+        with self._lock:
+            if not self.stopped_by:
+                try:
+                    return job()
+                except (CannotRun, InputError) as error:
+                    self.stopped_by = error
+                except BaseException:
+                    # Interrupted, as by a runner's timeout: the answer in flight must not be taken for the next one's.
+                    self.worker.close()
+                    raise
+            raise type(self.stopped_by)(str(self.stopped_by))
+
+    def rest(self) -> None:
+        """Frees the memory and the device until the next case."""
+        with self._lock:
+            self.worker.renew()
+            self.worker.close()
+
+
+class Checker:
+    def __init__(self, args: argparse.Namespace, bench: Bench):
+        self.args, self.bench, self.filters = args, bench, domain_from(args)
+        self.ledger = Ledger(database_from(args), bench.use(bench.worker.info)["environment"], _say)
+        self.counts = Counts()
+        self.tallies: dict[str, Tally] = {}
+        """The findings that cases showed, known or not."""
+        self._counted: set[str] = set()
+        self._history: collections.deque[Case] = collections.deque(maxlen=_HISTORY)
+        self._started = time.monotonic()
+
+    def run(self, case: Case, domain: Domain | None = None) -> Outcome:
+        """The bare outcome, which is neither counted nor examined."""
+        if domain and (reason := domain.excludes(case)):
+            return Outcome("unsupported", f"the domain does not hold {reason}")
+        if self.filters != Domain() and (reason := self.filters.excludes(case)):
+            return Outcome("skipped", f"the filters leave out {reason}")
+        return self.bench.use(lambda: self.bench.worker.run(case))
+
+    def check(self, case: Case, domain: Domain | None) -> tuple[Exception | None, list[Finding]]:
+        """What the test should raise, if anything, and the new findings behind it."""
+        outcome, before = self.run(case, domain), tuple(self._history)
+        self._history.append(case)
+        self._count(case, outcome)
+        if outcome.passed:
+            return None, []
+        if outcome.verdict == "internal":
+            return failures.internal_error(case, outcome), []
+        if not outcome.failed:
+            return unittest.SkipTest(f"{outcome.verdict}: {outcome.summary}"), []
+        failure = Failure(case, outcome, time.monotonic() - self._started, before)
+        findings = self.bench.use(lambda: self._examine(failure, domain))
+        for finding in findings:
+            self._tally(finding, failure.seconds)
+        new = [finding for finding in findings if not self.ledger.is_known(finding)]
+        return (self.fault(case, new) if new else None), new
+
+    def fault(self, case: Case, findings: list[Finding]) -> failures.Fault:
+        return failures.fault(case, findings, self.ledger, self.args)
+
+    def replay(self, finding: Finding) -> Replayed:
+        result = self.bench.use(lambda: replay(self.bench.worker, finding, self.ledger))
+        if result.outcome:
+            self._count(finding.case, result.outcome)
+        if result.outcome and result.outcome.failed:
+            self._tally(finding, time.monotonic() - self._started, result.known)
+        return result
+
+    def findings(self) -> list[dict[str, Any]]:
+        """For `--json`."""
+        return [
+            self.ledger.describe(t.finding, count=t.count, first_seen_seconds=round(t.first_seen, 2))
+            for t in self.tallies.values()
+        ]
+
+    def _examine(self, failure: Failure, domain: Domain | None) -> list[Finding]:
+        """The findings that account for the failure. There is always one."""
+        self.ledger.refresh()
+        if known := excuse(self.bench.worker, failure.case, failure.outcome, self.ledger):
+            return [known]
+        self.bench.within = domain or Domain()
+        triage = Triage(self.bench, self.ledger, self.args.shrink_time)
+        counts = {name: tally.count for name, tally in self.ledger.tallies.items()}
+        try:
+            triage.note(failure)
+            triage.settle()
+        finally:
+            triage.set_aside()
+            self.bench.within = Domain()
+        shown = [tally.finding for name, tally in self.ledger.tallies.items() if tally.count != counts.get(name)]
+        settings = self.bench.settings
+        return shown or [
+            Finding.first_seen(failure.case, failure.outcome, settings.backend_label, settings.target_label)
+        ]
+
+    def _count(self, case: Case, outcome: Outcome) -> None:
+        if case.id not in self._counted:
+            self._counted.add(case.id)
+            self.counts.add(case, outcome)
+
+    def _tally(self, finding: Finding, seconds: float, excused: bool = False) -> None:
+        if excused and not self.ledger.is_known(finding):
+            finding = dataclasses.replace(finding, known={"note": "another known fault accounts for it"})
+        if finding.id not in self.tallies and self.ledger.is_known(finding):
+            _say(f"known fault {finding.id}: {(finding.known or {}).get('note', '')}")
+        tally = self.tallies.setdefault(finding.id, Tally(finding, 0, seconds))
+        tally.finding, tally.count = finding, tally.count + 1
+
+
+def _say(line: str) -> None:
+    print(f"opsuite: {printable(line)}", file=sys.stderr)

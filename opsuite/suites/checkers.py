@@ -1,0 +1,127 @@
+"""The checkers of this process: one for each set of options, sharing a worker where they can."""
+
+import argparse
+import atexit
+import collections
+import dataclasses
+import json
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from opsuite import options
+from opsuite.errors import InputError
+from opsuite.runner.worker import Worker
+from opsuite.session.setup import settings_from
+from opsuite.suites import targets
+from opsuite.suites.checker import Bench, Checker
+
+# A worker holds some 300 MB, so those used least recently are stopped until they are needed again.
+_AWAKE = 3
+_NOT_KEYWORDS = ("target", "workers", "json", "ray")
+
+_lock = threading.RLock()
+_started = time.monotonic()
+_benches: dict[object, Bench] = {}
+_awake: list[Bench] = []
+_checkers: dict[object, Checker] = {}
+
+
+def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) -> Checker:
+    args = _parsed(overrides)
+    name = targets.importable_name(target)
+    is_object = target is not None and name is None
+    if is_object:
+        # Only a name that ends so is taken for an object, which no script can import.
+        name = f"{targets.label(target)}.pickle" if in_process else targets.pickled(target)
+    args.target = name
+    if in_process and not (args.backend or os.environ.get(options.variable("backend"))):
+        import jax
+
+        args.backend = jax.default_backend()
+    args = options.complete(args)
+    if args.target == "jax.lax":
+        args.target = None
+    settings = dataclasses.replace(settings_from(args), workers=1)
+    place = args.target and args.target.endswith(".py") and os.path.abspath(args.target)
+    # An in-process worker keeps its target alive, so that the id stays its own.
+    key = settings, place, in_process, in_process and is_object and _identity(target)
+    with _lock:
+        if key not in _benches:
+            _benches[key] = Bench(
+                _in_process(settings, target if is_object else None) if in_process else Worker(settings)
+            )
+        _wake(_benches[key])
+        full = key, repr(args), os.path.abspath(args.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
+        if full not in _checkers:
+            _checkers[full] = Checker(args, _benches[key])
+        return _checkers[full]
+
+
+def _in_process(settings: Any, target: Any) -> Worker:
+    from opsuite.suites.in_process import InProcess
+
+    return InProcess(settings, target)
+
+
+def _identity(target: Any) -> object:
+    """A method is a new object each time that it is looked up."""
+    return id(getattr(target, "__self__", None)), id(getattr(target, "__func__", target))
+
+
+def _parsed(overrides: dict[str, Any]) -> argparse.Namespace:
+    """Keywords get the checks that flags get."""
+    parser, argv, switches = options.Parser(prog="opsuite test", allow_abbrev=False), [], {}
+    options.add_arguments(parser)
+    known = [name.replace("-", "_") for name in options.OPTIONS if name not in _NOT_KEYWORDS]
+    for key, value in overrides.items():
+        if key not in known:
+            raise InputError(f"unknown option {key!r}; choose from {', '.join(known)}")
+        if "metavar" not in options.OPTIONS[name := key.replace("_", "-")]:
+            switches[key] = value
+        elif value is not None:
+            argv += [f"--{name}={item}" for item in (value if isinstance(value, list | tuple) else [value])]
+    return argparse.Namespace(**vars(parser.parse_args(argv)) | switches)
+
+
+def _wake(bench: Bench) -> None:
+    if bench in _awake:
+        _awake.remove(bench)
+    for other in [o for o in _awake if o.settings.is_exclusive or bench.settings.is_exclusive] or _awake[: 1 - _AWAKE]:
+        other.rest()
+        _awake.remove(other)
+    _awake.append(bench)
+
+
+def all_checkers() -> list[Checker]:
+    return list(_checkers.values())
+
+
+def result() -> dict[str, Any]:
+    """Everything checked so far, as `--json` writes it."""
+    checkers = all_checkers()
+    verdicts = sum((checker.counts.verdicts for checker in checkers), collections.Counter[str]())
+    return {
+        "cases": verdicts.total(),
+        "seconds": round(time.monotonic() - _started, 2),
+        "verdicts": dict(verdicts),
+        "findings": [finding for checker in checkers for finding in checker.findings()],
+        "internal": [bug for checker in checkers for bug in checker.counts.internal.values()],
+        "environment": checkers[0].ledger.environment if checkers else {},
+    }
+
+
+@atexit.register
+def close() -> None:
+    """Ends the workers, and writes the result where `OPSUITE_JSON` asks for it."""
+    with _lock:
+        try:
+            if _checkers and (path := os.environ.get(options.variable("json"))):
+                Path(path).write_text(json.dumps(result(), indent=1) + "\n")
+        finally:
+            for bench in _benches.values():
+                bench.close()
+            for held in (_benches, _awake, _checkers):
+                held.clear()

@@ -1,0 +1,74 @@
+"""What `check` raises."""
+
+import argparse
+import functools
+from collections.abc import Sequence
+
+from opsuite import options
+from opsuite.cases.case import Case
+from opsuite.database.finding import Finding
+from opsuite.report.terminal import labelled, printable
+from opsuite.runner.outcome import Outcome
+from opsuite.triage.bug_report import facts
+from opsuite.triage.ledger import Ledger
+
+_NAMES = {"wrong": "WrongResult", "error": "Error", "crash": "Crash", "hang": "Hang"}
+
+
+class Fault(AssertionError):
+    """A case fails, and no known fault accounts for it. `case` is the smallest that shows the same fault."""
+
+    case: Case
+
+
+class InternalError(RuntimeError):
+    """A bug in opsuite, which says nothing about the code under test."""
+
+
+@functools.cache
+def _type_for(verdict: str, symptom: str) -> type[Fault]:
+    """Hypothesis tells failures apart by their type and line, and never by their message."""
+    return type(_NAMES[verdict], (Fault,), {"__module__": "opsuite"})
+
+
+def internal_error(case: Case, outcome: Outcome) -> InternalError:
+    log = outcome.evidence.get("log", "")
+    return InternalError(f"a bug in opsuite itself; please report it: {outcome.summary}\non {case!r}\n{log}")
+
+
+def fault(case: Case, findings: Sequence[Finding], ledger: Ledger, args: argparse.Namespace) -> Fault:
+    """For `case`, which shows each of `findings`."""
+    first = findings[0]
+    heading = labelled([("Given", case.name)], "  ") + "\n" if case != first.case else ""
+    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(_describe(f, ledger, args) for f in findings)
+    error = _type_for(first.outcome.verdict, first.outcome.symptom)(printable(text))
+    error.case = first.case
+    return error
+
+
+def _describe(finding: Finding, ledger: Ledger, args: argparse.Namespace) -> str:
+    rows = [row for row in facts(finding) if row[0] != "Symptom" or finding.outcome.verdict != "wrong"]
+    rows += [
+        ("" if index else "Elements", f"{element['index']}: got {element['actual']}, expected {element['expected']}")
+        for index, element in enumerate(finding.outcome.evidence.get("elements", ()))
+    ]
+    if finding.target != ledger.environment["target"]:
+        rows.append(("Note", "jax.lax fails alike, so the fault is not the target's"))
+    # These are for copying, and so are never wrapped.
+    commands = [("Again", f"opsuite.check(opsuite.{finding.case!r}{', target=...' if finding.target else ''})")]
+    if ledger.unsaved:
+        commands.append(("Not saved", f"{ledger.unsaved}; OPSUITE_OUTPUTS names another place"))
+    else:
+        commands += _stored(finding, ledger, args)
+    return "\n".join([labelled(rows, "  "), *(f"  {label:<11}{text}" for label, text in commands)])
+
+
+def _stored(finding: Finding, ledger: Ledger, args: argparse.Namespace) -> list[tuple[str, str]]:
+    database, target = ledger.database, args.target if finding.target else None
+    script = database.report_path(finding, "repro.py")
+    home = database.outputs if (database.outputs / "findings" / f"{finding.id}.json").exists() else database.folder
+    rows = [("Finding", f"{finding.id} in {home}")]
+    if not (target and target.endswith(".pickle")):
+        flags = options.flags(argparse.Namespace(**vars(args) | {"target": target, "db": str(home)}))
+        rows.append(("Replay", f"opsuite replay {finding.id}{flags}"))
+    return rows + ([("Script", str(script))] if script.exists() else [])

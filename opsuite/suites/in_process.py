@@ -1,0 +1,52 @@
+"""A worker that is no process: cases run in the caller's own."""
+
+import dataclasses
+import threading
+from typing import Any
+
+import jax
+
+from opsuite.cases.case import Case
+from opsuite.errors import CannotRun, InputError
+from opsuite.runner import backend
+from opsuite.runner.judge import Judge
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.settings import Settings
+from opsuite.runner.target import Target, as_module, load
+from opsuite.runner.worker import Worker
+
+
+class InProcess(Worker):
+    """`target` is the object itself, or None where the settings name it."""
+
+    def __init__(self, settings: Settings, target: Any):
+        if settings.python:
+            raise InputError("in_process excludes python and jax")
+        if not settings.lower_only and jax.default_backend() != settings.backend:
+            raise CannotRun(f"this process runs JAX on {jax.default_backend()}, and not on {settings.backend}")
+        self.settings, self._process, self._pid, self._served = settings, None, 0, 0
+        self._cancelled = threading.Event()
+        if target is not None:
+            self._target: Target | None = Target(as_module(target), str(settings.target_label))
+        else:
+            self._target = load(settings.target) if settings.target else None
+        self._judges = {False: Judge(settings, self._target), True: Judge(settings)}
+
+    def info(self) -> dict[str, Any]:
+        return {
+            "environment": backend.environment(self.settings),
+            "provided": self._target.provided if self._target else [],
+            "domain": dataclasses.asdict(self._target.domain) if self._target else {},
+        }
+
+    def run(self, case: Case, *, patience: float = 1, limit: float | None = None, **request: Any) -> Outcome:
+        if request.get("options") or request.get("interpret"):
+            # Experiments with the compiler often abort. This answer leaves them to `opsuite explain`.
+            return Outcome("skipped", "out of time")
+        return self._judges[bool(request.get("plain"))].judge(case)
+
+    def stablehlo(self, case: Case, plain: bool = False) -> str | None:
+        try:
+            return self._judges[plain].stablehlo(case)
+        except Exception:  # The fault itself may be that it cannot be lowered.
+            return None

@@ -1,0 +1,78 @@
+"""Names a Python object so that a worker can load it."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+import re
+import sys
+import tempfile
+import types
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from opsuite.errors import InputError
+
+
+def importable_name(target: Any) -> str | None:
+    """What `--target` would take, if the target is a path, a name or an imported module."""
+    if isinstance(target, str | os.PathLike):
+        return os.fspath(target)
+    file = getattr(target, "__file__", None)
+    if not (isinstance(target, types.ModuleType) and file):
+        return None
+    return target.__name__ if target.__package__ and target.__name__ != "__main__" else file
+
+
+def label(target: Any) -> str:
+    """What findings are recorded under: the same whether the file runs as a script or under pytest."""
+    target = _unwrapped(target)
+    name = getattr(target, "__qualname__", None) or getattr(target, "__name__", type(target).__qualname__)
+    file = getattr(inspect.getmodule(target), "__file__", None)
+    return ".".join(re.findall(r"\w+", f"{Path(file).stem if file else ''}.{name.replace('<locals>', '')}"))[-200:]
+
+
+def pickled(target: Any) -> str:
+    """A file that holds the target. Targets that pickle alike get the same file, and so share a worker."""
+    data = _dumps(target)
+    path = Path(_folder().name, hashlib.sha256(data).hexdigest()[:16], f"{label(target)}.pickle")
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
+    return str(path)
+
+
+@functools.cache
+def _folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="opsuite-")
+
+
+def _unwrapped(target: Any) -> Any:
+    return _unwrapped(target.func) if isinstance(target, functools.partial) else target
+
+
+def _dumps(target: Any) -> bytes:
+    """By value where that works, since a worker may be unable to import a test file, or see it in another state."""
+    parts = [target, *getattr(target, "__dict__", {}).values()]
+    names = {getattr(_unwrapped(part), "__module__", None) for part in parts}
+    names -= cloudpickle.list_registry_pickle_by_value()
+    with contextlib.ExitStack() as stack, contextlib.suppress(Exception):
+        for module in (sys.modules[name] for name in names if name in sys.modules and _is_users(name)):
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        return bytes(cloudpickle.dumps(target))
+    try:
+        return bytes(cloudpickle.dumps(target))
+    except Exception as error:
+        raise InputError(
+            f"the target {label(target)} cannot be sent to a worker: {error}. "
+            "Put it in a file of its own, or pass in_process=True."
+        ) from None
+
+
+def _is_users(name: str) -> bool:
+    library = name.partition(".")[0] in (*sys.stdlib_module_names, "jax", "jaxlib", "numpy", "opsuite")
+    return not library and "site-packages" not in (getattr(sys.modules[name], "__file__", None) or "")
