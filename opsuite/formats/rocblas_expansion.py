@@ -29,6 +29,8 @@ class Layer(NamedTuple):
 
     def over(self, pending: Values) -> Values:
         """What is pending once this layer lies over a test."""
+        if pending.keys().isdisjoint(self.settled):
+            return pending | self.pending
         return {key: value for key, value in pending.items() if key not in self.settled} | self.pending
 
 
@@ -59,6 +61,7 @@ class Expander:
             if isinstance(value, str):
                 if ".." in value and (bounds := _RANGE.fullmatch(value)):
                     pending[key] = _range(bounds)
+                    self._settle(key, pending[key].start)
                     continue
             elif (isinstance(value, list) and key not in self._kept) or (
                 isinstance(value, dict) and key in self._merged
@@ -131,9 +134,10 @@ class Expander:
         return -len(value) if self._plain[key, id(value)] else id(value)
 
     def _next(self, pending: Values) -> str:
-        for key, partner in self._merged.items():
-            if key in pending and isinstance(pending[key], dict if partner else list | dict):
-                return key
+        if not self._merged.keys().isdisjoint(pending):
+            for key, partner in self._merged.items():
+                if key in pending and isinstance(pending[key], dict if partner else list | dict):
+                    return key
         return min(pending)
 
     def _options_of(self, key: str, value: Any) -> Iterator[Layer] | list[Layer]:

@@ -1,9 +1,9 @@
 """From a rocBLAS YAML file to the `Arguments` records that `rocblas_gentest.py` would write."""
 
 import fnmatch
+import functools
 import hashlib
 import marshal
-import operator
 import re
 import reprlib
 from collections.abc import Iterator
@@ -112,12 +112,14 @@ class _Document:
             raise InputError("`Dictionary lists to expand` must hold names and pairs of names")
         kept = {name for name in self._section("Lists to not expand", list) if isinstance(name, str)}
         self.expander = Expander(merged, kept, self._settle)
-        # `stride_scale` stands in for the vector strides that upstream derives from it, for other functions.
-        self._fields = operator.itemgetter(*arguments, "function", "vector_strides") if arguments else None
-        unset = dict.fromkeys((*arguments, *STORAGE, *TYPES, "function", "vector_strides"))
+        self._arguments = arguments
+        unset = dict.fromkeys((*STORAGE, *TYPES, "function"))
+        self._names = {*unset}
+        """Every name that has been given a value."""
         given = self.expander.layer(_DEFAULTS | self._section("Defaults", dict))
         self.defaults = Layer(unset | given.settled, given.pending)
         self._functions = self._section("Functions", dict)
+        self._function = functools.cache(self._read_function)
         self._bugs = [
             self.expander.layer({key: value for key, value in bug.items() if key != "category"})
             for bug in self._mappings("Known bugs")
@@ -132,15 +134,21 @@ class _Document:
         if values.get("scan", _SCANNED) not in (_SCANNED, None):
             values |= {name: values["scan"] for name in _SIZES if values[name] == _SCANNED}
         _fill_storage(values)
+        # This stands in for the vector strides that upstream derives, for other functions.
         if "stride_scale" in values and "gemm" not in values["function"] and "strided" in values["function"]:
             values["vector_strides"] = values["stride_scale"]
         if self._bugs and any(_matches(bug, values) for bug in self._bugs):
             values["category"] = "known_bug"
-        fields = self._fields(values) if self._fields else sorted((values | {"call_count": 0}).items())
+        fields = list(map(values.get, self._fields))
         # Version 2 writes equal values as equal bytes, and NaN as itself.
         return hashlib.blake2b(marshal.dumps(fields, 2), digest_size=12).digest()
 
-    def _function(self, name: str) -> Values:
+    @functools.cached_property
+    def _fields(self) -> list[str]:
+        """What a record holds. Without `Arguments`, that is all that the tests name, once they have been counted."""
+        return [*(self._arguments or self._names - {"call_count"}), "function", "vector_strides"]
+
+    def _read_function(self, name: str) -> Values:
         if isinstance(self._functions.get(name), dict):
             return self.expander.layer(self._functions[name]).settled
         name = name.removeprefix("rocblas_").removesuffix("_64")
@@ -149,6 +157,7 @@ class _Document:
         return {"function": name}
 
     def _settle(self, name: str, value: Any) -> Any:
+        self._names.add(name)
         if name in _INTEGERS:
             if type(value) is int and abs(value) < 2**63:
                 return value
