@@ -1,0 +1,82 @@
+"""Measures opsuite, and prints each figure beside a baseline from the same run."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+from benchmarks import catalogue, coverage, faults, large, memory, shrinking, speed, startup
+from opsuite.cli.selection import check_writable
+from opsuite.errors import CannotRun, InputError
+from opsuite.runner.settings import Settings
+
+SECTIONS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (faults, shrinking, speed, startup, large, memory, coverage)
+}
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        epilog="sections:\n" + "\n".join(f"  {n:10} {m.__doc__.splitlines()[0]}" for n, m in SECTIONS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help="default: all")
+    add("--backend", default="cpu")
+    add("--workers", type=_positive, metavar="N", help="default: one for each core, or 1 with --parallel")
+    add("--json", metavar="FILE", help="also write every measurement here, after each section")
+    add(
+        "--time",
+        type=_positive,
+        metavar="SECONDS",
+        help="of one search (60), speed run (20; gpu 6) or memory run (120)",
+    )
+    add(
+        "--cases", type=_positive, default=5000, metavar="N", help="drawn for coverage, and to score a condition (5000)"
+    )
+    add = parser.add_argument_group("faults and shrinking").add_argument
+    add("--only", default="", metavar="REGEX", help="the planted faults whose names match")
+    add("--seeds", type=_positive, default=1, metavar="N", help="searches for each fault (1)")
+    add("--parallel", type=_positive, default=1, metavar="N", help="searches at once (1)")
+    add("--baseline-time", type=float, default=60, metavar="SECONDS", help="of the hand-written test; 0 for none (60)")
+    add("--unguided", action="store_true", help="also search with no choice among candidates and no steering")
+    add("--shrink-time", type=_positive, default=30, metavar="SECONDS", help="for each finding (30)")
+    add = parser.add_argument_group("large").add_argument
+    add("--divide", type=_positive, default=1, metavar="N", help="divides the GEMM's sizes and the layer's batch (1)")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    args = parser.parse_args()
+    args.sections = args.sections or list(SECTIONS)
+    if unknown := set(args.sections) - SECTIONS.keys():
+        parser.error(f"there is no section {min(unknown)!r}; choose from {', '.join(SECTIONS)}")
+    args.settings = Settings(backend=args.backend, workers=args.workers)
+    options = {name: value for name, value in vars(args).items() if name != "settings"}
+    results = {"options": options}
+    try:
+        check_writable(args.json, "--json")
+        args.faults = catalogue.names(args.only)
+        for name in filter(args.sections.__contains__, SECTIONS):
+            start = time.monotonic()
+            print(f"\n== {name}: {SECTIONS[name].__doc__.splitlines()[0]}", flush=True)
+            results[name] = SECTIONS[name].run(args)
+            print(f"(measured in {time.monotonic() - start:.0f} s)", flush=True)
+            if args.json:
+                Path(args.json).write_text(json.dumps(results, indent=1) + "\n")
+    except (InputError, CannotRun) as error:
+        parser.exit(2 if isinstance(error, InputError) else 3, f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()

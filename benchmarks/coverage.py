@@ -1,0 +1,33 @@
+"""The corners and pairs that the default stream reaches, beside plain draws. No case is run."""
+
+import argparse
+import itertools
+
+from benchmarks import sessions, table
+from opsuite.cases.domain import Domain
+from opsuite.runner.outcome import Outcome
+from opsuite.session.coverage import Coverage
+
+_KINDS = ("corners", "pairs")
+_NAMED = 10
+
+
+def _reached(count: int) -> dict:
+    coverage, domain = Coverage(), Domain()
+    for case in itertools.islice(sessions.default_stream(domain, 0), count):
+        coverage.add(case, Outcome("pass"))
+    return {kind: reached for kind, reached in coverage.to_json(domain).items() if kind in _KINDS}
+
+
+def run(args: argparse.Namespace) -> dict:
+    results = {"opsuite": _reached(args.cases)}
+    with sessions.unguided():
+        results["unguided"] = _reached(args.cases)
+    rows = [
+        [label, *(f"{r['checked']} of {r['total']} ({r['checked'] / r['total']:.1%})" for r in map(result.get, _KINDS))]
+        for label, result in results.items()
+    ]
+    table.show([f"first {args.cases} cases", *_KINDS], rows)
+    if missed := [item for kind in _KINDS for item in results["opsuite"][kind]["never_reached"]]:
+        print(f"Never reached: {'; '.join(missed[:_NAMED])}{'; and more' * (len(missed) > _NAMED)}")
+    return results

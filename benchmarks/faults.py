@@ -1,0 +1,55 @@
+"""Cases and seconds to the first finding of each planted fault.
+
+A miss counts as the whole time limit, so a figure marked `>` is a lower bound.
+"""
+
+import argparse
+import statistics
+
+from benchmarks import catalogue, hunt, table
+from opsuite.cases.case import Case
+
+
+def _cells(runs: list[dict]) -> list[str | None]:
+    if not runs:
+        return [None, None]
+    cases, seconds = (statistics.mean(run[key] for run in runs) for key in ("cases", "seconds"))
+    mark = "" if all(run["found"] for run in runs) else ">"
+    return [f"{mark}{cases:.0f}", f"{mark}{seconds:.1f}"]
+
+
+def _summary(runs: list[dict]) -> dict:
+    seconds, cases = ([float(run[key]) for run in runs] for key in ("seconds", "cases"))
+    return {
+        "searches": len(runs),
+        "misses": sum(not run["found"] for run in runs),
+        "median s": statistics.median(seconds),
+        "mean s": statistics.mean(seconds),
+        "median cases": statistics.median(cases),
+        "mean cases": statistics.mean(cases),
+    }
+
+
+def run(args: argparse.Namespace) -> dict:
+    runs = {"opsuite": hunt.searches(args)}
+    keys = [(run["name"], run["seed"]) for run in runs["opsuite"]]
+    shared = [key for key in keys if catalogue.needs(key[0]).needs["op"] in hunt.HAND_WRITTEN_OPS]
+    if args.unguided:
+        runs["unguided"] = hunt.each(hunt.unguided, keys, args)
+    if args.baseline_time and shared:
+        runs["hand-written"] = hunt.each(hunt.by_hand, shared, args)
+    rows = [
+        [name, *(cell for all_runs in runs.values() for cell in _cells([r for r in all_runs if r["name"] == name]))]
+        for name in args.faults
+    ]
+    table.show(["fault", *(word for label in runs for word in (f"{label}: cases", "s"))], rows)
+    summaries = {label: _summary(all_runs) for label, all_runs in runs.items()}
+    if "hand-written" in runs and shared != keys:
+        summaries["opsuite on those"] = _summary([r for r in runs["opsuite"] if (r["name"], r["seed"]) in shared])
+    print()
+    table.show(["", *summaries["opsuite"]], [[label, *summary.values()] for label, summary in summaries.items()])
+    for hit in (run for run in runs["opsuite"] if run["found"]):
+        case, condition = Case.from_json(hit["case"]), catalogue.needs(hit["name"])
+        if case.op == condition.needs["op"] and not condition.holds(case.features):
+            print(f"{hit['name']} failed outside its NEEDS, perhaps for another cause: {case.name}")
+    return {"summary": summaries, "runs": runs}

@@ -1,0 +1,103 @@
+"""One search for one planted fault, by opsuite or by the hand-written test."""
+
+import argparse
+import concurrent.futures
+import contextlib
+import dataclasses
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import catalogue, sessions
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.errors import CannotRun
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.pool import Pool
+from opsuite.runner.process import environment_for
+from opsuite.runner.settings import Settings
+from opsuite.runner.worker import Worker
+from opsuite.session.stream import Steering
+
+HAND_WRITTEN_OPS = ("conv", "dot", "expand")
+
+
+class _Lookout(Worker):
+    """Reports each failure that `jax.lax` does not share: XLA's own faults show through any target."""
+
+    report: Callable[[Case], None]
+
+    def run(self, case: Case, **request) -> Outcome:
+        outcome = super().run(case, **request)
+        if outcome.failed and not request and not super().run(case, plain=True).failed:
+            self.report(case)
+        return outcome
+
+
+def settings_for(name: str, args: argparse.Namespace) -> Settings:
+    workers = args.workers or (1 if args.parallel > 1 else None)
+    return dataclasses.replace(args.settings, target=catalogue.path(name), workers=workers)
+
+
+def by_opsuite(
+    name: str, seed: int, args: argparse.Namespace, guided: bool = True, within: Domain | None = None
+) -> dict:
+    """The clock starts before the workers do, and stops while XLA's own faults are examined."""
+    started, settings, limit, hits = time.monotonic(), settings_for(name, args), args.time or 60, []
+    steering = Steering() if guided else None
+    with (
+        contextlib.nullcontext() if guided else sessions.unguided(),
+        Pool(settings, [_Lookout(settings, lane) for lane in range(settings.lanes)]) as pool,
+        sessions.session_on(pool, args.shrink_time, started=started, steering=steering) as session,
+    ):
+
+        def report(case: Case) -> None:
+            if session.searching and session.seconds <= limit:
+                hits.append({"cases": session.counts.cases + 1, "seconds": session.seconds, "case": case.to_json()})
+                session.interrupt()
+
+        for worker in pool.workers:
+            worker.report = report
+        domain = sessions.usable_domain(pool) & (within or Domain())
+        session.run(sessions.default_stream(domain, seed, steering), limit)
+    return {"found": bool(hits), **(hits[0] if hits else {"cases": session.counts.cases, "seconds": float(limit)})}
+
+
+def unguided(name: str, seed: int, args: argparse.Namespace) -> dict:
+    return by_opsuite(name, seed, args, guided=False)
+
+
+def by_hand(name: str, seed: int, args: argparse.Namespace) -> dict:
+    """In one process, as such a test is run."""
+    script, op = Path(__file__).with_name("hand_written.py"), catalogue.needs(name).needs["op"]
+    command, started = [sys.executable, "-P", script, catalogue.path(name), op, str(seed)], time.monotonic()
+    env = environment_for(args.settings) | ({"JAX_PLATFORMS": "cpu"} if args.backend == "cpu" else {})
+    try:
+        done = subprocess.run(command, capture_output=True, timeout=args.baseline_time, env=env)
+    except subprocess.TimeoutExpired as timeout:
+        return {"found": False, "cases": (timeout.stdout or b"").count(b"("), "seconds": args.baseline_time}
+    if not done.stdout.endswith(b"("):
+        raise CannotRun(f"the hand-written test ended outside the target: {done.stderr.decode()[-2000:]}")
+    return {"found": True, "cases": done.stdout.count(b"("), "seconds": time.monotonic() - started}
+
+
+def each(job: Callable[..., dict], keys: list[tuple], args: argparse.Namespace) -> list[dict]:
+    """Calls `job(name, seed, ..., args)` for each key, `--parallel` at a time."""
+    with sessions.fresh_processes(args.parallel) as processes:
+        futures = {processes.submit(job, *key, args): key for key in keys}
+        try:
+            for done, future in enumerate(concurrent.futures.as_completed(futures), 1):
+                name, seconds = futures[future][0], future.result()["seconds"]
+                print(f"{job.__name__} {done}/{len(keys)}: {name} {seconds:.1f} s", file=sys.stderr, flush=True)
+        finally:
+            processes.shutdown(cancel_futures=True)
+    return [{"name": key[0], "seed": key[1], **future.result()} for future, key in futures.items()]
+
+
+def searches(args: argparse.Namespace) -> list[dict]:
+    """Made once, for both sections that use them."""
+    if "searches" not in args:
+        args.searches = each(by_opsuite, [(name, seed) for name in args.faults for seed in range(args.seeds)], args)
+    return args.searches

@@ -1,0 +1,47 @@
+"""The peak resident megabytes of each process in each fifth of a default session, beside those at its start."""
+
+import argparse
+import concurrent.futures
+import os
+
+from benchmarks import sessions, table
+from opsuite.runner.pool import Pool
+from opsuite.runner.process import resident_bytes
+from opsuite.session.stream import Steering
+
+_PARTS = 5
+_SAMPLE_SECONDS = 0.2
+
+
+def _megabytes(pool: Pool) -> dict[str, int]:
+    # A worker's child changes whenever it is renewed.
+    pids = {"parent": os.getpid()} | {f"worker {lane}": worker._pid for lane, worker in enumerate(pool.workers)}
+    return {name: round(resident_bytes(pid) / 1e6) for name, pid in pids.items()}
+
+
+def measure(args: argparse.Namespace) -> dict:
+    seconds, steering = args.time or 120, Steering()
+    with Pool(args.settings) as pool, concurrent.futures.ThreadPoolExecutor(1) as thread:
+        pool.map(lambda _, worker: worker.info(), pool.workers)
+        cases = sessions.default_stream(sessions.usable_domain(pool), 0, steering)
+        peaks = {name: [size] + [0] * _PARTS for name, size in _megabytes(pool).items()}
+        with sessions.session_on(pool, args.shrink_time, steering=steering) as session:
+            running = thread.submit(session.run, cases, seconds)
+            try:
+                while concurrent.futures.wait([running], _SAMPLE_SECONDS).not_done:
+                    part = min(1 + int(_PARTS * session.seconds / seconds), _PARTS)
+                    for name, size in _megabytes(pool).items():
+                        peaks[name][part] = max(peaks[name][part], size)
+            finally:
+                session.interrupt()
+            running.result()
+    return {"seconds": seconds, "cases": session.counts.cases, "megabytes": peaks}
+
+
+def run(args: argparse.Namespace) -> dict:
+    with sessions.fresh_processes(1) as process:
+        result = process.submit(measure, args).result()
+    ends = [f"to {result['seconds'] * part / _PARTS:.0f} s" for part in range(1, _PARTS + 1)]
+    rows = [[name, *sizes] for name, sizes in result["megabytes"].items()]
+    table.show([f"MB over {result['cases']} cases", "at start", *ends], rows)
+    return result

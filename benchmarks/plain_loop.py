@@ -1,0 +1,71 @@
+"""The baseline for speed: one `jit`, one run and one NumPy reference a case, with nothing around them."""
+
+import multiprocessing
+import os
+import time
+
+import numpy as np
+
+from benchmarks.sessions import fresh_processes
+from opsuite.cases.case import Case
+from opsuite.program.dtypes import DTYPES, widen
+from opsuite.runner.process import CPU_DEVICES, environment_for
+from opsuite.runner.settings import Settings
+
+_START_SECONDS = 300
+
+
+def start_backend(settings: Settings, lane: int = 0, devices: int = 1) -> None:
+    """In a fresh process."""
+    os.environ.update(environment_for(settings))
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count={devices}"
+    from opsuite.runner import backend
+
+    backend.start(settings, lane)
+
+
+def arrays_for(case: Case) -> dict[str, np.ndarray]:
+    random, inputs = np.random.default_rng(case.seed), case.plan.reference.inputs
+    return {
+        name: np.asarray(random.integers(0, 3, spec.type.shape)).astype(DTYPES[spec.type.dtype].numpy)
+        for name, spec in inputs.items()
+    }
+
+
+def reference(case: Case, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """In float64 or the like, once, with no error bound."""
+    program, values = case.plan.reference, {}
+    for node in program.nodes:
+        if node.step:
+            values[node] = np.asarray(node.step.evaluate(*(values[operand] for operand in node.operands)))
+        else:
+            values[node] = widen(arrays[node.name], node.type.dtype)
+    return values[program.output]
+
+
+def _check(case: Case) -> bool:
+    from opsuite.runner.executable import Executable
+
+    executable, arrays = Executable(case, None), arrays_for(case)
+    with executable.defined(arrays), np.errstate(all="ignore"):
+        result = executable.results(arrays)[0]
+        return np.allclose(widen(result, result.dtype.name), reference(case, arrays))
+
+
+def _loop(settings: Settings, lane: int, warm_up: Case, cases: list[Case], seconds: float, barrier) -> float:
+    start_backend(settings, lane, CPU_DEVICES if any(case.context.sharding for case in cases) else 1)
+    _check(warm_up)
+    barrier.wait(_START_SECONDS)
+    start, done = time.monotonic(), 0
+    while done < len(cases) and time.monotonic() - start < seconds:
+        _check(cases[done])
+        done += 1
+    return done / (time.monotonic() - start)
+
+
+def rate(settings: Settings, count: int, warm_up: Case, cases: list[Case], seconds: float) -> float:
+    """Cases a second in `count` processes, once all have started."""
+    with multiprocessing.get_context("spawn").Manager() as manager, fresh_processes(count) as processes:
+        barrier = manager.Barrier(count)
+        loops = [processes.submit(_loop, settings, i, warm_up, cases[i::count], seconds, barrier) for i in range(count)]
+        return sum(loop.result() for loop in loops)

@@ -1,0 +1,50 @@
+"""Sessions as `opsuite fuzz` runs them, on a database that is thrown away."""
+
+import concurrent.futures
+import contextlib
+import functools
+import multiprocessing
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.database.store import Database
+from opsuite.runner.pool import Pool
+from opsuite.session import stream
+from opsuite.session.session import Session
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.drawing import draw_case
+from opsuite.triage.ledger import Ledger
+
+
+def default_stream(domain: Domain, seed: int, steering: stream.Steering | None = None) -> Iterator[Case]:
+    return stream.stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), seed, domain, steering)
+
+
+def unguided() -> contextlib.AbstractContextManager:
+    """While this lasts, a stream runs every case that it draws."""
+    return mock.patch.object(stream, "_CANDIDATES", 1)
+
+
+def usable_domain(pool: Pool) -> Domain:
+    domain = pool.domain
+    works = pool.submit(lambda worker: list(filter(worker.round_trips, {*domain.dtypes, *domain.results})))
+    return domain & Domain(dtypes=works.result())
+
+
+@contextlib.contextmanager
+def session_on(pool: Pool, shrink_seconds: float, **options) -> Iterator[Session]:
+    with tempfile.TemporaryDirectory() as folder:
+        ledger = Ledger(Database(Path(folder)), pool.info["environment"], print)
+        session = Session(pool, ledger, shrink_seconds, **options)
+        yield session
+    if session.stopped_by:
+        raise session.stopped_by
+
+
+def fresh_processes(count: int) -> concurrent.futures.ProcessPoolExecutor:
+    """One for each job, so that no job warms a cache for the next, and the parent never starts a backend."""
+    return concurrent.futures.ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), max_tasks_per_child=1)

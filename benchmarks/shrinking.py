@@ -1,0 +1,102 @@
+"""Seconds to shrink each planted fault, the size reached, and whether the stated condition is right.
+
+Agreement is the number of drawn cases that meet both the stated condition and `NEEDS`, over the number that meet
+either. Cases that meet neither do not count, or any two narrow conditions would agree.
+"""
+
+import argparse
+import functools
+import statistics
+import time
+
+from benchmarks import catalogue, hunt, table
+from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition
+from opsuite.cases.domain import Domain
+from opsuite.ops.base import Features
+from opsuite.runner.pool import Pool
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.choices import Choices
+from opsuite.strategies.drawing import draw_case
+from opsuite.triage.reducer import reduce
+from opsuite.triage.trials import Trials
+from opsuite.triage.variation import vary
+
+_RIGHT = 0.9
+
+
+def shrink(name: str, seed: int, found: dict, args: argparse.Namespace) -> dict:
+    """Shrinking and stating the condition are timed apart, each within `--shrink-time`."""
+    op = catalogue.needs(name).needs["op"]
+    if found["op"] != op:
+        # A vendor operator that lowers to the faulty one has other features, of which NEEDS says nothing.
+        again = hunt.by_opsuite(name, seed, args, within=Domain(ops=[op]))
+        found = again.get("case", found)
+    case = Case.from_json(found)
+    with Pool(hunt.settings_for(name, args)) as pool:
+        outcome, *_ = pool.map(lambda worker, _: worker.run(case), pool.workers)  # Starts every worker.
+        if not outcome.failed:
+            return {"seconds": 0.0, "flaky": True}
+        start, trials = time.monotonic(), Trials(pool, args.shrink_time)
+        reduction = reduce(case, outcome, trials)
+        shrunk = time.monotonic()
+        trials.limit(args.shrink_time)
+        condition, _ = vary(reduction.case, reduction.outcome, trials)
+        return {
+            "seconds": shrunk - start,
+            "condition_seconds": time.monotonic() - shrunk,
+            "tries": len(trials.outcomes),
+            "minimal": reduction.minimal,
+            "elements_before": _elements(case),
+            "elements": _elements(reduction.case),
+            "case": reduction.case.to_json(),
+            "condition": dict(condition.needs),
+        }
+
+
+def _elements(case: Case) -> int:
+    program = case.plan.reference
+    return program.output.type.size + sum(spec.type.size for spec in program.inputs.values())
+
+
+@functools.cache
+def _drawn(op: str, count: int) -> list[Features]:
+    domain = Domain(ops=[op])
+    cases = (draw_case(Choices.seeded("agreement", index), domain, Bounds()) for index in range(count))
+    return [case.features for case in cases if case and not case.context.mistake]
+
+
+def agreement(stated: Condition, true: Condition, shrunk: Case, count: int) -> float:
+    """Empty cases count only for a fault that shows on one."""
+    drawn = [f for f in _drawn(shrunk.op, count) if shrunk.features.get("any_empty") or not f.get("any_empty")]
+    pairs = [(stated.holds(features), true.holds(features)) for features in (shrunk.features, *drawn)]
+    return sum(map(all, pairs)) / max(1, sum(map(any, pairs)))
+
+
+def run(args: argparse.Namespace) -> dict:
+    searches = hunt.searches(args)
+    tried = hunt.each(shrink, [(s["name"], s["seed"], s["case"]) for s in searches if s["found"]], args)
+    runs = [run for run in tried if "flaky" not in run]
+    print(f"Of {len(searches)} searches, {len(tried)} found their fault, and {len(runs)} of those failed again.")
+    if not runs:
+        return {"runs": []}
+    for run in runs:
+        conditions = Condition(run["condition"]), catalogue.needs(run["name"])
+        run["agreement"] = agreement(*conditions, Case.from_json(run["case"]), args.cases)
+    columns = {
+        "shrink s": "seconds",
+        "condition s": "condition_seconds",
+        "tries": "tries",
+        "elements found": "elements_before",
+        "shrunk": "elements",
+        "agreement": "agreement",
+    }
+    medians = {key: statistics.median(run[key] for run in runs) for key in columns.values()}
+    rows = [[run["name"] + " (partly)" * (not run["minimal"]), *map(run.get, medians)] for run in runs]
+    table.show(["fault", *columns], [*rows, ["median", *medians.values()]])
+    for run in (run for run in runs if run["agreement"] < 1):
+        print(f"\n{run['name']}, agreement {run['agreement']:.2f}: {Case.from_json(run['case']).name}")
+        print(f"  stated: {Condition(run['condition'])}\n  true:   {catalogue.needs(run['name'])}")
+    right = sum(run["agreement"] >= _RIGHT for run in runs)
+    print(f"\nThe condition is right (agreement of {_RIGHT} or more) for {right} of {len(runs)}.")
+    return {"median": medians, "right": right, "runs": runs}
