@@ -5,16 +5,19 @@ first everywhere. A session decides from its own seed, which then names the same
 version of Hypothesis.
 """
 
+import operator
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 class Choices:
-    def __init__(self, integer: Callable[[int, int], int]):
-        self._integer = integer
+    def __init__(
+        self, integer: Callable[[int, int], int], together: Callable[[Callable[[], Any]], Any] = operator.call
+    ):
+        self._integer, self._together = integer, together
 
     @classmethod
     def seeded(cls, *seed: object) -> "Choices":
@@ -25,6 +28,10 @@ class Choices:
     def integer(self, low: int, high: int) -> int:
         """From `low` to `high`, both included."""
         return self._integer(low, high) if high > low else low
+
+    def several(self, count: int, draw: Callable[[], T]) -> list[T]:
+        """Marks each item's decisions as one piece, which lets Hypothesis drop any item as it lowers `count`."""
+        return [self._together(draw) for _ in range(count)]
 
     def chance(self, percent: int) -> bool:
         return percent > 0 and self.integer(0, 99) >= 100 - percent

@@ -12,8 +12,6 @@ from opsuite.strategies.sketch import Sketch
 
 def draw(sketch: Sketch) -> Case:
     choices, bounds = sketch.choices, sketch.bounds
-    weights = {0: 1, 1: 10, 2: 13, 3: 3, 4: 1}
-    rank = sketch.rank({n: w for n, w in weights.items() if bounds.min_spatial_axes <= n <= bounds.max_spatial_axes}, 2)
     keeps_shape = choices.chance(5)
     padding: Any = "SAME" if keeps_shape else None
     if not keeps_shape and choices.chance(16):
@@ -28,7 +26,9 @@ def draw(sketch: Sketch) -> Case:
         "kernel": not choices.chance(12),
         "may_not_fit": choices.chance(4),
     }
-    axes = [_axis(sketch, on) for _ in range(rank)]
+    weights = {0: 1, 1: 10, 2: 13, 3: 3, 4: 1}
+    rank = sketch.rank({n: w for n, w in weights.items() if bounds.min_spatial_axes <= n <= bounds.max_spatial_axes}, 2)
+    axes = choices.several(rank, lambda: _axis(sketch, on))
     if rank > 1 and choices.chance(25):  # Libraries have paths of their own for square windows.
         axes = [dataclasses.replace(axes[0], size=axis.size) for axis in axes]
     grouping = choices.weighted({"feature": 3, "depthwise": 3, "batch": 2}) if sketch.switch() else None

@@ -20,7 +20,7 @@ def draw(sketch: Sketch) -> Case:
     counts = [batch, sketch.rank(free, batch + contracting), contracting, sketch.rank(free, batch + contracting)]
     if sketch.domain.where.get("matmul") or choices.chance(20) and _allows(sketch, 2):
         counts = [0, 1, 1, 1]
-    sizes = [sketch.size() for _ in range(sum(counts))]
+    sizes = choices.several(sum(counts), sketch.size)
     if sizes and choices.chance(8):
         sizes = [sizes[-1]] * len(sizes)
     lhs_order, rhs_order = (

@@ -13,7 +13,7 @@ def draw(sketch: Sketch) -> Case:
     choices, domain = sketch.choices, sketch.domain
     new, stretch = sketch.switch(1.6), sketch.switch(1.5) and domain.multiple == 1 and sketch.bounds.min_size <= 1
     kinds = {"kept": 4, "stretched": 3 * stretch, "new": 3 * (new and domain.ranks is None)}
-    axes = [(sketch.size(), choices.weighted(kinds)) for _ in range(sketch.rank(_RANKS))]
+    axes = choices.several(sketch.rank(_RANKS), lambda: (sketch.size(), choices.weighted(kinds)))
     if domain.ranks is not None and new and len(axes) < sketch.bounds.max_rank:
         axes.insert(choices.integer(0, len(axes)), (sketch.size(), "new"))
     sizes = [size for size, _ in axes]

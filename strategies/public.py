@@ -1,6 +1,8 @@
 """The strategies for `@given`."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from hypothesis import strategies as st
@@ -11,6 +13,18 @@ from opsuite.errors import InputError
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.choices import Choices
 from opsuite.strategies.drawing import draw_case
+
+
+@functools.cache
+def _between(low: int, high: int) -> st.SearchStrategy[int]:
+    # `sampled_from` is even, where `integers` favours the ends and constants found in the caller's code.
+    return st.sampled_from(range(low, high + 1))
+
+
+@st.composite
+def _as_one_piece(draw: st.DrawFn, piece: Callable[[], Any]) -> Any:
+    draw(st.none())
+    return piece()
 
 
 def cases(domain: Domain | None = None, **limits: Any) -> st.SearchStrategy[Case]:
@@ -30,8 +44,8 @@ def cases(domain: Domain | None = None, **limits: Any) -> st.SearchStrategy[Case
 
     @st.composite
     def drawn(draw: st.DrawFn) -> Case | None:
-        # `sampled_from` is even, where `integers` favours the ends and constants found in the caller's code.
-        return draw_case(Choices(lambda low, high: draw(st.sampled_from(range(low, high + 1)))), within, bounds)
+        choices = Choices(lambda low, high: draw(_between(low, high)), lambda piece: draw(_as_one_piece(piece)))
+        return draw_case(choices, within, bounds)
 
     return drawn().filter(lambda case: case is not None)  # type: ignore[return-value]
 

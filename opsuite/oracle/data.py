@@ -14,6 +14,8 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Input, call, dtype_source
 
 VERSION = 1
+# A large array repeats after this many elements: a prime, which no stride or tile will line up with by design.
+_REPEAT = 262139
 
 
 def noise(index: Any, seed: int) -> Any:
@@ -23,7 +25,7 @@ def noise(index: Any, seed: int) -> Any:
 
 
 def data(shape: Any, dtype: Any, seed: int, low: int, span: int, signed: bool, *more: Any) -> Any:
-    index, (scale, spread, period, phase, holes) = np.arange(np.prod(shape, dtype=int)), more
+    index, (scale, spread, period, phase, holes) = np.arange(min(np.prod(shape, dtype=int), 262139)), more
     parts = []
     for k in (0, 2) if np.dtype(dtype).kind == "c" else (0,):
         z = noise(index, seed * 8 + k)
@@ -31,7 +33,7 @@ def data(shape: Any, dtype: Any, seed: int, low: int, span: int, signed: bool, *
         parts.append(x * scale / 2.0 ** (noise(index, seed * 8 + k + 1) % spread) if scale != 1 else x)
     x = parts[0] + 1j * parts[1] if parts[1:] else parts[0]
     x = x * (noise(index, seed * 8 + 4) % period == phase) if period > 1 else x
-    return (x * (noise(index, seed * 8 + 5) % holes > 0) if holes else x).astype(dtype).reshape(shape)
+    return np.resize((x * (noise(index, seed * 8 + 5) % holes > 0) if holes else x).astype(dtype), shape)
 
 
 def poison(array: Any, value: Any, offset: int, live: Any) -> Any:
@@ -70,7 +72,9 @@ class Recipe:
 
     def last_phase(self, spec: Input) -> int:
         """The phase that keeps the last element."""
-        return int(noise(np.array([max(spec.type.size - 1, 0)]), self._arguments(spec)[0] * 8 + 4)[0] % self.period)
+        return int(
+            noise(np.array([max(spec.type.size - 1, 0) % _REPEAT]), self._arguments(spec)[0] * 8 + 4)[0] % self.period
+        )
 
     def _poison(self, spec: Input) -> tuple[Any, ...]:
         dtype = DTYPES[spec.type.dtype]

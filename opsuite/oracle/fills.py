@@ -83,7 +83,9 @@ class Fills:
     def _each(self, recipe: Callable[[DType, Input], Recipe]) -> Recipes:
         return {name: recipe(DTYPES[spec.type.dtype], spec) for name, spec in self.program.inputs.items()}
 
-    def _small(self, top: int, salt: int = 0) -> Recipes:
+    def small(self, top: int, salt: int = 0) -> Recipes:
+        """Integers from 1 to `top`, with signs."""
+
         def recipe(dtype: DType, spec: Input) -> Recipe:
             seed = self.seed * 8 + salt
             if spec.constant in ("splat", "zero"):
@@ -98,9 +100,9 @@ class Fills:
         """Small integers that no format has to round, and the further fills that count what it left out."""
         # Without sums there is room for values that tell more elements apart.
         for top in (3, 1) if self._contractions else (7, 3, 1):
-            fill = self._fill("exact", self._small(top))
+            fill = self._fill("exact", self.small(top))
             if fill.evaluation.strain <= 1:
-                return fill, [lambda: self._fill("exact", self._small(top, salt=1))]  # noqa: B023
+                return fill, [lambda: self._fill("exact", self.small(top, salt=1))]  # noqa: B023
         dense, strain = fill.recipes, fill.evaluation.strain
         for victims in [*([name] for name in self._thinnable[:2]), self._thinnable]:
             period = math.ceil(strain * 1.3)

@@ -1,6 +1,8 @@
 """Steps that compute."""
 
+import abc
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
@@ -134,6 +136,12 @@ class Contraction(Step):
     algebra = "product"
     may_use_transforms = False
     """Whether a backend may compute it by FFT or Winograd."""
+
+    @abc.abstractmethod
+    def projected(
+        self, lhs: np.ndarray, rhs: np.ndarray, result: np.ndarray, weights: Callable[[Shape], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What `result` should be, and what it is, once summed along its free axes with `weights`."""
 
     def keywords(self) -> dict[str, str | None]:
         """The keyword arguments that convolution and dot share."""

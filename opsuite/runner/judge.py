@@ -19,6 +19,7 @@ from opsuite.errors import CaseError
 from opsuite.oracle.compare import compare, type_mismatch
 from opsuite.oracle.evidence import evidence
 from opsuite.oracle.fills import Fill, Fills
+from opsuite.oracle.projection import Projection
 from opsuite.oracle.promises import Device
 from opsuite.program import edits
 from opsuite.program.dtypes import DTYPES
@@ -98,26 +99,34 @@ class Judge:
 
     def _attempt(self, case: Case, options: Mapping[str, Any], interpret: bool = False) -> Outcome:
         fills = self._fills(case)
-        remaining = iter(fills)
-        first = next(remaining, None)
-        if first is None:
+        each, projection = iter(fills), None if case.context.mistake else Projection.of(fills)
+        if projection:
+            arrays = projection.arrays
+        elif first := next(each, None):
+            arrays, each = first.arrays, itertools.chain([first], each)
+        else:
             return Outcome("skipped", "no data stays within the range of its types")
         try:
             with contextlib.ExitStack() as stack:
                 executable = Executable(case, self.target)
                 with self._in_stage("tracing"):
-                    stack.enter_context(executable.defined(first.arrays))
+                    stack.enter_context(executable.defined(arrays))
                 if self.settings.lower_only:
                     with self._in_stage("tracing"):
-                        result = executable.export(first.arrays, self.settings.backend)
+                        result = executable.export(arrays, self.settings.backend)
                     return self._misshapen(case, fills, result) or Outcome("pass")
                 if not interpret and (options or not case.context.eager):
                     with self._in_stage("tracing"):
-                        executable.lower(first.arrays)
+                        executable.lower(arrays)
                     with self._in_stage("compiling"):
                         fast = _FAST_COMPILE.get(self.device.platform, {}) if self.settings.fast_compile else {}
                         executable.compile({**fast, **options})
-                return self._run(case, executable, fills, itertools.chain([first], remaining), interpret)
+                if projection:
+                    with self._in_stage("running"):
+                        results = executable.results(arrays)
+                    if all(map(projection.agrees, results)):
+                        return Outcome("pass", weak=True)  # Small integers say nothing of precision.
+                return self._run(case, executable, fills, each, interpret)
         except _Raised as raised:
             assert raised.__cause__
             return self._raised(case, raised.__cause__)

@@ -26,6 +26,8 @@ _CHECKING_SECONDS = 3600.0
 # A child is renewed before compiled code piles up.
 _MAX_CASES = 1000
 _MAX_GROWTH = 600e6
+# An error on the device poisons its process. Autotuning runs kernels, so one may come while compiling too.
+_STICKY = r"(?i)CUDA_ERROR|HIP_?ERROR|EXECUTION_FAILED|illegal|misaligned|launch fail"
 
 # Runs the script on its first line of input, and exits when its parent closes that pipe or dies.
 _RUN_UNTIL_ORPHANED = """
@@ -74,9 +76,8 @@ class Worker:
         outcome = reply if isinstance(reply, Outcome) else Outcome(**reply)
         if outcome.passed:
             self._recent.append(outcome.seconds)
-        # An error on a device may poison its process.
-        suspect = outcome.verdict == "error" and outcome.stage != "tracing" and self.settings.backend != "cpu"
-        if suspect or outcome.symptom == "out of memory" or (outcome.verdict, outcome.stage) == ("error", "running"):
+        poisoned = outcome.stage == "running" or re.search(_STICKY, outcome.evidence.get("log", ""))
+        if (outcome.verdict == "error" and poisoned) or outcome.symptom == "out of memory":
             self.renew()
         return outcome
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,6 +40,30 @@ class ConvStep(Contraction):
         else:
             result = self._reference().kernel_adjoint(operands[0].transpose(lhs), operands[1].transpose(out))
         return result.transpose(np.argsort((lhs, rhs)[slot]))
+
+    def projected(
+        self, lhs: np.ndarray, rhs: np.ndarray, result: np.ndarray, weights: Callable[[Shape], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        conv = self.conv
+        x, w, y = (array.transpose(spec) for array, spec in zip((lhs, rhs, result), conv.specs))
+        images, features = weights((conv.batch,)), weights((conv.out_features,))
+
+        def summed(array: np.ndarray, axis: int, by: np.ndarray) -> np.ndarray:
+            """Along `axis`, within each group."""
+            grouped = array.reshape(
+                *array.shape[:axis], array.shape[axis] // len(by), len(by), *array.shape[axis + 1 :]
+            )
+            return np.einsum(
+                grouped,
+                list(range(grouped.ndim)),
+                by.astype(array.dtype),
+                [axis + 1],
+                [i for i in range(grouped.ndim) if i != axis + 1],
+            )
+
+        thin = dataclasses.replace(conv, batch=1, out_features=1, layout=None)
+        expected = ConvStep(conv=thin).evaluate(summed(x, 0, images), summed(w, 0, features))
+        return expected, summed(summed(y, 0, images), 1, features)
 
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * max(1, math.prod(self.conv.canonical_shapes[1][1:]))

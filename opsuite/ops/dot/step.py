@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -60,6 +60,16 @@ class DotStep(Contraction):
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         labels = self.labels()
         return contract(operands[slot], labels[2], operands[1 - slot], labels[1 - slot], labels[slot])
+
+    def projected(
+        self, lhs: np.ndarray, rhs: np.ndarray, result: np.ndarray, weights: Callable[[Shape], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        left, right, out = self.labels()
+        free = [label for label in right if label not in left]
+        paired, kept = ([label for label in labels if label not in free] for labels in (right, out))
+        r = weights(tuple(rhs.shape[right.index(label)] for label in free)).astype(result.dtype)
+        thin = contract(rhs, right, r, free, paired)
+        return contract(lhs, left, thin, paired, kept), contract(result, out, r, free, kept)
 
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * max(1, math.prod(operands[0].shape[axis] for axis in self.dimension_numbers[0][0]))

@@ -1,0 +1,59 @@
+"""Checks a large contraction without computing it.
+
+A contraction is linear, so summing its result along a free axis with random integer weights must give what
+the operator gives on an operand summed with the same weights. No weight is 0, so one wrong element always
+shows, and several cancel only by chance.
+"""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from opsuite.oracle.data import data
+from opsuite.oracle.fills import Fills
+from opsuite.oracle.promises import promise
+from opsuite.program.arithmetic import Contraction
+from opsuite.program.dtypes import DTYPES, widen
+from opsuite.program.graph import Node, Shape
+
+WORTHWHILE_WORK = 1 << 30
+_TOP, _WEIGHTS = 3, 251
+
+
+@dataclasses.dataclass(frozen=True)
+class Projection:
+    node: Node
+    arrays: dict[str, np.ndarray]
+    """An exact fill."""
+
+    @staticmethod
+    def of(fills: Fills, least_work: int = WORTHWHILE_WORK) -> "Projection | None":
+        """For a large bare contraction of real numbers whose dense exact fill is sure to be exact."""
+        program, node = fills.program, fills.program.output
+        bare = isinstance(node.step, Contraction) and not any(operand.step for operand in node.operands)
+        if not bare or program.work < least_work or not node.type.size:
+            return None
+        dtype, largest = DTYPES[node.type.dtype], _TOP**2 * program.work // node.type.size
+        if dtype.kind == "float":
+            formats = promise(node, fills.device, sharded=False)
+            format = formats.accumulator.meet(formats.result)
+            limit = min(2**format.digits, format.largest)
+        else:
+            limit = 2 ** (dtype.bits - 1) - 1 if dtype.kind == "int" else 0
+        if largest > limit or any(spec.constant for spec in program.inputs.values()):
+            return None
+        return Projection(node, {name: r.array(program.inputs[name]) for name, r in fills.small(_TOP).items()})
+
+    def agrees(self, result: np.ndarray) -> bool:
+        step, type = self.node.step, self.node.type
+        assert isinstance(step, Contraction)
+        if (result.shape, result.dtype.name) != (type.shape, type.dtype):
+            return False
+
+        def weights(shape: Shape) -> np.ndarray:
+            return np.asarray(data(shape, np.int64, math.prod(shape), 1, _WEIGHTS, False, 1, 1, 1, 0, 0))
+
+        lhs, rhs = (widen(self.arrays[operand.name], operand.type.dtype) for operand in self.node.operands)
+        with np.errstate(all="ignore"):
+            return np.array_equal(*step.projected(lhs, rhs, widen(result, type.dtype), weights))

@@ -1,0 +1,15 @@
+import os
+
+import hypothesis
+import pytest
+
+os.environ["JAX_PLATFORMS"] = "cpu"
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_options_from_outside(monkeypatch):
+    for name in [*os.environ]:
+        if name.startswith("OPSUITE_") or name == "TEST_UNDECLARED_OUTPUTS_DIR":
+            monkeypatch.delenv(name)

@@ -1,0 +1,95 @@
+import json
+import pickle
+
+import pytest
+from core_tools import drawn, matmul
+from hypothesis import given
+from hypothesis import strategies as st
+
+from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition
+from opsuite.cases.domain import Domain
+from opsuite.errors import CaseError, InputError
+from opsuite.ops import OPERATORS
+from opsuite.ops.dot.geometry import Dot
+from opsuite.triage.neighbourhood import further, simpler
+
+CASES = drawn(300, ops=list(OPERATORS))
+
+
+def test_json_and_pickle_round_trip():
+    for case in CASES:
+        copy = Case.from_json(json.loads(json.dumps(case.to_json())))
+        assert (copy, copy.id, copy.name, copy.features) == (case, case.id, case.name, case.features)
+        assert pickle.loads(pickle.dumps(case)) == case
+
+
+def test_the_id_is_stable_and_ignores_spelling_and_label():
+    assert matmul(2, 3, 4, "f32", "float32", label="mine").id == matmul(2, 3, 4).id == "7440a22a9fac"
+    assert matmul(2, 3, 4, seed=1).id != matmul(2, 3, 4).id
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([], "must be a JSON object"),
+        ({"op": "fft"}, "op='fft' must be one of conv"),
+        ({"op": "dot", "colour": 1}, "no field 'colour'"),
+        ({"op": "dot", "dtype": "float31"}, "unknown dtype 'float31'"),
+        ({"op": "dot", "geometry": {"batch": [2, "3"]}}, r"geometry.batch\[1\] must be an integer"),
+        ({"op": "conv", "geometry": {"windows": [{"stride": 0}]}}, "stride=0 must be at least 1"),
+        ({"op": "conv", "geometry": {"windows": [{"low": -2}]}}, "cuts more than all 1 inputs"),
+        ({"op": "expand", "geometry": {"shape": [2], "dimensions": [1]}}, "distinct axes"),
+        ({"op": "dot", "dtype": "int8", "context": {"transforms": [{"kind": "grad"}]}}, "cannot differentiate"),
+        ({"op": "expand", "context": {"constants": [{"operand": 1}]}}, "has no operand 1"),
+        ({"op": "dot", "context": {"door": "__import__('os')"}}, "must be one of"),
+    ],
+)
+def test_bad_json_names_its_cause(data, message):
+    with pytest.raises(CaseError, match=message):
+        Case.from_json(data)
+
+
+JUNK = st.none() | st.booleans() | st.integers(-3, 9) | st.text(max_size=2) | st.lists(st.integers(-2, 4), max_size=3)
+
+
+@given(st.integers(0, len(CASES) - 1), st.data())
+def test_a_mangled_case_is_read_or_refused_with_our_own_error(index, data):
+    encoded = place = CASES[index].to_json()
+    while True:
+        key = data.draw(st.sampled_from(list(place) if isinstance(place, dict) else range(len(place))))
+        if not place[key] or not isinstance(place[key], dict | list) or data.draw(st.integers(0, 5)) == 0:
+            break
+        place = place[key]
+    place[key] = data.draw(JUNK)
+    try:
+        mangled = Case.from_json(encoded)
+    except CaseError as error:
+        assert str(error)
+    else:
+        assert mangled.name and mangled.features["op"] == mangled.op
+
+
+def test_dot_of_recovers_shapes_and_dimension_numbers():
+    for dot in (case.geometry for case in CASES if case.op == "dot"):
+        again = Dot.of(dot.lhs_shape, dot.rhs_shape, dot.dimension_numbers)
+        for name in ("lhs_shape", "rhs_shape", "out_shape", "dimension_numbers"):
+            assert getattr(again, name) == getattr(dot, name)
+
+
+def test_neighbouring_cases_stay_in_the_domain():
+    domain = Domain(ops=["dot"], dtypes=["bf16"], multiple=128, where={"matmul": True}, contexts=())
+    near = simpler(matmul(256, 512, 384, "bf16"), domain) + further(matmul(256, 512, 384, "bf16"), domain)
+    assert matmul(128, 128, 128, "bf16") in near and matmul(256, 256, 384, "bf16") in near
+    assert all(size % 128 == 0 for case in near for size in case.geometry.lhs_shape + case.geometry.rhs_shape)
+
+
+def test_conditions():
+    condition = Condition({"strided": True, "eager": False, "k": {"min": 9}, "dtype": ["bfloat16", "float16"]})
+    features = {"strided": True, "k": 9, "dtype": "float16"}
+    assert condition.holds(features)
+    for change in ({"strided": False}, {"eager": True}, {"k": 8}, {"dtype": "float32"}):
+        assert not condition.holds(features | change)
+    assert str(condition) == "strided and not eager and k >= 9 and dtype in (bfloat16, float16)"
+    with pytest.raises(InputError, match="range"):
+        Condition({"k": {"above": 3}})

@@ -1,0 +1,219 @@
+"""The oracle in both directions: planted faults are caught, and other correct ways to compute pass."""
+
+import hashlib
+
+import ml_dtypes
+import numpy as np
+import pytest
+from core_tools import drawn, matmul
+
+from opsuite.cases.case import Case
+from opsuite.cases.context import Context, Neighbour, Transform
+from opsuite.ops.conv.geometry import Conv
+from opsuite.ops.conv.window import Window
+from opsuite.ops.expand.geometry import Expand
+from opsuite.oracle.compare import compare
+from opsuite.oracle.evidence import evidence
+from opsuite.oracle.fills import Fills
+from opsuite.oracle.projection import Projection
+from opsuite.oracle.promises import Device
+from opsuite.program.dtypes import DTYPES, widen
+from opsuite.strategies.bounds import Bounds
+
+BF16, F32 = ml_dtypes.bfloat16, np.float32
+CPU, GPU = Device(), Device("gpu")
+
+
+def fills_of(case, device=CPU):
+    return Fills(case.plan.reference, case.seed, device)
+
+
+def verdicts(case, compute, device=CPU):
+    fills, dtype = fills_of(case, device), DTYPES[case.plan.reference.output.type.dtype].numpy
+    with np.errstate(all="ignore"):
+        return [
+            (f.name, compare(fills, f, np.asarray(compute(*f.arrays.values())).astype(dtype)).verdict) for f in fills
+        ]
+
+
+def caught_by(*arguments):
+    return {name for name, verdict in verdicts(*arguments) if verdict == "wrong"}
+
+
+def looped(a, b, accumulator, order=slice(None), operands=None):
+    """Rounds every product and every partial sum to `accumulator`."""
+    a, b = (x.astype(operands or x.dtype).astype(accumulator) for x in (a, b))
+    total = np.zeros((len(a), b.shape[1]), accumulator)
+    for k in range(len(b))[order]:
+        total = (total + (a[:, k, None] * b[k]).astype(accumulator)).astype(accumulator)
+    return total
+
+
+def tf32(x):
+    return (x.view(np.uint32) & np.uint32(0xFFFFE000)).view(F32)
+
+
+@pytest.mark.parametrize("dtype", [name for name, dtype in DTYPES.items() if dtype.inexact])
+@pytest.mark.parametrize("k", [1, 7, 300])
+def test_any_order_and_any_wider_accumulator_passes(dtype, k):
+    case, own = matmul(5, k, 6, dtype), DTYPES[dtype].numpy
+    wide = np.complex128 if own.kind == "c" else np.float64
+    for accumulator, order in [(own, slice(None)), (own, slice(None, None, -1)), (wide, slice(None))]:
+        assert {v for _, v in verdicts(case, lambda a, b: looped(a, b, accumulator, order))} == {"pass"}  # noqa: B023
+
+
+@pytest.mark.parametrize("dtype", [name for name in DTYPES if name != "bool"])
+@pytest.mark.parametrize("lost", [0, 17, 39])
+def test_one_dropped_term_in_one_element_is_caught(dtype, lost):
+    def faulty(a, b):
+        a, b = widen(a, dtype), widen(b, dtype)
+        result = a @ b
+        result[2, 3] -= a[2, lost] * b[lost, 3]
+        return result.astype(np.int8) if DTYPES[dtype].bits == 4 else result
+
+    assert "exact" in caught_by(matmul(5, 40, 6, dtype), faulty)
+
+
+def test_a_sum_too_long_to_count_every_product_is_weak():
+    short, long = fills_of(matmul(4, 40, 4, "float8_e5m2")), fills_of(matmul(4, 4000, 4, "float8_e5m2"))
+    assert list(short) and list(long) and (short.weak, long.weak) == (False, True)
+
+
+def test_a_narrowed_operand_is_caught_unless_the_precision_allows_it():
+    def narrowed(a, b):
+        return tf32(a).astype(float) @ tf32(b)
+
+    assert "precise" in caught_by(matmul(8, 64, 8), narrowed)
+    assert not caught_by(matmul(8, 64, 8), narrowed, GPU)
+    assert "precise" in caught_by(matmul(8, 64, 8, context=Context(precision="highest")), narrowed, GPU)
+    assert caught_by(matmul(8, 64, 8), lambda a, b: looped(a, b, F32, operands=BF16), GPU)
+    assert not caught_by(matmul(8, 64, 8), lambda a, b: looped(a, b, F32, operands=BF16), Device("tpu"))
+
+
+def test_only_a_wider_result_or_an_algorithm_promises_an_accumulator():
+    def narrow(a, b):
+        return looped(a, b, BF16)
+
+    assert "long sum" in caught_by(matmul(3, 64, 3, "bf16", "f32"), narrow)
+    assert caught_by(matmul(3, 600, 3, "bf16", context=Context(precision="BF16_BF16_F32")), narrow)
+    assert not caught_by(matmul(3, 600, 3, "bf16"), narrow)
+    assert not caught_by(matmul(3, 64, 3, "bf16", "f16"), narrow)
+
+
+def test_a_mapped_gradient_may_sum_its_batch_in_the_forward_result_type():
+    context = Context(transforms=(Transform("vmap", (0,), size=3), Transform("grad", (1,))))
+
+    def merged(a, b, g):
+        return looped(a.reshape(-1, 4).T, g.reshape(-1, 5), BF16)
+
+    assert not caught_by(matmul(2, 4, 5, "f32", "bf16", context=context), merged)
+
+
+def test_integers_wrap_and_never_pass_through_floats():
+    assert not caught_by(matmul(4, 9, 4, "int8"), lambda a, b: a @ b)
+    assert "precise" in caught_by(matmul(4, 9, 4, "int8"), lambda a, b: np.clip(a.astype(int) @ b, -128, 127))
+    assert not caught_by(matmul(4, 9, 4, "uint64"), lambda a, b: a @ b)
+    assert "precise" in caught_by(matmul(4, 1, 4, "int64"), lambda a, b: (a @ b).astype(float))
+
+
+def test_a_neighbour_may_skip_an_intermediate_rounding():
+    neighbours = Neighbour("convert", 0, dtype="f32"), Neighbour("convert", dtype="f32")
+    case = matmul(4, 30, 4, "bf16", context=Context(neighbours=neighbours))
+    assert not caught_by(case, lambda a, b: a @ b.astype(F32))
+    assert not caught_by(case, lambda a, b: looped(a, b, BF16))
+    assert caught_by(case, lambda a, b: a[:, 1:] @ b[1:].astype(F32))
+
+
+def test_expand_is_judged_bit_for_bit():
+    case = Case(Expand.of((64,), (3, 64), (1,)))
+    assert not caught_by(case, lambda x: np.broadcast_to(x, (3, 64)))
+    assert caught_by(case, lambda x: x + np.zeros((3, 64), F32)) == {"precise"}
+
+
+CONV = Conv(windows=(Window(size=40, kernel=5, low=7, high=7),))
+
+
+def test_fft_noise_is_inexact_on_a_gpu_and_wrong_on_a_cpu():
+    def fft(x, w):
+        spectrum = np.fft.fft(np.pad(x, [(0, 0), (0, 0), (7, 7)]), 64) * np.fft.fft(w, 64).conj()
+        return np.fft.ifft(spectrum.astype(np.complex64)).real[..., :50]
+
+    case = Case(CONV, context=Context(precision="highest"))
+    assert {verdict for _, verdict in verdicts(case, fft, GPU)} == {"inexact"}
+    assert caught_by(case, fft) and caught_by(case, lambda x, w: fft(x, w) + 0.01, GPU)
+
+
+def test_a_complex_convolution_may_mix_its_components_in_the_operands_type():
+    def gauss(x, w):
+        def real(a, b):
+            return np.correlate(np.pad(a[0, 0].astype(float), 7), b[0, 0].astype(float))[None, None]
+
+        k1, k2, k3 = real(x.real + x.imag, w.real), real(x.real, w.imag - w.real), real(x.imag, w.real + w.imag)
+        return k1 - k3 + 1j * (k1 + k2)
+
+    assert not caught_by(Case(CONV, "c64", "c128"), gauss)
+    assert caught_by(Case(CONV, "c64", "c128"), lambda x, w: gauss(x, w.conj()))
+
+
+def test_steps_rounded_one_by_one_pass_for_any_program():
+    cases = drawn(400, Bounds(max_elements=5000, max_work=50000), contexts=["neighbours", "transforms", "constants"])
+    for case in cases:
+        program, fills = case.plan.reference, fills_of(case)
+        for fill in fills:
+            values = {}
+            for node in program.needed():
+                if not node.step:
+                    values[node] = fill.arrays[node.name]
+                    continue
+                dtype, operands = DTYPES[node.type.dtype], [widen(values[o], o.type.dtype) for o in node.operands]
+                value = np.asarray(node.step.evaluate(*(x * 1.0 if dtype.inexact else x for x in operands)))
+                value = value.real if dtype.kind == "float" else value
+                values[node] = (value.astype(np.int8) if dtype.bits == 4 else value).astype(dtype.numpy)
+            wrapped_u64 = any(node.type.dtype == "uint64" for node in program.nodes)
+            assert wrapped_u64 or compare(fills, fill, values[program.output]).verdict == "pass", (case, fill.name)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "where", "pattern"),
+    [
+        (lambda y: y.T, "scattered", "transposed (axes 0 and 1)"),
+        (lambda y: np.where(np.arange(19) >= 16, 0, y), "in the last tile (past a multiple of 16) of axis 1", "zero"),
+        (lambda y: np.where(np.arange(19)[:, None] < 2, np.nan, y), "in the low border (2 wide) of axis 0", "NaN"),
+        (lambda y: 2 * y, "everywhere", "scaled by 2"),
+        (lambda y: np.roll(y, 1, 0), "scattered", "shifted by 1 along axis 0"),
+    ],
+)
+def test_evidence_says_where_and_how(spoil, where, pattern):
+    fills = fills_of(Case(Expand.of((19, 19), (19, 19), (0, 1))))
+    fill = next(iter(fills))
+    found = evidence(compare(fills, fill, spoil(fill.arrays["x"]).astype(F32)), "float32")
+    assert (found["where"], found["pattern"]) == (where, pattern)
+
+
+def test_a_projection_accepts_the_right_result_and_sees_one_wrong_element():
+    checked = 0
+    for case in drawn(200, Bounds(max_work=10**5), ops=["conv", "dot"], dtypes=["f32", "int32"], contexts=()):
+        fills = fills_of(case)
+        if projection := Projection.of(fills, least_work=1):
+            quanta = fills.small(3)
+            right = np.array(
+                fills.evaluate(quanta, projection.arrays).result.value, case.plan.reference.output.type.dtype
+            )
+            assert projection.agrees(right), case
+            right.flat[right.size // 2] += 1
+            assert not projection.agrees(right), case
+            checked += 1
+    assert checked > 100
+    assert not Projection.of(fills_of(matmul(64, 64, 64, "bf16")), least_work=1)
+
+
+def test_the_data_of_version_1_never_changes():
+    """Stored findings replay on this data. If this fails, the change needs a new `data.VERSION`."""
+    cases = [matmul(3, 300, 2, dtype, seed=5) for dtype in DTYPES]
+    cases += [Case(CONV, "bf16", "f32"), Case(Expand.of((300_000,), (300_000,), (0,)), "f16")]
+    digest = hashlib.sha256()
+    for case in cases:
+        for fill in fills_of(case):
+            for array in fill.arrays.values():
+                digest.update(array.astype(np.complex128).tobytes())
+    assert digest.hexdigest()[:16] == "a89c55d39298aeb9"

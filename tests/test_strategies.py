@@ -1,0 +1,109 @@
+import functools
+import itertools
+
+import hypothesis
+import pytest
+from core_tools import CORE, drawn, matmul
+from hypothesis import given
+
+from opsuite.cases.condition import Condition
+from opsuite.cases.context import Context
+from opsuite.cases.domain import Domain
+from opsuite.errors import InputError
+from opsuite.ops import OPERATORS
+from opsuite.ops.base import CONTEXTS
+from opsuite.program.dtypes import DTYPES
+from opsuite.runner.outcome import Outcome
+from opsuite.session.coverage import Coverage
+from opsuite.session.stream import Steering, stream
+from opsuite.strategies import cases, conv_cases, dot_cases, expand_cases
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.drawing import draw_case
+
+
+def session_cases(count, seed=0, steering=None, **domain):
+    domain = Domain(**domain)
+    return list(
+        itertools.islice(
+            stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), seed, domain, steering), count
+        )
+    )
+
+
+def test_draws_are_valid_by_construction_and_reach_everything():
+    sample = drawn(2000)
+    assert len(sample) > 1980
+    assert {case.dtype for case in sample} == set(DTYPES)
+    assert {kind for case in sample for kind in case.context.kinds} == set(CONTEXTS)
+    for op in CORE:
+        reached = {name for case in sample if case.op == op for name in case.features}
+        assert set(OPERATORS[op].corners) <= reached
+    for feature in ("with_twin", "with_again", "same_operand", "explicit_sharding", "uneven_split", "algorithm"):
+        assert any(case.features.get(feature) for case in sample), feature
+    assert any(case.features["elements"] > 10**6 for case in sample)
+
+
+@given(conv_cases(min_size=1, max_size=9, max_kernel=3, max_stride=2, min_padding=0, max_padding=2, max_spatial_axes=2))
+def test_bounds_hold(case):
+    conv = case.geometry
+    assert len(conv.windows) <= 2 and 1 <= min(conv.lhs_shape) <= max(conv.lhs_shape) <= 9
+    assert all(w.kernel <= 3 and w.stride <= 2 and 0 <= w.low <= 2 and 0 <= w.high <= 2 for w in conv.windows)
+
+
+def test_a_narrow_domain_is_drawn_directly():
+    sample = drawn(200, ops=["dot"], dtypes=["bf16"], ranks=[2], multiple=128, where={"matmul": True})
+    assert len(sample) >= 190
+
+
+@pytest.mark.parametrize("limits", [{"max_sise": 3}, {"max_size": 0}, {"dtypes": ["f33"]}, {"contexts": ["magic"]}])
+def test_bad_limits_are_refused_when_the_strategy_is_built(limits):
+    with pytest.raises(InputError):
+        cases(**limits)
+
+
+def smallest(strategy, feature):
+    found = hypothesis.settings(max_examples=500, database=None, derandomize=True)
+    return hypothesis.find(strategy, lambda case: case.features.get(feature), settings=found)
+
+
+def test_shrinking_goes_to_the_plainest_case_rank_included():
+    conv = smallest(conv_cases(), "strided")
+    assert (conv.dtype, conv.context, conv.geometry.lhs_shape, conv.geometry.strides) == (
+        "float32",
+        Context(),
+        (1, 1, 1),
+        (2,),
+    )
+    assert smallest(expand_cases(), "permuted").geometry.shape == (1, 1)
+    assert smallest(dot_cases(), "batched").geometry.lhs_shape == (1,)
+
+
+def test_a_seed_fixes_a_stream_of_distinct_cases():
+    first = session_cases(60, seed=3)
+    assert first == session_cases(60, seed=3) != session_cases(60, seed=4)
+    assert len({case.id for case in first}) == 60
+
+
+def test_a_small_domain_runs_dry():
+    assert len(session_cases(50, ops=["dot"], dtypes=["f32"], ranks=[0], contexts=())) == 1
+
+
+def test_steering_leaves_what_is_refused_or_seen():
+    steering = Steering()
+    steering.seen = [Condition({"batched": True})]
+    for k in range(1, 30):
+        steering.add(matmul(2, k, 2, "bf16"), Outcome("unsupported"))
+        for _ in range(20):
+            steering.add(matmul(2, k, 2), Outcome("pass"))
+    plain, steered = (session_cases(150, steering=s, ops=["dot"], dtypes=["f32", "bf16"]) for s in (None, steering))
+    for unwanted in (lambda case: case.dtype == "bfloat16", lambda case: "batched" in case.features):
+        assert sum(map(unwanted, steered)) < 0.6 * sum(map(unwanted, plain))
+
+
+def test_coverage_tells_checked_from_refused_and_never_reached():
+    coverage = Coverage()
+    coverage.add(matmul(2, 2, 2), Outcome("pass"))
+    coverage.add(matmul(2, 0, 2), Outcome("unsupported"))
+    corners = coverage.to_json(Domain(ops=["dot"]))["corners"]
+    assert corners["checked"] == 2 and corners["unsupported"] == ["dot k_is_zero", "dot empty"]
+    assert "dot batched" in corners["never_reached"]
