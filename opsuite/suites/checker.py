@@ -67,7 +67,7 @@ class Bench(Pool):
 class Checker:
     def __init__(self, args: argparse.Namespace, bench: Bench):
         self.args, self.bench, self.filters = args, bench, domain_from(args)
-        self.ledger = Ledger(database_from(args), bench.use(bench.worker.info)["environment"], _say)
+        self.ledger = Ledger(database_from(args), bench.use(lambda: bench.info)["environment"], _say)
         self.counts = Counts()
         self.tallies: dict[str, Tally] = {}
         """The findings that cases showed, known or not."""
