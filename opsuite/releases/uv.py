@@ -12,6 +12,10 @@ from opsuite.errors import CannotRun
 _OLDEST_PYTHON = (3, 11)
 
 
+class Absent(CannotRun):
+    """uv is not installed."""
+
+
 class Failed(CannotRun):
     """uv ran, and could not do it."""
 
@@ -29,7 +33,7 @@ def program() -> str:
 
         return os.fspath(find_uv_bin())
     except (ImportError, FileNotFoundError):
-        raise CannotRun("other JAX releases are installed with uv, which was not found: pip install uv") from None
+        raise Absent("other JAX releases are installed with uv, which was not found: pip install uv") from None
 
 
 def run(*arguments: str, given: str = "", timeout: float | None = None) -> str:

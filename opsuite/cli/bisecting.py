@@ -1,0 +1,42 @@
+"""`opsuite bisect`."""
+
+import argparse
+import sys
+
+from opsuite.cli.selection import check_writable, write_json
+from opsuite.errors import CannotRun, InputError
+from opsuite.releases import bisection
+from opsuite.report.terminal import labelled, printable
+from opsuite.session.setup import database_from, settings_from
+
+
+def bisect(args: argparse.Namespace) -> int:
+    check_writable(args.json, "--json")
+    for flag in ("python", "jax", "ray"):
+        if getattr(args, flag):
+            raise InputError(f"bisect installs each release here by itself, and takes no --{flag}")
+    releases = None if args.releases is None else args.releases.replace(",", " ").split()
+    if releases == []:
+        raise InputError("--releases names no release")
+    database = database_from(args)
+    finding = database.find(args.id)
+    failures = [sighting for sighting in reversed(database.sightings(finding)) if sighting["verdict"] != "pass"]
+    seen_on = list(dict.fromkeys(sighting["environment"]["versions"]["jax"] for sighting in failures))
+    result = bisection.bisect(finding, settings_from(args), releases, seen_on, _show)
+    stored = result.to_json()
+    rows = [
+        ("Releases", result.summary),
+        ("Ran", ", ".join(f"{release} {state}" for release, state in stored["ran"].items()) or "none"),
+        *(("Skipped", f"{release}: {reason}") for release, reason in stored["skipped"].items()),
+    ]
+    print(printable(f"{finding.id}: {finding.case.name}"), labelled(rows), sep="\n")
+    write_json(args.json, {"id": finding.id, **stored})
+    if (known := bisection.record(database, finding, result).known) and known != finding.known:
+        print(labelled([("Known", f"no longer excused from jax {known['fixed_in']} on")]))
+    if result.bounds.first_bad is None:
+        raise CannotRun("the fault showed on no release that was tried; --releases names others")
+    return 0
+
+
+def _show(trial: bisection.Trial) -> None:
+    print(printable(f"jax {trial.release:<9}{trial.state:<12}{trial.detail}"[:200]), file=sys.stderr)

@@ -1,0 +1,162 @@
+"""Runs a finding's case under other JAX releases, and says which brought the fault in and which fixed it."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from packaging.version import Version
+
+from opsuite.database.finding import Finding, version
+from opsuite.database.store import Database
+from opsuite.errors import CannotRun, InputError
+from opsuite.releases import environments, index, uv
+from opsuite.releases.search import Bounds, State, search
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.settings import Settings
+from opsuite.runner.worker import Worker
+
+_FLAKY_RUNS = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    """What became of the case on one release."""
+
+    release: str
+    state: State
+    detail: str
+    environment: dict[str, Any] | None = None
+    """None if the case never ran."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Bisection:
+    releases: tuple[str, ...]
+    bounds: Bounds
+    trials: tuple[Trial, ...]
+    """Oldest release first."""
+
+    @property
+    def summary(self) -> str:
+        last_good, first, last, fixed_in = dataclasses.astuple(self.bounds)
+        if first is None:
+            passed = ", ".join(trial.release for trial in self.trials if trial.state == "good")
+            return f"not reproduced: it passes on {passed}" if passed else "no release could be checked"
+        if last_good:
+            start = f"last good {last_good}, first bad {first}{self._gap(last_good, first)}"
+        else:
+            start = f"always failed, back to {first}"
+            start += " (nothing older could be checked)" if first != self.releases[0] else " (the oldest tried)"
+        if fixed_in:
+            return f"{start}; last bad {last}, fixed in {fixed_in}{self._gap(last, fixed_in)}"
+        newest = "nothing newer could be checked" if last != self.releases[-1] else "the newest tried"
+        return f"{start}; still fails on {last} ({newest})"
+
+    def _gap(self, older: str, newer: str) -> str:
+        """Names the releases that may be the true bound: those skipped, and those left off a narrowed list."""
+        known = sorted({*self.releases, *index.SHIPPED}, key=Version)
+        between = known[known.index(older) + 1 : known.index(newer)]
+        names = ", ".join(between) if len(between) <= 3 else f"{between[0]} to {between[-1]}"
+        return f" ({names} not checked)" if between else ""
+
+    def to_json(self) -> dict[str, Any]:
+        """What `Finding.releases` holds."""
+        return {
+            "summary": self.summary,
+            **dataclasses.asdict(self.bounds),
+            "ran": {trial.release: trial.state for trial in self.trials if trial.environment},
+            "skipped": {t.release: t.detail for t in self.trials if t.state not in ("good", "bad")},
+        }
+
+
+def bisect(
+    finding: Finding,
+    settings: Settings | None = None,
+    releases: Sequence[str] | None = None,
+    seen_on: Sequence[str] = (),
+    on_trial: Callable[[Trial], None] = lambda _: None,
+) -> Bisection:
+    """Stores nothing. The search starts near `seen_on`, the versions of JAX that showed the fault.
+
+    `settings` must name the finding's target, if it has one; the backend is always the finding's.
+    """
+    backend = finding.backend.split()[0]
+    settings = dataclasses.replace(
+        settings or Settings(), backend=backend, lower_only=backend != finding.backend, workers=1
+    )
+    if finding.target is None:
+        settings = dataclasses.replace(settings, target=None)
+    elif settings.target_label != finding.target:
+        raise InputError(f"{finding.id} was found in the target {finding.target}; name that with --target")
+    if backend not in ("cpu", "gpu") and not settings.lower_only:
+        raise CannotRun(f"releases are installed for cpu and gpu only; replay it on {backend} with --python instead")
+    line = tuple(sorted(set(index.releases() if releases is None else map(index.checked, releases)), key=Version))
+    trials: dict[str, Trial] = {}
+
+    def probe(release: str) -> State:
+        trials[release] = trial = _try(finding, release, settings)
+        on_trial(trial)
+        return trial.state
+
+    bounds = search(line, _near(seen_on, line), probe)
+    return Bisection(line, bounds, tuple(trials[release] for release in line if release in trials))
+
+
+def _near(seen_on: Sequence[str], releases: Sequence[str]) -> list[str]:
+    """Each version itself if it is in the list, and otherwise its two neighbours there."""
+    near: list[str] = []
+    for seen in map(version, seen_on):
+        near += [r for r in releases if Version(r) <= seen][-1:] + [r for r in releases if Version(r) >= seen][:1]
+    return near
+
+
+def _try(finding: Finding, release: str, settings: Settings) -> Trial:
+    try:
+        python = environments.python_for(release, "cpu" if settings.lower_only else settings.backend)
+        with Worker(dataclasses.replace(settings, python=python)) as worker:
+            environment, outcome = worker.info()["environment"], _run(worker, finding)
+    except uv.Absent:
+        raise
+    except (CannotRun, InputError) as error:
+        return Trial(release, "skipped", str(error))
+    if outcome.passed:
+        return Trial(release, "good", outcome.verdict, environment)
+    said = f"{outcome.verdict}: {outcome.summary}"
+    if outcome.same_symptom(finding.outcome):
+        return Trial(release, "bad", said, environment)
+    state: State = "unsupported" if outcome.verdict == "unsupported" else "skipped"
+    return Trial(release, state, f"fails in another way: {said}" if outcome.failed else said, environment)
+
+
+def _run(worker: Worker, finding: Finding) -> Outcome:
+    # A race or a stray write can pass by luck, and a false pass sends the search the wrong way.
+    chancy = finding.flaky or finding.outcome.evidence.get("varies") or finding.outcome.symptom == "memory fault"
+    for _ in range(_FLAKY_RUNS if chancy else 1):
+        worker.freshen()
+        if not (outcome := worker.run(finding.case, patience=2)).passed:
+            break
+    return outcome
+
+
+def record(database: Database, finding: Finding, result: Bisection) -> Finding:
+    """Stores the sightings and, if the fault showed at all, the result."""
+    verdicts = {"good": "pass", "bad": finding.outcome.verdict}
+    seen = [(verdicts[t.state], t.environment) for t in result.trials if t.state in verdicts and t.environment]
+    stored = [(sighting["verdict"], sighting["environment"]) for sighting in database.sightings(finding)]
+    # All or none, oldest release first: `replay` goes by the latest sighting that is not of a newer release.
+    for verdict, environment in seen if any(sighting not in stored for sighting in seen) else ():
+        database.add_sighting(finding, verdict, int(verdict != "pass"), environment)
+    if result.bounds.first_bad is None:
+        return finding
+    return database.save(finding, lambda stored: with_result(stored, result))
+
+
+def with_result(finding: Finding, result: Bisection) -> Finding:
+    """With `releases` filled in; if it is known, also with the release from which it is no longer excused."""
+    known, bounds = finding.known, result.bounds
+    if known is not None and bounds.fixed_in and bounds.last_bad and not finding.flaky:
+        # A narrowed list may overshoot a fix that is on record.
+        earlier = known.get("fixed_in")
+        if not (earlier and version(bounds.last_bad) < version(earlier) < version(bounds.fixed_in)):
+            known = known | {"fixed_in": bounds.fixed_in}
+    return dataclasses.replace(finding, releases=result.to_json(), known=known)
