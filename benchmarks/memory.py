@@ -41,7 +41,7 @@ def measure(args: argparse.Namespace) -> dict:
 def run(args: argparse.Namespace) -> dict:
     with sessions.fresh_processes(1) as process:
         result = process.submit(measure, args).result()
-    ends = [f"to {result['seconds'] * part / _PARTS:.0f} s" for part in range(1, _PARTS + 1)]
+    ends = [f"to {result['seconds'] * part / _PARTS:g} s" for part in range(1, _PARTS + 1)]
     rows = [[name, *sizes] for name, sizes in result["megabytes"].items()]
     table.show([f"MB over {result['cases']} cases", "at start", *ends], rows)
     return result

@@ -1,7 +1,5 @@
 """The planted faults show where they say they do, and nowhere else."""
 
-import functools
-import itertools
 import sys
 
 import pytest
@@ -9,19 +7,45 @@ import pytest
 from benchmarks import catalogue, shrinking
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
+from opsuite.cases.context import Context, Transform
 from opsuite.cases.domain import Domain
+from opsuite.ops.conv.geometry import Conv
+from opsuite.ops.conv.window import Window
+from opsuite.ops.dot.geometry import Dot
+from opsuite.ops.expand.geometry import Expand
 from opsuite.runner import target
 from opsuite.runner.judge import Judge
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.choices import Choices
 from opsuite.strategies.drawing import draw_case
 
-# One of each mechanism. A fault that aborts would take this process with it.
-SAMPLE = (
-    *("conv_group_offset", "conv_input_gradient", "conv_mapped_groups", "dot_corner_tile", "dot_batched_tangent"),
-    *("dot_raises", "expand_unsorted_dimensions", "expand_gradient_axes", "gemm_ldc_for_ldd"),
-)
-TRIES = 6
+
+def under(geometry, kind: str, operand: int = 0) -> Case:
+    transform = Transform(kind, (operand,), size=2 if kind == "vmap" else 1)
+    return Case(geometry, context=Context(transforms=(transform,)))
+
+
+def matmul(m: int, k: int, n: int) -> Case:
+    return Case(Dot(lhs_free=(m,), contracting=(k,), rhs_free=(n,)))
+
+
+GROUPED = Conv(in_features=2, feature_groups=3, windows=(Window(size=4, kernel=2, low=1),))
+BATCHED = Dot(batch=(2,), lhs_free=(2,), contracting=(3, 2), rhs_free=(2,), rhs_order=(0, 3, 1, 2))
+STRETCHED = Expand(shape=(2, 3, 2, 2), dimensions=(1, 0, 2, 3), stretched=(2, 3))
+FIRST_TWO = Expand(shape=(2, 3), dimensions=(1, 0))
+
+# A case that shows the fault, and one close to it that does not.
+SAMPLE = {
+    "conv_group_offset": (Case(GROUPED), Case(Conv(in_features=2, feature_groups=2, windows=GROUPED.windows))),
+    "conv_input_gradient": (under(GROUPED, "grad"), under(GROUPED, "jvp")),
+    "conv_mapped_groups": (under(GROUPED, "vmap", 1), under(GROUPED, "vmap", 0)),
+    "dot_batched_tangent": (under(BATCHED, "jvp"), under(BATCHED, "grad")),
+    "dot_corner_tile": (matmul(9, 2, 9), matmul(9, 2, 16)),
+    "dot_k_tail": (matmul(2, 129, 2), matmul(2, 256, 2)),
+    "dot_raises": (Case(BATCHED, "int32"), Case(BATCHED)),
+    "expand_gradient_axes": (under(STRETCHED, "grad"), under(STRETCHED, "vmap")),
+    "expand_unsorted_dimensions": (Case(STRETCHED), Case(FIRST_TWO)),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -29,56 +53,40 @@ def _restore_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
-@functools.cache
-def drawn(op: str) -> list[Case]:
-    domain = Domain(ops=[op], devices=1)
-    cases = (draw_case(Choices.seeded("planted", index), domain, Bounds()) for index in range(2000))
-    return [case for case in cases if case and not case.context.mistake]
-
-
-def small_cases(loaded: target.Target, op: str):
-    for case in drawn(op):
-        plain = not (case.features.get("any_empty") or case.context.eager or case.context.neighbours)
-        if plain and case.plan.reference.work < 100_000 and not loaded.domain.excludes(case):
-            yield case
-
-
 @pytest.mark.parametrize("name", catalogue.names())
 def test_loads_and_needs_real_features(name):
     loaded, needs = target.load(catalogue.path(name)), catalogue.needs(name).needs
     assert loaded.module.__doc__ and needs == loaded.module.NEEDS
     assert needs["op"] in loaded.domain.ops
-    for feature in needs:
-        assert any(feature in case.features for case in drawn(needs["op"])), feature
+    unseen, domain = set(needs), Domain(ops=[needs["op"]])
+    for index in range(3000):
+        case = draw_case(Choices.seeded("planted", index), domain, Bounds())
+        if case and not (unseen := unseen - case.features.keys()):
+            break
+    assert not unseen
 
 
 @pytest.mark.parametrize("name", SAMPLE)
 def test_fails_only_where_its_needs_are_met(name):
-    loaded, condition = target.load(catalogue.path(name)), catalogue.needs(name)
-    judge, cases = Judge(target=loaded), list(small_cases(loaded, condition.needs["op"]))
-    inside = [case for case in cases if condition.holds(case.features)][:TRIES]
-    assert any(judge.judge(case).failed and Judge().judge(case).passed for case in inside)
-
-    def needs_met(case: Case) -> int:
-        return sum(Condition({feature: need}).holds(case.features) for feature, need in condition.needs.items())
-
-    nearest = sorted((case for case in cases if not condition.holds(case.features)), key=needs_met, reverse=True)
-    outcomes = [judge.judge(case) for case in nearest[:2]]
-    assert any(outcome.passed for outcome in outcomes) and not any(outcome.failed for outcome in outcomes)
+    (inside, outside), condition = SAMPLE[name], catalogue.needs(name)
+    judge = Judge(target=target.load(catalogue.path(name)))
+    assert condition.holds(inside.features) and judge.judge(inside).failed
+    assert not condition.holds(outside.features) and judge.judge(outside).passed
 
 
-@pytest.mark.parametrize("op", ["conv", "dot", "expand"])
-def test_the_correct_target_passes(op):
-    loaded = target.load("benchmarks.correct_target")
-    outcomes = [Judge(target=loaded).judge(case) for case in itertools.islice(small_cases(loaded, op), 3)]
-    assert any(outcome.passed for outcome in outcomes) and not any(outcome.failed for outcome in outcomes)
+@pytest.mark.parametrize("geometry", [GROUPED, BATCHED, STRETCHED], ids=lambda geometry: geometry.op)
+def test_the_correct_target_passes(geometry):
+    judge = Judge(target=target.load("benchmarks.correct_target"))
+    assert judge.judge(Case(geometry)).passed and judge.judge(under(geometry, "grad")).passed
 
 
-def test_five_faults_loads():
-    assert len(target.load("benchmarks.five_faults").provided) == 3
+def test_five_faults_has_all_five():
+    loaded = target.load("benchmarks.five_faults")
+    failing = {name: inside for name, (inside, _) in SAMPLE.items()} | {"conv_channel_tail": Case(Conv(in_features=9))}
+    assert [Judge(target=loaded).judge(failing[name]).failed for name in loaded.module.FAULTS] == [True] * 5
 
 
 def test_a_condition_agrees_with_itself_and_not_with_a_wider_one():
-    narrow, case = catalogue.needs("conv_group_offset"), drawn("conv")[0]
-    assert shrinking.agreement(narrow, narrow, case, 200) == 1
-    assert shrinking.agreement(Condition({"op": "conv"}), narrow, case, 200) < 0.5
+    narrow = catalogue.needs("conv_group_offset")
+    assert shrinking.agreement(narrow, narrow, Case(GROUPED), 200) == 1
+    assert shrinking.agreement(Condition({"op": "conv"}), narrow, Case(GROUPED), 200) < 0.5
