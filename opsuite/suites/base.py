@@ -45,9 +45,9 @@ class TestCase(parameterized.TestCase):
         __tracebackhide__ = True
         # A plain function in a class's body must not become a method.
         static = inspect.getattr_static(self, "target")
-        check(
-            case, **{"target": static if inspect.isfunction(static) else self.target, "domain": self.domain} | options
-        )
+        options.setdefault("target", static if inspect.isfunction(static) else self.target)
+        options.setdefault("domain", self.domain)
+        check(case, **options)
 
 
 def named_cases(*sources: Source, tier: str | Sequence[str] = ()) -> Callable[[Callable[[Any, Case], None]], Any]:

@@ -17,6 +17,7 @@ from opsuite.runner.worker import Worker
 from opsuite.session.setup import settings_from
 from opsuite.suites import targets
 from opsuite.suites.checker import Bench, Checker
+from opsuite.suites.in_process import InProcess
 
 # A worker holds some 300 MB, so those used least recently are stopped until they are needed again.
 _AWAKE = 3
@@ -46,29 +47,18 @@ def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) 
         args.target = None
     settings = dataclasses.replace(settings_from(args), workers=1)
     place = args.target and args.target.endswith(".py") and os.path.abspath(args.target)
-    # An in-process worker keeps its target alive, so that the id stays its own.
-    key = settings, place, in_process, in_process and is_object and _identity(target)
+    held = target if in_process and is_object else None
+    key = settings, place, in_process, held is not None and targets.fingerprint(held)
     with _lock:
         if key not in _benches:
-            _benches[key] = Bench(
-                _in_process(settings, target if is_object else None) if in_process else Worker(settings)
-            )
+            _benches[key] = Bench(InProcess(settings, held) if in_process else Worker(settings))
+        elif held is not None and isinstance(worker := _benches[key].worker, InProcess):
+            worker.hold(held)
         _wake(_benches[key])
         full = key, repr(args), os.path.abspath(args.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
         if full not in _checkers:
             _checkers[full] = Checker(args, _benches[key])
         return _checkers[full]
-
-
-def _in_process(settings: Any, target: Any) -> Worker:
-    from opsuite.suites.in_process import InProcess
-
-    return InProcess(settings, target)
-
-
-def _identity(target: Any) -> object:
-    """A method is a new object each time that it is looked up."""
-    return id(getattr(target, "__self__", None)), id(getattr(target, "__func__", target))
 
 
 def _parsed(overrides: dict[str, Any]) -> argparse.Namespace:

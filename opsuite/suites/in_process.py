@@ -4,12 +4,8 @@ import dataclasses
 import threading
 from typing import Any
 
-import jax
-
 from opsuite.cases.case import Case
 from opsuite.errors import CannotRun, InputError
-from opsuite.runner import backend
-from opsuite.runner.judge import Judge
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.settings import Settings
 from opsuite.runner.target import Target, as_module, load
@@ -17,15 +13,27 @@ from opsuite.runner.worker import Worker
 
 
 class InProcess(Worker):
-    """`target` is the object itself, or None where the settings name it."""
+    """`target` is the object itself, or None where the settings name it.
+
+    JAX is imported only once one is made: a test that uses real workers has no need of it.
+    """
 
     def __init__(self, settings: Settings, target: Any):
+        import jax
+
         if settings.python:
             raise InputError("in_process excludes python and jax")
         if not settings.lower_only and jax.default_backend() != settings.backend:
             raise CannotRun(f"this process runs JAX on {jax.default_backend()}, and not on {settings.backend}")
         self.settings, self._process, self._pid, self._served = settings, None, 0, 0
         self._cancelled = threading.Event()
+        self.hold(target)
+
+    def hold(self, target: Any) -> None:
+        """Runs this object from now on."""
+        from opsuite.runner.judge import Judge
+
+        settings = self.settings
         if target is not None:
             self._target: Target | None = Target(as_module(target), str(settings.target_label))
         else:
@@ -33,6 +41,8 @@ class InProcess(Worker):
         self._judges = {False: Judge(settings, self._target), True: Judge(settings)}
 
     def info(self) -> dict[str, Any]:
+        from opsuite.runner import backend
+
         return {
             "environment": backend.environment(self.settings),
             "provided": self._target.provided if self._target else [],

@@ -127,9 +127,8 @@ def _absltest(module: types.ModuleType, rest: list[str], loader: unittest.TestLo
         absltest.run_tests(argv, (), {"module": module, "testLoader": loader})
 
     try:
-        app.run(run_tests, ["opsuite test", *rest], parse)
+        app.run(run_tests, ["opsuite test", *rest], flags_parser=parse)
     except SystemExit as stop:
         if stop.code == 2:
             raise InputError("bad arguments for absltest") from None
         return stop.code != 1
-    return True

@@ -9,12 +9,15 @@ import re
 import sys
 import tempfile
 import types
+import weakref
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from opsuite.errors import InputError
+
+_fingerprints: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
 
 def importable_name(target: Any) -> str | None:
@@ -43,6 +46,20 @@ def pickled(target: Any) -> str:
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(data)
     return str(path)
+
+
+def fingerprint(target: Any) -> str:
+    """The same for a closure that a test makes anew for each example, and for one object whose state changes."""
+    owner = getattr(target, "__self__", target)
+    with contextlib.suppress(KeyError, TypeError):
+        return _fingerprints[owner]
+    try:
+        digest = hashlib.sha256(_dumps(target)).hexdigest()
+    except InputError:
+        digest = "cannot be pickled"
+    with contextlib.suppress(TypeError):  # Not every object can be hashed and weakly referenced.
+        _fingerprints[owner] = digest
+    return digest
 
 
 @functools.cache
