@@ -1,0 +1,151 @@
+"""What the sessions checked: the table of operator by dtype, and the coverage of each run."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from opsuite.database.finding import version
+from opsuite.ops import OPERATORS
+from opsuite.program.dtypes import DTYPES
+from opsuite.report import terminal
+from opsuite.report.markup import Markup, join, tag
+from opsuite.runner.outcome import FAILURES, PASSES
+
+_MAX_RUNS = 30
+_MEANINGS = {
+    "pass": ("✓ 9", "all 9 cases that ran pass"),
+    "fail": ("✗ 2/9", "2 of 9 fail"),
+    "partly": ("✓ 7 ⊘ 2", "7 pass, 2 are unsupported"),
+    "unsupported": ("⊘ 9", "all are unsupported"),
+    "changed": ("", "the columns disagree"),
+}
+Verdicts = collections.Counter[str]
+
+
+class Place(NamedTuple):
+    backend: str
+    target: str
+    jax: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.backend}/{self.target}" if self.target else self.backend
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    time: str
+    place: Place
+    cells: dict[tuple[str, str], Verdicts]
+    """By operator and dtype."""
+    reached: dict[str, tuple[int, int]]
+    """Of corners and of pairs, how many were checked and how many there are. Only drawn cases have these."""
+    missed: dict[str, list[str]]
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "Run":
+        environment, coverage = record["environment"], record["coverage"]
+        version(environment["versions"]["jax"])
+        return cls(
+            record["time"][:16].replace("T", " "),
+            Place(str(environment["backend"]), str(environment.get("target") or ""), environment["versions"]["jax"]),
+            {
+                (op, dtype): Verdicts({verdict: int(count) for verdict, count in counts.items()})
+                for op, row in coverage["verdicts"].items()
+                for dtype, counts in row.items()
+            },
+            {
+                k: (int(coverage[k]["checked"]), int(coverage[k]["total"]))
+                for k in ("corners", "pairs")
+                if k in coverage
+            },
+            {k: list(map(str, coverage.get("corners", {}).get(k, ()))) for k in ("never_reached", "unsupported")},
+        )
+
+    @property
+    def verdicts(self) -> Verdicts:
+        return sum(self.cells.values(), Verdicts())
+
+
+def _in_order(names: Iterable[str], usual: Iterable[str]) -> list[str]:
+    present = set(names)
+    return [name for name in usual if name in present] + sorted(present - set(usual))
+
+
+def _state(counts: Verdicts) -> tuple[str, str]:
+    passed, failed = (sum(counts[verdict] for verdict in group) for group in (PASSES, FAILURES))
+    if failed:
+        return "fail", f"✗ {failed:,}/{passed + failed:,}"
+    if refused := counts["unsupported"]:
+        return ("partly", f"✓ {passed:,} ⊘ {refused:,}") if passed else ("unsupported", f"⊘ {refused:,}")
+    return ("pass", f"✓ {passed:,}") if passed else ("none", "·")
+
+
+def matrix(runs: Sequence[Run]) -> Markup:
+    """A row for each dtype; under each operator, a column for each place where it was run."""
+    cells: dict[tuple[str, str, Place], Verdicts] = collections.defaultdict(Verdicts)
+    for run in runs:
+        for (op, dtype), counts in run.cells.items():
+            cells[op, dtype, run.place] += counts
+    ops, dtypes = _in_order((key[0] for key in cells), OPERATORS), _in_order((key[1] for key in cells), DTYPES)
+    places = {
+        op: sorted({key[2] for key in cells if key[0] == op}, key=lambda p: (p.name, version(p.jax), p.jax))
+        for op in ops
+    }
+
+    def group(op: str, dtype: str) -> Iterable[Markup]:
+        counts = [cells[op, dtype, place] for place in places[op]]
+        states = list(map(_state, counts))
+        changed = ".changed" * (len({kind.replace("partly", "pass") for kind, _ in states} - {"none"}) > 1)
+        for index, ((kind, words), count) in enumerate(zip(states, counts)):
+            marks = changed * (kind != "none") + ".first" * (index == 0)
+            yield tag(f"td.{kind}{marks}", words, title=terminal.verdicts(count) or "not run")
+
+    head = (
+        tag("tr", tag("td", rowspan=2), (tag("th.first.op", op, colspan=len(places[op])) for op in ops)),
+        tag(
+            "tr",
+            (tag("th" + ".first" * (p == places[op][0]), p.name, tag("br"), p.jax) for op in ops for p in places[op]),
+        ),
+    )
+    rows = (tag("tr", tag("th", dtype, scope="row"), (group(op, dtype) for op in ops)) for dtype in dtypes)
+    return join(
+        tag("div.card.scroll", tag("table.matrix", tag("thead", head), tag("tbody", rows))),
+        tag("p.legend", (tag("span", tag(f"samp.{kind}", m[0]), m[1]) for kind, m in _MEANINGS.items())),
+    )
+
+
+def coverage(runs: Sequence[Run]) -> Markup:
+    names = ("Run (UTC)", "Where", "Operators", "Verdicts", "Corners", "Pairs")
+    older = len(runs) - _MAX_RUNS
+    return join(
+        tag(
+            "div.card.scroll",
+            tag("table.list", tag("tr", (tag("th", name) for name in names)), map(_row, runs[::-1][:_MAX_RUNS])),
+        ),
+        tag("p.legend", f"and {terminal.plural(older, 'older run')}") if older > 0 else None,
+    )
+
+
+def _row(run: Run) -> Markup:
+    missed = [
+        tag("details", tag("summary", f"{len(names)} {kind.replace('_', ' ')}"), ", ".join(names))
+        for kind, names in run.missed.items()
+        if names
+    ]
+    return tag(
+        "tr",
+        tag("td.tight", run.time),
+        tag("td", f"{run.place.name}, jax {run.place.jax}"),
+        tag("td", ", ".join(_in_order((op for op, _ in run.cells), OPERATORS))),
+        tag("td", terminal.verdicts(run.verdicts)),
+        tag("td", _meter(run.reached.get("corners")), missed),
+        tag("td", _meter(run.reached.get("pairs"))),
+    )
+
+
+def _meter(reached: tuple[int, int] | None) -> Markup:
+    if reached is None:
+        return tag("span.dim", "not drawn")
+    return tag("span.tight", tag("progress", value=reached[0], max=reached[1]), " {:,} of {:,}".format(*reached))
