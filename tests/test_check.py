@@ -280,3 +280,14 @@ def test_a_case_that_fails_on_one_drawn_target_is_not_blamed_on_another():
     with pytest.raises(opsuite.Fault):
         test()
     assert tried[-1] > 0
+
+
+def test_an_interrupted_case_leaves_no_answer_for_the_next(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    check(matmul(1, 1, 1), target=aborts_on_three_rows)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("opsuite.runner.process.Process.receive", interrupt)
+        check(matmul(3, 1, 1), target=aborts_on_three_rows)
+    check(matmul(2, 1, 1), target=aborts_on_three_rows)

@@ -30,7 +30,7 @@ from opsuite.suites.running import main, seed, tiers
 __all__ = ["TestCase", "check_property", "main", "named_cases"]
 
 Source = str | os.PathLike[str] | Dataset | Iterable[Case]
-_EXAMPLES = {"quick": 60, "pre-checkin": 500, "nightly": 5000}
+_EXAMPLES = {"quick": 80, "pre-checkin": 500, "nightly": 5000}
 _NAME_LENGTH = 100
 
 
@@ -120,6 +120,7 @@ def check_property(op: str, **limits: Any) -> None:
         name: min(getattr(settings, name), getattr(Bounds, name)) for name in ("max_elements", "max_work")
     } | limits
     number = seed() if seed() is not None else secrets.randbelow(10**9)
+    passed: set[Case] = set()
 
     @hypothesis.seed(number)
     @hypothesis.settings(
@@ -128,7 +129,9 @@ def check_property(op: str, **limits: Any) -> None:
     @hypothesis.given(strategies.cases(domain, **limits))
     def holds(case: Case) -> None:
         hypothesis.note(f"OPSUITE_SEED={number}")
-        check(case)
+        if case not in passed:  # Different draws often come to the same case.
+            check(case)
+            passed.add(case)
 
     try:
         holds()

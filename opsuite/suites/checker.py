@@ -52,10 +52,15 @@ class Bench(Pool):
                 except (CannotRun, InputError) as error:
                     self.stopped_by = error
                 except BaseException:
-                    # Interrupted, as by a runner's timeout: the answer in flight must not be taken for the next one's.
-                    self.worker.close()
+                    self._abandon()
                     raise
             raise type(self.stopped_by)(str(self.stopped_by))
+
+    def _abandon(self) -> None:
+        """After Ctrl-C or a runner's timeout: the answer in flight must not be taken for the next case's."""
+        self.worker.cancel()
+        self.submit(lambda worker: worker.close()).result()
+        self.worker._cancelled.clear()
 
     def rest(self) -> None:
         """Frees the memory and the device until the next case."""

@@ -9,7 +9,7 @@ from opsuite.errors import CannotRun, InputError
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.settings import Settings
 from opsuite.runner.target import Target, as_module, load
-from opsuite.runner.worker import Worker
+from opsuite.runner.worker import Cancelled, Worker
 
 
 class InProcess(Worker):
@@ -50,6 +50,8 @@ class InProcess(Worker):
         }
 
     def run(self, case: Case, *, patience: float = 1, limit: float | None = None, **request: Any) -> Outcome:
+        if self._cancelled.is_set():
+            raise Cancelled
         if request.get("options") or request.get("interpret"):
             # Experiments with the compiler often abort. This answer leaves them to `opsuite explain`.
             return Outcome("skipped", "out of time")
