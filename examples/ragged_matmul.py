@@ -1,4 +1,4 @@
-"""The kernel of `pallas_matmul.py` with a mistake, for opsuite to find and shrink to 1x33 @ 33x1.
+"""The kernel of `pallas_matmul.py` with a mistake, for opsuite to find and shrink to two vectors of 33.
 
 Run: opsuite fuzz --target examples/ragged_matmul.py --time 10
 """

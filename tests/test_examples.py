@@ -12,6 +12,7 @@ import pytest
 
 import opsuite
 from opsuite import Case, Context, Domain, Dot, Transform, check
+from opsuite.cases.condition import Condition
 from opsuite.datasets import DATASETS
 from opsuite.session.stream import stream
 from opsuite.strategies.bounds import Bounds
@@ -53,6 +54,7 @@ def test_the_ragged_matmul_is_found_and_shrunk(monkeypatch):
     options = {"target": EXAMPLES / "ragged_matmul.py", "in_process": True, "shrink_time": 600}
     check(matmul(5, 64, 3), **options)
     # What follows shrinking takes most of the time, and has tests of its own.
+    monkeypatch.setattr("opsuite.triage.examination.vary", lambda *_: (Condition(), {}))
     monkeypatch.setattr("opsuite.triage.examination.blamed", lambda finding, _: finding)
     monkeypatch.setattr("opsuite.triage.examination.reported", lambda *_: None)
     with pytest.raises(opsuite.Fault) as raised:

@@ -13,8 +13,6 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from opsuite.errors import InputError
 
 _fingerprints: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
@@ -73,6 +71,8 @@ def _unwrapped(target: Any) -> Any:
 
 def _dumps(target: Any) -> bytes:
     """By value where that works, since a worker may be unable to import a test file, or see it in another state."""
+    import cloudpickle
+
     parts = [target, *getattr(target, "__dict__", {}).values()]
     names = {getattr(_unwrapped(part), "__module__", None) for part in parts}
     names -= cloudpickle.list_registry_pickle_by_value()
