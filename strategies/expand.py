@@ -13,16 +13,20 @@ def draw(sketch: Sketch) -> Case:
     choices, domain = sketch.choices, sketch.domain
     new, stretch = sketch.switch(1.6), sketch.switch(1.5) and domain.multiple == 1 and sketch.bounds.min_size <= 1
     kinds = {"kept": 4, "stretched": 3 * stretch, "new": 3 * (new and domain.ranks is None)}
-    axes = choices.several(sketch.rank(_RANKS), lambda: (sketch.size(), choices.weighted(kinds)))
+    permute = sketch.switch()
+
+    def axis() -> tuple[int, str, int]:
+        """Its size, its kind, and a key by which the operand's axes are ordered."""
+        return sketch.size(), choices.weighted(kinds), -choices.integer(0, 15) if permute else 0
+
+    axes = choices.several(sketch.rank(_RANKS), axis)
     if domain.ranks is not None and new and len(axes) < sketch.bounds.max_rank:
-        axes.insert(choices.integer(0, len(axes)), (sketch.size(), "new"))
-    sizes = [size for size, _ in axes]
+        axes.insert(choices.integer(0, len(axes)), (sketch.size(), "new", 0))
+    sizes = [size for size, _, _ in axes]
     if sizes and choices.chance(30):  # Axes of one size can be mixed up without a change of shape.
         sizes = [sizes[0]] * len(sizes)
-    dimensions = tuple(index for index, (_, kind) in enumerate(axes) if kind != "new")
-    if sketch.switch():
-        dimensions = choices.shuffled(dimensions)
-    stretched = tuple(index for index, (_, kind) in enumerate(axes) if kind == "stretched")
+    dimensions = tuple(sorted((i for i, (_, kind, _) in enumerate(axes) if kind != "new"), key=lambda i: axes[i][2]))
+    stretched = tuple(i for i, (_, kind, _) in enumerate(axes) if kind == "stretched")
     geometry = sketch.fitted(
         sizes,
         lambda sizes: Expand(shape=tuple(sizes), dimensions=dimensions, stretched=stretched),

@@ -16,6 +16,7 @@ from opsuite.program import records
 from opsuite.program.dtypes import DTYPES, canonical
 
 _BARE = Context()
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Case:
         if self.result_dtype == self.dtype and not self.rhs_dtype:
             object.__setattr__(self, "result_dtype", None)
         require(0 <= self.seed < 2**32, f"seed={self.seed} must be from 0 to 2**32 - 1")
-        _ = self.geometry.operands(self.options) if self.context == _BARE else self.plan
+        _ = self.geometry.operands(self.options) if self.context is _BARE or self.context == _BARE else self.plan
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Case.from_json, (self.to_json(),)
@@ -71,7 +72,7 @@ class Case:
     @functools.cached_property
     def id(self) -> str:
         identity = {key: value for key, value in self.to_json().items() if key != "label"}
-        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+        return hashlib.sha256(_sorted_json(identity).encode()).hexdigest()[:12]
 
     @property
     def name(self) -> str:

@@ -43,7 +43,7 @@ def render(plan: Plan, provided: Collection[str] = ()) -> Script:
     if context.layouts:
         lines += [
             "from jax.experimental.layout import Format, Layout",
-            "laid_out = lambda *order: Format(Layout(order), jax.sharding.SingleDeviceSharding(jax.devices()[0]))",
+            "laid_out = lambda *order: Format(Layout(order), jax.device_put(0).sharding)",
         ]
     for layout in context.layouts:
         name = "" if layout.array == RESULT else plan.sources[layout.array].name

@@ -33,9 +33,16 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if not hasattr(value, "__dataclass_fields__"):
         return value
-    plain = defaults(value.__class__)
-    items = ((name, getattr(value, name)) for name in hints(value.__class__))
-    return {name: encode(item) for name, item in items if name not in plain or item != plain[name]}
+    return {
+        name: item if type(item) in _JSON_NAMES else encode(item)
+        for name, plain in _plainest(value.__class__)
+        if (item := getattr(value, name)) is not plain and item != plain
+    }
+
+
+@functools.cache
+def _plainest(record_type: type) -> tuple[tuple[str, Any], ...]:
+    return tuple((field.name, field.default) for field in dataclasses.fields(record_type))
 
 
 def decode(hint: Any, data: Any, path: str) -> Any:

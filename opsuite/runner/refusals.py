@@ -8,7 +8,7 @@ _ANYWHERE = (
     ("NotImplementedError", ""),
     ("ShardingTypeError", ""),
     (".*RuntimeError", r"\bUNIMPLEMENTED\b"),
-    (".*RuntimeError", r"(?i)unsupported (dot )?(precision )?algorithm|algorithm .* (is )?not supported"),
+    (".*RuntimeError", r"(?i)unsupported (dot )?(precision )?algorithm|algorithm .*not supported"),
     (".*RuntimeError", r"(?i)(unsupported|unknown|unhandled) (primitive|element|data|operand) ?type"),
     (".*RuntimeError", r"(?i)can't lower one or more integer convolutions|Unimplemented convolution"),
     ("ValueError", r"The precision '\w+' is not supported"),

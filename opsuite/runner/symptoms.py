@@ -9,8 +9,10 @@ from opsuite.runner.outcome import Outcome
 
 _DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+(e\d\w+)?|BF16|PRED|[SUFC]\d+(E\d\w+)?)\b"
 _NORMAL_FORMS = (
+    (r"Failed to get configs for: .*?Example failure: ", ""),
     (r"during context \[[^]]*\]: ", ""),
     (r"\b0x[0-9a-f]+", "N"),
+    (r"\bALG_DOT_\w+", "ALGORITHM"),
     (r"[\w./~+-]*/([\w.-]+\.\w+)(:\d+)*", r"\1"),
     (r"(\.(cc|h|cpp|inc|py)):\d+", r"\1"),
     (r"(%|\bloc\(|tensor<|\bShapedArray|\w+\[[\d,<=@\w ]*\]\{).*", ""),  # An instruction, and whatever follows it.

@@ -1,10 +1,12 @@
 """Decides whether a failure is a fault that is already on record."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
+from opsuite.cases.cores import holds_within
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
 from opsuite.runner.outcome import Outcome
@@ -13,6 +15,8 @@ from opsuite.triage.neighbourhood import simpler
 from opsuite.triage.variation import distance
 
 _MAX_FAULTS_IN_ONE_CASE = 4
+# These hold so many rewrites that two faults may well share one.
+_BROAD = r"algsimp|simplif|fusion|spmd|layout|_level"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +33,15 @@ def agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
         return False
     if outcome.specific and not (finding.known and finding.known.get("catalogue")):
         return True
-    return case == finding.case or any(condition.holds(case.features) for condition in finding.conditions)
+    return case == finding.case or any(holds_within(condition, case) for condition in finding.conditions)
+
+
+def same_stage(a: Finding, b: Finding) -> bool:
+    """Whether two shrunk findings need the same types and contexts, and go away with the same narrow option."""
+    workaround = a.blame.get("workaround")
+    if not workaround or workaround != b.blame.get("workaround") or re.search(_BROAD, str(workaround)):
+        return False
+    return len({(f.case.op, f.case.options, f.case.context.kinds, f.outcome.symptom) for f in (a, b)}) == 1
 
 
 def is_jax_own(worker: Worker, case: Case, outcome: Outcome) -> bool:
@@ -66,7 +78,7 @@ def _without(conditions: tuple[Condition, ...], case: Case, domain: Domain) -> C
         free = [
             other
             for other in near
-            if not any(condition.holds(other.features) for condition in conditions)
+            if not any(holds_within(condition, other) for condition in conditions)
             and (empty or other.plan.reference.output.type.size)
         ]
         if free:

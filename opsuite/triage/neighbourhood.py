@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import RESULT, Context, Placement
+from opsuite.cases.cores import cores, in_context
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError
 from opsuite.ops.base import Geometry
@@ -14,6 +15,7 @@ from opsuite.ops.expand.geometry import Expand
 from opsuite.program import edits
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.records import changed, replaced
+from opsuite.strategies.choices import Choices
 
 # One of each family, and both where two members of a family often part ways.
 _SAMPLE_DTYPES = ["float32", "int32", "bfloat16", "float16", "float64", "complex64", "int8", "uint8", "bool"]
@@ -44,6 +46,15 @@ def further(case: Case, domain: Domain) -> list[Case]:
     return [other for other in _inside(domain, others) if other != case and other.plan.reference.work < 10**8]
 
 
+def wandered(case: Case, domain: Domain, choices: Choices) -> Case:
+    """A case in the domain a few parameters further on, or `case` itself."""
+    for _ in range(3):
+        if geometries := list(case.geometry.further()):
+            step = next(_with_geometry(case, choices.pick(geometries)), case)
+            case = step if step.plan.reference.work < 10**6 and not domain.excludes(step) else case
+    return case
+
+
 def is_identity(case: Case) -> bool:
     """Whether the operator does nothing, so that any fault is the context's."""
     geometry = case.geometry
@@ -60,6 +71,8 @@ def _inside(domain: Domain, cases: Iterable[Case]) -> list[Case]:
 
 def _simpler(case: Case, unit: int) -> Iterator[Case]:
     context = case.context
+    for core in cores(case):
+        yield from in_context(core, case)
     yield from changed(case, context=Context())
     for field in dataclasses.fields(context):
         for plainer in changed(context, **{field.name: field.default}):

@@ -13,7 +13,7 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Worker
 from opsuite.triage import examination
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.matching import agrees, is_jax_own, match
+from opsuite.triage.matching import agrees, is_jax_own, match, same_stage
 from opsuite.triage.trials import Trials
 
 _CONFIRMATIONS = 3
@@ -187,9 +187,9 @@ class Triage:
         if self._seconds:
             finding = examination.shrunk(finding, trials, failure.like.case if failure.like else None)
         kept = finding if failure.like else self._same_as(finding)
-        if kept.id == finding.id and not kept.blame and self._seconds:
+        if kept.case == finding.case and not kept.blame and self._seconds:
             trials.limit(max(trials.seconds_left, self._seconds / 4))
-            kept = examination.blamed(kept, trials)
+            kept = self._same_as(examination.blamed(kept, trials))
         is_new = not self.ledger.has(kept) or kept.id in self._placeholder_ids()
         self._placeholders = {kind: f for kind, f in self._placeholders.items() if f.id != kept.id}
         self.ledger.count(kept := self.ledger.store(kept), failure.seconds)
@@ -224,11 +224,15 @@ class Triage:
         self.ledger.refresh()
         placeholders = self._placeholder_ids()
         for other in self.ledger.on_record(finding.target):
-            if other.id in placeholders or other.flaky or not other.outcome.same_symptom(finding.outcome):
+            if (
+                other.id in (finding.id, *placeholders)
+                or other.flaky
+                or not other.outcome.same_symptom(finding.outcome)
+            ):
                 continue
             if agrees(other, finding.case, finding.outcome) and (other.shrunk != "no" or other.known):
                 return other if self.ledger.has(other) else _adopted(finding, other)
-            if other.known or not agrees(finding, other.case, other.outcome):
+            if other.known or not (agrees(finding, other.case, other.outcome) or same_stage(finding, other)):
                 continue
             if other.shrunk == "no":  # An earlier session had no time for it.
                 left = tuple(case for case in other.others if not agrees(finding, case, other.outcome))

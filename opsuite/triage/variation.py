@@ -15,7 +15,7 @@ from opsuite.runner.outcome import Outcome
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.choices import Choices
 from opsuite.strategies.drawing import draw_case
-from opsuite.triage.neighbourhood import further, is_identity, simpler
+from opsuite.triage.neighbourhood import further, is_identity, simpler, wandered
 from opsuite.triage.trials import Trials
 
 _WALKERS, _STEPS = 4, 4
@@ -72,12 +72,7 @@ def _grow(case: Case, outcome: Outcome, trials: Trials) -> None:
     choices = Choices.seeded(case.id)
     walkers = [case] * _WALKERS
     for _ in range(_STEPS):
-        steps = []
-        for walker in walkers:
-            for _ in range(2):
-                options = [step for step in further(walker, trials.domain) if step.plan.reference.work < 10**6]
-                walker = choices.pick(options) if options else walker
-            steps.append(walker)
+        steps = [wandered(walker, trials.domain, choices) for walker in walkers]
         results = dict(trials.each(steps, width=len(steps)))
         walkers = [
             new if new in results and results[new].same_symptom(outcome) else old for old, new in zip(walkers, steps)
@@ -146,4 +141,4 @@ def _cover(
 def _ordinary_features(op: str) -> list[Features]:
     """Shows how general a need is."""
     domain, bounds = Domain(ops=[op]), Bounds()
-    return [case.features for i in range(150) if (case := draw_case(Choices.seeded("ordinary", i), domain, bounds))]
+    return [case.features for i in range(100) if (case := draw_case(Choices.seeded("ordinary", i), domain, bounds))]

@@ -1,0 +1,64 @@
+"""The plain convolutions and dots inside a vendor operator, so that one fault is one finding under any of them."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+
+from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition
+from opsuite.cases.context import RESULT, Context, Placement
+from opsuite.errors import CaseError
+from opsuite.ops.conv.step import ConvStep
+from opsuite.ops.dot.geometry import Dot
+from opsuite.ops.dot.step import DotStep
+from opsuite.program.records import changed
+
+
+def cores(case: Case) -> list[Case]:
+    """Each as a case of its own, with the precision but no other context."""
+    found = []
+    for node in case.plan.uses[0].nodes if case.op not in ("conv", "dot") else ():
+        if isinstance(step := node.step, ConvStep | DotStep):
+            lhs, rhs = (operand.type for operand in node.operands)
+            geometry = step.conv if isinstance(step, ConvStep) else Dot.of(lhs.shape, rhs.shape, step.dimension_numbers)
+            with contextlib.suppress(CaseError):
+                context = Context(precision=step.precision)  # type: ignore[arg-type]
+                found.append(Case(geometry, lhs.dtype, step.result_dtype, rhs.dtype, context, case.seed))
+    return list(dict.fromkeys(found))
+
+
+def holds_within(condition: Condition, case: Case) -> bool:
+    """Whether the condition holds of the case, or of one of its cores in the case's context."""
+    if condition.needs.get("op") in (None, case.op):
+        return condition.holds(case.features)
+    own = case.geometry.features()
+    around = {name: value for name, value in case.features.items() if name not in own and name != "mixed_result"}
+    return any(condition.holds(around | core.features) for core in cores(case))
+
+
+def in_context(core: Case, case: Case) -> Iterator[Case]:
+    """The core alone, and then with as much of the case's context as fits."""
+    yield core
+    context = case.context
+    around = dataclasses.replace(
+        core.context,
+        eager=context.eager,
+        constants=tuple(constant for constant in context.constants if constant.operand < 2),
+        neighbours=tuple(neighbour for neighbour in context.neighbours if neighbour.on < 2),
+        transforms=tuple(t for t in context.transforms if max(t.operands) < 2),
+    )
+    yield from changed(core, context=around)
+    if not (sharding := context.sharding):
+        return
+    old, new = case.geometry.roles(), core.geometry.roles()
+    assert new
+    # Axes correspond by role where the roles agree, and else the last two are tried.
+    for from_last in (None, 1, 2):
+        splits = {}
+        for split in sharding.splits:
+            array = RESULT if split.array == RESULT else min(split.array, 1)
+            role, roles = old[split.array][split.axis] if old else "", new[array]
+            axis = roles.index(role) if role in roles and not from_last else max(0, len(roles) - (from_last or 1))
+            splits[array, split.over] = Placement(array, axis, split.over)
+        moved = dataclasses.replace(sharding, splits=tuple(splits.values()), replicated=())
+        yield from changed(core, context=dataclasses.replace(around, sharding=moved))
