@@ -52,6 +52,9 @@ class Case:
     def __repr__(self) -> str:
         return f"Case.from_json({self.to_json()!r})"
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # Or Hypothesis would print every field, defaults included.
+
     @property
     def op(self) -> str:
         return self.geometry.op

@@ -1,6 +1,7 @@
 """The cases that a session may draw, or that a target takes."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from opsuite.cases.condition import Condition, Need
 from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
 from opsuite.ops.base import CONTEXTS
+from opsuite.program.arithmetic import Contraction
 from opsuite.program.dtypes import DTYPES, canonical
 
 
@@ -60,12 +62,15 @@ class Domain:
         def common(a: Sequence[Any] | None, b: Sequence[Any] | None) -> Any:
             return b if a is None else a if b is None else [item for item in a if item in b]
 
+        for name in self.where.keys() & other.where.keys():
+            if self.where[name] != other.where[name]:
+                raise InputError(f"one domain asks for {name}={self.where[name]} and the other for {other.where[name]}")
         return Domain(
             ops=common(self.ops, other.ops),
             dtypes=common(self.dtypes, other.dtypes),
             result_dtypes=common(self.results, other.results),
             ranks=common(self.ranks, other.ranks),
-            multiple=max(self.multiple, other.multiple),
+            multiple=math.lcm(self.multiple, other.multiple),
             contexts=common(self.contexts, other.contexts),
             devices=min(self.devices, other.devices),
             where={**self.where, **other.where},
@@ -82,6 +87,9 @@ class Domain:
         for type in (operand.type for operand in use.operands[:2]):
             if type.dtype not in self.dtypes:
                 return f"dtype {type.dtype}"
+        # Of a vendor operator, a target's function sees the operands of the contractions inside.
+        inner = [operand for node in use.nodes if isinstance(node.step, Contraction) for operand in node.operands]
+        for type in (operand.type for operand in inner or use.operands[:2]):
             if self.ranks is not None and type.rank not in self.ranks:
                 return f"rank {type.rank}"
             if self.multiple > 1 and any(size == 0 or size % self.multiple for size in type.shape):

@@ -63,7 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
         )
 
     command("replay", "replaying.replay", "run the stored findings again").add_argument("ids", nargs="*", metavar="ID")
-    command("test", "testing.test", "run the absltest suites; other arguments go to absltest").add_argument(
+    command("test", "testing.test", "run the absltest suites; takes --seed N|random, and absltest's own").add_argument(
         "--tier", action="append", metavar="TIER", help="quick (the default), pre-checkin, nightly or known-bug"
     )
     command("explain", "findings.explain", "say all that is known of a finding").add_argument("id", metavar="ID")

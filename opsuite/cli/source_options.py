@@ -42,7 +42,8 @@ def sources_from(args: argparse.Namespace, names: Sequence[str]) -> Sources:
         tiers=tuple(args.tier or ()),
         strict=args.strict,
     )
-    limits = getattr(args, "max_elements", None) or MAX_ELEMENTS, getattr(args, "max_work", None) or MAX_WORK
+    # Well inside the limits, since a case that only just fits them takes many seconds.
+    limits = args.max_elements or MAX_ELEMENTS // 8, args.max_work or MAX_WORK // 32
     return Sources(names, options, _warn, limits if args.scale_down else None)
 
 

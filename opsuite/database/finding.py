@@ -100,10 +100,26 @@ class Finding:
             raise InputError(str(error).rpartition("() ")[2]) from None
         if not re.fullmatch(r"[\w-]+", finding.id) or finding.outcome.verdict not in FAILURES:
             raise InputError("its id or its verdict is not valid")
+        for name, keys in _NESTED.items():
+            part = finding.outcome.evidence if name == "evidence" else getattr(finding, name)
+            if not isinstance(part or {}, dict) or (
+                part and keys[0] in (*part, "summary") and not part.keys() >= set(keys)
+            ):
+                raise InputError(f"its {name} must be an object with {', '.join(keys)}")
+        if finding.known and finding.known.get("fixed_in"):
+            version(finding.known["fixed_in"])
+        if finding.variation.get("nearest_pass"):
+            Case.from_json(finding.variation["nearest_pass"])
         return finding
 
 
 _JSON_NAMES: dict[type, str] = {str: "string", dict: "object", list: "list"}
+# Evidence has its keys only where it has the first, since that of a crash is of another kind.
+_NESTED = {
+    "blame": ("summary",),
+    "releases": ("summary",),
+    "evidence": ("where", "wrong", "total", "pattern", "varies", "fill", "elements"),
+}
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("id", "backend", "target", "shrunk", "reproducer"), str),
     **dict.fromkeys(("outcome", "variation", "blame", "flaky", "known", "releases"), dict),

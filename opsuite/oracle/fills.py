@@ -39,8 +39,7 @@ class Fills:
 
     def __init__(self, program: Program, seed: int, device: Device):
         self.program, self.seed, self.device = program, seed, device
-        self.weak = False
-        """Whether some product never counted, or the result was nearly all zeros."""
+        self._partial, self._most_nonzero = False, 0
         self._fixed: Recipes = {}
         self._steps = [node for node in program.needed() if node.step]
         self._contractions = [node for node in self._steps if isinstance(forward_step(node), Contraction)]
@@ -55,7 +54,7 @@ class Fills:
         first, masks = self._exact()
         inputs, value = self.program.inputs, first.evaluation.result.value
         self._fixed = {name: first.recipes[name] for name, spec in inputs.items() if spec.constant}
-        self.weak = first.evaluation.strain > 1 or int(np.count_nonzero(value)) * 20 <= value.size
+        self._partial = first.evaluation.strain > 1
         makers: list[Callable[[], Fill | None]] = [lambda: first]
         if len(self._fixed) < len(inputs) and value.size:
             if any(spec.live is not None for spec in inputs.values()):
@@ -65,11 +64,17 @@ class Fills:
                 makers += [self._long_sum, self._random]
         affordable = max(len(makers), _WORK_BUDGET // (self.program.work + 1))
         masks = masks[: affordable - len(makers)] if len(makers) > 1 else []
-        self.weak |= max(recipe.period for recipe in first.recipes.values()) > 1 + len(masks)
+        self._partial |= max(recipe.period for recipe in first.recipes.values()) > 1 + len(masks)
         for make in makers + masks:
             fill = make()
             if fill and not fill.evaluation.overflows:
+                self._most_nonzero = max(self._most_nonzero, int(np.count_nonzero(fill.evaluation.result.value)))
                 yield fill
+
+    @property
+    def weak(self) -> bool:
+        """After iterating: whether some product never counted, or every result was nearly all zeros."""
+        return self._partial or self._most_nonzero * 20 <= self.program.output.type.size
 
     def evaluate(self, recipes: Recipes, arrays: dict[str, np.ndarray], transforms: bool = False) -> Evaluation:
         quanta = {name: recipe.quantum for name, recipe in recipes.items()}

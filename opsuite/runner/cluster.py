@@ -329,8 +329,8 @@ class _RemoteWorker(Worker):
     """Stands in for the `Worker` in an actor. A request whose actor is lost is made again on another."""
 
     def __init__(self, settings: Settings, lanes: _Lanes, lane: int):
-        self.settings, self._lanes, self._lane = settings, lanes, lane
-        self._cancelled, self._fresh = threading.Event(), False
+        super().__init__(settings, lane, start=False)
+        self._lanes, self._fresh = lanes, False
 
     def _call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
         fresh, self._fresh = self._fresh, False

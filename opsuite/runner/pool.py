@@ -36,9 +36,9 @@ class Pool:
     def info(self) -> dict[str, Any]:
         return self.submit(lambda worker: worker.info()).result()
 
-    @property
+    @functools.cached_property
     def domain(self) -> Domain:
-        """What the target and the devices can take."""
+        """What the target and the devices can take. The first reading needs an idle worker."""
         info = self.info
         return Domain.from_json(info["domain"]) & Domain(devices=info["environment"]["devices"])
 

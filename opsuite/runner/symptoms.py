@@ -12,6 +12,7 @@ _NORMAL_FORMS = (
     (r"Failed to get configs for: .*?Example failure: ", ""),
     (r"during context \[[^]]*\]: ", ""),
     (r"\b0x[0-9a-f]+", "N"),
+    (r"\{'\w+': \d.*?\}", ""),
     (r"\bALG_DOT_\w+", "ALGORITHM"),
     (r"[\w./~+-]*/([\w.-]+\.\w+)(:\d+)*", r"\1"),
     (r"(\.(cc|h|cpp|inc|py)):\d+", r"\1"),

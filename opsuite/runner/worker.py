@@ -45,9 +45,10 @@ class Cancelled(Exception):
 class Worker:
     """One supervised child, replaced whenever it dies, hangs or may be poisoned. For one thread at a time."""
 
-    def __init__(self, settings: Settings, lane: int = 0):
+    def __init__(self, settings: Settings, lane: int = 0, start: bool = True):
+        """With `start`, JAX is imported in the background right away."""
         self.settings, self._lane = settings, lane
-        self._process: Process | None = Process(settings, lane)
+        self._process = Process(settings, lane) if start else None
         self._info: dict[str, Any] | None = None
         self._pid = self._served = self._base_memory = 0
         self._recent: collections.deque[float] = collections.deque(maxlen=50)
@@ -145,6 +146,10 @@ class Worker:
     def cancel(self) -> None:
         """From any thread: makes this and every later request raise `Cancelled`."""
         self._cancelled.set()
+
+    def resume(self) -> None:
+        """Undoes `cancel`."""
+        self._cancelled.clear()
 
     def close(self) -> None:
         if self._process:

@@ -1,6 +1,9 @@
 """Runs stored findings again."""
 
 import dataclasses
+from typing import Any
+
+from packaging.version import Version
 
 from opsuite.database.finding import Finding, version
 from opsuite.runner.outcome import Outcome
@@ -25,6 +28,10 @@ class Replayed:
         return self.status in (STILL_FAILING, BACK_AGAIN) and not self.known
 
 
+def _release(sighting: dict[str, Any]) -> Version:
+    return version(sighting["environment"]["versions"]["jax"])
+
+
 def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     settings = worker.settings
     if finding.backend != settings.backend_label:
@@ -40,13 +47,13 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     environment, database = ledger.environment, ledger.database
     here, sightings = version(environment["versions"]["jax"]), database.sightings(finding)
     # A pass on a later release says nothing against a failure on an earlier one.
-    so_far = [s for s in sightings if version(s["environment"]["versions"]["jax"]) <= here]
+    so_far = sorted((s for s in sightings if _release(s) <= here), key=_release)
     was_fixed = bool(so_far) and so_far[-1]["verdict"] == "pass"
     verdict = "pass" if outcome.passed else outcome.verdict
     if not sightings or (sightings[-1]["verdict"], sightings[-1]["environment"]) != (verdict, environment):
         ledger.write(lambda: database.add_sighting(finding, verdict, int(outcome.failed), environment))
     if outcome.passed:
-        failed_on = [version(s["environment"]["versions"]["jax"]) for s in sightings if s["verdict"] != "pass"]
+        failed_on = [_release(s) for s in sightings if s["verdict"] != "pass"]
         if (
             finding.known
             and not finding.known.get("fixed_in")

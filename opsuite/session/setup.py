@@ -25,7 +25,7 @@ def settings_from(args: argparse.Namespace) -> Settings:
     if args.jax:
         from opsuite.releases.environments import python_for
 
-        python = python_for(args.jax, args.backend)
+        python = python_for(args.jax, "cpu" if args.lower_only else args.backend)
     if args.target and args.target.endswith(".py") and not Path(args.target).is_file():
         raise InputError(f"the target {args.target} is not a file")
     if not re.fullmatch(r"\w+", args.backend):

@@ -60,7 +60,7 @@ class Bench(Pool):
         """After Ctrl-C or a runner's timeout: the answer in flight must not be taken for the next case's."""
         self.worker.cancel()
         self.submit(lambda worker: worker.close()).result()
-        self.worker._cancelled.clear()
+        self.worker.resume()
 
     def rest(self) -> None:
         """Frees the memory and the device until the next case."""

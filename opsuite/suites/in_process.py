@@ -1,7 +1,6 @@
 """A worker that is no process: cases run in the caller's own."""
 
 import dataclasses
-import threading
 from typing import Any
 
 from opsuite.cases.case import Case
@@ -25,8 +24,7 @@ class InProcess(Worker):
             raise InputError("in_process excludes python and jax")
         if not settings.lower_only and jax.default_backend() != settings.backend:
             raise CannotRun(f"this process runs JAX on {jax.default_backend()}, and not on {settings.backend}")
-        self.settings, self._process, self._pid, self._served = settings, None, 0, 0
-        self._cancelled = threading.Event()
+        super().__init__(settings, start=False)
         self.hold(target)
 
     def hold(self, target: Any) -> None:

@@ -43,6 +43,7 @@ class Triage:
         self, pool: Pool, ledger: Ledger, shrink_seconds: float, announce: Callable[[Finding], None] = lambda _: None
     ):
         self.pool, self.ledger, self._seconds, self._announce = pool, ledger, shrink_seconds, announce
+        self._domains = {plain: Trials(pool, 0, plain).domain for plain in (False, True)}
         self.pending: list[Failure] = []
         self._placeholders: dict[tuple[str, ...], Finding] = {}
         self._lock = threading.Lock()
@@ -159,7 +160,7 @@ class Triage:
                 on_record += self._examined(None)
             elif not failure.confirmed and is_jax_own(worker, case, outcome):
                 return self._match(worker, dataclasses.replace(failure, plain=True))
-        domain = Trials(self.pool, 0, failure.plain).domain
+        domain = self._domains[failure.plain]
         result = match(case, outcome, on_record, domain, lambda case: worker.run(case, plain=failure.plain))
         stored = [finding for finding in result.findings if self.ledger.has(finding)]
         if result.rest:

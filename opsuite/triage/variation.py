@@ -32,8 +32,13 @@ _OPERATOR_FREE = "|".join(
 )
 
 
-def distance(a: Features, b: Features) -> int:
-    return sum(a.get(name) != b.get(name) for name in a.keys() | b.keys() if "_not_multiple_of_" not in name)
+def distance(a: Features, b: Features) -> float:
+    """How many features differ; two sizes count by their ratio."""
+
+    def gap(x: Any, y: Any) -> float:
+        return abs(math.log2((1 + x) / (1 + y))) if type(x) is type(y) is int else x != y
+
+    return sum(gap(a.get(name), b.get(name)) for name in a.keys() | b.keys() if "_not_multiple_of_" not in name)
 
 
 def vary(case: Case, outcome: Outcome, trials: Trials) -> tuple[Condition, dict[str, Any]]:
@@ -128,6 +133,8 @@ def _cover(
         others = (other.ruled_out for other in chosen if other is not atom and other.rank <= max(atom.rank, 1))
         if atom.ruled_out <= frozenset().union(*others):
             chosen.remove(atom)
+    if left:  # The true condition is one that features cannot say, so the far-fetched needs are accidents.
+        chosen = [atom for atom in chosen if atom.rank < 2]
     needs: dict[str, Need] = {}
     for atom in chosen:
         earlier = needs.get(atom.name)

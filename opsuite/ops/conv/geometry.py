@@ -207,7 +207,14 @@ class Conv(Geometry):
         for index, letter in enumerate(spatial_letters(rank)):
             rename = str.maketrans(spatial_letters(rank).replace(letter, ""), spatial_letters(rank - 1), letter)
             layout = tuple(layout.translate(rename) for layout in self.layouts)
-            yield from changed(self, windows=without(self.windows, index), layout=layout)
+            rest = without(self.windows, index)
+            yield from changed(self, windows=rest, layout=layout)
+            # What a fault needs may be spread over two axes, and do as well on one.
+            special = {
+                name: value for name, value in vars(self.windows[index]).items() if value != getattr(Window, name)
+            }
+            for merged in changed(rest[-1], **special) if rest and index < rank - 1 else ():
+                yield from changed(self, windows=(*rest[:-1], merged), layout=layout)
         yield from changed(self, layout=None)
         if self.layout and self.layout != channels_last(rank):
             yield from changed(self, layout=channels_last(rank))

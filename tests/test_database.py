@@ -1,0 +1,133 @@
+import concurrent.futures
+import dataclasses
+import errno
+import json
+import os
+
+import pytest
+from core_tools import matmul
+
+from opsuite.cases.condition import Condition
+from opsuite.database.finding import Finding
+from opsuite.database.store import Database
+from opsuite.errors import InputError
+from opsuite.runner.outcome import Outcome
+from opsuite.triage.importing import take_in
+from opsuite.triage.ledger import Ledger
+
+ENVIRONMENT = {"backend": "cpu", "versions": {"jax": "0.9.0"}}
+
+
+def finding(k, **fields):
+    first = Finding.first_seen(matmul(2, k, 2), Outcome("wrong", "ünïcode", "wrong values"), "cpu", None)
+    return dataclasses.replace(first, **fields)
+
+
+def test_a_finding_round_trips_and_is_found_by_a_prefix(tmp_path):
+    full = finding(3, original=matmul(9, 9, 9), conditions=(Condition({"k": {"min": 3}}),), others=(matmul(1, 5, 1),))
+    Database(tmp_path).save(full)
+    assert Database(tmp_path).find(full.id[:4]) == full
+    with pytest.raises(InputError, match="no finding 'zz'"):
+        Database(tmp_path).find("zz")
+    Database(tmp_path).save(finding(4))
+    with pytest.raises(InputError, match="could be any of"):
+        Database(tmp_path).find("")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "problem"),
+    [
+        (lambda text: text[:60], "line 5"),
+        (lambda text: "<<<<<<< HEAD\n" + text, "line 1"),
+        (lambda text: "[]", "no format number"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "upgrade opsuite"),
+        (lambda text: text.replace('"data_version": 1', '"data_version": 2'), "upgrade opsuite"),
+        (lambda text: text.replace('"dot"', '"dit"'), "op='dit'"),
+        (lambda text: text.replace('"backend"', '"back"'), "'back'"),
+        (lambda text: text.replace('"cpu"', "7"), "backend must be a JSON string"),
+    ],
+)
+def test_a_damaged_or_newer_entry_is_named_and_left_intact(tmp_path, spoil, problem):
+    database, bad, good = Database(tmp_path), finding(3), finding(4)
+    database.save(bad), database.save(good)
+    path = tmp_path / "findings" / f"{bad.id}.json"
+    path.write_text(spoiled := spoil(path.read_text()))
+    assert database.findings() == [good] and problem in database.problems[path]
+    with pytest.raises(OSError, match="left as it is"):
+        database.save(bad)
+    assert path.read_text() == spoiled
+
+
+def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
+    Database(tmp_path).save(stored := finding(3))
+    path = tmp_path / "findings" / f"{stored.id}.json"
+    text = path.read_text().replace("\n", "\r\n")
+    for encoding in ("utf-8-sig", "utf-16"):
+        path.write_bytes(text.encode(encoding))
+        assert Database(tmp_path).findings() == [stored]
+
+
+def test_concurrent_updates_are_all_kept(tmp_path):
+    def add(n):
+        Database(tmp_path).save(finding(3), lambda stored: dataclasses.replace(stored, merged=(*stored.merged, str(n))))
+        Database(tmp_path).add_sighting(finding(3), "wrong", 1, ENVIRONMENT)
+
+    with concurrent.futures.ThreadPoolExecutor(8) as threads:
+        list(threads.map(add, range(40)))
+    (stored,) = Database(tmp_path).findings()
+    assert len(stored.merged) == len(Database(tmp_path).sightings(stored)) == 40
+
+
+def test_a_full_disk_damages_nothing_and_is_said_once(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    database, said = Database(tmp_path), []
+    database.save(old := finding(3))
+    ledger = Ledger(database, ENVIRONMENT, said.append)
+    monkeypatch.setattr(os, "fsync", full)
+    ledger.store(dataclasses.replace(old, shrunk="fully")), ledger.store(finding(4))
+    assert database.findings() == [old] and len(list(tmp_path.glob("findings/*"))) == 1
+    assert len(said) == 1 and "No space left" in said[0] and ledger.has(finding(4))
+
+
+def test_outputs_take_the_writes_and_the_folder_is_still_read(tmp_path):
+    Database(tmp_path / "tree").save(old := finding(3))
+    database = Database(tmp_path / "tree", tmp_path / "outputs")
+    database.save(finding(4)), database.update(old, known={"note": "n"})
+    assert len(database.findings()) == 2 and database.find(old.id).known
+    assert Database(tmp_path / "tree").findings() == [old]
+
+
+def test_merging_keeps_ids_sightings_and_acceptance(tmp_path):
+    database, kept, duplicate = Database(tmp_path), finding(3), finding(4, known={"note": "filed"})
+    for each in (kept, duplicate):
+        database.save(each), database.add_sighting(each, "wrong", 2, ENVIRONMENT)
+    database.merge(kept, duplicate)
+    (merged,) = database.findings()
+    assert database.find(duplicate.id) == merged and merged.id == kept.id and merged.known == {"note": "filed"}
+    assert sum(sighting["count"] for sighting in database.sightings(merged)) == 4
+
+
+def test_shards_merge_into_one_finding_for_each_fault(tmp_path):
+    long_sum = (Condition({"k": {"min": 3}}),)
+    for name, each in (
+        ("a", finding(3, conditions=long_sum)),
+        ("b", finding(5, conditions=long_sum)),
+        ("b", finding(1)),
+    ):
+        Database(tmp_path / name).save(each), Database(tmp_path / name).add_sighting(each, "wrong", 1, ENVIRONMENT)
+    database = Database(tmp_path / "all")
+    assert [take_in(database, Database(tmp_path / name)) for name in "abb"] == [(1, 0), (1, 1), (0, 2)]
+    assert sorted(len(database.sightings(each)) for each in database.findings()) == [1, 2]
+
+
+def test_known_holds_on_later_versions_until_one_fixes_it():
+    known = finding(3, known={"note": "n", "fixed_in": "0.10.0"})
+    assert [known.is_known(v) for v in ("0.9.2", "0.10.0", "0.10.0.dev20260101", "0.12.1")] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+    assert json.loads(json.dumps(known.to_json()))["known"]["fixed_in"] == "0.10.0"

@@ -1,0 +1,55 @@
+"""Imports point one way, and the light commands stay light."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from core_tools import ROOT
+
+LAYERS = [
+    "errors",
+    "program",
+    "ops",
+    "cases",
+    "options",
+    "oracle",
+    "datasets",
+    "formats",
+    "strategies",
+    "runner",
+    "database",
+    "triage",
+    "releases",
+    "session",
+    "report",
+    "suites",
+    "cli",
+]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_those_below_it(layer):
+    paths = [*(ROOT / "opsuite" / layer).rglob("*.py"), *(ROOT / "opsuite").glob(f"{layer}.py")]
+    assert paths
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_text())):
+            names = [node.module] if isinstance(node, ast.ImportFrom) else []
+            names += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            for top, *rest in (name.split(".") for name in names):
+                assert top != "opsuite" or not rest or rest[0] in LAYERS[: LAYERS.index(layer) + 1], (path, rest)
+                assert top != "jax" or layer not in ("program", "ops", "cases", "oracle"), path
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from opsuite.cli.main import main; main(['list', 'conv-corners'])", ("jax", "hypothesis")),
+        ("import opsuite.cli.search, opsuite.strategies", ("jax",)),
+        ("import opsuite.runner.supervisor", ("hypothesis", "yaml", "packaging", "cloudpickle")),
+    ],
+)
+def test_what_is_not_imported(code, unwanted):
+    blocked = f"import sys; sys.modules.update(dict.fromkeys({unwanted!r})); {code}"
+    result = subprocess.run([sys.executable, "-c", blocked], cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

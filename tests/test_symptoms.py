@@ -1,0 +1,69 @@
+import signal
+
+import pytest
+
+from opsuite.runner import symptoms
+from opsuite.runner.refusals import is_refusal
+
+
+class JaxRuntimeError(RuntimeError):
+    pass
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        NotImplementedError("no gradient"),
+        JaxRuntimeError("UNIMPLEMENTED: Can't lower one or more integer convolutions"),
+        JaxRuntimeError("INVALID_ARGUMENT: Unsupported dot precision algorithm: 12"),
+        JaxRuntimeError("INVALID_ARGUMENT: Algorithm not supported by the emitter"),
+        JaxRuntimeError("INVALID_ARGUMENT: Unsupported primitive type S4"),
+        ValueError("The precision 'TF32_TF32_F32' is not supported by dot_general on CPU"),
+    ],
+)
+def test_clean_refusals(error):
+    assert is_refusal(error, at_the_call=False)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        JaxRuntimeError("INTERNAL: RET_CHECK failure (x.cc:1) a == b"),
+        JaxRuntimeError("INVALID_ARGUMENT: The element types of the operands to Pad do not match."),
+        ValueError("UNIMPLEMENTED"),
+        TypeError("f() got an unexpected keyword argument 'out_sharding'"),
+    ],
+)
+def test_other_exceptions_are_findings_unless_the_user_says_otherwise(error):
+    assert not is_refusal(error, at_the_call=False)
+    assert is_refusal(error, False, [f"^{type(error).__name__}: {str(error)[:3]}"])
+
+
+def test_what_an_old_release_lacks_is_a_refusal_only_at_the_call():
+    error = AttributeError("module 'jax' has no attribute 'set_mesh'")
+    assert is_refusal(error, at_the_call=True) and not is_refusal(error, at_the_call=False)
+
+
+def died(log, status=-signal.SIGABRT):
+    return symptoms.of_death(status, None, log, "compiling")
+
+
+def test_a_failed_check_is_one_symptom_whatever_its_numbers():
+    first = died("noise\nF0101 10:00:00.1  77 shape.cc:10] Check failed: a == b (1 vs. 2) f32[3]{0}\n  @ 0x1 Run()")
+    second = died("F0202 11:11:11.2 901 shape.cc:12] Check failed: a == b (40 vs. -7) bf16[9,9]{1,0}")
+    other = died("F0202 11:11:11.2 901 shape.cc:12] Check failed: a < c (40 vs. -7)")
+    assert first.same_symptom(second) and not first.same_symptom(other)
+    assert first.specific and first.summary.startswith("SIGABRT: shape.cc:10: Check failed: a == b (1 vs. 2)")
+
+
+def test_a_stray_write_is_one_symptom_however_it_ends():
+    assert died("free(): invalid pointer").same_symptom(died("", -signal.SIGSEGV))
+    assert not died("", -signal.SIGSEGV).specific
+
+
+def test_messages_lose_shapes_dtypes_and_instructions():
+    texts = (
+        "Expected f32[1,2] but got f32[4,2]: %dot.3 = f32[4,2]{1,0} dot(%a, %b)",
+        "Expected s8[] but got s8[7]: %conv.9 = s8[7]{0} convolution(%x)",
+    )
+    assert len(set(map(symptoms.normalised, texts))) == 1

@@ -1,0 +1,186 @@
+"""Sessions on a stand-in backend whose faults are predicates, so that thousands of cases take seconds."""
+
+import dataclasses
+import functools
+import itertools
+
+import pytest
+from core_tools import drawn, matmul
+
+from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition
+from opsuite.cases.cores import holds_within
+from opsuite.cases.domain import Domain
+from opsuite.database.store import Database
+from opsuite.ops.conv.geometry import Conv
+from opsuite.ops.conv.window import Window
+from opsuite.ops.gemm.geometry import Gemm
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.pool import Pool
+from opsuite.runner.settings import Settings
+from opsuite.session.replay import replay
+from opsuite.session.session import Session
+from opsuite.session.stream import stream
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.drawing import draw_case
+from opsuite.triage import examination
+from opsuite.triage.ledger import Ledger
+from opsuite.triage.neighbourhood import simpler
+from opsuite.triage.reducer import reduce
+from opsuite.triage.trials import Trials
+
+WRONG, CRASH = Outcome("wrong", "w", "wrong values"), Outcome("crash", "c", "x.cc: Check failed", specific=True)
+STRIDED = Condition({"op": "conv", "strided": True, "input_dilation": True})
+LONG_SUM = Condition({"op": "dot", "k": {"min": 9}})
+HALF_GROUPS = Condition({"op": "conv", "batch_groups": True, "dtype_family": ["half"]})
+MAPPED = Condition({"op": "expand", "vmap": True, "stretched_axis": True})
+BATCHED = Condition({"op": "dot", "batched": True, "rhs_transposed": True})
+
+
+class StandIn:
+    """Has the methods of a worker. `faults` are the target's if there is one, and `own` those of `jax.lax`."""
+
+    def __init__(self, faults, own=(), target=None, jax="1.0"):
+        self.faults, self.own, self.settings, self.jax = faults, own, Settings(target=target), jax
+        self.runs = []
+
+    def info(self):
+        environment = {"backend": "cpu", "platform": "cpu", "devices": 8, "versions": {"jax": self.jax}}
+        return {"environment": environment, "provided": [], "domain": {}}
+
+    def run(self, case, plain=False, **_):
+        self.runs.append(case)
+        for source, faults in (("target", () if plain and self.settings.target else self.faults), ("jax", self.own)):
+            for condition, outcome in faults:
+                if holds_within(condition, case):
+                    return dataclasses.replace(outcome, evidence={"digest": source})
+        return Outcome("pass")
+
+    def passes(self, *_):
+        return []
+
+    def freshen(self):
+        pass
+
+    cancel = close = freshen
+
+
+@pytest.fixture(autouse=True)
+def _without_scripts_or_catalogue(monkeypatch):
+    monkeypatch.setenv("OPSUITE_NO_CATALOGUE", "1")
+    monkeypatch.setattr(examination, "_reports", lambda *_: ("none", {}))
+
+
+def run(folder, worker, cases, shrink_seconds=300):
+    with Pool(worker.settings, [worker]) as pool:
+        session = Session(pool, Ledger(Database(folder), worker.info()["environment"], print), shrink_seconds)
+        session.run(iter(cases))
+    return list(session.ledger.tallies.values())
+
+
+def conv(dtype="f32", batch_groups=1, **window):
+    return Case(Conv(batch=3, batch_groups=batch_groups, windows=(Window(size=9, kernel=3, **window),)), dtype)
+
+
+def accept_all(folder):
+    for finding in Database(folder).findings():
+        Database(folder).update(finding, known={"note": "filed"})
+
+
+def test_the_reducer_ends_where_no_single_step_still_fails():
+    worker, failing = StandIn([(STRIDED, WRONG)]), [c for c in drawn(250, ops=["conv"]) if STRIDED.holds(c.features)]
+    with Pool(worker.settings, [worker]) as pool:
+        for case in failing[:10]:
+            result = reduce(case, WRONG, Trials(pool, 300))
+            assert result.minimal and not any(worker.run(other).failed for other in simpler(result.case, Domain()))
+            assert result.case == Case(Conv(windows=(Window(stride=2, input_dilation=2),)))
+
+
+def test_the_reducer_keeps_to_the_same_fault():
+    worker = StandIn([(Condition({"op": "dot", "k": {"max": 3}}), CRASH), (Condition({"op": "dot"}), WRONG)])
+    with Pool(worker.settings, [worker]) as pool:
+        assert reduce(matmul(5, 50, 5), WRONG, Trials(pool, 300)).case.geometry.contracting == (4,)
+
+
+def test_five_faults_at_once_give_five_findings_with_their_conditions(tmp_path):
+    faults = [(STRIDED, WRONG), (LONG_SUM, WRONG), (HALF_GROUPS, WRONG), (MAPPED, WRONG), (BATCHED, CRASH)]
+    domain = Domain(ops=["conv", "dot", "expand"])
+    cases = list(itertools.islice(stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), 0, domain), 300))
+    tallies = run(tmp_path, worker := StandIn(faults), cases)
+    assert len(tallies) == len(Database(tmp_path).findings()) == 5
+    assert sum(tally.count for tally in tallies) >= sum(worker.run(case).failed for case in cases)
+    for truth, _ in faults:
+        (stated,) = (t.finding.conditions[0] for t in tallies if truth.holds(t.finding.case.features))
+        both, either = (sum(f((truth.holds(c.features), stated.holds(c.features))) for c in cases) for f in (all, any))
+        assert both >= 0.9 * either, (str(truth), str(stated))
+
+
+def test_a_fault_hit_through_a_vendor_operator_is_the_same_finding(tmp_path):
+    (tally,) = run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [Case(Gemm(k=20)), Case(Gemm(m=2, k=30)), matmul(9, 40, 9)])
+    assert (tally.finding.case.op, tally.count) == ("dot", 3)
+
+
+def test_a_known_fault_does_not_hide_another_in_the_same_case(tmp_path):
+    run(tmp_path, StandIn([(STRIDED, WRONG)]), [conv(stride=2, input_dilation=2)])
+    accept_all(tmp_path)
+    both = conv("bf16", 2, stride=3, input_dilation=2)
+    assert [t.finding.known for t in run(tmp_path, StandIn([(STRIDED, WRONG)]), [both])] == [{"note": "filed"}]
+    new = [
+        t.finding
+        for t in run(tmp_path, StandIn([(STRIDED, WRONG), (HALF_GROUPS, WRONG)]), [both])
+        if not t.finding.known
+    ]
+    assert len(new) == 1 and HALF_GROUPS.holds(new[0].case.features)
+
+
+def test_a_known_fault_of_jax_excuses_a_target_only_where_it_is_jax_s(tmp_path):
+    case = conv(stride=2, input_dilation=2)
+    run(tmp_path, StandIn([(STRIDED, WRONG)]), [case])
+    accept_all(tmp_path)
+    (inherited,) = run(tmp_path, StandIn([], [(STRIDED, WRONG)], "kernel.py"), [case])
+    (own,) = run(tmp_path, StandIn([(STRIDED, WRONG)], [(STRIDED, WRONG)], "kernel.py"), [case])
+    assert inherited.finding.known and (own.finding.known, own.finding.target) == (None, "kernel")
+
+
+def test_a_failure_that_does_not_come_back_is_kept_as_flaky(tmp_path):
+    worker = StandIn([])
+    answers = iter([Outcome("pass"), WRONG])
+    worker.run = lambda *_, **__: next(answers, Outcome("pass"))
+    (tally,) = run(tmp_path, worker, [matmul(1, 1, 1), matmul(2, 2, 2)])
+    assert Database(tmp_path).findings()[0].flaky["before"] == [matmul(1, 1, 1).to_json()] and tally.count == 1
+
+
+def test_a_failure_is_on_disk_before_it_is_shrunk(tmp_path, monkeypatch):
+    def killed(*_):
+        raise SystemExit([finding.case for finding in Database(tmp_path).findings()])
+
+    monkeypatch.setattr(examination, "shrunk", killed)
+    with pytest.raises(SystemExit) as stop:
+        run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(3, 50, 3)])
+    assert stop.value.code == [matmul(3, 50, 3)]
+
+
+def test_without_shrinking_nothing_is_lost_and_the_id_outlives_a_later_shrink(tmp_path):
+    cases = [matmul(2, k, 2) for k in (20, 30, 40)]
+    (first,) = run(tmp_path, StandIn([(LONG_SUM, WRONG)]), cases, shrink_seconds=0)
+    assert first.count == 3 and {first.finding.case, *first.finding.others} == set(cases)
+    run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(3, 50, 3)])
+    (stored,) = Database(tmp_path).findings()
+    assert (stored.id, stored.shrunk, stored.others) == (first.finding.id, "fully", ())
+
+
+def test_replay_follows_a_fault_through_releases(tmp_path):
+    run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(2, 20, 2)])
+    accept_all(tmp_path)
+
+    def on(jax, failing, target=None):
+        worker = StandIn([(LONG_SUM, WRONG)] * failing, target=target, jax=jax)
+        ledger = Ledger(Database(tmp_path), worker.info()["environment"], print)
+        result = replay(worker, ledger.database.findings()[0], ledger)
+        return result.status, result.is_new
+
+    assert on("1.1", True) == ("still failing", False)
+    assert on("1.2", False) == ("fixed", False)
+    assert on("1.1", True) == ("still failing", False)
+    assert on("1.3", True) == ("back again", True)
+    assert on("1.3", True, "kernel.py") == ("not checked", False)

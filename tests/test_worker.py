@@ -1,0 +1,160 @@
+"""Whatever a backend does to its process costs one case."""
+
+import os
+import signal
+
+import pytest
+from core_tools import alive, eventually, matmul, opsuite, start, write_cases, write_target
+
+from opsuite.cases.case import Case
+from opsuite.cases.context import Context, Neighbour, Placement, Sharding, Transform
+from opsuite.errors import CannotRun, InputError
+from opsuite.ops.conv.geometry import Conv
+from opsuite.ops.conv.window import Window
+from opsuite.runner import worker as worker_module
+from opsuite.runner.settings import Settings
+from opsuite.runner.worker import Worker
+
+UNRULY = """
+    if k == 2: print("F0101 00:00:00.0 1 tile.cc:7] Check failed: k < 2 (2 vs. 2)", file=sys.stderr); os.abort()
+    if k == 3: os.kill(os.getpid(), signal.SIGSEGV)
+    if k == 4: time.sleep(1000)
+    if k == 5: hoard = [b"x" * 10**8 for _ in range(12)]; time.sleep(1000)
+    if k == 6: print("giving up"); sys.exit(7)
+    if k == 7: os.write(1, b'{"reply": {"verdict": "wrong"}}\\n\\xff\\x00' * 20000); os.write(2, b"junk")
+    if k == 8: raise NotImplementedError("not for 8")
+    if k == 9: raise KeyError("tile")
+    if k == 10: return y[:1]
+    if k == 11: return y.astype(jnp.bfloat16)
+    if k == 12: raise NotImplementedError(f"pid={os.getpid()}")
+    if k == 13: return y + jax.pure_callback(lambda: jnp.float32(next(CALLS) == 2), jnp.zeros(()))
+    if k == 14: return jax.pure_callback(lambda: 1 / 0, y)
+"""
+
+
+@pytest.fixture(scope="module")
+def unruly(tmp_path_factory):
+    target = write_target(tmp_path_factory.mktemp("target"), UNRULY, top="CALLS = iter(range(99))")
+    with Worker(Settings(target=target, max_memory=1.0)) as worker:
+        yield worker
+
+
+def pid_of(worker):
+    return int(worker.run(matmul(2, 12, 2)).summary.partition("pid=")[2])
+
+
+@pytest.mark.parametrize(
+    ("k", "verdict", "words"),
+    [
+        (2, "crash", "SIGABRT: tile.cc:7: Check failed: k < 2"),
+        (3, "crash", "SIGSEGV while tracing"),
+        (5, "crash", "more than 1.0 GB of memory"),
+        (6, "crash", "exit status 7 while tracing: giving up"),
+        (7, "pass", ""),
+        (8, "unsupported", "not for 8"),
+        (9, "error", "KeyError: 'tile'"),
+        (10, "wrong", "shape (1, 2), not (2, 2)"),
+        (11, "wrong", "bfloat16, not float32"),
+        (13, "wrong", "4 of 4 elements wrong"),
+    ],
+)
+def test_each_misbehaviour_gets_its_verdict_and_the_next_case_runs(unruly, k, verdict, words):
+    outcome = unruly.run(matmul(2, k, 2))
+    assert outcome.verdict == verdict and words in outcome.summary
+    assert unruly.run(matmul(2, 1, 2)).verdict == "pass"
+
+
+def test_a_hang_is_killed(unruly):
+    pid = pid_of(unruly)
+    assert unruly.run(matmul(2, 4, 2), patience=0.1).verdict == "hang"
+    assert not alive(pid) and unruly.run(matmul(2, 1, 2)).passed
+
+
+def test_an_error_on_the_device_gets_a_fresh_process(unruly):
+    pid = pid_of(unruly)
+    assert unruly.run(matmul(2, 9, 2)).stage == "tracing" and pid_of(unruly) == pid
+    assert unruly.run(matmul(2, 14, 2)).stage == "running" and pid_of(unruly) != pid
+
+
+def test_a_worker_is_renewed_after_so_many_cases(unruly, monkeypatch):
+    monkeypatch.setattr(worker_module, "_MAX_CASES", 2)
+    unruly.freshen()
+    pids = [pid_of(unruly) for _ in range(3)]
+    assert pids[0] == pids[1] != pids[2]
+
+
+def test_a_killed_supervisor_is_replaced(unruly):
+    pid = pid_of(unruly)
+    os.kill(os.getsid(pid), signal.SIGKILL)
+    eventually(lambda: not alive(pid))
+    assert unruly.run(matmul(2, 1, 2)).verdict == "crash" and unruly.run(matmul(2, 1, 2)).passed
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        Context(neighbours=(Neighbour("pad", 0, 2, 2, -1, 1), Neighbour("relu")), transforms=(Transform("grad"),)),
+        Context(transforms=(Transform("jvp", (0, 1)), Transform("vmap", (1,), (2,), 1, 3)), eager=True),
+        Context(sharding=Sharding(splits=(Placement(0, 0),))),
+        Context(sharding=Sharding(splits=(Placement(0, 0), Placement(-1, 0)), explicit=True)),
+        Context(layouts=(Placement(0, 0),), donate=True, precision="highest"),
+        Context(door="conv_transpose", threads=2, every_device=True),
+        Context(mistake="extra_stride"),
+    ],
+)
+def test_jax_and_the_oracle_agree_in_every_kind_of_context(unruly, context):
+    conv = Conv(batch=2, in_features=2, out_features=3, windows=(Window(size=6, kernel=2, low=1, input_dilation=2),))
+    outcome = unruly.run(Case(conv, context=context), plain=True)
+    assert outcome.verdict == "pass", outcome
+
+
+def test_what_is_too_large_is_skipped_with_its_limit(unruly):
+    assert "--max-elements" in unruly.run(matmul(10**5, 1, 10**5)).summary
+    huge_mesh = Context(sharding=Sharding((16,), (Placement(),)))
+    assert unruly.run(matmul(2, 1, 2, context=huge_mesh)).summary == "needs 16 devices"
+
+
+def test_a_target_that_fails_to_import_says_why(tmp_path):
+    target = write_target(tmp_path, "pass", top="import no_such_module")
+    with Worker(Settings(target=target)) as worker, pytest.raises(InputError, match=r"kernel.py:4: .*no_such_module"):
+        worker.info()
+
+
+def test_a_missing_backend_is_never_replaced_by_another():
+    with Worker(Settings(backend="nonesuch")) as worker, pytest.raises(CannotRun, match="Install the PJRT plugin"):
+        worker.info()
+
+
+def test_no_worker_outlives_a_killed_parent(tmp_path):
+    marker = tmp_path / "pid"
+    target = write_target(
+        tmp_path, f"open({str(marker)!r}, 'w').write(f'{{os.getpid()}} {{os.getppid()}}'); time.sleep(999)"
+    )
+    parent = start("fuzz", "--target", target, cwd=tmp_path)
+    pids = eventually(lambda: marker.exists() and marker.read_text().split())
+    parent.kill()
+    parent.communicate()
+    eventually(lambda: not any(map(alive, pids)), 30)
+
+
+HOLDS_THE_DEVICE = """
+    import fcntl
+    DEVICE = open("device.lock", "w")
+    try:
+        fcntl.flock(DEVICE, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        open("collision", "w")
+        raise
+"""
+
+
+def test_exclusive_lets_one_process_at_a_time_hold_the_device(tmp_path):
+    target = write_target(tmp_path, "if k > 2: return y + 1", top=HOLDS_THE_DEVICE)
+    cases = write_cases(tmp_path / "cases.jsonl", matmul(2, 4, 2), matmul(2, 2, 2), matmul(3, 2, 1))
+    status, output = opsuite(
+        "run", cases, "--target", target, "--workers", 2, "--exclusive", "--shrink-time", 1, cwd=tmp_path
+    )
+    assert status == 1 and not (tmp_path / "collision").exists(), output
+    assert "Unverified" not in next(tmp_path.glob(".opsuite/reports/*/repro.py")).read_text()
+    opsuite("run", cases, "--target", target, "--workers", 2, "--shrink-time", 0, cwd=tmp_path)
+    assert (tmp_path / "collision").exists()
