@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import time
+import warnings
 
 import numpy as np
 
@@ -17,7 +18,8 @@ _START_SECONDS = 300
 
 def start_backend(settings: Settings, lane: int = 0, devices: int = 1) -> None:
     """In a fresh process."""
-    os.environ.update(environment_for(settings))
+    os.environ.update(environment_for(settings), TF_CPP_MIN_LOG_LEVEL="2")
+    warnings.filterwarnings("ignore", "Some donated buffers")
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count={devices}"
     from opsuite.runner import backend
 

@@ -153,7 +153,9 @@ class Sources:
                 self._note(entry)
                 if len(reasons) < 3:
                     reasons[entry.reason] = None
-        if self.read == before:
+        # Among several sources, one that only lacks the tier asked for is no mistake.
+        tiered = self.options.tiers and reasons and (self.read or name != self.names[-1])
+        if self.read == before and not tiered:
             raise InputError(f"{name} has no cases: {'; '.join(reasons) or 'nothing in it describes one'}")
 
     def _note(self, note: Note) -> None:

@@ -5,6 +5,7 @@ Novelty depends only on the cases before it, so a seed fixes the stream. Steerin
 what became of those cases, is the one exception.
 """
 
+import bisect
 import collections
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +23,8 @@ _CANDIDATES = 4
 # After this many draws in a row with nothing new, the domain is taken to be used up.
 _DRY_SPELL = 3000
 _DAMPING = 0.03
+_DETAILS = ("with_", "sharded_", "grad_", "vmap_", "jvp_", "constant_", "mixed_")
+_EXTENTS = ("m", "k", "n", "in_features", "out_features", "output_size", "last_axis")
 _REFUSAL_FEATURES = (
     "dtype",
     "result_dtype",
@@ -87,7 +90,7 @@ def stream(draw: Draw, seed: int, domain: Domain, steering: Steering | None = No
         rivals.clear()
         if _shape_of(case) not in seen:
             seen.add(_shape_of(case))
-            counts.update(_facts(case))
+            counts.update([*items_of(case), *_facts(case)])
             yield case
 
 
@@ -97,15 +100,24 @@ def _shape_of(case: Case) -> int:
 
 
 def _facts(case: Case) -> list[object]:
-    facts: list[object] = [*items_of(case)]
-    corners = [corner for corner in case.geometry.corners if case.features.get(corner)]
-    details = [name for name in case.features if name.startswith(("with_", "sharded_", "grad_", "vmap_", "constant_"))]
-    return facts + [(case.op, *pair) for pair in itertools.combinations([*corners, *details, case.dtype], 2)]
+    """Pairs of what a compiler may branch on: corners, types, details of the context, and how large each extent is."""
+    features = case.features
+    traits: list[object] = [corner for corner in case.geometry.corners if features.get(corner)]
+    traits += [name for name in features if name.startswith(_DETAILS)]
+    traits += [(name, _size_class(int(features[name]))) for name in _EXTENTS if name in features]
+    traits += [case.dtype, (case.dtype, case.rhs_dtype, case.result_dtype), features.get("precision")]
+    return [(case.op, *pair) for pair in itertools.combinations(traits, 2)]
+
+
+def _size_class(extent: int) -> int:
+    return bisect.bisect((2, 9, 33, 129), extent)
 
 
 def _novelty(case: Case, counts: collections.Counter[object]) -> float:
     program = case.plan.reference
     # Nothing can be wrong in an empty result, and a large case costs many small ones.
     worth = (1.0 if program.output.type.size else 0.15) / (1 + program.work / 2e7 + len(case.plan.forward.nodes) / 12)
-    unseen = sum(20 for item in items_of(case) if not counts[item])
-    return worth * (1 + unseen + sum(1 / (1 + counts[fact]) for fact in _facts(case))) ** 0.5
+    unseen = sum(not counts[item] for item in items_of(case))
+    # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.
+    pairs = _facts(case)
+    return worth * (unseen + 10 * sum(1 / (1 + counts[pair]) for pair in pairs) / len(pairs) ** 0.75) ** 0.5

@@ -1,0 +1,24 @@
+# conv f32 1x1x1 * 1x1x1 high=1 sharded(in0[1],in1[2] on 2x2 auto)
+# wrong: 1 of 2 elements wrong: -6 at [0, 0, 0], not -3
+import os
+os.environ.update({'JAX_PLATFORMS': 'cpu', 'XLA_FLAGS': '--xla_force_host_platform_device_count=4'})
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+x = np.array([3], jnp.float32).reshape((1, 1, 1))
+w = np.array([-1], jnp.float32).reshape((1, 1, 1))
+
+mesh = jax.sharding.Mesh(np.array(jax.devices()[:4]).reshape((2, 2)), ('i', 'j'))
+sharded = lambda *axes: jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*axes))
+def f(x, w):
+    t1 = lax.with_sharding_constraint(x, sharded(None, 'i', None))
+    t3 = lax.with_sharding_constraint(w, sharded(None, None, 'i'))
+    return lax.conv_general_dilated(t1, t3, (1,), ((0, 1),))
+run = jax.jit(f)
+
+result = run(x, w)
+got = np.asarray(result).astype(float)
+want = np.array([-3, 0], float).reshape((1, 1, 2))
+np.testing.assert_array_equal(got, want, 'WRONG RESULT')

@@ -1,0 +1,58 @@
+"""What one release promises the next: its databases open, and its catalogue and docs hold together."""
+
+import json
+import re
+import runpy
+import shutil
+
+from core_tools import ROOT, opsuite
+
+from opsuite.database.catalogue import FOLDER
+from opsuite.database.store import Database
+from opsuite.triage.matching import agrees
+
+STORED = ROOT / "tests/samples/database-1"
+
+
+def test_a_database_of_format_1_opens_whole():
+    database = Database(STORED)
+    findings = database.findings()
+    assert {finding.outcome.verdict for finding in findings} == {"wrong", "error", "crash"}
+    assert all(database.sightings(finding) for finding in findings) and database.runs() and not database.problems
+    for finding in findings:
+        assert json.loads(json.dumps(finding.to_json())) == json.loads(
+            (STORED / f"findings/{finding.id}.json").read_text()
+        )
+
+
+def test_its_cases_replay_on_the_same_data(tmp_path):
+    shutil.copytree(STORED, tmp_path / "db")
+    status, output = opsuite("replay", "--db", "db", "--target", STORED / "faulty.py", cwd=tmp_path)
+    assert status == 1 and "3 still failing" in output and "(known)" in output
+    # The summary of a wrong result quotes values, which only the same data gives again.
+    assert all(finding.outcome.summary in output for finding in Database(STORED).findings())
+
+
+def test_each_shipped_fault_is_whole_and_matches_its_own_case():
+    database = Database(FOLDER)
+    findings = {finding.id: finding for finding in database.findings()}
+    assert findings
+    for finding in findings.values():
+        assert finding.known["catalogue"] == finding.id and finding.reproducer == "verified"
+        assert any(condition.holds(finding.case.features) for condition in finding.conditions), finding.id
+        assert agrees(finding, finding.case, finding.outcome) and database.sightings(finding)
+        assert finding.known.get("same_as", finding.id) in findings
+        assert finding.known["kind"] != "wrong result" or finding.known["promise"]
+        compile(database.report_path(finding, "repro.py").read_text(), finding.id, "exec")
+    assert not database.problems
+
+
+def test_the_page_of_known_faults_is_current():
+    generator = runpy.run_path(str(ROOT / "docs/make_known_faults.py"))
+    assert generator["PAGE"].read_text() == generator["page"]()
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for link in re.findall(r"\]\((?!https?:|#)([\w./-]+\.\w+)(?:#[\w-]+)?\)", page.read_text()):
+            assert (page.parent / link).exists(), (page.name, link)
