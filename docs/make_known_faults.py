@@ -22,7 +22,7 @@ page from `opsuite/database/known`. Each entry links a script that needs only JA
 process on the hardware named.
 
 Entries count as distinct where the failed check or the condition differs. Their causes have not been traced in XLA's
-source, so two may yet be one; those that are believed to be are marked and counted once. A public report is linked where
+source, so two may yet be one; those believed to be are marked and counted once. A public report is linked where
 one is known. No tracker was searched systematically, so the lack of a link says nothing. The conditions are
 model-labelled: widened from those that opsuite derived, to cover every variant that was seen.
 """
