@@ -18,7 +18,7 @@ def number(kind: type, least: float, exclusive: bool = False) -> Callable[[str],
             value = kind(text)
         except ValueError:
             value = math.nan
-        if not (value > least if exclusive else value >= least) or value == math.inf:
+        if not (value > least if exclusive else value >= least) or value >= 2**63:
             noun = "a whole number" if kind is int else "a number"
             raise argparse.ArgumentTypeError(
                 f"{text!r} is not {noun} {'above' if exclusive else 'of at least'} {least}"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError
-from opsuite.ops import OPERATORS
 from opsuite.strategies import conv, depthwise, dot, expand, gemm, image_filter, tiled_expand
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.choices import Choices
@@ -28,8 +27,7 @@ DRAWS: dict[str, tuple[int, Callable[[Sketch], Case]]] = {
 def draw_case(choices: Choices, domain: Domain, bounds: Bounds) -> Case | None:
     """A case in the domain, or None where this draw fell outside it. Only a narrow domain has such draws."""
     op = choices.weighted({op: share for op, (share, _) in DRAWS.items() if op in domain.ops})
-    allowed = [kind for kind in OPERATORS[op].contexts if kind in domain.contexts]
-    kinds = draw_kinds(choices, [kind for kind in allowed if kind != "sharding" or domain.devices > 1])
+    kinds = draw_kinds(choices, domain.contexts_of(op))
     mesh = draw_mesh(choices, domain.devices) if "sharding" in kinds else ()
     # Most real shardings divide their axis, and small sizes seldom would by chance.
     sketch = Sketch(choices, domain, bounds, divisor=mesh[0] if mesh and choices.chance(50) else 1)

@@ -83,7 +83,7 @@ def test_a_baseline_fails_where_a_pass_became_anything_else(tmp_path):
     assert opsuite("run", cases, "--record", "before", *target, cwd=tmp_path)[0] == 0
     (tmp_path / "upgraded").touch()
     status, output = opsuite("run", "--baseline", "before", *target, cwd=tmp_path)
-    assert status == 1 and "1 no longer pass" in output and "unsupported: dot f32 2x3" in output
+    assert status == 1 and "1 got worse" in output and "unsupported: dot f32 2x3" in output
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

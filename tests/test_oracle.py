@@ -143,6 +143,14 @@ def test_fft_noise_is_inexact_on_a_gpu_and_wrong_on_a_cpu():
     assert caught_by(case, fft) and caught_by(case, lambda x, w: fft(x, w) + 0.01, GPU)
 
 
+def test_a_target_s_slack_for_fft_is_that_of_its_own_type():
+    def narrowed(x, w):
+        return np.correlate(np.pad(x[0, 0].astype(np.complex64), 7), w[0, 0].conj().astype(np.complex64))[None, None]
+
+    assert not caught_by(Case(CONV, "c64"), narrowed, Device(has_target=True))
+    assert caught_by(Case(CONV, "c128"), narrowed, Device(has_target=True))
+
+
 def test_a_complex_convolution_may_mix_its_components_in_the_operands_type():
     def gauss(x, w):
         def real(a, b):

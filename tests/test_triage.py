@@ -27,6 +27,7 @@ from opsuite.triage import examination
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.neighbourhood import simpler
 from opsuite.triage.reducer import reduce
+from opsuite.triage.triage import Failure, Triage
 from opsuite.triage.trials import Trials
 
 WRONG, CRASH = Outcome("wrong", "w", "wrong values"), Outcome("crash", "c", "x.cc: Check failed", specific=True)
@@ -184,3 +185,29 @@ def test_replay_follows_a_fault_through_releases(tmp_path):
     assert on("1.1", True) == ("still failing", False)
     assert on("1.3", True) == ("back again", True)
     assert on("1.3", True, "kernel.py") == ("not checked", False)
+
+
+def test_a_new_fault_does_not_shrink_into_a_known_one(tmp_path):
+    small, large = Condition({"op": "dot", "k": {"min": 2, "max": 4}}), Condition({"op": "dot", "k": {"min": 100}})
+    run(tmp_path, StandIn([(small, WRONG)]), [matmul(2, 3, 2)])
+    Database(tmp_path).update(Database(tmp_path).findings()[0], known={"note": "filed"}, conditions=(small,))
+    (tally,) = run(tmp_path, StandIn([(small, WRONG), (large, WRONG)]), [matmul(2, 130, 2)])
+    assert not tally.finding.known and tally.finding.case.geometry.contracting == (100,)
+
+
+def test_a_placeholder_that_another_session_took_up_is_not_dropped(tmp_path):
+    worker = StandIn([(LONG_SUM, WRONG)])
+    with Pool(worker.settings, [worker]) as pool:
+        slow = Triage(pool, Ledger(Database(tmp_path), worker.info()["environment"], print), 300)
+        slow.note(Failure(matmul(2, 20, 2), WRONG))
+        run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(3, 50, 3)])
+        slow.settle()
+    (stored,) = Database(tmp_path).findings()
+    assert stored.shrunk == "fully" and list(slow.ledger.tallies) == [stored.id]
+
+
+def test_findings_merged_by_hand_stay_one_whatever_their_symptoms(tmp_path):
+    worker, cases = StandIn([(LONG_SUM, WRONG), (STRIDED, CRASH)]), [matmul(2, 20, 2), conv(stride=2, input_dilation=2)]
+    first, second = (tally.finding for tally in run(tmp_path, worker, cases))
+    Database(tmp_path).merge(first, second)
+    assert [(tally.finding.id, tally.count) for tally in run(tmp_path, worker, cases)] == [(first.id, 2)]

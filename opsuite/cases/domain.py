@@ -58,6 +58,10 @@ class Domain:
     def results(self) -> Sequence[str]:
         return self.dtypes if self.result_dtypes is None else self.result_dtypes
 
+    def contexts_of(self, op: str) -> list[str]:
+        """The kinds of context that may be drawn around `op`."""
+        return [k for k in OPERATORS[op].contexts if k in self.contexts and (k != "sharding" or self.devices > 1)]
+
     def __and__(self, other: "Domain") -> "Domain":
         def common(a: Sequence[Any] | None, b: Sequence[Any] | None) -> Any:
             return b if a is None else a if b is None else [item for item in a if item in b]

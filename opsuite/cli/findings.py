@@ -9,6 +9,7 @@ from opsuite.cli.selection import write_json
 from opsuite.database.finding import Finding, version
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
+from opsuite.report.findings import unshrunk
 from opsuite.report.terminal import labelled, plural, printable
 from opsuite.session.setup import database_from, pool_from
 from opsuite.triage.bug_report import describe_environment, facts
@@ -56,7 +57,7 @@ def explain(args: argparse.Namespace) -> int:
             rows.append((label, str(path) + (f" ({finding.reproducer})" if label == "Script" else "")))
     rows.append(("Replay", f"opsuite replay {finding.id}{options.flags(args)}"))
     count, target = sum(s["count"] for s in sightings), f" in the target {finding.target}" if finding.target else ""
-    shrunk = {"no": ", not shrunk", "partly": ", partly shrunk"}.get(finding.shrunk, "")
+    shrunk = unshrunk(finding)
     seen = f"seen {plural(max(count, 1), 'time')}{shrunk}"
     print(printable(f"{finding.id}: {finding.outcome.verdict} on {finding.backend}{target}, {seen}"))
     print(labelled(rows))
@@ -74,8 +75,8 @@ def list_findings(args: argparse.Namespace) -> int:
         print(
             printable(f"{finding.id} {state:<5} {finding.outcome.verdict:<5} x{count:<4} {where} {finding.case.name}")
         )
-    for path, problem in database.problems.items():
-        _warn(f"{path} is skipped: {problem}")
+    for line in database.skipped():
+        _warn(line)
     if not findings:
         _warn(f"{database.folder} holds no finding")
     write_json(args.json, [finding.to_json() for finding in findings])

@@ -15,6 +15,9 @@ from opsuite.options import number
 _EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 could not run or checked nothing."
 
 
+_ONE_CASE = [name for name in options.OPTIONS if name not in ("dtype", "context", "no-context", "json")]
+
+
 def _shard(text: str) -> tuple[int, int]:
     index, _, count = text.partition("/")
     if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
@@ -66,7 +69,9 @@ def build_parser() -> argparse.ArgumentParser:
     command("test", "testing.test", "run the absltest suites; takes --seed N|random, and absltest's own").add_argument(
         "--tier", action="append", metavar="TIER", help="quick (the default), pre-checkin, nightly or known-bug"
     )
-    command("explain", "findings.explain", "say all that is known of a finding").add_argument("id", metavar="ID")
+    command("explain", "findings.explain", "say all that is known of a finding", [*_ONE_CASE, "json"]).add_argument(
+        "id", metavar="ID"
+    )
     bisect = command("bisect", "bisecting.bisect", "find the JAX release that brought in or fixed a finding")
     bisect.add_argument("id", metavar="ID")
     bisect.add_argument("--releases", metavar="V,V,...", help="try these, and not every release from 0.4.30 on")
@@ -74,7 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("--out", default="opsuite-report.html", metavar="FILE.html")
 
     command("findings", "findings.list_findings", "list the stored findings", ("db", "outputs", "json"))
-    accept = command("accept", "findings.accept", "record a finding as a known fault")
+    accept = command("accept", "findings.accept", "record a finding as a known fault", _ONE_CASE)
     accept.add_argument("id", metavar="ID")
     accept.add_argument("--note", required=True, metavar="TEXT", help="why, or a link to the report")
     accept.add_argument("--fixed-in", metavar="VERSION", help="the JAX release from which it is no longer excused")
@@ -106,7 +111,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 0 if args.command in ("list", "findings", "explain") else 3
     except (InputError, CannotRun, OSError) as error:
         print(f"opsuite: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 3

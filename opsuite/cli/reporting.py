@@ -17,8 +17,8 @@ def report(args: argparse.Namespace) -> int:
     check_writable(args.out, "--out")
     database = database_from(args)
     Path(args.out).write_text(page(database), encoding="utf-8")
-    for path, problem in database.problems.items():
-        print(printable(f"{path} is skipped: {problem}"), file=sys.stderr)
+    for line in database.skipped():
+        print(printable(line), file=sys.stderr)
     if not (database.folder.is_dir() or database.outputs.is_dir()):
         print(printable(f"There is no database at {database.folder}, so the report is empty."), file=sys.stderr)
     print(printable(f"Wrote {args.out}"))

@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import json
 import secrets
 import signal
 import time
@@ -21,13 +20,13 @@ from opsuite.cli.source_options import sources_from
 from opsuite.database.finding import Finding
 from opsuite.errors import CannotRun, InputError
 from opsuite.report import terminal
+from opsuite.report.findings import findings_of
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.session import baseline
 from opsuite.session.session import Session
 from opsuite.session.setup import database_from, domain_from, pool_from
 from opsuite.session.stream import Steering, stream
-from opsuite.triage.bug_report import facts
 from opsuite.triage.ledger import Ledger
 
 _DEFAULT_SECONDS = 60.0
@@ -71,7 +70,10 @@ def run(args: argparse.Namespace) -> int:
     with _Run(args, started, recorded) as current:
         session = current.run(cases, None, None)
     result = session.to_json(None) | ({"sources": sources.to_json()} if sources else {})
-    return current.finish(result, [*(sources.summary() if sources else []), *wanted.summary()])
+    status = current.finish(result, [*(sources.summary() if sources else []), *wanted.summary()])
+    if session.interrupted and not status:
+        raise CannotRun("interrupted before every case had run")
+    return status
 
 
 def _usable(domain: Domain, current: "_Run") -> Domain:
@@ -147,13 +149,15 @@ class _Run:
         session, ledger, recorded = self._session, self._session.ledger, self._baseline
         if session.counts.cases:
             ledger.write(lambda: ledger.database.add_run(_brief(result["coverage"]), ledger.environment))
-        lines = [*terminal.summary(result), *(f"  {terminal.printable(note)}" for note in notes), *self._findings()]
+        lines = [
+            *terminal.summary(result),
+            *(f"  {terminal.printable(note)}" for note in notes),
+            *findings_of(ledger, options.flags(self._args)),
+        ]
         new = [finding for finding in result["findings"] if not finding["known"]]
         if recorded:
             result |= {"regressions": recorded.regressions, "improved": recorded.improved}
-            lines.append(
-                f"\nSince the baseline: {len(recorded.regressions)} no longer pass, {recorded.improved} now pass."
-            )
+            lines.append(f"\nSince the baseline: {len(recorded.regressions)} got worse, {recorded.improved} now pass.")
             lines += [
                 terminal.printable(f"  {r['verdict']}: {r['name']}: {r['summary']}") for r in recorded.regressions[:20]
             ]
@@ -177,35 +181,6 @@ class _Run:
                 "it hit a bug of its own; please report the above" if session.counts.internal else "no case was checked"
             )
         return 0
-
-    def _findings(self) -> list[str]:
-        ledger, lines = self._session.ledger, []
-        tallies = sorted(
-            ledger.tallies.values(), key=lambda tally: (not ledger.is_known(tally.finding), tally.first_seen)
-        )
-        known = [tally for tally in tallies if ledger.is_known(tally.finding)]
-        if known:
-            lines.append(f"\n{terminal.plural(len(known), 'known fault')}:")
-        for tally in known:
-            finding = tally.finding
-            note = (finding.known or {}).get("note", "")
-            lines.append(
-                terminal.printable(f"  {finding.id} {finding.outcome.verdict:<5} x{tally.count:<3} {note}"[:200])
-            )
-        for tally in tallies[len(known) :]:
-            finding = tally.finding
-            shrunk = {"no": ", not shrunk", "partly": ", partly shrunk"}.get(finding.shrunk, "")
-            blamed = ", in jax.lax and not in the target" if ledger.environment["target"] != finding.target else ""
-            rows, path = facts(finding), ledger.database.report_path(finding, "repro.py")
-            rows += [("Script", str(path))] if path.exists() else []
-            rows += [("JSON", json.dumps(finding.case.to_json()))] if ledger.unsaved else []
-            lines.append(
-                f"\nNEW {finding.id} {finding.outcome.verdict}, {terminal.plural(tally.count, 'time')}{shrunk}{blamed}"
-            )
-            lines.append(terminal.labelled(rows, "  "))
-        if tallies:
-            lines.append(f"\nMore on any of these: opsuite explain ID{options.flags(self._args)}")
-        return lines
 
 
 def _brief(coverage: dict[str, Any]) -> dict[str, Any]:

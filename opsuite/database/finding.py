@@ -48,6 +48,8 @@ class Finding:
     releases: dict[str, Any] = dataclasses.field(default_factory=dict)
     merged: tuple[str, ...] = ()
     """The ids of findings that turned out to be this one."""
+    symptoms: tuple[str, ...] = ()
+    """Theirs, where they differ from its own."""
 
     @classmethod
     def first_seen(cls, case: Case, outcome: Outcome, backend: str, target: str | None) -> "Finding":
@@ -76,9 +78,11 @@ class Finding:
     @classmethod
     def from_json(cls, stored: Any) -> "Finding":
         check_format(stored)
-        if stored.get("data_version", data.VERSION) > data.VERSION:
+        if type(stored.get("data_version")) is not int:
+            raise InputError("it has no data_version")
+        if stored["data_version"] > data.VERSION:
             raise NewerFormat(f"its data is of version {stored['data_version']}; upgrade opsuite")
-        fields: Any = {key: value for key, value in stored.items() if key not in ("format", "data_version")}
+        fields: Any = {key: value for key, value in stored.items() if value and key not in ("format", "data_version")}
         try:
             for name, kind in _KINDS.items():
                 if not isinstance(fields.get(name) or kind(), kind):
@@ -91,7 +95,8 @@ class Finding:
                     "original": Case.from_json(fields["original"]) if fields.get("original") else None,
                     "conditions": tuple(map(Condition, fields.get("conditions", ()))),
                     "others": tuple(map(Case.from_json, fields.get("others", ()))),
-                    "merged": tuple(fields.get("merged", ())),
+                    "merged": tuple(map(str, fields.get("merged", ()))),
+                    "symptoms": tuple(map(str, fields.get("symptoms", ()))),
                 }
             )
         except KeyError as error:
@@ -123,7 +128,7 @@ _NESTED = {
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("id", "backend", "target", "shrunk", "reproducer"), str),
     **dict.fromkeys(("outcome", "variation", "blame", "flaky", "known", "releases"), dict),
-    **dict.fromkeys(("conditions", "others", "merged"), list),
+    **dict.fromkeys(("conditions", "others", "merged", "symptoms"), list),
 }
 
 

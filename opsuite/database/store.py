@@ -42,6 +42,9 @@ class Database:
                     self.problems[path] = str(error)
         return found
 
+    def skipped(self) -> list[str]:
+        return [f"{path} is skipped: {problem}" for path, problem in self.problems.items()]
+
     def find(self, prefix: str) -> Finding:
         """By a unique start of its id, or of an id that was merged into it."""
         matches = [f for f in self.findings() if any(name.startswith(prefix) for name in (f.id, *f.merged))]
@@ -70,9 +73,16 @@ class Database:
     def update(self, finding: Finding, **changes: Any) -> Finding:
         return self.save(finding, lambda stored: dataclasses.replace(stored, **changes))
 
-    def forget(self, finding: Finding) -> None:
+    def forget(self, finding: Finding, unless_examined: bool = False) -> None:
+        """With `unless_examined` it stays if another session or a user has meanwhile taken it up."""
+        path = self.outputs / "findings" / f"{finding.id}.json"
         with locked(self.outputs):
-            (self.outputs / "findings" / f"{finding.id}.json").unlink(missing_ok=True)
+            with contextlib.suppress(InputError):
+                stored = Finding.from_json(read_json(path))
+                adopted = stored.shrunk != "no" or stored.known != finding.known or self.sightings(finding)
+                if unless_examined and adopted:
+                    return
+            path.unlink(missing_ok=True)
             for kind in ("sightings", "reports"):
                 shutil.rmtree(self.outputs / kind / finding.id, ignore_errors=True)
 
@@ -81,10 +91,14 @@ class Database:
 
         def absorb(stored: Finding) -> Finding:
             names = (*stored.merged, duplicate.id, *duplicate.merged)
+            symptoms = (*stored.symptoms, duplicate.outcome.symptom, *duplicate.symptoms)
+            # Only the user's own merge may widen what they accepted.
+            more = () if source and stored.known and not duplicate.known else duplicate.conditions
             return dataclasses.replace(
                 stored,
                 merged=tuple(name for name in dict.fromkeys(names) if name != stored.id),
-                conditions=(*stored.conditions, *(c for c in duplicate.conditions if c not in stored.conditions)),
+                conditions=(*stored.conditions, *(c for c in more if c not in stored.conditions)),
+                symptoms=tuple(name for name in dict.fromkeys(symptoms) if name != stored.outcome.symptom),
                 others=tuple(dict.fromkeys((*stored.others, *duplicate.others))),
                 known=stored.known or duplicate.known,
             )

@@ -144,7 +144,7 @@ class Evaluation:
         )
         if self._transforms and getattr(forward_step(node), "may_use_transforms", False):
             largest = max(peak.max(initial=0), np.prod([x.magnitude.max(initial=0) for x in operands]))
-            format = formats.operands if self._device.platform != "cpu" or formats.operands == F64 else F32
+            format = formats.operands if self._device.platform != "cpu" or formats.operands.digits > F32.digits else F32
             result.error = _plus(result.error, np.full(value.shape, _TRANSFORM_GROWTH * format.roundoff * largest))
             inexact = np.ones(value.shape, bool)
         if inexact is not None:

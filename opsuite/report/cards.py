@@ -7,6 +7,7 @@ from typing import Any
 from opsuite.database.finding import Finding, version
 from opsuite.database.store import Database
 from opsuite.report import elements, pictures
+from opsuite.report.findings import unshrunk
 from opsuite.report.markup import Markup, tag
 from opsuite.report.terminal import plural
 from opsuite.triage.bug_report import describe_environment, facts
@@ -43,7 +44,7 @@ def card(finding: Finding, database: Database) -> Card:
     )
     rows = [row for row in facts(finding) if row[0] != "Case"]
     rows += [("Found on", describe_environment(failures[0]))] if failures else []
-    shrunk = {"no": " · not shrunk", "partly": " · partly shrunk"}.get(finding.shrunk, "")
+    shrunk = unshrunk(finding).replace(",", " ·")
     body = tag(
         "article.card",
         tag("header", badges, tag("span.dim", f"{finding.id} · {place} · seen {plural(count, 'time')}{shrunk}")),

@@ -52,7 +52,7 @@ class Worker:
         self._info: dict[str, Any] | None = None
         self._pid = self._served = self._base_memory = 0
         self._recent: collections.deque[float] = collections.deque(maxlen=50)
-        self._cancelled = threading.Event()
+        self._cancelled, self._checking = threading.Event(), False
 
     def __enter__(self) -> "Worker":
         return self
@@ -201,6 +201,7 @@ class Worker:
                 return {"limit": True}, stage
             message = self._process.receive(0.1) or {}
             self._pid = message.get("pid", self._pid)
+            self._checking = message["stage"] == "checking" if "stage" in message else self._checking
             if message.get("stage") == "checking":
                 deadline = time.monotonic() + _CHECKING_SECONDS
             elif "stage" in message:
@@ -219,6 +220,7 @@ class Worker:
         assert self._process
         self._served += "case" in request
         start = time.monotonic()
+        self._checking = "case" in request
         self._process.send(request)
         message, stage = self._wait(timeout, limit, "preparing")
         if message and "reply" in message:
@@ -238,4 +240,6 @@ class Worker:
             outcome = Outcome("skipped", "out of time")
         else:
             outcome = symptoms.of_death(message["died"], message["reason"], log, stage)
+            if self._checking and message["reason"]:
+                outcome = Outcome("skipped", "the reference needs more than --max-memory")
         return dataclasses.replace(outcome, seconds=time.monotonic() - start)

@@ -27,9 +27,6 @@ def draw_around(choices: Choices, origins: Sequence[Case], domain: Domain, bound
     if case.dtype not in domain.dtypes or choices.chance(25):
         case = next(changed(case, dtype=sketch.dtype(), result_dtype=None, rhs_dtype=None), case)
     if case.context == Context() or choices.chance(30):
-        allowed = [
-            k for k in case.geometry.contexts if k in domain.contexts and (k != "sharding" or domain.devices > 1)
-        ]
-        kinds = draw_kinds(choices, allowed)
+        kinds = draw_kinds(choices, domain.contexts_of(case.op))
         case = Surroundings(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(kinds)
     return None if over_limit(case, bounds.max_elements, bounds.max_work) else case

@@ -7,7 +7,7 @@ from typing import Any
 from opsuite.cases.case import Case
 from opsuite.errors import CaseError, InputError
 from opsuite.formats.text import read_text
-from opsuite.runner.outcome import PASSES, Outcome
+from opsuite.runner.outcome import FAILURES, PASSES, Outcome
 
 
 def line(case: Case, outcome: Outcome) -> str:
@@ -36,7 +36,7 @@ class Baseline:
     def add(self, case: Case, outcome: Outcome) -> None:
         before = self.verdicts.get(case)
         self.improved += outcome.passed and before not in (None, *PASSES)
-        if before in PASSES and not outcome.passed:
+        if not outcome.passed if before in PASSES else outcome.failed and before not in FAILURES:
             self.regressions.append(
                 {"name": case.name, "verdict": outcome.verdict, "summary": outcome.summary, "case": case.to_json()}
             )

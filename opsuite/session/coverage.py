@@ -63,10 +63,7 @@ class Coverage:
         feasible: list[Item] = []
         for op in domain.ops:
             families = list(dict.fromkeys(family(dtype) for dtype in domain.dtypes if _takes(op, dtype)))
-            kinds = [
-                k for k in OPERATORS[op].contexts if k in domain.contexts and (k != "sharding" or domain.devices > 1)
-            ]
-            feasible += _items(op, list(OPERATORS[op].corners), families, kinds)
+            feasible += _items(op, list(OPERATORS[op].corners), families, domain.contexts_of(op))
         for name, length in (("corners", 2), ("pairs", 3)):
             missed = [item for item in feasible if len(item) == length and item not in self._checked]
             total = sum(len(item) == length for item in feasible)

@@ -38,9 +38,10 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
         return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
     if finding.target != settings.target_label:
         return Replayed(finding, NOT_CHECKED, f"it was found on the target {finding.target or 'jax.lax'}")
-    for _ in range(_FLAKY_RUNS if finding.flaky or finding.outcome.evidence.get("varies") else 1):
+    runs = _FLAKY_RUNS if finding.flaky or finding.outcome.evidence.get("varies") else 1
+    for case in (*[finding.case] * runs, *finding.others):
         worker.freshen()
-        if not (outcome := worker.run(finding.case)).passed:
+        if not (outcome := worker.run(case)).passed:
             break
     if not (outcome.passed or outcome.failed):
         return Replayed(finding, NOT_CHECKED, f"{outcome.verdict}: {outcome.summary}", outcome=outcome)
@@ -64,8 +65,10 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
             known = finding.known | {"fixed_in": str(here)}
             ledger.write(lambda: database.update(finding, known=known))
         return Replayed(finding, FIXED, outcome=outcome)
-    own = ledger.is_known(finding) and outcome.same_symptom(finding.outcome)
-    status = BACK_AGAIN if was_fixed and not finding.flaky else STILL_FAILING
-    return Replayed(
-        finding, status, outcome.summary, own or bool(excuse(worker, finding.case, outcome, ledger)), outcome
+    own = (
+        ledger.is_known(finding)
+        and (case == finding.case or bool(finding.flaky))
+        and outcome.same_symptom(finding.outcome)
     )
+    status = BACK_AGAIN if was_fixed and not finding.flaky else STILL_FAILING
+    return Replayed(finding, status, outcome.summary, own or bool(excuse(worker, case, outcome, ledger)), outcome)

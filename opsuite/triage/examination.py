@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding
@@ -16,7 +17,9 @@ from opsuite.triage.variation import vary
 _SHRINKING_SHARE = 0.7
 
 
-def shrunk(finding: Finding, trials: Trials, hint: Case | None = None) -> Finding:
+def shrunk(
+    finding: Finding, trials: Trials, hint: Case | None = None, avoid: Callable[[Case], bool] = lambda _: False
+) -> Finding:
     """With the smallest case and its condition. `hint` is a small case that may well show the same fault."""
     case, outcome, seconds = finding.case, finding.outcome, trials.seconds_left
     trials.outcomes[case] = outcome
@@ -27,9 +30,9 @@ def shrunk(finding: Finding, trials: Trials, hint: Case | None = None) -> Findin
                 finding, case=case, outcome=outcome, original=finding.original or finding.case, shrunk="fully"
             )
     trials.limit(_SHRINKING_SHARE * seconds)
-    reduction = reduce(case, outcome, trials)
+    reduction = reduce(case, outcome, trials, avoid)
     trials.limit(trials.seconds_left + (1 - _SHRINKING_SHARE) * seconds)
-    condition, variation = vary(reduction.case, reduction.outcome, trials)
+    condition, variation = vary(reduction.case, reduction.outcome, trials, avoid)
     return dataclasses.replace(
         finding,
         case=reduction.case,

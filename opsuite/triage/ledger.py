@@ -29,8 +29,8 @@ class Ledger:
         self._findings: dict[str, Finding] = {}
         self._lock = threading.RLock()
         self.refresh()
-        for path, problem in database.problems.items():
-            warn(f"{path} is skipped: {problem}")
+        for line in database.skipped():
+            warn(line)
 
     def refresh(self) -> None:
         """Takes in what other sessions have stored."""
@@ -84,7 +84,12 @@ class Ledger:
         """Writes what this session found out. What a user recorded meanwhile stays."""
 
         def change(stored: Finding) -> Finding:
-            theirs = {"known": stored.known or finding.known, "merged": stored.merged, "releases": stored.releases}
+            theirs = {
+                "known": stored.known or finding.known,
+                "merged": stored.merged,
+                "symptoms": stored.symptoms,
+                "releases": stored.releases,
+            }
             return dataclasses.replace(finding, **theirs)  # type: ignore[arg-type]
 
         finding = self.write(lambda: self.database.save(finding, change)) or finding
@@ -96,7 +101,7 @@ class Ledger:
 
     def drop(self, finding: Finding) -> None:
         """Removes a placeholder that turned out to be another finding."""
-        self.write(lambda: self.database.forget(finding))
+        self.write(lambda: self.database.forget(finding, unless_examined=True))
         with self._lock:
             self._findings.pop(finding.id, None)
             self.tallies.pop(finding.id, None)

@@ -29,11 +29,26 @@ class Match:
 
 def agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
     """Whether symptom and condition both agree. One failed check inside JAX or XLA is one cause."""
-    if not finding.outcome.same_symptom(outcome) or finding.flaky:
+    if not (finding.outcome.same_symptom(outcome) or outcome.symptom in finding.symptoms) or finding.flaky:
         return False
     if outcome.specific and not (finding.known and finding.known.get("catalogue")):
         return True
     return case == finding.case or any(holds_within(condition, case) for condition in finding.conditions)
+
+
+def fenced_off(known: Iterable[Finding], start: Case, outcome: Outcome) -> Callable[[Case], bool]:
+    """Tells the cases that shrinking must not enter, or a new fault could end as a known one with its symptom.
+
+    Needs for something to be absent do not count: shrinking takes things away, and so always comes to meet them.
+    """
+    fences = [
+        condition
+        for finding in known
+        if finding.outcome.same_symptom(outcome) and not agrees(finding, start, outcome)
+        for condition in finding.conditions
+        if not holds_within(Condition({k: need for k, need in condition.needs.items() if need is not False}), start)
+    ]
+    return lambda case: any(holds_within(condition, case) for condition in fences)
 
 
 def same_stage(a: Finding, b: Finding) -> bool:
@@ -60,8 +75,11 @@ def match(
         finding = next((finding for finding in findings if agrees(finding, case, outcome)), None)
         if finding is None:
             break
-        cured = None if outcome.specific or case == finding.case else _without(finding.conditions, case, domain)
-        result = run(cured) if cured else None
+        cures = [] if outcome.specific or case == finding.case else _without(finding.conditions, case, domain)
+        tried = ((cure, run(cure)) for cure in cures)
+        cured, result = next((pair for pair in tried if pair[1].passed or pair[1].failed), (None, None))
+        if cures and finding.known and result is None:
+            break  # Nothing near it could be checked, so nothing shows that this is the known fault.
         if not (cured and result and result.failed):
             return Match((*shown, finding), None)
         if not result.same_symptom(outcome):
@@ -70,8 +88,8 @@ def match(
     return Match(tuple(shown), (case, outcome))
 
 
-def _without(conditions: tuple[Condition, ...], case: Case, domain: Domain) -> Case | None:
-    """The nearest plainer case in which no condition holds, looking two steps away if need be."""
+def _without(conditions: tuple[Condition, ...], case: Case, domain: Domain) -> list[Case]:
+    """The nearest plainer cases in which no condition holds, looking two steps away if need be."""
     empty, near = not case.plan.reference.output.type.size, [case]
     for _ in range(2):
         near = [other for start in near[:4] for other in simpler(start, domain) if other.op == case.op]
@@ -82,5 +100,5 @@ def _without(conditions: tuple[Condition, ...], case: Case, domain: Domain) -> C
             and (empty or other.plan.reference.output.type.size)
         ]
         if free:
-            return min(free, key=lambda other: distance(other.features, case.features))
-    return None
+            return sorted(free, key=lambda other: distance(other.features, case.features))[:4]
+    return []

@@ -1,6 +1,7 @@
 """Shrinks a case until no single simplification still fails in the same way."""
 
 import dataclasses
+from collections.abc import Callable
 
 from opsuite.cases.case import Case
 from opsuite.runner.outcome import Outcome
@@ -16,11 +17,13 @@ class Reduction:
     """False where time ran out first."""
 
 
-def reduce(case: Case, outcome: Outcome, trials: Trials) -> Reduction:
+def reduce(case: Case, outcome: Outcome, trials: Trials, avoid: Callable[[Case], bool] = lambda _: False) -> Reduction:
     visited, start = {case}, 0
     trials.outcomes[case] = outcome
     while True:
-        candidates = [candidate for candidate in simpler(case, trials.domain) if candidate not in visited]
+        candidates = [
+            candidate for candidate in simpler(case, trials.domain) if candidate not in visited and not avoid(candidate)
+        ]
         # Going on from the last success spares trying again at once what has just failed to help.
         start = min(start, len(candidates))
         order, tried = candidates[start:] + candidates[:start], 0

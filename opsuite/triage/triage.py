@@ -13,7 +13,7 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Worker
 from opsuite.triage import examination
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.matching import agrees, is_jax_own, match, same_stage
+from opsuite.triage.matching import agrees, fenced_off, is_jax_own, match, same_stage
 from opsuite.triage.trials import Trials
 
 _CONFIRMATIONS = 3
@@ -96,12 +96,13 @@ class Triage:
                 kept.add(finding.id)
                 if failure.case != finding.case and len(finding.others) < _MAX_OTHERS:
                     finding = self.ledger.store(dataclasses.replace(finding, others=(*finding.others, failure.case)))
-                    self._placeholders[self._kind(failure)] = finding
+                    if self._kind(failure) in self._placeholders:
+                        self._placeholders[self._kind(failure)] = finding
             elif not self.ledger.has(finding):
                 finding = self.ledger.store(_adopted(self._first_seen(failure), finding))
             self.ledger.count(finding, failure.seconds)
         for placeholder in self._placeholders.values():
-            if placeholder.id not in kept:
+            if placeholder.id not in kept and placeholder.id not in self.ledger.tallies:
                 self.ledger.drop(placeholder)
         self.pending, self._placeholders = [], {}
         self.ledger.record_sightings()
@@ -126,8 +127,10 @@ class Triage:
         kind, finding = self._kind(failure), self._first_seen(failure)
         if kind not in self._placeholders:
             on_record = self.ledger.on_record(finding.target)
-            if earlier := next((f for f in on_record if f.id == finding.id or self._stands_for(f, kind)), None):
+            if earlier := next((f for f in on_record if self._stands_for(f, kind)), None):
                 return earlier
+            while any(f.id == finding.id for f in on_record):  # It was examined once, and no longer accounts for it.
+                finding = dataclasses.replace(finding, id=f"{(int(finding.id, 16) + 1) % 16**10:010x}")
             self._placeholders[kind] = self.ledger.store(finding)
         return self._placeholders[kind]
 
@@ -186,8 +189,12 @@ class Triage:
             self._placeholders[(finding.id,)] = self.ledger.store(finding)
         trials = Trials(self.pool, self._seconds, failure.plain)
         if self._seconds:
-            finding = examination.shrunk(finding, trials, failure.like.case if failure.like else None)
-        kept = finding if failure.like else self._same_as(finding)
+            known = [f for f in self._examined(finding.target) if self.ledger.is_known(f)]
+            hint = failure.like.case if failure.like else None
+            finding = examination.shrunk(finding, trials, hint, fenced_off(known, failure.case, failure.outcome))
+        if failure.like and not agrees(failure.like, finding.case, finding.outcome):
+            finding = dataclasses.replace(finding, known=None, releases={}, blame={})
+        kept = _adopted(finding, failure.like) if failure.like and finding.known else self._same_as(finding)
         if kept.case == finding.case and not kept.blame and self._seconds:
             trials.limit(max(trials.seconds_left, self._seconds / 4))
             kept = self._same_as(examination.blamed(kept, trials))
@@ -213,10 +220,11 @@ class Triage:
             return
         around = {name: [case.to_json() for case in getattr(failure, name)] for name in ("before", "beside")}
         finding = dataclasses.replace(self._first_seen(failure), flaky=around)
-        earlier = (
-            f for f in self.ledger.on_record(finding.target) if f.flaky and f.outcome.same_symptom(failure.outcome)
-        )
-        finding = next(earlier, None) or self.ledger.store(finding)
+        for earlier in self.ledger.on_record(finding.target):
+            if earlier.flaky and self._kind(Failure(earlier.case, earlier.outcome))[:3] == self._kind(failure)[:3]:
+                others = dict.fromkeys(case for case in (*earlier.others, failure.case) if case != earlier.case)
+                finding = dataclasses.replace(earlier, others=tuple(others)[-_MAX_OTHERS:])
+        finding = self.ledger.store(finding)
         self._placeholders = {kind: f for kind, f in self._placeholders.items() if f.id != finding.id}
         self.ledger.count(finding, failure.seconds)
 
@@ -225,6 +233,8 @@ class Triage:
         self.ledger.refresh()
         placeholders = self._placeholder_ids()
         for other in self.ledger.on_record(finding.target):
+            if other.id == finding.id and other.others:  # An earlier session left these to examine.
+                finding = dataclasses.replace(finding, others=_outside(finding, other))
             if (
                 other.id in (finding.id, *placeholders)
                 or other.flaky
@@ -236,11 +246,14 @@ class Triage:
             if other.known or not (agrees(finding, other.case, other.outcome) or same_stage(finding, other)):
                 continue
             if other.shrunk == "no":  # An earlier session had no time for it.
-                left = tuple(case for case in other.others if not agrees(finding, case, other.outcome))
-                return dataclasses.replace(finding, id=other.id, others=left)
+                return dataclasses.replace(finding, id=other.id, others=_outside(finding, other))
             new = (condition for condition in finding.conditions if condition not in other.conditions)
             return dataclasses.replace(other, conditions=(*other.conditions, *new))
         return finding
+
+
+def _outside(finding: Finding, earlier: Finding) -> tuple[Case, ...]:
+    return tuple(case for case in earlier.others if not agrees(finding, case, earlier.outcome))
 
 
 def _adopted(finding: Finding, shipped: Finding) -> Finding:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from opsuite.cases.case import Case
@@ -41,14 +41,16 @@ def distance(a: Features, b: Features) -> float:
     return sum(gap(a.get(name), b.get(name)) for name in a.keys() | b.keys() if "_not_multiple_of_" not in name)
 
 
-def vary(case: Case, outcome: Outcome, trials: Trials) -> tuple[Condition, dict[str, Any]]:
+def vary(
+    case: Case, outcome: Outcome, trials: Trials, avoid: Callable[[Case], bool]
+) -> tuple[Condition, dict[str, Any]]:
     """The condition of a shrunk case, and what else `Finding.variation` holds."""
-    plainer = simpler(case, trials.domain)
+    plainer = [other for other in simpler(case, trials.domain) if not avoid(other)]
     near = [*plainer, *further(case, trials.domain)]
     list(trials.each(near, width=4 * len(trials.pool)))
     _grow(case, outcome, trials)
     free = is_identity(case) and bool(case.context.neighbours or case.context.sharding)
-    alike = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome)]
+    alike = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)]
     failing = [other.features for other in (case, *alike) if other.op == case.op or free]
     passing = [other for other in near if other.op == case.op and _tells(other, trials.outcomes.get(other), outcome)]
     needs, unexplained = _cover(case.op, failing, [other.features for other in passing], free)
