@@ -8,7 +8,7 @@ import pytest
 from core_tools import drawn, matmul
 
 from opsuite.cases.case import Case
-from opsuite.cases.context import Context, Neighbour, Transform
+from opsuite.cases.context import Constant, Context, Neighbour, Transform
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.conv.window import Window
 from opsuite.ops.expand.geometry import Expand
@@ -225,3 +225,10 @@ def test_the_data_of_version_1_never_changes():
             for array in fill.arrays.values():
                 digest.update(array.astype(np.complex128).tobytes())
     assert digest.hexdigest()[:16] == "a89c55d39298aeb9"
+
+
+def test_data_that_no_thinning_makes_exact_is_weak_and_no_error():
+    # A negative int8 becomes a uint32 near 2**32, which float32 must round however few there are.
+    context = Context(neighbours=(Neighbour("convert", 1, dtype="int8"),), constants=(Constant(0, "splat"),))
+    fills = [fills_of(matmul(2, 3, 2, "uint32", "float32", context=context, seed=seed)) for seed in range(8)]
+    assert all(map(list, fills)) and any(each.weak for each in fills)

@@ -18,6 +18,7 @@ class JaxRuntimeError(RuntimeError):
         JaxRuntimeError("INVALID_ARGUMENT: Unsupported dot precision algorithm: 12"),
         JaxRuntimeError("INVALID_ARGUMENT: Algorithm not supported by the emitter"),
         JaxRuntimeError("INVALID_ARGUMENT: Unsupported primitive type S4"),
+        TypeError("lax.dot_general argument type error: float8_e5m2, float8_e5m2fnuz"),
         ValueError("The precision 'TF32_TF32_F32' is not supported by dot_general on CPU"),
     ],
 )

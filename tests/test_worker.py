@@ -93,7 +93,7 @@ def test_a_killed_supervisor_is_replaced(unruly):
 @pytest.mark.parametrize(
     "context",
     [
-        Context(neighbours=(Neighbour("pad", 0, 2, 2, -1, 1), Neighbour("relu")), transforms=(Transform("grad"),)),
+        Context(neighbours=(Neighbour("pad", 0, 2, 2, -1, 2), Neighbour("relu")), transforms=(Transform("grad"),)),
         Context(transforms=(Transform("jvp", (0, 1)), Transform("vmap", (1,), (2,), 1, 3)), eager=True),
         Context(sharding=Sharding(splits=(Placement(0, 0),))),
         Context(sharding=Sharding(splits=(Placement(0, 0), Placement(-1, 0)), explicit=True)),

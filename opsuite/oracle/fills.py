@@ -20,6 +20,8 @@ from opsuite.program.moves import Shard
 Recipes = dict[str, Recipe]
 
 _MAX_MASKS = 24
+# Thinning keeps the last element whatever the period, so it cannot always help.
+_MAX_PERIOD = 1 << 30
 # Optional fills stop once the references have done about this much work, a few compiles' worth.
 _WORK_BUDGET = 20_000_000
 
@@ -110,14 +112,14 @@ class Fills:
                 return fill, [lambda: self._fill("exact", self.small(top, salt=1))]  # noqa: B023
         dense, strain = fill.recipes, fill.evaluation.strain
         for victims in [*([name] for name in self._thinnable[:2]), self._thinnable]:
-            period = math.ceil(strain * 1.3)
+            period = math.ceil(min(strain * 1.3, _MAX_PERIOD))
             for _ in range(3 if len(victims) < len(self._thinnable) else 8):
                 fill = self._fill("exact", self._thinned(dense, victims, period, 0))
                 if fill.evaluation.strain <= 1:
                     complete = len(victims) == 1 and not self.program.inputs[victims[0]].constant
                     phases = range(1, min(period, _MAX_MASKS) if complete else 1)
                     return fill, [self._masked(dense, victims, period, phase) for phase in phases]
-                period = math.ceil(period * max(fill.evaluation.strain, 1.5))
+                period = math.ceil(min(period * max(fill.evaluation.strain, 1.5), _MAX_PERIOD))
         return fill, []
 
     def _masked(self, dense: Recipes, victims: list[str], period: int, phase: int) -> Callable[[], Fill]:

@@ -17,6 +17,11 @@ _ANYWHERE = (
     # JAX has no rule for these gradients, and says so.
     ("ValueError", r"Linearization failed|Only interpret mode is supported"),
     ("TypeError", r"can't apply forward-mode autodiff \(jvp\) to a custom_vjp"),
+    # Two fp8 types of one layout have no order, so JAX cannot say which a dot should compute in.
+    ("TypeError", r"dot_general argument type error: float8"),
+    # What older releases did not have yet.
+    ("TypeError", r"broadcast_dimensions must be strictly increasing|instance of `DeviceLocalLayout`"),
+    (".*RuntimeError", r"[su]4 is currently only supported in"),
     ("TypePromotionError", r"no available implicit dtype promotion path"),
 )
 # What the installed JAX, or the target's signature, lacks. Deeper in, the same words are a fault.

@@ -89,7 +89,8 @@ class Triage:
         """Files what is still pending without running anything, as after Ctrl-C."""
         kept = set()
         for failure in sorted(self.pending, key=lambda failure: not failure.confirmed):
-            on_record = (f for f in self.ledger.on_record(self._target(failure)) if f.id not in self._placeholder_ids())
+            targets = dict.fromkeys([self._target(failure), *([None] if failure.outcome.specific else [])])
+            on_record = (f for t in targets for f in self.ledger.on_record(t) if f.id not in self._placeholder_ids())
             finding = next((f for f in on_record if agrees(f, failure.case, failure.outcome)), None)
             if finding is None:
                 finding = self._placeholder(failure)
