@@ -140,6 +140,7 @@ def test_lower_only_needs_no_device_and_says_so(tmp_path):
         (["fuzz", "--json", "absent/out.json"], "folder does not exist"),
         (["run"], "give either a SOURCE"),
         (["run", "bad.jsonl"], "bad.jsonl:2"),
+        (["run", "--baseline", "bad.record"], "bad.record:1: verdict must be one of"),
         (["explain", "abc"], "no finding 'abc'"),
     ],
 )
@@ -147,6 +148,7 @@ def test_bad_usage_exits_2_and_says_why(tmp_path, monkeypatch, capsys, arguments
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     (tmp_path / "bad.jsonl").write_text('{"op": "dot"}\n{"op": "dot", "seed": -1}\n')
+    (tmp_path / "bad.record").write_text('{"verdict": "Pass", "case": {"op": "dot"}}')
     assert main(arguments) == 2 and words in capsys.readouterr().err
 
 

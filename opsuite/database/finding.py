@@ -105,6 +105,8 @@ class Finding:
             raise InputError(str(error).rpartition("() ")[2]) from None
         if not re.fullmatch(r"[\w-]+", finding.id) or finding.outcome.verdict not in FAILURES:
             raise InputError("its id or its verdict is not valid")
+        if not all(isinstance(text, str) for text in (finding.outcome.summary, finding.outcome.symptom)):
+            raise InputError("its summary and symptom must be strings")
         for name, keys in _NESTED.items():
             part = finding.outcome.evidence if name == "evidence" else getattr(finding, name)
             if not isinstance(part or {}, dict) or (

@@ -7,7 +7,8 @@ from typing import Any
 from opsuite.cases.case import Case
 from opsuite.errors import CaseError, InputError
 from opsuite.formats.text import read_text
-from opsuite.runner.outcome import FAILURES, PASSES, Outcome
+from opsuite.program.records import decode
+from opsuite.runner.outcome import FAILURES, PASSES, Outcome, Verdict
 
 
 def line(case: Case, outcome: Outcome) -> str:
@@ -23,7 +24,7 @@ class Baseline:
             try:
                 if text.strip():
                     record = json.loads(text)
-                    self.verdicts[Case.from_json(record["case"])] = str(record["verdict"])
+                    self.verdicts[Case.from_json(record["case"])] = decode(Verdict, record["verdict"], "verdict")
             except (CaseError, json.JSONDecodeError) as error:
                 raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None
             except (KeyError, TypeError, RecursionError):
