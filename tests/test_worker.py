@@ -11,6 +11,7 @@ from opsuite.cases.context import Context, Neighbour, Placement, Sharding, Trans
 from opsuite.errors import CannotRun, InputError
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.conv.window import Window
+from opsuite.ops.expand.geometry import Expand
 from opsuite.runner import worker as worker_module
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
@@ -106,6 +107,11 @@ def test_jax_and_the_oracle_agree_in_every_kind_of_context(unruly, context):
     conv = Conv(batch=2, in_features=2, out_features=3, windows=(Window(size=6, kernel=2, low=1, input_dilation=2),))
     outcome = unruly.run(Case(conv, context=context), plain=True)
     assert outcome.verdict == "pass", outcome
+
+
+def test_arguments_that_only_jit_would_convert_are_no_finding(unruly):
+    context = Context(sharding=Sharding(splits=(Placement(),), explicit=True))
+    assert unruly.run(Case(Expand.of((2,), (2,), (0,)), "int4", context=context), plain=True).passed
 
 
 def test_what_is_too_large_is_skipped_with_its_limit(unruly):

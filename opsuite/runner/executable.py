@@ -70,7 +70,14 @@ class Executable:
         """The result from each thread and device that the case asks for, and from any replica that differs."""
         context = self._case.context
         if context.threads == 1 and not context.every_device:
-            return _fetch(self._run(*self._place(arrays)))
+            try:
+                return _fetch(self._run(*self._place(arrays)))
+            except ValueError as error:
+                # A function compiled ahead of time refuses arguments that `jit`, as users call it, would convert.
+                if "was compiled for input" not in str(error):
+                    raise
+                self._run = self._names["run"]
+                return _fetch(self._run(*self._place(arrays)))
 
         def once(device: Any) -> list[np.ndarray]:
             with jax.default_device(device), self._scope():
