@@ -13,11 +13,13 @@ from benchmarks import catalogue, hunt, table
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.domain import Domain
+from opsuite.database.catalogue import catalogue as shipped
 from opsuite.ops.base import Features
 from opsuite.runner.pool import Pool
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.choices import Choices
 from opsuite.strategies.drawing import draw_case
+from opsuite.triage.matching import fenced_off
 from opsuite.triage.reducer import reduce
 from opsuite.triage.trials import Trials
 from opsuite.triage.variation import vary
@@ -38,10 +40,11 @@ def shrink(name: str, seed: int, found: dict, args: argparse.Namespace) -> dict:
         if not outcome.failed:
             return {"seconds": 0.0, "flaky": True}
         start, trials = time.monotonic(), Trials(pool, args.shrink_time)
-        reduction = reduce(case, outcome, trials)
+        avoid = fenced_off([f for f in shipped() if f.backend == args.backend], case, outcome)
+        reduction = reduce(case, outcome, trials, avoid)
         shrunk = time.monotonic()
         trials.limit(args.shrink_time)
-        condition, _ = vary(reduction.case, reduction.outcome, trials)
+        condition, _ = vary(reduction.case, reduction.outcome, trials, avoid)
         return {
             "seconds": shrunk - start,
             "condition_seconds": time.monotonic() - shrunk,

@@ -190,7 +190,9 @@ class Triage:
             self._placeholders[(finding.id,)] = self.ledger.store(finding)
         trials = Trials(self.pool, self._seconds, failure.plain)
         if self._seconds:
-            known = [f for f in self._examined(finding.target) if self.ledger.is_known(f)]
+            # A target that calls `jax.lax` has its faults too, and must not be shrunk into one of those either.
+            on_record = (f for target in dict.fromkeys([finding.target, None]) for f in self._examined(target))
+            known = [f for f in on_record if self.ledger.is_known(f)]
             hint = failure.like.case if failure.like else None
             finding = examination.shrunk(finding, trials, hint, fenced_off(known, failure.case, failure.outcome))
         if failure.like and not agrees(failure.like, finding.case, finding.outcome):

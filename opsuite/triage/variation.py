@@ -11,6 +11,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition, Need, meets
 from opsuite.cases.domain import Domain
 from opsuite.ops.base import CONTEXTS, Features
+from opsuite.program.records import changed
 from opsuite.runner.outcome import Outcome
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.choices import Choices
@@ -18,7 +19,8 @@ from opsuite.strategies.drawing import draw_case
 from opsuite.triage.neighbourhood import further, is_identity, simpler, wandered
 from opsuite.triage.trials import Trials
 
-_WALKERS, _STEPS = 4, 4
+_WALKERS, _STEPS = 4, 3
+_ATTEMPTS, _PROBES = 4, 8
 _VAGUE = ("elements", "terms", "result_size", "unit_axis", "any_empty", "devices", "even_kernel", "ragged_tile")
 # What may be said to make no difference: the feature that must have varied, and those that would contradict it.
 _REPORTED = {
@@ -42,7 +44,7 @@ def distance(a: Features, b: Features) -> float:
 
 
 def vary(
-    case: Case, outcome: Outcome, trials: Trials, avoid: Callable[[Case], bool]
+    case: Case, outcome: Outcome, trials: Trials, avoid: Callable[[Case], bool] = lambda _: False
 ) -> tuple[Condition, dict[str, Any]]:
     """The condition of a shrunk case, and what else `Finding.variation` holds."""
     plainer = [other for other in simpler(case, trials.domain) if not avoid(other)]
@@ -50,10 +52,19 @@ def vary(
     list(trials.each(near, width=4 * len(trials.pool)))
     _grow(case, outcome, trials)
     free = is_identity(case) and bool(case.context.neighbours or case.context.sharding)
-    alike = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)]
-    failing = [other.features for other in (case, *alike) if other.op == case.op or free]
-    passing = [other for other in near if other.op == case.op and _tells(other, trials.outcomes.get(other), outcome)]
-    needs, unexplained = _cover(case.op, failing, [other.features for other in passing], free)
+    for attempt in range(_ATTEMPTS):
+        alike = [
+            other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)
+        ]
+        failing = [other.features for other in (case, *alike) if other.op == case.op or free]
+        # Another context may hide a fault that is there, so only passes in this one, or next to it, count.
+        comparable = (other for other in trials.outcomes if other in near or other.context == case.context)
+        passing = [o for o in comparable if o.op == case.op and _tells(o, trials.outcomes[o], outcome)]
+        needs, unexplained = _cover(case.op, failing, [other.features for other in passing], free)
+        probes = _probes(case, Condition(needs), trials) if attempt < _ATTEMPTS - 1 else []
+        results = dict(trials.each(probes, width=_PROBES))
+        if all(Condition(needs).holds(probe.features) == result.failed for probe, result in results.items()):
+            break
     if any(other not in trials.outcomes or trials.outcomes[other].summary == "out of time" for other in plainer):
         # What was not shown to be needless still counts.
         untested = (name for name in (*case.geometry.corners, *CONTEXTS) if all(f.get(name) for f in failing))
@@ -66,6 +77,20 @@ def vary(
     nearest = min(passing, key=lambda other: distance(other.features, case.features), default=None)
     variation = {"regardless": regardless, "nearest_pass": nearest and nearest.to_json(), "exact": not unexplained}
     return Condition(needs if free else {"op": case.op, **needs}), variation
+
+
+def _probes(case: Case, condition: Condition, trials: Trials) -> list[Case]:
+    """Unrelated geometries that put a condition to the test: some meet it, and some miss it by one need."""
+    by_misses: dict[int, list[Case]] = {0: [], 1: []}
+    for other in _ordinary(case.op) if not is_identity(case) and trials.seconds_left else ():
+        for probe in changed(case, geometry=other.geometry):
+            misses = sum(not meets(need, probe.features.get(name, False)) for name, need in condition.needs.items())
+            usable = probe.plan.reference.output.type.size and probe.plan.reference.work < 10**6
+            if misses < 2 and usable and probe not in trials.outcomes and not trials.domain.excludes(probe):
+                by_misses[misses].append(probe)
+        if len(by_misses[0]) >= _PROBES:
+            break
+    return by_misses[0] + by_misses[1][: _PROBES // 2]
 
 
 def _tells(case: Case, result: Outcome | None, fault: Outcome) -> bool:
@@ -120,7 +145,7 @@ def _cover(
     op: str, failing: Sequence[Features], passing: Sequence[Features], free: bool
 ) -> tuple[dict[str, Need], int]:
     """The most general needs that rule out the passing cases, and how many of those none rules out."""
-    ordinary, atoms = _ordinary_features(op), []
+    ordinary, atoms = [case.features for case in _ordinary(op)[:100]], []
     for name, need, rank in _shared_needs(failing, passing):
         if not free or re.fullmatch(_OPERATOR_FREE, name):
             ruled_out = frozenset(i for i, features in enumerate(passing) if not meets(need, features.get(name, False)))
@@ -135,7 +160,7 @@ def _cover(
         others = (other.ruled_out for other in chosen if other is not atom and other.rank <= max(atom.rank, 1))
         if atom.ruled_out <= frozenset().union(*others):
             chosen.remove(atom)
-    if left:  # The true condition is one that features cannot say, so the far-fetched needs are accidents.
+    if len(left) > 1:  # The true condition is one that features cannot say, so the far-fetched needs are accidents.
         chosen = [atom for atom in chosen if atom.rank < 2]
     needs: dict[str, Need] = {}
     for atom in chosen:
@@ -147,7 +172,7 @@ def _cover(
 
 
 @functools.cache
-def _ordinary_features(op: str) -> list[Features]:
-    """Shows how general a need is."""
-    domain, bounds = Domain(ops=[op]), Bounds()
-    return [case.features for i in range(100) if (case := draw_case(Choices.seeded("ordinary", i), domain, bounds))]
+def _ordinary(op: str) -> list[Case]:
+    """Shows how general a need is. Most are bare, which is several times quicker to draw."""
+    domains = [Domain(ops=[op])] * 80 + [Domain(ops=[op], contexts=())] * 320
+    return [case for i, domain in enumerate(domains) if (case := draw_case(Choices.seeded(op, i), domain, Bounds()))]
