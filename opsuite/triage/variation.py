@@ -52,15 +52,20 @@ def vary(
     list(trials.each(near, width=4 * len(trials.pool)))
     _grow(case, outcome, trials)
     free = is_identity(case) and bool(case.context.neighbours or case.context.sharding)
+    alike = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)]
+    failing = [other.features for other in (case, *alike) if other.op == case.op or free]
+    results: dict[Case, Outcome] = {}
     for attempt in range(_ATTEMPTS):
-        alike = [
-            other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)
-        ]
-        failing = [other.features for other in (case, *alike) if other.op == case.op or free]
         # Another context may hide a fault that is there, so only passes in this one, or next to it, count.
         comparable = (other for other in trials.outcomes if other in near or other.context == case.context)
         passing = [o for o in comparable if o.op == case.op and _tells(o, trials.outcomes[o], outcome)]
-        needs, unexplained = _cover(case.op, failing, [other.features for other in passing], free)
+        cover = functools.partial(_cover, case.op, passing=[other.features for other in passing], free=free)
+        needs, unexplained = cover(failing)
+        for probe in (probe for probe, result in results.items() if result.same_symptom(outcome)):
+            # A probe may have hit another fault. It has not, as far as can be told, if one condition serves both.
+            wider, left = cover([*failing, probe.features])
+            if left <= unexplained and not avoid(probe):
+                failing, needs, unexplained = [*failing, probe.features], wider, left
         probes = _probes(case, Condition(needs), trials) if attempt < _ATTEMPTS - 1 else []
         results = dict(trials.each(probes, width=_PROBES))
         if all(Condition(needs).holds(probe.features) == result.failed for probe, result in results.items()):
