@@ -52,22 +52,20 @@ def vary(
     list(trials.each(near, width=4 * len(trials.pool)))
     _grow(case, outcome, trials)
     free = is_identity(case) and bool(case.context.neighbours or case.context.sharding)
-    alike = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)]
-    failing = [other.features for other in (case, *alike) if other.op == case.op or free]
-    results: dict[Case, Outcome] = {}
+    suspects = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)]
+    suspects = [other for other in suspects if other.op == case.op or free]
     for attempt in range(_ATTEMPTS):
         # Another context may hide a fault that is there, so only passes in this one, or next to it, count.
         comparable = (other for other in trials.outcomes if other in near or other.context == case.context)
         passing = [o for o in comparable if o.op == case.op and _tells(o, trials.outcomes[o], outcome)]
-        cover = functools.partial(_cover, case.op, passing=[other.features for other in passing], free=free)
-        needs, unexplained = cover(failing)
-        for probe in (probe for probe, result in results.items() if result.same_symptom(outcome)):
-            # A probe may have hit another fault. It has not, as far as can be told, if one condition serves both.
-            wider, left = cover([*failing, probe.features])
-            if left <= unexplained and not avoid(probe):
-                failing, needs, unexplained = [*failing, probe.features], wider, left
+        failing = _one_fault(case, suspects, passing)
+        needs, unexplained = _cover(case.op, failing, [other.features for other in passing], free)
         probes = _probes(case, Condition(needs), trials) if attempt < _ATTEMPTS - 1 else []
         results = dict(trials.each(probes, width=_PROBES))
+        if attempt < _ATTEMPTS - 2:  # What the last probes would widen could not be tried again.
+            suspects += [
+                probe for probe, result in results.items() if result.same_symptom(outcome) and not avoid(probe)
+            ]
         if all(Condition(needs).holds(probe.features) == result.failed for probe, result in results.items()):
             break
     if any(other not in trials.outcomes or trials.outcomes[other].summary == "out of time" for other in plainer):
@@ -82,6 +80,23 @@ def vary(
     nearest = min(passing, key=lambda other: distance(other.features, case.features), default=None)
     variation = {"regardless": regardless, "nearest_pass": nearest and nearest.to_json(), "exact": not unexplained}
     return Condition(needs if free else {"op": case.op, **needs}), variation
+
+
+def _one_fault(case: Case, suspects: Sequence[Case], passing: Sequence[Case]) -> list[Features]:
+    """The failing cases that one condition can serve. The others may well have hit another fault."""
+    failing, passes = [case.features], [other.features for other in passing]
+
+    def unexplained(group: list[Features]) -> int:
+        needs = [(name, need) for name, need, rank in _shared_needs(group, passes) if rank < 4 or name not in _VAGUE]
+        return sum(all(meets(need, features.get(name, False)) for name, need in needs) for features in passes)
+
+    least = unexplained(failing)
+    if unexplained(everything := [*failing, *(suspect.features for suspect in suspects)]) <= least:
+        return everything
+    for suspect in sorted(suspects, key=lambda suspect: distance(suspect.features, case.features)):
+        if unexplained([*failing, suspect.features]) <= least:
+            failing.append(suspect.features)
+    return failing
 
 
 def _probes(case: Case, condition: Condition, trials: Trials) -> list[Case]:
