@@ -16,7 +16,9 @@ from pathlib import Path
 import pytest
 
 from opsuite.errors import CannotRun, InputError
-from opsuite.runner import cluster
+from opsuite.runner.cluster import cluster_pool
+from opsuite.runner.cluster.resources import plan_lanes
+from opsuite.runner.cluster.shipment import target_files
 from opsuite.runner.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -220,7 +222,7 @@ def test_a_node_gets_what_it_lacks_and_an_interrupt_ends_its_worker(ray_cluster,
 @pytest.mark.parametrize("address", ["", "local", "127.0.0.1", "127.0.0.1:port", "127.0.0.1:70000", "[::1", "ray://"])
 def test_a_malformed_address_is_bad_usage(address):
     with pytest.raises(InputError, match="HOST:PORT"):
-        cluster.cluster_pool(Settings(), address)
+        cluster_pool(Settings(), address)
 
 
 @contextlib.contextmanager
@@ -239,11 +241,11 @@ def test_no_cluster_and_no_ray(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with socket.socket() as closed, pytest.raises(CannotRun, match="no Ray cluster at .*refused"):
         closed.bind(("127.0.0.1", 0))
-        cluster.cluster_pool(Settings(), f"127.0.0.1:{closed.getsockname()[1]}")
+        cluster_pool(Settings(), f"127.0.0.1:{closed.getsockname()[1]}")
     with answering(b"HTTP/1.1 400\r\n") as address, pytest.raises(CannotRun, match="something else answers"):
-        cluster.cluster_pool(Settings(), address)
+        cluster_pool(Settings(), address)
     with pytest.raises(CannotRun, match="pip install ray"):
-        cluster.cluster_pool(Settings(), "auto")
+        cluster_pool(Settings(), "auto")
 
 
 NODES = [{"CPU": 16.0, "GPU": 2.0}, {"CPU": 2.0, "GPU": 1.0}, {"CPU": 8.0, "TPU": 4.0}, {"GPU": 8.0}]
@@ -263,12 +265,12 @@ NODES = [{"CPU": 16.0, "GPU": 2.0}, {"CPU": 2.0, "GPU": 1.0}, {"CPU": 8.0, "TPU"
     ],
 )
 def test_lanes_fit_the_resources(settings, count, device):
-    assert cluster.plan_lanes(settings, NODES) == (count, {"CPU": 1, **device})
+    assert plan_lanes(settings, NODES) == (count, {"CPU": 1, **device})
 
 
 def test_a_backend_that_no_node_has():
     with pytest.raises(CannotRun, match="resource GPU"):
-        cluster.plan_lanes(Settings(backend="gpu"), [{"CPU": 4.0}])
+        plan_lanes(Settings(backend="gpu"), [{"CPU": 4.0}])
 
 
 def test_a_target_travels_with_what_it_imports_and_nothing_else(tmp_path, monkeypatch):
@@ -277,7 +279,7 @@ def test_a_target_travels_with_what_it_imports_and_nothing_else(tmp_path, monkey
     for name, source in (sources | {"private.py": ""}).items():
         (tmp_path / name).write_text(source)
     expected = tmp_path, {name: source.encode() for name, source in sources.items()}
-    assert cluster.target_files(str(tmp_path / "kernel.py")) == expected
+    assert target_files(str(tmp_path / "kernel.py")) == expected
     monkeypatch.chdir(tmp_path)
-    assert cluster.target_files("tiles.big") == expected
-    assert cluster.target_files(None) == (tmp_path, {})
+    assert target_files("tiles.big") == expected
+    assert target_files(None) == (tmp_path, {})
