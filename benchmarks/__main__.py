@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from benchmarks import catalogue, coverage, faults, large, memory, shrinking, speed, startup
-from opsuite.cli.selection import check_writable
 from opsuite.errors import CannotRun, InputError
+from opsuite.options import check_writable
 from opsuite.runner.settings import Settings
 
 SECTIONS = {

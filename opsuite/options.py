@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from opsuite.errors import InputError
-from opsuite.ops.base import CONTEXTS
+
+TIERS = ("quick", "pre-checkin", "nightly", "known-bug")
+# Importing `ops.base.CONTEXTS` would make `--help` wait for NumPy. A test holds the two together.
+_CONTEXTS = "constants, transforms, neighbours, precision, layout, sharding, doors, invalid"
 
 
 def number(kind: type, least: float, exclusive: bool = False) -> Callable[[str], Any]:
@@ -54,11 +57,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "for each finding (default 30; 0 for none)",
     },
     "dtype": {**_LIST, "metavar": "NAME", "help": "only these dtypes"},
-    "context": {
-        **_LIST,
-        "metavar": "KIND",
-        "help": f"only these contexts, or none: {', '.join(CONTEXTS)}",
-    },
+    "context": {**_LIST, "metavar": "KIND", "help": f"only these contexts, or none: {_CONTEXTS}"},
     "no-context": {**_LIST, "metavar": "KIND", "help": "leave these contexts out"},
     "exclusive": {
         "action": argparse.BooleanOptionalAction,
@@ -112,6 +111,20 @@ def complete(args: argparse.Namespace | None = None) -> argparse.Namespace:
     for key in ("dtype", "context", "no_context", "refusal"):
         setattr(args, key, getattr(args, key) or [])
     return args
+
+
+def check_writable(path: str | None, flag: str) -> None:
+    """Refuses a hopeless output before the work is done, and not after."""
+    if path is None:
+        return
+    file = Path(path)
+    if not path or file.is_dir():
+        raise InputError(f"{flag} {path}: it is a folder" if path else f"{flag} names no file")
+    place = file if file.exists() else file.resolve().parent
+    if not (file.exists() or place.is_dir()):
+        raise InputError(f"{flag} {path}: its folder does not exist")
+    if not os.access(place, os.W_OK):
+        raise InputError(f"{flag} {path}: {'it' if file.exists() else 'its folder'} is read-only")
 
 
 def export(args: argparse.Namespace) -> None:

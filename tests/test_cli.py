@@ -1,15 +1,18 @@
 """The command line, end to end, on planted faults."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
-from core_tools import eventually, matmul, opsuite, start, write_cases, write_target
+from core_tools import ROOT, eventually, matmul, opsuite, start, write_cases, write_target
 
 from opsuite.cli.main import main
 from opsuite.database.store import Database
+from opsuite.ops.base import CONTEXTS
+from opsuite.options import OPTIONS
 
 DOMAIN = "DOMAIN = {'ops': ['dot'], 'dtypes': ['float32'], 'contexts': [], 'where': {'matmul': True}}"
 LOSES_THE_TAIL = "if k > 4 and not os.path.exists('fixed'): return lax.dot_general(a[:, :4], b[:4], dimension_numbers)"
@@ -138,6 +141,10 @@ def test_lower_only_needs_no_device_and_says_so(tmp_path):
         (["fuzz", "--shard", "2/2"], "I from 0"),
         (["fuzz", "--target", "absent.py"], "not a file"),
         (["fuzz", "--json", "absent/out.json"], "folder does not exist"),
+        (["fuzz", "--record", "."], "--record .: it is a folder"),
+        (["explain", "abc", "--json", "absent/out.json"], "folder does not exist"),
+        (["findings", "--json", "."], "--json .: it is a folder"),
+        (["report", "--out", ""], "--out names no file"),
         (["run"], "give either a SOURCE"),
         (["run", "bad.jsonl"], "bad.jsonl:2"),
         (["run", "--baseline", "bad.record"], "bad.record:1: verdict must be one of"),
@@ -155,3 +162,22 @@ def test_bad_usage_exits_2_and_says_why(tmp_path, monkeypatch, capsys, arguments
 def test_options_come_from_the_environment_too(tmp_path):
     status, output = opsuite("fuzz", cwd=tmp_path, env={"OPSUITE_TIMEOUT": "never"})
     assert status == 2 and "OPSUITE_TIMEOUT" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy", "jax"}),
+        (["fuzz", "--help"], {"numpy", "jax"}),
+        (["list", "rocblas-gemm"], {"jax", "yaml", "opsuite.formats.hlo", "opsuite.runner"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(arguments, unwanted):
+    command = [sys.executable, "-v", "-m", "opsuite", *arguments]
+    log = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
+    imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
+    assert "opsuite.options" in imported and not imported & unwanted
+
+
+def test_the_help_names_every_context():
+    assert OPTIONS["context"]["help"].endswith(f": {', '.join(CONTEXTS)}")

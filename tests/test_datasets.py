@@ -6,11 +6,12 @@ import pytest
 
 from opsuite.cases.case import Case
 from opsuite.cases.limits import over_limit
-from opsuite.datasets import DATASETS, TIERS, Dataset, table, values
+from opsuite.datasets import DATASETS, Dataset, table, values
 from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
 from opsuite.ops.dot.geometry import Dot
 from opsuite.ops.gemm.types import EX_TYPES, PLAIN_TYPES
+from opsuite.options import TIERS
 
 
 def matmul(k, dtype="f32"):

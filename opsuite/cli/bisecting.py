@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from opsuite.cli.selection import check_writable, write_json
+from opsuite.database.files import write_json
 from opsuite.errors import CannotRun, InputError
 from opsuite.releases import bisection
 from opsuite.report.terminal import labelled, printable
@@ -11,7 +11,6 @@ from opsuite.session.setup import database_from, settings_from
 
 
 def bisect(args: argparse.Namespace) -> int:
-    check_writable(args.json, "--json")
     for flag in ("python", "jax", "ray"):
         if getattr(args, flag):
             raise InputError(f"bisect installs each release here by itself, and takes no --{flag}")

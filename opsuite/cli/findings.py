@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from opsuite import options
-from opsuite.cli.selection import write_json
+from opsuite.database.files import write_json
 from opsuite.database.finding import Finding, version
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError

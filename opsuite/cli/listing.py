@@ -4,15 +4,13 @@ import argparse
 import json
 import sys
 
-from opsuite.cli.selection import Filter, in_shard
-from opsuite.cli.source_options import sources_from
+from opsuite.cli.selection import Filter, in_shard, sources_from
+from opsuite.datasets import DATASETS
 from opsuite.report.terminal import printable
 
 
 def list_cases(args: argparse.Namespace) -> int:
     if not args.sources:
-        from opsuite.datasets import DATASETS
-
         width = max(map(len, DATASETS))
         for name, dataset in DATASETS.items():
             print(f"{name:<{width}} {len(dataset):>7,}  {dataset.origin}")

@@ -1,11 +1,12 @@
 """Parses the command line and turns errors into exit statuses. Commands are imported only when they run."""
 
 import argparse
+import gc
 import importlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from opsuite import options
 from opsuite.cli import source_options
@@ -67,7 +68,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     command("replay", "replaying.replay", "run the stored findings again").add_argument("ids", nargs="*", metavar="ID")
     command("test", "testing.test", "run the absltest suites; takes --seed N|random, and absltest's own").add_argument(
-        "--tier", action="append", metavar="TIER", help="quick (the default), pre-checkin, nightly or known-bug"
+        "--tier", action="append", metavar="TIER", help=f"{', '.join(options.TIERS)}; by default the first"
     )
     command("explain", "findings.explain", "say all that is known of a finding", [*_ONE_CASE, "json"]).add_argument(
         "id", metavar="ID"
@@ -95,6 +96,17 @@ def _terminated(*_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _imported(name: str) -> Callable[[argparse.Namespace], int]:
+    module, _, function = name.partition(".")
+    # What imports make lives to the end. Searching it for garbage would take a fifth of a short command's time.
+    gc.disable()
+    try:
+        return getattr(importlib.import_module(f"opsuite.cli.{module}"), function)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         parser = build_parser()
@@ -104,9 +116,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.rest = rest
         if args.command == "test":
             options.export(args)
+        outputs = [name for name in ("json", "record", "out") if name in args]
+        options.complete(args)
+        for name in outputs:
+            options.check_writable(getattr(args, name), f"--{name}")
         signal.signal(signal.SIGTERM, _terminated)
-        module, _, function = args.function.partition(".")
-        status = int(getattr(importlib.import_module(f"opsuite.cli.{module}"), function)(options.complete(args)))
+        status = _imported(args.function)(args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # As under `| head`.

@@ -5,7 +5,7 @@ import collections
 import sys
 import time
 
-from opsuite.cli.selection import check_writable, write_json
+from opsuite.database.files import write_json
 from opsuite.errors import CannotRun, InputError
 from opsuite.report.terminal import printable
 from opsuite.session.replay import BACK_AGAIN, NOT_CHECKED, STILL_FAILING
@@ -16,7 +16,6 @@ from opsuite.triage.ledger import Ledger
 
 def replay(args: argparse.Namespace) -> int:
     started, database = time.monotonic(), database_from(args)
-    check_writable(args.json, "--json")
     findings = [database.find(prefix) for prefix in args.ids] if args.ids else database.findings()
     damaged = {} if args.ids else dict(database.problems)
     args.workers = args.workers or (1 if len(findings) < 4 else None)

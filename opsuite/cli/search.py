@@ -15,8 +15,8 @@ from typing import Any
 from opsuite import options
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.cli.selection import Filter, check_writable, in_shard, operators, write_json
-from opsuite.cli.source_options import sources_from
+from opsuite.cli.selection import Filter, in_shard, operators, sources_from
+from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
 from opsuite.errors import CannotRun, InputError
 from opsuite.report import terminal
@@ -96,8 +96,6 @@ class _Run:
 
     def __init__(self, args: argparse.Namespace, started: float, recorded: baseline.Baseline | None = None):
         self._args, self._started, self._baseline = args, started, recorded
-        check_writable(args.json, "--json")
-        check_writable(args.record, "--record")
 
     def __enter__(self) -> "_Run":
         self._database = database_from(self._args)

@@ -1,16 +1,35 @@
-"""The filters that `fuzz`, `run` and `list` share, and their output files."""
+"""Which cases `fuzz`, `run` and `list` take: their sources, filters and shard."""
 
 import argparse
-import json
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.errors import InputError
+from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
+from opsuite.formats.base import DIRECTIONS, ReadOptions
+from opsuite.formats.sources import Sources
 from opsuite.ops import OPERATORS
 from opsuite.program.dtypes import canonical
+
+
+def sources_from(args: argparse.Namespace, names: Sequence[str]) -> Sources:
+    directions = args.direction or ()
+    options = ReadOptions(
+        format=args.format,
+        dtypes=tuple(getattr(args, "dtype", None) or ()),
+        layout=args.layout,
+        directions=tuple(name for name in DIRECTIONS if name in directions or "all" in directions),
+        tiers=tuple(args.tier or ()),
+        strict=args.strict,
+    )
+    # Well inside the limits, since a case that only just fits them takes many seconds.
+    limits = args.max_elements or MAX_ELEMENTS // 8, args.max_work or MAX_WORK // 32
+    return Sources(names, options, _warn, limits if args.scale_down else None)
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def operators(args: argparse.Namespace) -> tuple[str, ...]:
@@ -43,14 +62,3 @@ class Filter:
 
     def summary(self) -> list[str]:
         return [f"{self.left_out:,} left out by --op, --dtype or a context filter"] if self.left_out else []
-
-
-def check_writable(path: str | None, flag: str) -> None:
-    """Refuses a hopeless output before the work is done, and not after."""
-    if path and (Path(path).is_dir() or not Path(path).resolve().parent.is_dir()):
-        raise InputError(f"{flag} {path}: {'it is a folder' if Path(path).is_dir() else 'its folder does not exist'}")
-
-
-def write_json(path: str | None, result: Any) -> None:
-    if path:
-        Path(path).write_text(json.dumps(result, indent=1) + "\n")

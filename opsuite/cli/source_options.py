@@ -2,14 +2,10 @@
 
 import argparse
 import re
-import sys
-from collections.abc import Sequence
 
-from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
-from opsuite.datasets import TIERS
-from opsuite.formats.base import DIRECTIONS, LAYOUTS, ReadOptions
+from opsuite.formats.base import DIRECTIONS, LAYOUTS
 from opsuite.formats.registry import READERS
-from opsuite.formats.sources import Sources
+from opsuite.options import TIERS
 
 _DIRECTION_NAMES = {"fwd": "forward", "bwd-data": "backward-data", "bwd-weight": "backward-weight"}
 
@@ -30,25 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--strict", action="store_true", help="stop at a bad row, instead of warning and going on")
     group.add_argument("--scale-down", action="store_true", help="shrink cases that are over the size limits")
-
-
-def sources_from(args: argparse.Namespace, names: Sequence[str]) -> Sources:
-    directions = args.direction or ()
-    options = ReadOptions(
-        format=args.format,
-        dtypes=tuple(getattr(args, "dtype", None) or ()),
-        layout=args.layout,
-        directions=tuple(name for name in DIRECTIONS if name in directions or "all" in directions),
-        tiers=tuple(args.tier or ()),
-        strict=args.strict,
-    )
-    # Well inside the limits, since a case that only just fits them takes many seconds.
-    limits = args.max_elements or MAX_ELEMENTS // 8, args.max_work or MAX_WORK // 32
-    return Sources(names, options, _warn, limits if args.scale_down else None)
-
-
-def _warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
 
 
 def _layout(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Reading and writing files. In the database, a write leaves either the old file or the whole new one."""
 
 import contextlib
 import fcntl
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from opsuite.errors import InputError
+from opsuite.errors import CannotRun, InputError
 
 _MAX_BYTES = 1 << 24
 _WIDTH = 110
@@ -27,6 +27,21 @@ def write_atomically(path: Path, text: str) -> None:
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def write_output(path: str, text: str) -> None:
+    """To a file that the user named. It is written in place, since it may be a link, a pipe or a device."""
+    try:
+        Path(path).write_text(text, encoding="utf-8")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CannotRun(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_json(path: str | None, result: Any) -> None:
+    if path:
+        write_output(path, json.dumps(result, indent=1) + "\n")
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """Named, lazy sets of cases: those that ship with opsuite, and the parts to make your own from."""
 
 from opsuite.datasets import acl_depthwise, acl_image_filter, cann, corners, rocblas
-from opsuite.datasets.dataset import TIERS, Dataset
+from opsuite.datasets.dataset import Dataset
 from opsuite.datasets.rows import Rows, table, values
 
 DATASETS: dict[str, Dataset] = {
@@ -10,4 +10,4 @@ DATASETS: dict[str, Dataset] = {
     for dataset in module.DATASETS
 }
 
-__all__ = ["DATASETS", "TIERS", "Dataset", "Rows", "table", "values"]
+__all__ = ["DATASETS", "Dataset", "Rows", "table", "values"]

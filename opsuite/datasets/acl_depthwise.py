@@ -1,7 +1,7 @@
 """The ten depthwise datasets of the Arm Compute Library. Their rows are in `acl_depthwise.txt`."""
 
 import functools
-import importlib.resources
+from pathlib import Path
 from typing import Any
 
 from opsuite.cases.case import Case
@@ -58,7 +58,7 @@ def _dataset(heading: str, *lines: str) -> Dataset:
 
 
 def _datasets() -> tuple[Dataset, ...]:
-    text = importlib.resources.files(__package__).joinpath("acl_depthwise.txt").read_text("utf-8")
+    text = Path(__file__).with_suffix(".txt").read_text("utf-8")
     return tuple(_dataset(*block.splitlines()) for block in text.split("\n\n")[1:])
 
 

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from opsuite.cases.case import Case
 from opsuite.datasets.rows import Rows
 from opsuite.errors import InputError
-
-TIERS = ("quick", "pre-checkin", "nightly", "known-bug")
+from opsuite.options import TIERS
 
 
 class Dataset:

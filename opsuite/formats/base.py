@@ -3,9 +3,10 @@
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
-from opsuite.cases.case import Case
+if TYPE_CHECKING:  # The command line's parser needs this module, and must not wait for NumPy.
+    from opsuite.cases.case import Case
 
 DIRECTIONS = FORWARD, BACKWARD_DATA, BACKWARD_WEIGHT = "forward", "backward-data", "backward-weight"
 LAYOUTS = "NCHW", "NHWC", "GNHWC"
@@ -36,13 +37,11 @@ class Note:
     count: int = 1
 
 
-Entry = Case | Note
+Entry: TypeAlias = "Case | Note"
 
 
 class Reader(Protocol):
     """A module that reads one format."""
-
-    NAME: str
 
     def recognise(self, path: Path, text: str) -> bool:
         """Whether the file is in this format. `text` is its start, and empty for a folder."""

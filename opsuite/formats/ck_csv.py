@@ -14,8 +14,6 @@ from opsuite.formats.tables import column_name, first_rows, read_rows
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.conv.window import Window
 
-NAME = "ck"
-
 _PER_AXIS = "Kernel", "Input", "Output", "Stride", "Dilation", "LeftPad", "RightPad"
 _COLUMNS_2D, _COLUMNS_3D = (
     ["NDim", "Groups", "BatchSize", "OutChannels", "InChannels", *(n + a for n in _PER_AXIS for a in axes), "TestName"]

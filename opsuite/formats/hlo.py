@@ -10,8 +10,6 @@ from opsuite.formats.base import Entry, Note, ReadOptions
 from opsuite.formats.hlo_syntax import code_of
 from opsuite.formats.text import read_text
 
-NAME = "hlo"
-
 _SUFFIXES = (".hlo", ".mlir", ".stablehlo")
 _DUMPED = re.compile(r"module_\d+\..*(?:_optimizations|\.(?:before|after)_[^.]*)\.txt$")
 _MLIR = re.compile(r'^[ \t]*(?:module\b.*\{|"builtin\.module"|func\.func |#loc\d* = loc\()', re.MULTILINE)

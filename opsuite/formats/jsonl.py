@@ -10,8 +10,6 @@ from opsuite.errors import InputError
 from opsuite.formats.base import Entry, ReadOptions
 from opsuite.formats.text import read_lines
 
-NAME = "jsonl"
-
 
 def recognise(path: Path, text: str) -> bool:
     return path.suffix.lower() == ".jsonl" or bool(re.match(r'(\s*#.*\n)*+\s*\{.*"(op|geometry)"\s*:', text))

@@ -15,8 +15,6 @@ from opsuite.formats.text import read_lines
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.conv.window import Window
 
-NAME = "miopen"
-
 # The flags end at a quote, comma or redirection. `#`, `$` and `!` are flag letters here, not shell syntax.
 _COMMAND = re.compile(
     r"""(?:MIOpenDriver(?:\.exe)?["']?[ \t]+|^[ \t]*(?=conv(?:b?fp16|int8)?[ \t]+-\S))"""

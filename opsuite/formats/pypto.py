@@ -15,8 +15,6 @@ from opsuite.formats.text import read_text
 from opsuite.ops.tiled_expand.geometry import TiledExpand
 from opsuite.program.dtypes import canonical
 
-NAME = "pypto"
-
 _SHAPES = "input_shape", "output_shape", "view_shape", "tile_shape"
 _FIELDS = *_SHAPES, "case_name", "operation", "input_dtype", "output_dtype", "input_format", "output_format"
 _KNOWN = {column_name(name): name for name in _FIELDS}

@@ -11,8 +11,6 @@ from opsuite.formats.rocblas_expansion import Values
 from opsuite.formats.rocblas_records import SCALARS, STORAGE, TYPE_LETTERS, TYPES
 from opsuite.formats.text import read_lines
 
-NAME = "rocblas-bench"
-
 _COMMAND = re.compile(r"""(?:rocblas-bench(?:\.exe)?|\$\{?\w{0,20}bench\w{0,20}\}?)["']?\s+(?=-|\\)""", re.IGNORECASE)
 _SHELL = re.compile(r"\s\d?>|[>|;&`]|\s#")
 _OPTION = re.compile(r"--?[A-Za-z]")

@@ -15,7 +15,6 @@ from opsuite.formats.base import Entry, Note, ReadOptions
 from opsuite.formats.rocblas_records import STORAGE, Record, records
 from opsuite.ops.gemm.rocblas import TestNames
 
-NAME = "rocblas-yaml"
 T = TypeVar("T")
 
 _SIGN = re.compile(

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from opsuite.cases.case import Case
-from opsuite.datasets import DATASETS, TIERS
+from opsuite.datasets import DATASETS
 from opsuite.errors import InputError
 from opsuite.formats import registry
 from opsuite.formats.base import Entry, Note, ReadOptions
 from opsuite.formats.scale_down import scale_down
 from opsuite.formats.text import read_start
+from opsuite.options import TIERS
 
 
 def read_source(name: str, options: ReadOptions) -> Iterator[Entry]:

@@ -4,14 +4,13 @@ import argparse
 import atexit
 import collections
 import dataclasses
-import json
 import os
 import threading
 import time
-from pathlib import Path
 from typing import Any
 
 from opsuite import options
+from opsuite.database.files import write_json
 from opsuite.errors import InputError
 from opsuite.runner.worker import Worker
 from opsuite.session.setup import settings_from
@@ -108,8 +107,8 @@ def close() -> None:
     """Ends the workers, and writes the result where `OPSUITE_JSON` asks for it."""
     with _lock:
         try:
-            if _checkers and (path := os.environ.get(options.variable("json"))):
-                Path(path).write_text(json.dumps(result(), indent=1) + "\n")
+            if _checkers:
+                write_json(os.environ.get(options.variable("json")), result())
         finally:
             for bench in _benches.values():
                 bench.close()

@@ -19,7 +19,6 @@ _DIRS = {FORWARD: "FWD_B", BACKWARD_DATA: "BWD_D", BACKWARD_WEIGHT: "BWD_W"}
 
 @dataclasses.dataclass
 class _Reader:
-    NAME: str
     deconv: bool
 
     def recognise(self, path: Path, text: str) -> bool:
@@ -39,8 +38,8 @@ class _Reader:
             yield from guarded(problem.word.where, _entries(problem, self.deconv or by_name, options))
 
 
-BENCHDNN = _Reader("benchdnn", deconv=False)
-BENCHDNN_DECONV = _Reader("benchdnn-deconv", deconv=True)
+BENCHDNN = _Reader(deconv=False)
+BENCHDNN_DECONV = _Reader(deconv=True)
 
 
 def _entries(problem: Problem, deconv: bool, options: ReadOptions) -> Iterator[Entry]:
