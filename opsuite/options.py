@@ -143,8 +143,8 @@ def flags(args: argparse.Namespace) -> str:
         "target": args.target,
         "python": args.python,
         "jax": args.jax,
+        "db": Path(args.db) != Path(".opsuite") and args.db,
+        "outputs": args.outputs,
     }
-    given["db"] = Path(args.db) != Path(".opsuite") and args.db
-    return "".join(
-        f" --{name} {shlex.quote(value)}" for name, value in given.items() if value
-    ) + " --lower-only" * bool(args.lower_only)
+    text = "".join(f" --{name} {shlex.quote(value)}" for name, value in given.items() if value)
+    return text + " --lower-only" * bool(args.lower_only)

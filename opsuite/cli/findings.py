@@ -102,12 +102,19 @@ def accept(args: argparse.Namespace) -> int:
     return 0
 
 
+def _check_deletable(database: Database, findings: list[Finding]) -> None:
+    elsewhere = database.outputs.resolve() != database.folder.resolve()
+    for finding in findings:
+        if elsewhere and (database.folder / "findings" / f"{finding.id}.json").exists():
+            raise InputError(f"{finding.id} is in {database.folder}, which is only read while outputs go elsewhere")
+
+
 def forget(args: argparse.Namespace) -> int:
     database = database_from(args)
-    for finding in [database.find(prefix) for prefix in args.ids]:
+    findings = [database.find(prefix) for prefix in args.ids]
+    _check_deletable(database, findings)
+    for finding in findings:
         database.forget(finding)
-        if (database.folder / "findings" / f"{finding.id}.json").exists():
-            raise InputError(f"{finding.id} is in {database.folder}, which is only read while outputs go elsewhere")
         print(f"{finding.id} is forgotten")
     return 0
 
@@ -134,6 +141,7 @@ def merge(args: argparse.Namespace) -> int:
     for duplicate in duplicates:
         if (duplicate.backend, duplicate.target) != (kept.backend, kept.target):
             raise InputError(f"{duplicate.id} was found on another backend or target than {kept.id}")
+    _check_deletable(database, duplicates)
     for duplicate in duplicates:
         kept = database.merge(kept, duplicate)
         print(f"{duplicate.id} is now part of {kept.id}")

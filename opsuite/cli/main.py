@@ -1,17 +1,16 @@
-"""Parses the command line and turns errors into exit statuses. Commands are imported only when they run."""
+"""Parses the command line. Commands are imported only when they run."""
 
 import argparse
 import gc
 import importlib
-import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
 
 from opsuite import options
 from opsuite.cli import source_options
-from opsuite.errors import CannotRun, InputError
 from opsuite.options import number
+from opsuite.suites import exits
 
 _EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 could not run or checked nothing."
 
@@ -107,29 +106,26 @@ def _imported(name: str) -> Callable[[argparse.Namespace], int]:
         gc.enable()
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _run(argv: Sequence[str] | None) -> int:
+    parser = build_parser()
+    args, rest = parser.parse_known_args(argv)
+    if rest and args.command != "test":
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    args.rest = rest
+    if args.command == "test":
+        options.export(args)
+    outputs = [name for name in ("json", "record", "out") if name in args]
+    options.complete(args)
+    for name in outputs:
+        options.check_writable(getattr(args, name), f"--{name}")
+    signal.signal(signal.SIGTERM, _terminated)
     try:
-        parser = build_parser()
-        args, rest = parser.parse_known_args(argv)
-        if rest and args.command != "test":
-            parser.error(f"unrecognized arguments: {' '.join(rest)}")
-        args.rest = rest
-        if args.command == "test":
-            options.export(args)
-        outputs = [name for name in ("json", "record", "out") if name in args]
-        options.complete(args)
-        for name in outputs:
-            options.check_writable(getattr(args, name), f"--{name}")
-        signal.signal(signal.SIGTERM, _terminated)
         status = _imported(args.function)(args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # As under `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0 if args.command in ("list", "findings", "explain") else 3
-    except (InputError, CannotRun, OSError) as error:
-        print(f"opsuite: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 3
-    except KeyboardInterrupt:
-        print("opsuite: interrupted", file=sys.stderr)
-        return 3
+        return exits.stop(0 if args.command in ("list", "findings", "explain") else 3)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return exits.status_of(lambda: _run(argv))

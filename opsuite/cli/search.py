@@ -15,6 +15,7 @@ from typing import Any
 from opsuite import options
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.cli.record import Record
 from opsuite.cli.selection import Filter, in_shard, operators, sources_from
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
@@ -26,7 +27,8 @@ from opsuite.runner.pool import Pool
 from opsuite.session import baseline
 from opsuite.session.session import Session
 from opsuite.session.setup import database_from, domain_from, pool_from
-from opsuite.session.stream import Steering, stream
+from opsuite.session.steering import Steering
+from opsuite.session.stream import stream
 from opsuite.triage.ledger import Ledger
 
 _DEFAULT_SECONDS = 60.0
@@ -96,6 +98,7 @@ class _Run:
 
     def __init__(self, args: argparse.Namespace, started: float, recorded: baseline.Baseline | None = None):
         self._args, self._started, self._baseline = args, started, recorded
+        self._record: Record | None = None
 
     def __enter__(self) -> "_Run":
         self._database = database_from(self._args)
@@ -110,11 +113,12 @@ class _Run:
 
     def run(self, cases: Iterator[Case], seconds: float | None, steering: Steering | None) -> Session:
         args, ledger = self._args, Ledger(self._database, self.pool.info["environment"], self.progress.say)
-        record = self._stack.enter_context(open(args.record, "w")) if args.record else None  # noqa: SIM115
+        if args.record:
+            self._record = self._stack.enter_context(contextlib.closing(Record(args.record, self.progress.say)))
 
         def on_verdict(case: Case, outcome: Outcome) -> None:
-            if record:
-                record.write(baseline.line(case, outcome))
+            if self._record:
+                self._record.add(baseline.line(case, outcome))
             if self._baseline:
                 self._baseline.add(case, outcome)
 
@@ -171,6 +175,8 @@ class _Run:
             print("\n".join(lines))
         if session.stopped_by:
             raise session.stopped_by
+        if self._record and self._record.error:
+            raise self._record.error
         # What already failed in the baseline is no news.
         if recorded.regressions if recorded else new:
             return 1

@@ -9,21 +9,38 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from opsuite.errors import CannotRun, InputError
+from opsuite.errors import InputError
 
 _MAX_BYTES = 1 << 24
 _WIDTH = 110
 
 
+class CannotWrite(OSError):
+    def __str__(self) -> str:
+        return f"cannot write to {self.filename}: {self.strerror}"
+
+
+@contextlib.contextmanager
+def writing(path: Path | str) -> Iterator[None]:
+    """Puts `path` into the error. That of a full disk names no file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CannotWrite(error.errno, error.strerror, str(path)) from None
+
+
 def write_atomically(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
-        with temporary.open("w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with temporary.open("w", encoding="utf-8", errors="replace") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(path)
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
@@ -31,12 +48,8 @@ def write_atomically(path: Path, text: str) -> None:
 
 def write_output(path: str, text: str) -> None:
     """To a file that the user named. It is written in place, since it may be a link, a pipe or a device."""
-    try:
+    with writing(path):
         Path(path).write_text(text, encoding="utf-8")
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise CannotRun(f"cannot write {path}: {error.strerror}") from None
 
 
 def write_json(path: str | None, result: Any) -> None:
@@ -47,8 +60,9 @@ def write_json(path: str | None, result: Any) -> None:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keeps other threads and processes from changing `folder`. The lock dies with its holder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
     try:
         with contextlib.suppress(OSError):  # Some network file systems have no locks; writes stay atomic there.
             fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from opsuite.database.files import locked, read_json, readable_json, write_atomically
+from opsuite.database.files import locked, read_json, readable_json, write_atomically, writing
 from opsuite.database.finding import FORMAT, Finding, check_format
 from opsuite.errors import InputError
 
@@ -82,7 +82,8 @@ class Database:
                 adopted = stored.shrunk != "no" or stored.known != finding.known or self.sightings(finding)
                 if unless_examined and adopted:
                     return
-            path.unlink(missing_ok=True)
+            with writing(path):
+                path.unlink(missing_ok=True)
             for kind in ("sightings", "reports"):
                 shutil.rmtree(self.outputs / kind / finding.id, ignore_errors=True)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.datasets import DATASETS
-from opsuite.errors import InputError
+from opsuite.errors import CannotRun, InputError
 from opsuite.formats import registry
 from opsuite.formats.base import Entry, Note, ReadOptions
 from opsuite.formats.scale_down import scale_down
@@ -85,8 +85,11 @@ def _read_pipe(pipe: Path, options: ReadOptions) -> Iterator[Entry]:
     """A pipe gives its text once, and telling its format would use that up."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, pipe.name)
-        with open(pipe, "rb") as source, open(copy, "wb") as target:
-            shutil.copyfileobj(source, target)
+        try:
+            with open(pipe, "rb") as source, open(copy, "wb") as target:
+                shutil.copyfileobj(source, target)
+        except OSError as error:
+            raise CannotRun(f"cannot copy {pipe} to {copy}: {error.strerror}") from None
         yield from _read_path(copy, options)
 
 

@@ -17,7 +17,7 @@ from opsuite import options
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import TIERS
 from opsuite.report import terminal
-from opsuite.suites import checkers
+from opsuite.suites import checkers, exits
 
 _TIER, _SEED = options.variable("tier"), options.variable("seed")
 
@@ -47,11 +47,7 @@ def shipped() -> list[str]:
 
 def main(file: str) -> NoReturn:
     """For a suite that is run as a module."""
-    try:
-        sys.exit(run([Path(file).stem], sys.argv[1:]))
-    except (InputError, CannotRun, OSError) as error:
-        print(f"opsuite: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 3)
+    sys.exit(exits.status_of(lambda: run([Path(file).stem], sys.argv[1:])))
 
 
 def run(suites: Sequence[str], argv: Sequence[str]) -> int:
