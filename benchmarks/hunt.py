@@ -19,7 +19,7 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.process import environment_for
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
-from opsuite.session.stream import Steering
+from opsuite.session.steering import Steering
 
 HAND_WRITTEN_OPS = ("conv", "dot", "expand")
 

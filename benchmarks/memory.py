@@ -7,7 +7,7 @@ import os
 from benchmarks import sessions, table
 from opsuite.runner.pool import Pool
 from opsuite.runner.process import resident_bytes
-from opsuite.session.stream import Steering
+from opsuite.session.steering import Steering
 
 _PARTS = 5
 _SAMPLE_SECONDS = 0.2

@@ -15,12 +15,13 @@ from opsuite.database.store import Database
 from opsuite.runner.pool import Pool
 from opsuite.session import stream
 from opsuite.session.session import Session
+from opsuite.session.steering import Steering
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.triage.ledger import Ledger
 
 
-def default_stream(domain: Domain, seed: int, steering: stream.Steering | None = None) -> Iterator[Case]:
+def default_stream(domain: Domain, seed: int, steering: Steering | None = None) -> Iterator[Case]:
     return stream.stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), seed, domain, steering)
 
 

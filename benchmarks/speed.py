@@ -16,7 +16,7 @@ from opsuite.ops.conv.window import Window
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
-from opsuite.session.stream import Steering
+from opsuite.session.steering import Steering
 
 _WARM_UP = Case(Conv(in_features=2, out_features=2, windows=(Window(size=3, kernel=2),) * 2))
 # More than any machine checks, for each lane and second.

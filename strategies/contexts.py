@@ -15,6 +15,21 @@ from opsuite.strategies.sketch import Sketch
 _KINDS = {"neighbours": 30, "transforms": 22, "sharding": 18, "constants": 13, "precision": 8, "layout": 6, "doors": 5}
 _NEIGHBOURS = {"transpose": 5, "reshape": 4, "slice": 4, "pad": 6, "reverse": 4, "concatenate": 3, "broadcast": 4}
 _NEIGHBOURS |= {"convert": 5, "bias": 3, "scale": 3, "relu": 3, "residual": 3, "sum": 4, "matmul": 3}
+_NEIGHBOURS |= {"product": 4, "square": 3, "select": 2, "roll": 2, "dynamic_slice": 3, "dynamic_update": 3}
+# Compilers fuse the pairs that models are made of: a loss, a layer's epilogue, a dequantisation, a change of heads.
+_FOLLOWERS = {
+    **dict.fromkeys(("square", "product", "broadcast", "select"), ("sum",)),
+    **dict.fromkeys(("bias", "residual"), ("relu", "scale")),
+    **dict.fromkeys(("scale", "convert"), ("bias", "product", "residual")),
+    "transpose": ("reshape",),
+    "reshape": ("transpose", "sum"),
+}
+_SPANS = {
+    "pad": {1: 7, 2: 3, 3: 1},
+    "reverse": {1: 5, 2: 4, 3: 1},
+    "bias": {1: 8, 0: 1, 2: 1},
+    "product": {1: 3, 0: 1, 2: 1, 16: 5},
+}
 _MESHES: dict[tuple[int, ...], int] = {(2,): 10, (3,): 3, (4,): 4, (2, 2): 7, (2, 3): 1, (4, 2): 1, (8,): 1}
 # XLA folds constants in an interpreter, at about a million multiplications a second.
 _FOLDABLE_WORK = 100_000
@@ -98,36 +113,47 @@ class Surroundings:
 
     def neighbours(self) -> None:
         choices, most = self.choices, self.sketch.bounds.max_neighbours
-        if most and not (choices.chance(40) and self._extend("neighbours", Neighbour("again"))) and choices.chance(10):
+        reuse = choices.chance(50) and Neighbour(choices.pick(("again", "again", "shortcut")))
+        if most and not (reuse and self._extend("neighbours", reuse)) and choices.chance(10):
             shared, axis = choices.pick(self.operands), choices.integer(0, 3)
             self._extend("neighbours", Neighbour("twin", axis=axis, amount=choices.integer(1, 2), low=shared))
         for _ in range(choices.weighted({1: 9, 2: 7, 3: 4, 4: 2, 6: 1})):
             on = RESULT if choices.chance(42) else choices.pick(self.operands)
-            if sum(n.on == on for n in self.case.context.neighbours) < most:
-                _ = self._extend("neighbours", self._neighbour(on)) or self._extend("neighbours", self._neighbour(on))
+            _ = self._chain(on) or self._chain(on)
 
-    def _neighbour(self, on: int) -> Neighbour:
+    def _chain(self, on: int) -> bool:
+        """Adds a neighbour, and perhaps one that often follows it. Returns whether any fitted."""
+        kinds = [self.choices.weighted(_NEIGHBOURS)]
+        if kinds[0] in _FOLLOWERS and self.choices.chance(55):
+            kinds.append(self.choices.pick(_FOLLOWERS[kinds[0]]))
+        room = self.sketch.bounds.max_neighbours - sum(n.on == on for n in self.case.context.neighbours)
+        nearest_first = kinds if on == RESULT else kinds[::-1]
+        return sum(self._extend("neighbours", self._neighbour(kind, on)) for kind in nearest_first[:room]) > 0
+
+    def _neighbour(self, kind: Any, on: int) -> Neighbour:
         choices, use = self.choices, self.case.plan.uses[0]
-        kind: Any = choices.weighted(_NEIGHBOURS)
         if kind == "convert":
             inexact = DTYPES[[*use.operands, use.result][on].type.dtype].inexact
             # After a float only floats can follow; before an integer only integers can stand.
             among = [name for name in self.sketch.domain.dtypes if DTYPES[name].inexact == inexact]
             dtype = self.sketch.dtype(among if among and inexact == (on == RESULT) else None)
             return Neighbour(kind, on, dtype=dtype)
-        if kind in ("relu", "residual"):
+        if kind in ("relu", "residual", "square", "select"):
             return Neighbour(kind, on)
         if kind == "scale":
             return Neighbour(kind, on, amount=choices.pick((2, 3)), low=int(choices.chance(25)))
         axis = choices.integer(0, max(0, [*use.operands, use.result][on].type.rank - (kind != "broadcast")))
+        span = choices.weighted(_SPANS[kind]) if kind in _SPANS else 1
         if kind in ("pad", "slice"):
             ends = (0, 1, 2, 3, -1, -2) if kind == "pad" else (0, 0, 1, 2)
-            return Neighbour(
-                kind, on, axis, choices.weighted({1: 6, 2: 3, 3: 1}), choices.pick(ends), choices.pick(ends)
-            )
-        return Neighbour(
-            kind, on, axis, 1 if kind in ("bias", "reverse") else choices.weighted({1: 3, 2: 4, 3: 3, 8: 1})
-        )
+            amount = choices.weighted({1: 6, 2: 3, 3: 1})
+            return Neighbour(kind, on, axis, amount, choices.pick(ends), choices.pick(ends), span=span)
+        if kind in _SPANS:
+            return Neighbour(kind, on, axis, span=span)
+        # Where the amount is a size, it is as likely as any other to lie at a tile's edge.
+        is_size = kind not in ("transpose", "reshape") and (kind, on) != ("sum", RESULT) and choices.chance(40)
+        amount = max(1, self.sketch.size()) if is_size else choices.weighted({1: 3, 2: 4, 3: 3, 8: 1})
+        return Neighbour(kind, on, axis, amount, choices.integer(0, amount + 2) if kind.startswith("dynamic_") else 0)
 
     def transforms(self) -> None:
         choices = self.choices
@@ -136,7 +162,7 @@ class Surroundings:
             if choices.chance(60):
                 return
         for _ in range(min(choices.weighted({1: 15, 2: 5, 3: 1}), self.sketch.bounds.max_transforms)):
-            kind = choices.weighted({"grad": 11, "vmap": 7, "jvp": 3})
+            kind = choices.weighted({"grad": 11, "vmap": 7, "jvp": 3, "scan": 2})
             # A second gradient for the same operand of a linear operator is zero.
             taken = {t.operands[0] for t in self.case.context.transforms if t.kind == "grad"}
             left = [operand for operand in self.operands if operand not in taken]
@@ -145,10 +171,11 @@ class Surroundings:
             operands = self._some_operands()
             if kind == "jvp" and self._extend("transforms", Transform("jvp", operands)):
                 continue
+            size = choices.weighted({1: 2, 2: 10, 3: 8, 8: 1})
+            if kind == "scan" and self._extend("transforms", Transform("scan", operands, size=size)):
+                continue
             axes, out_axis = tuple(choices.integer(0, 4) for _ in operands), choices.pick((0, 0, 1, 2, 3))
-            self._extend(
-                "transforms", Transform("vmap", operands, axes, out_axis, choices.weighted({1: 1, 2: 5, 3: 4}))
-            )
+            self._extend("transforms", Transform("vmap", operands, axes, out_axis, size))
 
     def sharding(self) -> None:
         choices, use = self.choices, self.case.plan.uses[0]

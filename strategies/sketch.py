@@ -112,7 +112,7 @@ class Sketch:
         sizes, long = list(sizes), None
         if self.scale == "long" and sizes:
             long = self.choices.integer(0, len(sizes) - 1)
-            sizes[long] = self.clamp(self.choices.pick((32769, 4097, 32768, 65537, 40000, 8193)))
+            sizes[long] = self.clamp(self.choices.pick((32769, 4097, 32768, 65537, 40000, 8193, 16385)))
         # Cut first what is in excess of a tile, so that the corner at the tile's edge survives.
         floors = [8 if self.scale in ("wide", "huge") else 3, 1]
         while not self.affordable(*cost(result := build(sizes))):

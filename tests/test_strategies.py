@@ -15,7 +15,8 @@ from opsuite.ops.base import CONTEXTS
 from opsuite.program.dtypes import DTYPES
 from opsuite.runner.outcome import Outcome
 from opsuite.session.coverage import Coverage
-from opsuite.session.stream import Steering, stream
+from opsuite.session.steering import Steering
+from opsuite.session.stream import stream
 from opsuite.strategies import cases, conv_cases, dot_cases, expand_cases
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
@@ -90,14 +91,19 @@ def test_a_small_domain_runs_dry():
 
 def test_steering_leaves_what_is_refused_or_seen():
     steering = Steering()
-    steering.seen = [Condition({"batched": True})]
     for k in range(1, 30):
         steering.add(matmul(2, k, 2, "bf16"), Outcome("unsupported"))
+        steering.add(matmul(9, k, 2), Outcome("wrong"))
         for _ in range(20):
             steering.add(matmul(2, k, 2), Outcome("pass"))
+            steering.add(matmul(2, 9 + k, 2, context=Context(eager=True)), Outcome("pass"))
+    # Most cases pass under the second condition, as they do under that of a rare crash.
+    steering.watch([Condition({"m": {"min": 9}}), Condition({"transforms": True})])
     plain, steered = (session_cases(150, steering=s, ops=["dot"], dtypes=["f32", "bf16"]) for s in (None, steering))
-    for unwanted in (lambda case: case.dtype == "bfloat16", lambda case: "batched" in case.features):
+    for unwanted in (lambda case: case.dtype == "bfloat16", lambda case: case.features["m"] >= 9):
         assert sum(map(unwanted, steered)) < 0.6 * sum(map(unwanted, plain))
+    transformed = [sum("transforms" in case.features for case in cases) for cases in (plain, steered)]
+    assert transformed[1] > 0.7 * transformed[0]
 
 
 def test_coverage_tells_checked_from_refused_and_never_reached():

@@ -41,9 +41,17 @@ NeighbourKind = Literal[
     "residual",
     "sum",
     "matmul",
+    "product",
+    "square",
+    "select",
+    "roll",
+    "dynamic_slice",
+    "dynamic_update",
+    "shortcut",
     "again",
     "twin",
 ]
+SPANNING = ("pad", "reverse", "bias", "product")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,9 +76,12 @@ class Neighbour:
     low: int = 0
     high: int = 0
     dtype: str | None = dataclasses.field(default=None, metadata=LINKED)
+    span: int = 1
+    """How many axes, from `axis` on."""
 
     def __post_init__(self) -> None:
-        at_least(0, axis=self.axis)
+        at_least(0, axis=self.axis, span=self.span)
+        require(self.span == 1 or self.kind in SPANNING, f"only {', '.join(SPANNING)} have a span")
         at_least(1, amount=self.amount)
         require((self.kind == "convert") == bool(self.dtype), "a convert, and no other neighbour, has a dtype")
         if self.dtype:
@@ -79,9 +90,9 @@ class Neighbour:
 
 @dataclasses.dataclass(frozen=True)
 class Transform:
-    """`grad` for one operand, or `jvp` or `vmap` over some. Axes count modulo the new rank."""
+    """`grad` for one operand, or `jvp`, `vmap` or `scan` over some. Axes count modulo the new rank."""
 
-    kind: Literal["grad", "jvp", "vmap"] = dataclasses.field(metadata=LINKED)
+    kind: Literal["grad", "jvp", "vmap", "scan"] = dataclasses.field(metadata=LINKED)
     operands: tuple[int, ...] = (0,)
     axes: tuple[int, ...] = ()
     """The mapped axis of each of `operands`, 0 where left out."""
@@ -93,8 +104,12 @@ class Transform:
         require(1 <= self.size <= 64, f"size={self.size} must be from 1 to 64")
         require(0 < len(self.operands) == len(set(self.operands)), f"operands={self.operands} must be distinct")
         require(self.kind != "grad" or len(self.operands) == 1, "grad takes one operand")
-        mapped = self.axes or self.out_axis or self.size > 1
-        require(self.kind == "vmap" or not mapped, "only vmap has axes and a size")
+        require(self.kind == "vmap" or not (self.axes or self.out_axis), "only vmap has axes")
+        require(not self.derivative or self.size == 1, "only vmap and scan have a size")
+
+    @property
+    def derivative(self) -> bool:
+        return self.kind in ("grad", "jvp")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,6 @@ from opsuite.program.dtypes import family
 def features_of(plan: Plan) -> Features:
     """Every feature that is not false."""
     options, context, use = plan.options, plan.context, plan.uses[0]
-    derivatives = [t for t in context.transforms if t.kind != "vmap"]
     features: Features = {
         "op": plan.geometry.op,
         **plan.geometry.features(),
@@ -31,13 +30,14 @@ def features_of(plan: Plan) -> Features:
         "same_operand": context.same_operand,
         **{t.kind: True for t in context.transforms},
         **{f"{t.kind}_operand{index}": True for t in context.transforms for index in t.operands},
-        "derivative": bool(derivatives),
+        "derivative": any(t.derivative for t in context.transforms),
         "composed_transforms": len(context.transforms) > 1,
         "eager": context.eager,
         **{f"{n.kind}_{'after' if n.on == RESULT else 'before'}": True for n in context.neighbours},
         **{f"with_{n.kind}": True for n in context.neighbours},
         "negative_pad": any(n.kind == "pad" and min(n.low, n.high) < 0 for n in context.neighbours),
         "interior_pad": any(n.kind == "pad" and n.amount > 1 for n in context.neighbours),
+        "clamped_start": any(n.kind.startswith("dynamic_") and n.low > n.amount for n in context.neighbours),
         "precision": context.precision or False,
         "algorithm": bool(context.precision and context.precision.isupper()),
         "memory_layout": bool(context.layouts),

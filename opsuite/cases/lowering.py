@@ -125,6 +125,8 @@ class Plan:
         for position, n in enumerate(n for n in self.context.neighbours if n.on == RESULT):
             if n.kind in ("twin", "again") and position == 0:
                 node = self._second(n, operands, node)
+            elif n.kind == "shortcut":
+                node = self.forward.apply(Add(), node, operands[0])
             else:
                 node = neighbours.after(self.forward, n, node)
         return node
@@ -194,6 +196,8 @@ class Plan:
             out_axis = transform.out_axis % (program.output.type.rank + 1)
             self.reference = transforms.vmap(program, axes, out_axis, transform.size)
             body = f"jax.vmap({inner}, {tuple(axes.get(name) for name in old)}, {out_axis})({', '.join(old)})"
+            if transform.kind == "scan":
+                body = f"lax.map(lambda each: (lambda {', '.join(axes)}: {called})(*each), [{', '.join(axes)}])"
         self.wrappers.append(f"def f{level}({', '.join(self.parameters)}):\n    return {body}")
 
 

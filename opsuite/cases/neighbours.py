@@ -8,13 +8,20 @@ type it needs in order to give the operand's. Either raises `CaseError` where it
 | transpose | moves `axis` by `amount` places |
 | reshape | merges `axis` with the `amount` axes after it; on the last axis, splits it |
 | slice | drops `low` and `high` elements of `axis`, and keeps every `amount`-th |
-| pad | pads `axis` by `low` and `high`, with `amount - 1` zeros between elements |
+| pad | pads `span` axes from `axis` by `low` and `high`, with `amount - 1` zeros between elements |
+| dynamic_slice | drops `amount` elements of `axis`, from a start of `low` that the compiler cannot see and may clamp |
+| dynamic_update | writes into another input that is longer by `amount`, from such a start |
+| roll | by `amount` along `axis` |
 | concatenate | joins `amount` elements of another input along `axis` |
 | broadcast | a new `axis`; after the result its size is `amount` |
 | sum | over `axis` and the next ones, `amount` in all; before an operand, over one axis of size `amount` |
 | matmul | contracts `axis` with a matrix whose other size is `amount` |
-| bias, reverse | along `axis` |
+| reverse | `span` axes from `axis` |
+| bias, product | adds or multiplies by another input, which has only `span` axes from `axis` |
 | scale | by `amount`, halved `low` times |
+| select | keeps the elements where another input is positive |
+
+`shortcut`, `again` and `twin` involve the operator's operands, and so belong to `lowering.py`.
 """
 
 from collections.abc import Callable
@@ -24,9 +31,12 @@ from opsuite.errors import require
 from opsuite.ops.dot.step import DotStep
 from opsuite.program.arithmetic import Add, Convert, Gate, Multiply, Sum
 from opsuite.program.dtypes import DTYPES
+from opsuite.program.dynamic import DynamicSlice, DynamicUpdate
 from opsuite.program.graph import Node, Program, Shape, Type
 from opsuite.program.moves import Broadcast, Concatenate, Full, Pad, Reshape, Reverse, Slice, Transpose
 from opsuite.program.records import without
+
+_KEEP_THE_TYPE = ("relu", "residual", "scale", "bias", "reverse", "product", "square", "select", "roll")
 
 
 def after(program: Program, n: Neighbour, node: Node) -> Node:
@@ -39,6 +49,15 @@ def after(program: Program, n: Neighbour, node: Node) -> Node:
             return program.apply(Gate(), node)
         case "residual":
             return program.apply(Add(), node, program.fresh(type))
+        case "square":
+            return program.apply(Multiply(), node, node)
+        case "select":
+            return program.apply(Gate(), node, program.fresh(type))
+        case "bias" | "product":
+            axes = _spanned(n, type)
+            other = program.fresh(type.with_shape(tuple(type.shape[axis] for axis in axes)))
+            other = program.apply(Broadcast(type.shape, axes), other) if len(axes) < type.rank else other
+            return program.apply(Add() if n.kind == "bias" else Multiply(), node, other)
         case "scale":
             require(type.dtype != "bool" and n.amount < 8, "scale is by less than 8, and not of bool")
             require(n.low == 0 or (0 < n.low < 3 and DTYPES[type.dtype].inexact), "scale halves floats, at most twice")
@@ -49,11 +68,16 @@ def after(program: Program, n: Neighbour, node: Node) -> Node:
             return _broadcast(program, node, _inserted(type.shape, axis, n.amount), axis)
     axis, size = _axis(n, type)
     match n.kind:
-        case "bias":
-            bias = program.apply(Broadcast(type.shape, (axis,)), program.fresh(type.with_shape((size,))))
-            return program.apply(Add(), node, bias)
         case "reverse":
-            return program.apply(Reverse((axis,)), node)
+            return program.apply(Reverse(_spanned(n, type)), node)
+        case "roll":
+            require(n.amount < size, f"{n} does not fit {type}")
+            ends = (size - n.amount, size), (0, size - n.amount)
+            return program.apply(Concatenate(axis), *(program.apply(Slice(axis, *end), node) for end in ends))
+        case "dynamic_slice":
+            return program.apply(DynamicSlice(axis, n.low, size - n.amount), node)
+        case "dynamic_update":
+            return program.apply(DynamicUpdate(axis, n.low), program.fresh(type.with_axis(axis, size + n.amount)), node)
         case "transpose":
             return program.apply(Transpose(_order(n, type)), node)
         case "reshape":
@@ -61,7 +85,9 @@ def after(program: Program, n: Neighbour, node: Node) -> Node:
         case "slice":
             return program.apply(Slice(axis, n.low, size - n.high, n.amount), node)
         case "pad":
-            config = tuple((n.low, n.high, n.amount - 1) if i == axis else (0, 0, 0) for i in range(type.rank))
+            config = tuple(
+                (n.low, n.high, n.amount - 1) if i in _spanned(n, type) else (0, 0, 0) for i in range(type.rank)
+            )
             return program.apply(Pad(config), node, program.apply(Full(0, type.with_shape(()))))
         case "concatenate":
             return program.apply(Concatenate(axis), node, program.fresh(type.with_axis(axis, n.amount)))
@@ -80,7 +106,7 @@ def before(program: Program, n: Neighbour, wanted: Type, source: Callable[[Type]
         case "sum":
             axis = n.axis % (wanted.rank + 1)
             return program.apply(Sum((axis,)), source(wanted.with_shape(_inserted(wanted.shape, axis, n.amount))))
-        case "relu" | "residual" | "scale" | "bias" | "reverse" | "again" | "twin":
+        case kind if kind in _KEEP_THE_TYPE:
             return after(program, n, source(wanted))
     axis, size = _axis(n, wanted)
     match n.kind:
@@ -96,9 +122,13 @@ def before(program: Program, n: Neighbour, wanted: Type, source: Callable[[Type]
         case "slice":
             needed = wanted.with_axis(axis, n.low + size * n.amount + n.high)
         case "pad":
-            inner = size - n.low - n.high
-            require(inner > 0 and (inner - 1) % n.amount == 0, f"no input pads to {size} by {n}")
-            needed = wanted.with_axis(axis, (inner - 1) // n.amount + 1)
+            needed = wanted
+            for padded in _spanned(n, wanted):
+                inner = wanted.shape[padded] - n.low - n.high
+                require(inner > 0 and (inner - 1) % n.amount == 0, f"no input pads to {wanted} by {n}")
+                needed = needed.with_axis(padded, (inner - 1) // n.amount + 1)
+        case "dynamic_slice":
+            needed = wanted.with_axis(axis, size + n.amount)
         case _:
             needed = wanted.with_axis(axis, size - n.amount)
     require(min(needed.shape) >= 0, f"{n} does not fit {wanted}")
@@ -108,6 +138,10 @@ def before(program: Program, n: Neighbour, wanted: Type, source: Callable[[Type]
 def _axis(n: Neighbour, type: Type) -> tuple[int, int]:
     require(type.rank, f"{n.kind} needs an axis, and a scalar has none")
     return n.axis % type.rank, type.shape[n.axis % type.rank]
+
+
+def _spanned(n: Neighbour, type: Type) -> tuple[int, ...]:
+    return tuple(sorted((n.axis + i) % type.rank for i in range(min(n.span, type.rank))))
 
 
 def _inserted(shape: Shape, axis: int, size: int) -> Shape:

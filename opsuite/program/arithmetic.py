@@ -94,7 +94,7 @@ class Multiply(Step):
 
 @dataclasses.dataclass(frozen=True)
 class Gate(Step):
-    """Its first operand where its last is positive, else 0: ReLU with one operand, its derivative with two."""
+    """Its first operand where its last is positive, else 0: ReLU with one operand, a mask with two."""
 
     algebra = "other"
 
@@ -106,7 +106,10 @@ class Gate(Step):
         return np.where(operands[-1] > 0, operands[0], 0)
 
     def call(self, *operands: str) -> str:
-        return call("jax.nn.relu", *operands)
+        if len(operands) == 1:
+            return call("jax.nn.relu", *operands)
+        zeros = call("jnp.zeros_like", operands[0])
+        return call("lax.select", f"{operands[1]} > {zeros}", operands[0], zeros)
 
 
 @dataclasses.dataclass(frozen=True)

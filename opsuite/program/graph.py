@@ -61,6 +61,11 @@ class Step(abc.ABC):
         """The cotangent, of `shape`, for operand `slot`; the result's cotangent stands in that slot."""
         raise NotImplementedError(f"{type(self).__name__} has no adjoint")
 
+    @property
+    def vanishes(self) -> bool:
+        """Whether the result is all zeros whatever the operands hold."""
+        return False
+
     def work(self, result: Type, *operands: Type) -> int:
         """Roughly how many multiplications or copies an evaluation takes."""
         return result.size
@@ -128,6 +133,19 @@ class Program:
             if node in wanted:
                 wanted.update(node.operands)
         return [node for node in self.nodes if node in wanted]
+
+    @property
+    def vanishes(self) -> bool:
+        """Whether the output is plainly empty or all zeros, on any data."""
+        zero: dict[Node, bool] = {}
+        for node in self.needed():
+            if node.step:
+                operands = [zero[operand] for operand in node.operands]
+                inherited = any(operands) if node.step.algebra in ("product", "other") else all(operands or [False])
+            zero[node] = not node.type.size or (
+                inherited or node.step.vanishes if node.step else self.inputs[node.name].constant == "zero"
+            )
+        return zero[self.output]
 
     @property
     def work(self) -> int:

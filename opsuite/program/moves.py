@@ -30,6 +30,10 @@ class Full(Move):
     value: complex
     type: Type
 
+    @property
+    def vanishes(self) -> bool:
+        return self.value == 0
+
     def infer(self, *operands: Type) -> Type:
         return self.type
 

@@ -29,6 +29,10 @@ class Adjoint(Step):
     def algebra(self) -> Literal["sum", "product"]:
         return "product" if self.forward.algebra == "product" else "sum"
 
+    @property
+    def vanishes(self) -> bool:
+        return self.forward.vanishes
+
     def infer(self, *operands: Type) -> Type:
         return self.type
 

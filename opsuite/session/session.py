@@ -16,7 +16,7 @@ from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Cancelled, Worker
 from opsuite.session.counts import Counts
-from opsuite.session.stream import Steering
+from opsuite.session.steering import Steering
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.triage import Failure, Triage
 
@@ -70,9 +70,7 @@ class Session:
                 if self._exhausted or self.seconds >= limit or self.interrupted:
                     break
                 if self._steering:
-                    self._steering.seen = [
-                        c for tally in self.ledger.tallies.values() for c in tally.finding.conditions
-                    ]
+                    self._steering.watch(c for tally in self.ledger.tallies.values() for c in tally.finding.conditions)
                 self._paused, self.searching = self._paused + time.monotonic() - self._pause_start, True
                 length = min(2 * length, _LONGEST_ROUND)
         except Cancelled:

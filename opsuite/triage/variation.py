@@ -30,7 +30,10 @@ _REPORTED = {
 }
 # The features that mean the same whichever operator, and whichever of its arrays, the context is on.
 _OPERATOR_FREE = "|".join(
-    [*CONTEXTS, "with_.*|uses_.*|.*_pad|uneven_split|explicit_sharding|mesh_2d|any_empty|grad|jvp|vmap|eager|constant"]
+    [
+        *CONTEXTS,
+        "with_.*|uses_.*|.*_pad|uneven_split|explicit_sharding|mesh_2d|any_empty|grad|jvp|vmap|scan|eager|constant|clamped_start",
+    ]
 )
 
 

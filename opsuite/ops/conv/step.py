@@ -20,6 +20,10 @@ class ConvStep(Contraction):
     conv: "Conv"
     may_use_transforms = True
 
+    @property
+    def vanishes(self) -> bool:
+        return not all(window.meets_data for window in self.conv.padded_windows)
+
     def infer(self, *operands: Type) -> Type:
         return Type(self.conv.out_shape, self.result_dtype or operands[0].dtype)
 

@@ -1,6 +1,7 @@
 """One spatial axis of a convolution."""
 
 import dataclasses
+import itertools
 
 from opsuite.errors import at_least, require
 from opsuite.program.edits import SIZE
@@ -41,6 +42,13 @@ class Window:
     @property
     def output(self) -> int:
         return max(0, (self.padded - self.extent) // self.stride + 1)
+
+    @property
+    def meets_data(self) -> bool:
+        """Whether any output reads more than padding and holes."""
+        taps = itertools.product(range(self.output), range(self.kernel))
+        places = (output * self.stride + tap * self.kernel_dilation - self.low for output, tap in taps)
+        return any(0 <= place < self.dilated and place % self.input_dilation == 0 for place in places)
 
     def padded_as(self, mode: str) -> "Window":
         """The window with the padding that `SAME`, `SAME_LOWER` or `VALID` stands for."""
