@@ -34,5 +34,13 @@ class Outcome:
     def failed(self) -> bool:
         return self.verdict in FAILURES
 
+    @property
+    def out_of_time(self) -> bool:
+        return self.same_symptom(OUT_OF_TIME)
+
     def same_symptom(self, other: "Outcome") -> bool:
         return (self.verdict, self.symptom) == (other.verdict, other.symptom)
+
+
+OUT_OF_TIME = Outcome("skipped", "out of time", "out of time")
+"""Of a trial that its budget did not cover."""

@@ -16,7 +16,7 @@ from typing import Any
 from opsuite.cases.case import Case
 from opsuite.errors import CannotRun, InputError
 from opsuite.runner import symptoms
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import OUT_OF_TIME, Outcome
 from opsuite.runner.process import START, STOP, Process, environment_for, resident_bytes
 from opsuite.runner.settings import Settings
 
@@ -237,7 +237,7 @@ class Worker:
                 {"timeout": timeout},
             )
         elif "limit" in message:
-            outcome = Outcome("skipped", "out of time")
+            outcome = OUT_OF_TIME
         else:
             outcome = symptoms.of_death(message["died"], message["reason"], log, stage)
             if self._checking and message["reason"]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.errors import CannotRun, InputError
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import OUT_OF_TIME, Outcome
 from opsuite.runner.settings import Settings
 from opsuite.runner.target import Target, as_module, load
 from opsuite.runner.worker import Cancelled, Worker
@@ -51,8 +51,8 @@ class InProcess(Worker):
         if self._cancelled.is_set():
             raise Cancelled
         if request.get("options") or request.get("interpret"):
-            # Experiments with the compiler often abort. This answer leaves them to `opsuite explain`.
-            return Outcome("skipped", "out of time")
+            # Experiments with the compiler often abort. They get no time here, and are left to `opsuite explain`.
+            return OUT_OF_TIME
         return self._judges[bool(request.get("plain"))].judge(case)
 
     def stablehlo(self, case: Case, plain: bool = False) -> str | None:

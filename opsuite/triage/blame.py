@@ -61,7 +61,7 @@ def blame(case: Case, outcome: Outcome, trials: Trials, has_target: bool) -> dic
         also = f" (also without {', '.join(p for p in passes if p != name)})" if passes[1:] else ""
         summary = f"the XLA pass {name}: {cleared}the case passes with {_spelt(workaround)}{also}"
         return {"stage": "pass", "pass": name, "summary": summary, "workaround": workaround}
-    if any(result.summary == "out of time" for result in (control, *results)):
+    if any(result.out_of_time for result in (control, *results)):
         return {}
     if "hlo verifier" in outcome.summary and names:
         summary = f"XLA's compiler, whose verifier rejects the module; the last pass to change it was {names[0]}"

@@ -11,8 +11,8 @@ from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.worker import Worker
+from opsuite.triage.needs import distance
 from opsuite.triage.neighbourhood import simpler
-from opsuite.triage.variation import distance
 
 _MAX_FAULTS_IN_ONE_CASE = 4
 # These hold so many rewrites that two faults may well share one.

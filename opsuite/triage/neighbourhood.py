@@ -13,7 +13,7 @@ from opsuite.errors import CaseError
 from opsuite.ops.base import Geometry
 from opsuite.ops.expand.geometry import Expand
 from opsuite.program import edits
-from opsuite.program.dtypes import DTYPES
+from opsuite.program.dtypes import DTYPES, family
 from opsuite.program.records import changed, replaced
 from opsuite.strategies.choices import Choices
 
@@ -38,12 +38,22 @@ def further(case: Case, domain: Domain) -> list[Case]:
         for name in dict.fromkeys([*_SAMPLE_DTYPES, *(domain.dtypes if len(domain.dtypes) < 6 else ())])
         if name != case.dtype
     ]
+    siblings = [name for name in DTYPES if family(name) == family(case.dtype) and DTYPES[name].bits >= 8]
+    twins = [name for name in siblings if DTYPES[name].bits == DTYPES[case.dtype].bits][:3] + siblings[-1:]
+    others += [other for name in twins for other in changed(case, dtype=name)]
+    results = (other for name in _SAMPLE_DTYPES for other in changed(case, result_dtype=name))
+    others += itertools.islice(results, 4)
     geometries = itertools.chain(case.geometry.further(), _resized(case.geometry, lambda size: size + domain.multiple))
     others += [other for geometry in geometries for other in itertools.islice(_with_geometry(case, geometry), 1)]
     for context in edits.further(case.context):
         if context.kinds == case.context.kinds and (context.threads, context.every_device) == (1, False):
             others += changed(case, context=context)
     return [other for other in _inside(domain, others) if other != case and other.plan.reference.work < 10**8]
+
+
+def retyped(case: Case, like: Case) -> Iterator[Case]:
+    """The case with the types of another, if it takes them."""
+    return changed(case, dtype=like.dtype, rhs_dtype=like.rhs_dtype, result_dtype=like.result_dtype)
 
 
 def wandered(case: Case, domain: Domain, choices: Choices) -> Case:

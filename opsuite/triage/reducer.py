@@ -33,6 +33,6 @@ def reduce(case: Case, outcome: Outcome, trials: Trials, avoid: Callable[[Case],
                 case, outcome = candidate, result
                 visited.add(case)
                 break
-            tried += result.summary != "out of time"
+            tried += not result.out_of_time
         else:
             return Reduction(case, outcome, tried == len(order))

@@ -7,7 +7,7 @@ from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import OUT_OF_TIME, Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Worker
 
@@ -37,7 +37,7 @@ class Trials:
 
         def run(worker: Worker, request: tuple[Case, dict[str, Any]]) -> Outcome:
             if not self.seconds_left:
-                return Outcome("skipped", "out of time")
+                return OUT_OF_TIME
             # A case under way gets a little longer, or a short budget would judge none.
             return worker.run(request[0], limit=self.seconds_left + 5, plain=self.plain, **request[1])
 
