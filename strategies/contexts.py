@@ -70,16 +70,10 @@ class Surroundings:
         except CaseError:
             return False
         program, bounds = case.plan.reference, self.sketch.bounds
-        if (
-            program.elements > bounds.max_elements
-            or program.work > bounds.max_work
-            or self.sketch.domain.excludes(case)
-        ):
+        if program.elements > bounds.max_elements or program.work > bounds.max_work:
             return False
-        if (
-            context.constants
-            and len(context.constants) >= min(2, len(self.operands)) - context.same_operand
-            and program.work > _FOLDABLE_WORK
+        if self.sketch.domain.excludes(case) or (
+            context.constants and case.plan.forward.foldable_work > _FOLDABLE_WORK
         ):
             return False
         self.case = case

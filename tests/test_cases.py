@@ -8,10 +8,14 @@ from hypothesis import strategies as st
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
+from opsuite.cases.context import Constant, Context, Neighbour
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError, InputError
 from opsuite.ops import OPERATORS
 from opsuite.ops.dot.geometry import Dot
+from opsuite.oracle.fills import Fills
+from opsuite.oracle.promises import Device
+from opsuite.strategies.bounds import Bounds
 from opsuite.triage.neighbourhood import further, simpler
 
 CASES = drawn(300, ops=list(OPERATORS))
@@ -93,3 +97,19 @@ def test_conditions():
     assert str(condition) == "strided and not eager and k >= 9 and dtype in (bfloat16, float16)"
     with pytest.raises(InputError, match="range"):
         Condition({"k": {"above": 3}})
+
+
+def test_a_program_that_vanishes_gives_zeros_and_few_others_do():
+    def is_zero(case):
+        return not any(fill.evaluation.result.value.any() for fill in Fills(case.plan.reference, 0, Device()))
+
+    cases = drawn(400, Bounds(max_elements=2000, max_work=20000), dtypes=["f32"])
+    vanishing = [case for case in cases if case.plan.reference.vanishes]
+    assert len(vanishing) > 10 and all(map(is_zero, vanishing))
+    assert sum(map(is_zero, cases)) < 1.5 * len(vanishing)
+
+
+def test_foldable_work_is_that_on_constants_alone():
+    summed = Context(neighbours=(Neighbour("sum", 0, amount=7),), constants=(Constant(0),))
+    assert matmul(2, 3, 4, context=summed).plan.forward.foldable_work == 2 * 3 * 7
+    assert matmul(2, 3, 4, context=Context(constants=(Constant(0), Constant(1)))).plan.forward.foldable_work == 24

@@ -65,14 +65,6 @@ def test_importing_opsuite_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(opsuite.__file__).parents[1])
 
 
-def test_every_public_name_is_there_and_documented():
-    manual = (Path(__file__).parents[1] / "docs/python.md").read_text()
-    for name in opsuite.__all__:
-        assert getattr(opsuite, name).__name__ == name
-        assert f"`{name}" in manual
-    assert sorted(opsuite.__all__) == sorted(name for names in opsuite._MODULES.values() for name in names)
-
-
 def test_a_closure_is_shrunk_stored_and_shown_and_its_worker_is_reused(db):
     check(matmul(2, 3, 2), target=summing_at_most(3))
     assert checkers.checker_for(summing_at_most(3)).counts.verdicts == {"pass": 1}
@@ -141,7 +133,7 @@ def test_a_case_that_is_not_checked_does_not_pass(case, options):
 
 def test_a_bug_of_opsuites_own_is_no_fault(monkeypatch, db):
     answering(monkeypatch, lambda case: Outcome("internal", "ZeroDivisionError"))
-    with pytest.raises(opsuite.InternalError, match="ZeroDivisionError"):
+    with pytest.raises(RuntimeError, match="a bug in opsuite itself.*ZeroDivisionError"):
         check(matmul(1, 1, 1), in_process=True)
     assert not db.findings()
 

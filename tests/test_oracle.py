@@ -200,13 +200,14 @@ def test_evidence_says_where_and_how(spoil, where, pattern):
 
 def test_a_projection_accepts_the_right_result_and_sees_one_wrong_element():
     checked = 0
-    for case in drawn(200, Bounds(max_work=10**5), ops=["conv", "dot"], dtypes=["f32", "int32"], contexts=()):
+    for case in drawn(
+        200, Bounds(max_work=10**5), ops=["conv", "dot"], dtypes=["f32", "int32", "bf16", "int8"], contexts=()
+    ):
         fills = fills_of(case)
         if projection := Projection.of(fills, least_work=1):
             quanta = fills.small(3)
-            right = np.array(
-                fills.evaluate(quanta, projection.arrays).result.value, case.plan.reference.output.type.dtype
-            )
+            dtype = DTYPES[case.plan.reference.output.type.dtype].numpy
+            right = np.array(fills.evaluate(quanta, projection.arrays).result.value).astype(dtype)
             assert projection.agrees(right), case
             right.flat[right.size // 2] += 1
             assert not projection.agrees(right), case

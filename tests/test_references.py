@@ -116,7 +116,7 @@ LINEAR = [
     for case in drawn(
         250, Bounds(max_elements=3000, max_work=30000), dtypes=["f64"], contexts=["neighbours", "transforms"]
     )
-    if not case.features.get("with_relu") and not case.features.get("with_again") and case.context != Context()
+    if not any(f"with_{kind}" in case.features for kind in ("relu", "again", "square")) and case.context != Context()
 ]
 
 

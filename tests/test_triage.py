@@ -24,10 +24,11 @@ from opsuite.session.stream import stream
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.triage import examination
+from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.neighbourhood import simpler
 from opsuite.triage.reducer import reduce
-from opsuite.triage.triage import Failure, Triage
+from opsuite.triage.triage import Triage
 from opsuite.triage.trials import Trials
 
 WRONG, CRASH = Outcome("wrong", "w", "wrong values"), Outcome("crash", "c", "x.cc: Check failed", specific=True)
@@ -149,6 +150,14 @@ def test_a_failure_that_does_not_come_back_is_kept_as_flaky(tmp_path):
     worker.run = lambda *_, **__: next(answers, Outcome("pass"))
     (tally,) = run(tmp_path, worker, [matmul(1, 1, 1), matmul(2, 2, 2)])
     assert Database(tmp_path).findings()[0].flaky["before"] == [matmul(1, 1, 1).to_json()] and tally.count == 1
+
+
+@pytest.mark.parametrize(("seconds_alone", "findings"), [(9, 0), (0.1, 1)])
+def test_a_timeout_is_no_finding_if_the_case_is_merely_slow(tmp_path, capsys, seconds_alone, findings):
+    worker, answers = StandIn([]), iter([Outcome("hang", evidence={"timeout": 15})])
+    worker.run = lambda *_, **__: next(answers, Outcome("pass", seconds=seconds_alone))
+    assert len(run(tmp_path, worker, [matmul(2, 2, 2)])) == len(Database(tmp_path).findings()) == findings
+    assert ("Slow, and no hang" in capsys.readouterr().out) == (not findings)
 
 
 def test_a_failure_is_on_disk_before_it_is_shrunk(tmp_path, monkeypatch):

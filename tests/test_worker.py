@@ -96,6 +96,16 @@ def test_a_killed_supervisor_is_replaced(unruly):
     [
         Context(neighbours=(Neighbour("pad", 0, 2, 2, -1, 2), Neighbour("relu")), transforms=(Transform("grad"),)),
         Context(transforms=(Transform("jvp", (0, 1)), Transform("vmap", (1,), (2,), 1, 3)), eager=True),
+        Context(neighbours=(Neighbour("dynamic_slice", 0, 2, 2, 9), Neighbour("dynamic_update", -1, 1, 3, 1))),
+        Context(
+            neighbours=(
+                Neighbour("roll", 0, 2, 2),
+                Neighbour("select"),
+                Neighbour("product", span=2),
+                Neighbour("square"),
+            ),
+            transforms=(Transform("scan", (0,), size=2), Transform("grad", (1,))),
+        ),
         Context(sharding=Sharding(splits=(Placement(0, 0),))),
         Context(sharding=Sharding(splits=(Placement(0, 0), Placement(-1, 0)), explicit=True)),
         Context(layouts=(Placement(0, 0),), donate=True, precision="highest"),

@@ -57,6 +57,11 @@ class Finding:
         digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
         return cls(id=digest, backend=backend, target=target, case=case, outcome=outcome)
 
+    @property
+    def examined(self) -> bool:
+        """Whether it can account for other failures."""
+        return self.shrunk != "no" or bool(self.known)
+
     def is_known(self, jax_version: str) -> bool:
         """Accepted, and not recorded as fixed in this version."""
         if self.known is None:

@@ -15,7 +15,7 @@ from opsuite.program.graph import Input, call, dtype_source
 
 VERSION = 1
 # A large array repeats after this many elements: a prime, which no stride or tile will line up with by design.
-_REPEAT = 262139
+REPEAT = 262139
 
 
 def noise(index: Any, seed: int) -> Any:
@@ -25,7 +25,7 @@ def noise(index: Any, seed: int) -> Any:
 
 
 def data(shape: Any, dtype: Any, seed: int, low: int, span: int, signed: bool, *more: Any) -> Any:
-    index, (scale, spread, period, phase, holes) = np.arange(min(np.prod(shape, dtype=int), 262139)), more
+    index, (scale, spread, period, phase, holes) = np.arange(min(np.prod(shape, dtype=int), REPEAT)), more
     parts = []
     for k in (0, 2) if np.dtype(dtype).kind == "c" else (0,):
         z = noise(index, seed * 8 + k)
@@ -73,7 +73,7 @@ class Recipe:
     def last_phase(self, spec: Input) -> int:
         """The phase that keeps the last element."""
         return int(
-            noise(np.array([max(spec.type.size - 1, 0) % _REPEAT]), self._arguments(spec)[0] * 8 + 4)[0] % self.period
+            noise(np.array([max(spec.type.size - 1, 0) % REPEAT]), self._arguments(spec)[0] * 8 + 4)[0] % self.period
         )
 
     def _poison(self, spec: Input) -> tuple[Any, ...]:

@@ -168,11 +168,7 @@ class Fills:
             recipes = self._full(2, 0, 12)
             bitwise = not any(isinstance(node.step, Shard) for node in self._steps)
             return self._fill("precise", {k: dataclasses.replace(r, holes=8) for k, r in recipes.items()}, bitwise)
-        sums = [
-            n.step.work(n.type, *(o.type for o in n.operands)) // max(n.type.size, 1)
-            for n in self._contractions
-            if n.step
-        ]
+        sums = [node.work // max(node.type.size, 1) for node in self._contractions]
         wraps = DTYPES[self.program.output.type.dtype].integer
         period = 1 if wraps else max([1, *sums])
         return self._first_in_range(

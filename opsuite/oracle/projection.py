@@ -52,8 +52,8 @@ class Projection:
             return False
 
         def weights(shape: Shape) -> np.ndarray:
-            return np.asarray(data(shape, np.int64, math.prod(shape), 1, _WEIGHTS, False, 1, 1, 1, 0, 0))
+            return widen(data(shape, np.int64, math.prod(shape), 1, _WEIGHTS, False, 1, 1, 1, 0, 0), type.dtype)
 
-        lhs, rhs = (widen(self.arrays[operand.name], operand.type.dtype) for operand in self.node.operands)
+        lhs, rhs = (self.arrays[operand.name] for operand in self.node.operands)
         with np.errstate(all="ignore"):
-            return np.array_equal(*step.projected(lhs, rhs, widen(result, type.dtype), weights))
+            return np.array_equal(*step.projected(lhs, rhs, result, weights))

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class Sum(Step):
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         return np.broadcast_to(np.expand_dims(operands[0], self.axes), shape)
+
+    def work(self, result: Type, *operands: Type) -> int:
+        return max(result.size, operands[0].size)
 
     def call(self, *operands: str) -> str:
         return call("jnp.sum", *operands, self.axes, dtype=f"{operands[0]}.dtype")
@@ -129,6 +132,12 @@ class Conjugate(Step):
         return call("jnp.conj", *operands)
 
 
+def weighted_sum(array: np.ndarray, labels: Sequence[int], weights: np.ndarray, over: Sequence[int]) -> np.ndarray:
+    """Sums the axes labelled `over`, in the type of `weights`. The array is never widened as a whole."""
+    kept = [label for label in labels if label not in over]
+    return np.einsum(array, list(labels), weights, list(over), kept, dtype=weights.dtype, casting="unsafe")
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Contraction(Step):
     """A sum of products, which backends compute at a precision of their own."""
@@ -144,7 +153,10 @@ class Contraction(Step):
     def projected(
         self, lhs: np.ndarray, rhs: np.ndarray, result: np.ndarray, weights: Callable[[Shape], np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """What `result` should be, and what it is, once summed along its free axes with `weights`."""
+        """What `result` should be, and what it is, once summed along its free axes with `weights`.
+
+        The three arrays have their own types, and the weights the wide one to compute in.
+        """
 
     def keywords(self) -> dict[str, str | None]:
         """The keyword arguments that convolution and dot share."""

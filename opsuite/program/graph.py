@@ -94,6 +94,10 @@ class Node:
     step: Step | None = None
     operands: tuple["Node", ...] = ()
 
+    @property
+    def work(self) -> int:
+        return self.step.work(self.type, *(operand.type for operand in self.operands)) if self.step else 0
+
 
 class Program:
     """Inputs and the nodes computed from them, in order."""
@@ -149,7 +153,16 @@ class Program:
 
     @property
     def work(self) -> int:
-        return sum(n.step.work(n.type, *(o.type for o in n.operands)) for n in self.needed() if n.step)
+        return sum(node.work for node in self.needed())
+
+    @property
+    def foldable_work(self) -> int:
+        """The work on constant inputs alone. XLA does it while compiling, in an interpreter."""
+        folded: set[Node] = set()
+        for node in self.needed():
+            if all(o in folded for o in node.operands) if node.step else self.inputs[node.name].constant:
+                folded.add(node)
+        return sum(node.work for node in folded if any(operand.type.rank for operand in node.operands))
 
     @property
     def elements(self) -> int:

@@ -160,7 +160,7 @@ class Worker:
         usual = statistics.median(self._recent) if self._recent else 0.3
         # Accelerators autotune, and a large case takes its time on any device.
         floor = 15.0 if self.settings.backend == "cpu" else 90.0
-        return max(floor, 100 * usual) + case.plan.reference.work / 2e6
+        return max(floor, 100 * usual) + case.plan.reference.work / 2e6 + case.plan.forward.foldable_work / 2e4
 
     def _start(self) -> None:
         for pause in (*_RETRY_SECONDS, None):

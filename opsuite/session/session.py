@@ -17,8 +17,9 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Cancelled, Worker
 from opsuite.session.counts import Counts
 from opsuite.session.steering import Steering
+from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.triage import Failure, Triage
+from opsuite.triage.triage import Triage
 
 # Early rounds are short, so that a common fault is soon known and steered away from.
 _FIRST_ROUND, _LONGEST_ROUND = 10.0, 120.0

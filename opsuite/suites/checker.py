@@ -23,8 +23,9 @@ from opsuite.session.replay import Replayed, replay
 from opsuite.session.setup import database_from, domain_from
 from opsuite.suites import failures
 from opsuite.triage.excuses import excuse
+from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger, Tally
-from opsuite.triage.triage import Failure, Triage
+from opsuite.triage.triage import Triage
 
 T = TypeVar("T")
 _HISTORY = 8

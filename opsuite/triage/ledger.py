@@ -23,7 +23,7 @@ class Ledger:
     """A failed write is said once and remembered; the session goes on, with its findings in memory."""
 
     def __init__(self, database: Database, environment: dict[str, Any], warn: Callable[[str], None]):
-        self.database, self.environment, self._warn = database, environment, warn
+        self.database, self.environment, self.warn = database, environment, warn
         self.tallies: dict[str, Tally] = {}
         self.unsaved: str | None = None
         self._findings: dict[str, Finding] = {}
@@ -77,7 +77,7 @@ class Ledger:
         except OSError as error:
             if not self.unsaved:
                 self.unsaved = f"cannot write to the database {self.database.outputs}: {error.strerror or error}"
-                self._warn(f"{self.unsaved}. Findings are shown in full at the end.")
+                self.warn(f"{self.unsaved}. Findings are shown in full at the end.")
             return None
 
     def store(self, finding: Finding) -> Finding:

@@ -122,7 +122,8 @@ def _inputs(case: Case, fill: Fill, values_matter: bool) -> list[str]:
         lines.append(f"{name} = {source}")
     used = [f for f in (data.data, data.poison) if any(f"{f.__name__}(" in line for line in lines)]
     functions = [inspect.getsource(f).rstrip() for f in ([data.noise, *used] if used else [])]
-    return [re.sub(r": (Any|int|bool)\b| -> Any", "", function) for function in functions] + lines
+    plain = (re.sub(r": (Any|int|bool)\b| -> Any", "", function) for function in functions)
+    return [function.replace("REPEAT", str(data.REPEAT)) for function in plain] + lines
 
 
 def _literal(array: np.ndarray, dtype: str, dtype_source: str | None = None) -> str:

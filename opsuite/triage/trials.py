@@ -1,6 +1,5 @@
 """Runs variants of a failing case side by side, each once, within a budget of time."""
 
-import dataclasses
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -61,4 +60,4 @@ class Trials:
             worker.freshen()
             return worker.run(case, patience=2, plain=self.plain)
 
-        return dataclasses.replace(self.pool.submit(run).result(), seconds=0.0)
+        return self.pool.submit(run).result()

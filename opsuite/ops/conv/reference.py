@@ -4,6 +4,7 @@ Each pair of an output position and a kernel position reads one input position, 
 functions gather those into a matrix and multiply, a band of outputs at a time to bound the memory.
 """
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -15,30 +16,34 @@ from opsuite.program.graph import Shape
 _BAND_ELEMENTS = 1 << 21
 
 
-def _reads(windows: Sequence[Window], rows: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Bands of flat output positions, each with the flat input position read at [tap, output].
-
-    Padding and the holes of a dilated input read the position one past the end.
-    """
+def _reads(windows: tuple[Window, ...], rows: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Bands of flat output positions, each with its `_positions`."""
     outputs, taps = math.prod(w.output for w in windows), math.prod(w.kernel for w in windows)
     band = max(1, _BAND_ELEMENTS // max(1, rows * taps))
     for start in range(0, outputs, band):
-        flat = np.arange(start, min(outputs, start + band))
-        index, real, later = np.zeros((1, len(flat)), np.int64), np.ones((1, len(flat)), bool), outputs
-        for w in windows:
-            later //= w.output
-            place = flat // later % w.output * w.stride + np.arange(w.kernel)[:, None] * w.kernel_dilation - w.low
-            inside = (place >= 0) & (place < w.dilated) & (place % w.input_dilation == 0)
-            index = (index[:, None] * w.size + place // w.input_dilation).reshape(-1, len(flat))
-            real = (real[:, None] & inside).reshape(-1, len(flat))
-        yield slice(start, start + len(flat)), np.where(real, index, math.prod(w.size for w in windows))
+        stop = min(outputs, start + band)
+        yield slice(start, stop), _positions(windows, start, stop)
+
+
+@functools.lru_cache(4)  # Every fill asks for the same ones, several times.
+def _positions(windows: tuple[Window, ...], start: int, stop: int) -> np.ndarray:
+    """The flat input position read at [tap, output]. Padding and holes read the position one past the end."""
+    flat, later = np.arange(start, stop), math.prod(w.output for w in windows)
+    index, real = np.zeros((1, len(flat)), np.int64), np.ones((1, len(flat)), bool)
+    for w in windows:
+        later //= w.output
+        place = flat // later % w.output * w.stride + np.arange(w.kernel)[:, None] * w.kernel_dilation - w.low
+        inside = (place >= 0) & (place < w.dilated) & (place % w.input_dilation == 0)
+        index = (index[:, None] * w.size + place // w.input_dilation).reshape(-1, len(flat))
+        real = (real[:, None] & inside).reshape(-1, len(flat))
+    return np.where(real, index, math.prod(w.size for w in windows))
 
 
 class Convolution:
     """A convolution of an input of shape `lhs` with a kernel of shape `rhs`, and its two adjoints."""
 
     def __init__(self, lhs: Shape, rhs: Shape, windows: Sequence[Window], feature_groups: int, batch_groups: int):
-        self.lhs, self.rhs, self.windows = lhs, rhs, windows
+        self.lhs, self.rhs, self.windows = lhs, rhs, tuple(windows)
         self.by_batch = batch_groups > 1
         self.groups = feature_groups * batch_groups
         self.batch, self.inputs, self.outputs = lhs[0] // batch_groups, rhs[1], rhs[0] // self.groups

@@ -1,6 +1,7 @@
 """Convolution as a step."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from opsuite.ops.conv.reference import Convolution
-from opsuite.program.arithmetic import Contraction
+from opsuite.program.arithmetic import Contraction, weighted_sum
 from opsuite.program.graph import Shape, Type, call
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class ConvStep(Contraction):
     def infer(self, *operands: Type) -> Type:
         return Type(self.conv.out_shape, self.result_dtype or operands[0].dtype)
 
+    @functools.cached_property
     def _reference(self) -> Convolution:
         conv = self.conv
         lhs, rhs, _ = conv.canonical_shapes
@@ -34,15 +36,15 @@ class ConvStep(Contraction):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         lhs, rhs, out = self.conv.specs
-        result = self._reference().forward(operands[0].transpose(lhs), operands[1].transpose(rhs))
+        result = self._reference.forward(operands[0].transpose(lhs), operands[1].transpose(rhs))
         return result.transpose(np.argsort(out))
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         lhs, rhs, out = self.conv.specs
         if slot == 0:
-            result = self._reference().input_adjoint(operands[0].transpose(out), operands[1].transpose(rhs))
+            result = self._reference.input_adjoint(operands[0].transpose(out), operands[1].transpose(rhs))
         else:
-            result = self._reference().kernel_adjoint(operands[0].transpose(lhs), operands[1].transpose(out))
+            result = self._reference.kernel_adjoint(operands[0].transpose(lhs), operands[1].transpose(out))
         return result.transpose(np.argsort((lhs, rhs)[slot]))
 
     def projected(
@@ -57,13 +59,7 @@ class ConvStep(Contraction):
             grouped = array.reshape(
                 *array.shape[:axis], array.shape[axis] // len(by), len(by), *array.shape[axis + 1 :]
             )
-            return np.einsum(
-                grouped,
-                list(range(grouped.ndim)),
-                by.astype(array.dtype),
-                [axis + 1],
-                [i for i in range(grouped.ndim) if i != axis + 1],
-            )
+            return weighted_sum(grouped, range(grouped.ndim), by, [axis + 1])
 
         thin = dataclasses.replace(conv, batch=1, out_features=1, layout=None)
         expected = ConvStep(conv=thin).evaluate(summed(x, 0, images), summed(w, 0, features))

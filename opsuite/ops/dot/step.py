@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from opsuite.program.arithmetic import Contraction
+from opsuite.program.arithmetic import Contraction, weighted_sum
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Shape, Type, call
 
@@ -67,9 +67,10 @@ class DotStep(Contraction):
         left, right, out = self.labels()
         free = [label for label in right if label not in left]
         paired, kept = ([label for label in labels if label not in free] for labels in (right, out))
-        r = weights(tuple(rhs.shape[right.index(label)] for label in free)).astype(result.dtype)
-        thin = contract(rhs, right, r, free, paired)
-        return contract(lhs, left, thin, paired, kept), contract(result, out, r, free, kept)
+        r = weights(tuple(rhs.shape[right.index(label)] for label in free))
+        thin = weighted_sum(rhs, right, r, free)
+        expected = np.einsum(lhs, left, thin, paired, kept, dtype=r.dtype, casting="unsafe")
+        return expected, weighted_sum(result, out, r, free)
 
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * max(1, math.prod(operands[0].shape[axis] for axis in self.dimension_numbers[0][0]))
