@@ -1,4 +1,4 @@
-"""Property tests for JAX/XLA operators. The strategies are in `opsuite.strategies`."""
+"""Property tests for JAX/XLA operators. Public are `__all__` here, in `strategies` and in `datasets`."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from opsuite.cases.case import Case
     from opsuite.cases.context import Constant, Context, Neighbour, Placement, Sharding, Transform
     from opsuite.cases.domain import Domain
-    from opsuite.datasets.dataset import Dataset
     from opsuite.errors import CannotRun, CaseError, InputError
     from opsuite.formats.jax_function import cases_from
     from opsuite.ops.conv.geometry import Conv
@@ -21,29 +20,28 @@ if TYPE_CHECKING:
     from opsuite.ops.tiled_expand.geometry import TiledExpand
     from opsuite.suites.base import TestCase, named_cases
     from opsuite.suites.checking import check
-    from opsuite.suites.failures import Fault, InternalError
+    from opsuite.suites.failures import Fault
 
 # Names are imported on first use: workers have no Hypothesis or absl, and `--help` should not wait for JAX.
 _MODULES = {
     "suites.checking": ("check",),
     "suites.base": ("TestCase", "named_cases"),
     "formats.jax_function": ("cases_from",),
-    "datasets.dataset": ("Dataset",),
     "cases.case": ("Case",),
     "cases.domain": ("Domain",),
     "cases.context": ("Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform"),
     "ops": ("Conv", "Dot", "Expand", "Gemm", "Depthwise", "ImageFilter", "TiledExpand"),
     "ops.conv.window": ("Window",),
     "ops.gemm.storage": ("Matrix",),
-    "suites.failures": ("Fault", "InternalError"),
+    "suites.failures": ("Fault",),
     "errors": ("CannotRun", "CaseError", "InputError"),
 }
 # fmt: off
 __all__ = [
-    "check", "TestCase", "named_cases", "cases_from", "Dataset", "Case", "Domain",
+    "check", "TestCase", "named_cases", "cases_from", "Case", "Domain",
     "Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform",
     "Conv", "Window", "Dot", "Expand", "Gemm", "Matrix", "Depthwise", "ImageFilter", "TiledExpand",
-    "Fault", "InternalError", "CannotRun", "CaseError", "InputError",
+    "Fault", "CannotRun", "CaseError", "InputError",
 ]
 # fmt: on
 

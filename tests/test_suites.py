@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import pytest
 
 import opsuite
-from opsuite import Case, Dataset, Expand
-from opsuite.datasets import DATASETS, values
+from opsuite import Case, Expand
+from opsuite.datasets import DATASETS, Dataset, values
 
 ROOT = str(Path(opsuite.__file__).parents[1])
 TARGET = """

@@ -2,7 +2,7 @@
 
 from opsuite.datasets import acl_depthwise, acl_image_filter, cann, corners, rocblas
 from opsuite.datasets.dataset import Dataset
-from opsuite.datasets.rows import Rows, table, values
+from opsuite.datasets.rows import table, values
 
 DATASETS: dict[str, Dataset] = {
     dataset.name: dataset
@@ -10,4 +10,4 @@ DATASETS: dict[str, Dataset] = {
     for dataset in module.DATASETS
 }
 
-__all__ = ["DATASETS", "Dataset", "Rows", "table", "values"]
+__all__ = ["DATASETS", "Dataset", "table", "values"]

@@ -1,1 +1,1 @@
-"""`check`, the base for absltest cases, and the suites that ship with opsuite."""
+"""The suites that ship with opsuite, as the modules `*_test`. The other modules are private."""
