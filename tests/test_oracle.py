@@ -198,6 +198,15 @@ def test_evidence_says_where_and_how(spoil, where, pattern):
     assert (found["where"], found["pattern"]) == (where, pattern)
 
 
+def test_saturation_is_named_and_shows_only_on_data_out_of_range():
+    fills = fills_of(matmul(4, 3, 4, "int8"))
+    for fill in fills:
+        a, b = fill.arrays.values()
+        comparison = compare(fills, fill, np.clip(a.astype(int) @ b, -128, 127).astype(np.int8))
+        assert (comparison.verdict == "pass") == fill.in_range
+        assert fill.in_range or evidence(comparison, "int8")["pattern"] == "saturated"
+
+
 def test_a_projection_accepts_the_right_result_and_sees_one_wrong_element():
     checked = 0
     for case in drawn(

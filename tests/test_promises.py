@@ -2,11 +2,11 @@
 
 import json
 import re
-import runpy
 import shutil
 
 from core_tools import ROOT, opsuite
 
+from maintenance import page
 from opsuite.database.catalogue import FOLDER
 from opsuite.database.store import Database
 from opsuite.triage.matching import agrees
@@ -48,11 +48,10 @@ def test_each_shipped_fault_is_whole_and_matches_its_own_case():
 
 
 def test_the_page_of_known_faults_is_current():
-    generator = runpy.run_path(str(ROOT / "docs/make_known_faults.py"))
-    assert generator["PAGE"].read_text() == generator["page"]()
+    assert page.PAGE.read_text() == page.page()
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for link in re.findall(r"\]\((?!https?:|#)([\w./-]+\.\w+)(?:#[\w-]+)?\)", page.read_text()):
-            assert (page.parent / link).exists(), (page.name, link)
+    for doc in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for link in re.findall(r"\]\((?!https?:|#)([\w./-]+\.\w+)(?:#[\w-]+)?\)", doc.read_text()):
+            assert (doc.parent / link).exists(), (doc.name, link)

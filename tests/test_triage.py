@@ -11,6 +11,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.cores import holds_within
 from opsuite.cases.domain import Domain
+from opsuite.database.finding import Finding
 from opsuite.database.store import Database
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.conv.window import Window
@@ -26,6 +27,7 @@ from opsuite.strategies.drawing import draw_case
 from opsuite.triage import examination
 from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger
+from opsuite.triage.matching import agrees
 from opsuite.triage.neighbourhood import simpler
 from opsuite.triage.reducer import reduce
 from opsuite.triage.triage import Triage
@@ -133,6 +135,16 @@ def test_a_known_fault_does_not_hide_another_in_the_same_case(tmp_path):
         if not t.finding.known
     ]
     assert len(new) == 1 and HALF_GROUPS.holds(new[0].case.features)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "in_range", "known"), [(None, True, False), (None, False, True), ("saturated", True, True)]
+)
+def test_a_fault_of_overflow_does_not_account_for_a_failure_without_one(pattern, in_range, known):
+    saturates = dataclasses.replace(WRONG, evidence={"pattern": "saturated", "in_range": False})
+    finding = dataclasses.replace(Finding.first_seen(matmul(1, 9, 1), saturates, "cpu", None), conditions=(LONG_SUM,))
+    failure = dataclasses.replace(WRONG, evidence={"pattern": pattern, "in_range": in_range})
+    assert agrees(finding, matmul(2, 20, 2), failure) == known
 
 
 def test_a_known_fault_of_jax_excuses_a_target_only_where_it_is_jax_s(tmp_path):

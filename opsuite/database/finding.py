@@ -14,6 +14,7 @@ from opsuite.oracle import data
 from opsuite.runner.outcome import FAILURES, Outcome
 
 FORMAT = 1
+_OF_RANGE = ("lost precision", "saturated")
 
 
 class NewerFormat(InputError):
@@ -49,7 +50,7 @@ class Finding:
     merged: tuple[str, ...] = ()
     """The ids of findings that turned out to be this one."""
     symptoms: tuple[str, ...] = ()
-    """Theirs, where they differ from its own."""
+    """Theirs, where they differ from its own; and its own as other releases word it."""
 
     @classmethod
     def first_seen(cls, case: Case, outcome: Outcome, backend: str, target: str | None) -> "Finding":
@@ -61,6 +62,17 @@ class Finding:
     def examined(self) -> bool:
         """Whether it can account for other failures."""
         return self.shrunk != "no" or bool(self.known)
+
+    def shows_as(self, outcome: Outcome) -> bool:
+        """Whether `outcome` has its symptom. A fault of rounding or overflow cannot spoil data on which neither occurs."""
+        own, other = self.outcome.evidence, outcome.evidence
+        if other.get("in_range") and not own.get("in_range") and own.get("pattern") in _OF_RANGE:
+            return other["pattern"] == own["pattern"]
+        return self.outcome.same_symptom(outcome) or outcome.symptom in self.symptoms
+
+    def applies_to(self, backend: str) -> bool:
+        """A fault in JAX's tracing is there on every backend."""
+        return self.backend == backend or self.blame.get("stage") == "tracing"
 
     def is_known(self, jax_version: str) -> bool:
         """Accepted, and not recorded as fixed in this version."""

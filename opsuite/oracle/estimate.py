@@ -63,7 +63,7 @@ class Evaluation:
     ):
         self.strain = 0.0
         """The largest magnitude over what its format holds exactly. Up to 1, the result is exact."""
-        self.overflows = False
+        self.overflows = self.wraps = False
         self._device, self._transforms = device, transforms
         self._sharded = any(isinstance(node.step, Shard) for node in program.nodes)
         known: dict[Node, Estimate] = {}
@@ -81,7 +81,9 @@ class Evaluation:
             value = np.asarray(step.evaluate(*(operand.value for operand in operands)))
             if dtype.kind == "bool" and value.size and step.algebra != "move":
                 self.strain = max(self.strain, float(value.mean()))  # An OR of many terms is always true.
-            return Estimate(value if step.algebra == "move" else wrap(value, dtype.name))
+            wrapped = value if step.algebra == "move" else wrap(value, dtype.name)
+            self.wraps = self.wraps or (dtype.integer and wrapped is not value and not np.array_equal(wrapped, value))
+            return Estimate(wrapped)
         operands = [_as_float(estimate, source) for estimate, source in zip(operands, node.operands)]
         value = np.asarray(step.evaluate(*(operand.value for operand in operands)))
         value = value.real if dtype.kind == "float" else value.astype(np.complex128, copy=False)

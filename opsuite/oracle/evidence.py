@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opsuite.oracle.compare import Comparison
+from opsuite.program.dtypes import DTYPES, DType
 
 _SHOWN = 5
 _GRID = 24
@@ -33,7 +34,7 @@ def evidence(comparison: Comparison, dtype: str, blocks: Sequence[tuple[int, int
             for index in map(tuple, places[:_SHOWN].tolist())
         ],
         "where": _where(c.wrong, places, blocks),
-        "pattern": _pattern(c),
+        "pattern": _pattern(c, DTYPES[dtype]),
         "grid": _grid(c, tuple(places[0].tolist()), dtype),
         "digest": hashlib.sha256(np.ascontiguousarray(c.actual).tobytes()).hexdigest()[:16],
     }
@@ -78,7 +79,7 @@ def _span(used: np.ndarray, size: int, blocks: Sequence[tuple[int, str]]) -> str
     return None
 
 
-def _pattern(c: Comparison) -> str | None:
+def _pattern(c: Comparison, dtype: DType) -> str | None:
     actual, expected = c.actual[c.wrong], c.expected[c.wrong]
     if np.isnan(actual).all():
         return "NaN"
@@ -90,6 +91,11 @@ def _pattern(c: Comparison) -> str | None:
         return "zero"
     if not expected.any():
         return "data where zeros belong"
+    half = 1 << dtype.bits - 1
+    if dtype.integer and set(np.unique(actual).tolist()) <= (
+        {-half, half - 1} if dtype.kind == "int" else {2 * half - 1}
+    ):
+        return "saturated"
     with np.errstate(all="ignore"):
         ratio = actual / expected
         if len(ratio) > 1 and np.allclose(ratio, ratio[0], 1e-6, 0) and abs(ratio[0] - 1) > 0.02:

@@ -35,6 +35,11 @@ class Fill:
     bitwise: bool = False
     """Whether -0 differs from +0."""
 
+    @property
+    def in_range(self) -> bool:
+        """Whether these are small integers on which nothing rounds or wraps."""
+        return self.name == "exact" and self.evaluation.strain <= 1 and not self.evaluation.wraps
+
 
 class Fills:
     """The fills of one program. Constants keep the data of the first, so that one compile serves all."""

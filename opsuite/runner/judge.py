@@ -27,12 +27,11 @@ from opsuite.runner import symptoms
 from opsuite.runner.executable import FILENAME, Executable
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.refusals import is_refusal
-from opsuite.runner.settings import Settings
+from opsuite.runner.settings import FAST_COMPILE, Settings
 from opsuite.runner.target import Target
 
 # A race shows on some calls only.
 _REPEATS = 3
-_FAST_COMPILE = {"gpu": {"xla_gpu_autotune_level": 0}, "cpu": {"xla_backend_optimization_level": 1}}
 
 
 class _Raised(Exception):
@@ -119,7 +118,7 @@ class Judge:
                     with self._in_stage("tracing"):
                         executable.lower(arrays)
                     with self._in_stage("compiling"):
-                        fast = _FAST_COMPILE.get(self.device.platform, {}) if self.settings.fast_compile else {}
+                        fast = FAST_COMPILE.get(self.device.platform, {}) if self.settings.fast_compile else {}
                         executable.compile({**fast, **options})
                 if projection:
                     with self._in_stage("running"):
@@ -147,7 +146,8 @@ class Judge:
                 comparison = compare(fills, fill, result)
                 if comparison.verdict == "wrong":
                     found = evidence(comparison, result.dtype.name, _blocks(case))
-                    return _wrong({"fill": fill.name, "fill_index": index, "varies": number > 0, **found})
+                    data = {"fill": fill.name, "fill_index": index, "in_range": fill.in_range}
+                    return _wrong({**data, "varies": number > 0, **found})
                 inexact |= comparison.verdict == "inexact"
         return Outcome("inexact" if inexact else "pass", weak=fills.weak)
 

@@ -65,10 +65,6 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
             known = finding.known | {"fixed_in": str(here)}
             ledger.write(lambda: database.update(finding, known=known))
         return Replayed(finding, FIXED, outcome=outcome)
-    own = (
-        ledger.is_known(finding)
-        and (case == finding.case or bool(finding.flaky))
-        and outcome.same_symptom(finding.outcome)
-    )
+    own = ledger.is_known(finding) and (case == finding.case or bool(finding.flaky)) and finding.shows_as(outcome)
     status = BACK_AGAIN if was_fixed and not finding.flaky else STILL_FAILING
     return Replayed(finding, status, outcome.summary, own or bool(excuse(worker, case, outcome, ledger)), outcome)

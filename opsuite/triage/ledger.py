@@ -45,9 +45,8 @@ class Ledger:
         """What a failure on `target` may be: this database's findings, then those of the catalogue."""
         with self._lock:
             own = [finding for finding in self._findings.values() if finding.target == target]
-        shipped = [f for f in catalogue() if target is None and self.is_known(f)]
-        # A fault in JAX's tracing is there on every backend.
-        shipped = [f for f in shipped if f.backend == self.environment["backend"] or f.blame.get("stage") == "tracing"]
+        backend = self.environment["backend"]
+        shipped = [f for f in catalogue() if target is None and self.is_known(f) and f.applies_to(backend)]
         adopted = {finding.known.get("catalogue") for finding in own if finding.known}
         return sorted(own, key=lambda finding: not finding.known) + [f for f in shipped if f.id not in adopted]
 

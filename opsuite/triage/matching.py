@@ -29,7 +29,7 @@ class Match:
 
 def agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
     """Whether symptom and condition both agree. One failed check inside JAX or XLA is one cause."""
-    if not (finding.outcome.same_symptom(outcome) or outcome.symptom in finding.symptoms) or finding.flaky:
+    if not finding.shows_as(outcome) or finding.flaky:
         return False
     if outcome.specific and not (finding.known and finding.known.get("catalogue")):
         return True
@@ -44,7 +44,7 @@ def fenced_off(known: Iterable[Finding], start: Case, outcome: Outcome) -> Calla
     fences = [
         condition
         for finding in known
-        if finding.outcome.same_symptom(outcome) and not agrees(finding, start, outcome)
+        if finding.shows_as(outcome) and not agrees(finding, start, outcome)
         for condition in finding.conditions
         if not holds_within(Condition({k: need for k, need in condition.needs.items() if need is not False}), start)
     ]

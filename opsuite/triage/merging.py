@@ -18,7 +18,7 @@ def merged(finding: Finding, ledger: Ledger, placeholders: Container[Finding]) -
         if other.id == finding.id:  # An earlier session may have left cases there to examine.
             finding = dataclasses.replace(finding, others=_outside(finding, other))
             continue
-        if other in placeholders or other.flaky or not other.outcome.same_symptom(finding.outcome):
+        if other in placeholders or other.flaky or not other.shows_as(finding.outcome):
             continue
         if agrees(other, finding.case, finding.outcome) and other.examined:
             return other if ledger.has(other) else adopted(finding, other)
@@ -49,6 +49,7 @@ def adopted(finding: Finding, shipped: Finding) -> Finding:
         conditions=shipped.conditions,
         blame=finding.blame or shipped.blame,
         releases=shipped.releases,
+        symptoms=tuple(s for s in (shipped.outcome.symptom, *shipped.symptoms) if s != finding.outcome.symptom),
     )
 
 

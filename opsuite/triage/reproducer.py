@@ -20,6 +20,7 @@ from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.graph import dtype_source
 from opsuite.runner import symptoms
 from opsuite.runner.outcome import Outcome
+from opsuite.runner.settings import FAST_COMPILE
 
 _LITERAL_ELEMENTS = 96
 _MEMORY_LIMIT = 4 << 30
@@ -79,6 +80,8 @@ def _printable(text: str) -> str:
 def _preamble(case: Case, outcome: Outcome, environment: dict[str, Any], target: str | None) -> list[str]:
     variables, platform = dict(environment["jax_config"]), environment["platform"]
     flags, sharding = environment["xla_flags"], case.context.sharding
+    for option, value in FAST_COMPILE.get(platform, {}).items() if environment.get("fast_compile") else ():
+        flags = f"{flags} --{option}={value}".strip()
     if platform == "cpu":
         variables["JAX_PLATFORMS"] = "cpu"
         if sharding or case.context.every_device:

@@ -1,0 +1,1 @@
+"""Upkeep of the catalogue of known faults. It is not part of the package."""

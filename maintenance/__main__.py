@@ -1,0 +1,46 @@
+"""Upkeep of the catalogue. Every command ends by rewriting docs/known-faults.md."""
+
+import sys
+
+from maintenance import entries, page
+from opsuite import options
+from opsuite.errors import CannotRun, InputError
+from opsuite.session.setup import pool_from
+
+
+def _parser() -> options.Parser:
+    parser = options.Parser("python -m maintenance", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("page", help="only rewrite the page")
+    check = commands.add_parser("check", help="run every entry")
+    check.add_argument("--reword", nargs="+", default=[], metavar="NAME", help="accept this release's symptom of these")
+    options.add_arguments(check, ["backend", "jax", "workers"])
+    add = commands.add_parser("add", help="make a finding an entry").add_argument
+    add("id")
+    add("name")
+    add("--db", default=".opsuite")
+    add("--kind", required=True, choices=page.KINDS)
+    add("--note", required=True, help="what goes wrong, in one clause")
+    add("--where", action="append", default=[], metavar="JSON", help="a condition, in place of the finding's own")
+    add("--promise", help="what a wrong result contradicts")
+    add("--same-as", metavar="NAME", help="the entry that is believed to have the same cause")
+    add("--report", metavar="URL", help="a public report of this fault")
+    add("--related", metavar="URL", help="a public report of a similar one")
+    return parser
+
+
+def main() -> None:
+    try:
+        args = _parser().parse_args()
+        if args.command == "add":
+            entries.add(args)
+        if args.command == "check":
+            with pool_from(options.complete(args)) as pool:
+                print("\n".join(entries.check(pool, args.reword)) or "Every entry is as the catalogue says.")
+    except (InputError, CannotRun) as error:
+        sys.exit(str(error))
+    page.PAGE.write_text(page.page())
+
+
+if __name__ == "__main__":
+    main()

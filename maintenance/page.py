@@ -1,0 +1,61 @@
+"""The text of docs/known-faults.md."""
+
+from pathlib import Path
+
+from opsuite.database.catalogue import FOLDER
+from opsuite.database.finding import Finding, version
+from opsuite.database.store import Database
+
+PAGE = Path(__file__).parents[1] / "docs/known-faults.md"
+KINDS = {
+    "wrong result": "Silent wrong results",
+    "crash": "Crashes and hangs",
+    "error": "Errors on valid input, and invalid input accepted",
+    "ugly refusal": "Refused in an ugly way",
+    "unspecified": "Surprising, but not promised otherwise",
+}
+INTRODUCTION = """\
+# Known faults
+
+These faults of JAX and XLA ship with opsuite, so that a run tells old from new. `python -m maintenance` writes this
+page from `opsuite/database/known`. Each entry links a script that needs only JAX and NumPy, and that failed in a fresh
+process. "Seen on" lists where the entry's own case fails with its symptom.
+
+Entries count as distinct where the failed check or the condition differs. Their causes have not been traced in XLA's
+source, so two may yet be one; those believed to be are marked and counted once. The conditions are model-labelled:
+widened from those that opsuite derived, to cover every variant that was seen.
+
+A stored copy of the JAX and XLA trackers, which ends in September 2026, was searched for each symptom. An entry without
+a link may still have been reported.
+"""
+
+
+def entry(database: Database, finding: Finding) -> str:
+    known, places = finding.known, {}
+    for environment in (sighting["environment"] for sighting in database.sightings(finding)):
+        device = "CPU" if environment["backend"] == "cpu" else " ".join(environment["device"].split()[:2])
+        places.setdefault(device, set()).add(environment["versions"]["jax"])
+    seen = "; ".join(f"{device}, jax {', '.join(sorted(seen, key=version))}" for device, seen in sorted(places.items()))
+    lines = [
+        f"**[{finding.id}](../opsuite/database/known/reports/{finding.id}/repro.py)**: {known['note']}.",
+        f"- Case: `{finding.case.name}`",
+        f"- Symptom: `{finding.outcome.summary[:150].replace('`', '').strip()}`",
+        f"- Matched where: {'; or '.join(map(str, finding.conditions))}",
+        f"- Seen on: {seen}",
+    ]
+    labels = {"promise": "Promise", "fixed_in": "Fixed in", "same_as": "Counted with", "report": "Public report"}
+    labels["related"] = "A related report"
+    return "\n".join(lines + [f"- {label}: {known[key]}" for key, label in labels.items() if key in known])
+
+
+def page() -> str:
+    database = Database(FOLDER)
+    findings = database.findings()
+    rows, sections = ["| kind | CPU | GPU | fixed in a later release |", "|---|---|---|---|"], []
+    for kind, title in KINDS.items():
+        of_kind = [finding for finding in findings if finding.known["kind"] == kind]
+        distinct = [finding for finding in of_kind if "same_as" not in finding.known]
+        unfixed = [finding.backend for finding in distinct if "fixed_in" not in finding.known]
+        rows.append(f"| {title} | {unfixed.count('cpu')} | {unfixed.count('gpu')} | {len(distinct) - len(unfixed)} |")
+        sections += [f"## {title}", *(entry(database, finding) for finding in of_kind)]
+    return "\n\n".join([INTRODUCTION.strip(), "\n".join(rows), *sections]) + "\n"
