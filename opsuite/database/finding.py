@@ -64,7 +64,7 @@ class Finding:
         return self.shrunk != "no" or bool(self.known)
 
     def shows_as(self, outcome: Outcome) -> bool:
-        """Whether `outcome` has its symptom. A fault of rounding or overflow cannot spoil data on which neither occurs."""
+        """Whether `outcome` has its symptom. A fault of rounding or overflow cannot spoil data that has neither."""
         own, other = self.outcome.evidence, outcome.evidence
         if other.get("in_range") and not own.get("in_range") and own.get("pattern") in _OF_RANGE:
             return other["pattern"] == own["pattern"]
