@@ -1,5 +1,6 @@
 """Upkeep of the catalogue. Every command ends by rewriting docs/known-faults.md."""
 
+import json
 import sys
 
 from maintenance import entries, page
@@ -19,9 +20,17 @@ def _parser() -> options.Parser:
     add("id")
     add("name")
     add("--db", default=".opsuite")
+    add("--replace", action="store_true", help="an entry of that name")
     add("--kind", required=True, choices=page.KINDS)
     add("--note", required=True, help="what goes wrong, in one clause")
-    add("--where", action="append", default=[], metavar="JSON", help="a condition, in place of the finding's own")
+    add(
+        "--where",
+        action="append",
+        default=[],
+        type=json.loads,
+        metavar="JSON",
+        help="replaces its condition",
+    )
     add("--promise", help="what a wrong result contradicts")
     add("--same-as", metavar="NAME", help="the entry that is believed to have the same cause")
     add("--report", metavar="URL", help="a public report of this fault")
@@ -29,18 +38,23 @@ def _parser() -> options.Parser:
     return parser
 
 
-def main() -> None:
+def main(arguments: list[str]) -> int:
+    """Returns 1 if `check` found an entry that does not hold."""
+    disagreements = []
     try:
-        args = _parser().parse_args()
+        args = _parser().parse_args(arguments)
         if args.command == "add":
             entries.add(args)
         if args.command == "check":
             with pool_from(options.complete(args)) as pool:
-                print("\n".join(entries.check(pool, args.reword)) or "Every entry is as the catalogue says.")
+                disagreements = list(entries.check(pool, args.reword))
+            print("\n".join(disagreements) or "Every entry is as the catalogue says.")
     except (InputError, CannotRun) as error:
-        sys.exit(str(error))
+        print(error, file=sys.stderr)
+        return 2
     page.PAGE.write_text(page.page())
+    return int(bool(disagreements))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main(sys.argv[1:]))

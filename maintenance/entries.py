@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import datetime
-import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,17 +13,18 @@ from opsuite.database.files import readable_json, write_atomically
 from opsuite.database.finding import FORMAT, Finding, version
 from opsuite.database.store import Database
 from opsuite.errors import InputError
-from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
-from opsuite.runner.worker import Worker
-
-_RUNS = 3  # A corrupted heap does not always end in a crash.
+from opsuite.triage.rerun import rerun
 
 
 def add(args: argparse.Namespace) -> None:
     source, shipped = Database(args.db), Database(FOLDER)
     finding = source.find(args.id)
-    conditions = tuple(Condition(json.loads(text)) for text in args.where) or finding.conditions
+    conditions = tuple(map(Condition, args.where)) or finding.conditions
+    if not re.fullmatch(r"[a-z0-9-]+", args.name):
+        raise InputError(f"the name {args.name!r} must be of small letters, digits and hyphens")
+    if any(entry.id == args.name for entry in shipped.findings()) and not args.replace:
+        raise InputError(f"there is an entry {args.name} already; --replace overwrites it")
     if finding.reproducer != "verified" or finding.target:
         raise InputError(f"{finding.id} has no verified reproducer on jax.lax")
     if not any(condition.holds(finding.case.features) for condition in conditions):
@@ -43,9 +44,10 @@ def add(args: argparse.Namespace) -> None:
         others=(),
         merged=(),
     )
-    shipped.save(entry, lambda _: entry)
+    shipped.forget(entry)
+    shipped.save(entry)
     shipped.write_report(entry, "repro.py", source.report_path(finding, "repro.py").read_text())
-    for sighting in source.sightings(finding)[:1]:
+    for sighting in [s for s in source.sightings(finding) if s["verdict"] != "pass"][:1]:
         _record(entry, sighting["environment"], entry.outcome.verdict)
 
 
@@ -55,26 +57,21 @@ def check(pool: Pool, reword: list[str]) -> Iterator[str]:
     The entries in `reword` take this release's symptom for one of their own.
     """
     shipped, environment = Database(FOLDER), pool.info["environment"]
-    release = environment["versions"]["jax"]
-    entries = [entry for entry in shipped.findings() if entry.applies_to(environment["backend"])]
-    for entry, outcome in zip(entries, pool.map(_run, entries)):
+    backend, release = environment["backend"], environment["versions"]["jax"]
+    entries = [entry for entry in shipped.findings() if entry.applies_to(backend)]
+    for entry, outcome in zip(entries, pool.map(rerun, entries)):
         if entry.id in reword and outcome.failed and not entry.shows_as(outcome):
             entry = shipped.update(entry, symptoms=(*entry.symptoms, outcome.symptom))
         shows = entry.shows_as(outcome)
-        older = any(version(s["environment"]["versions"]["jax"]) <= version(release) for s in shipped.sightings(entry))
+        seen = (s["environment"] for s in shipped.sightings(entry))
+        older = any(e["backend"] == backend and version(e["versions"]["jax"]) <= version(release) for e in seen)
+        if not (outcome.passed or outcome.failed):
+            continue
         _record(entry, environment, outcome.verdict if shows else None)
         if shows and not entry.is_known(release):
             yield f"{entry.id}: fails, though it is recorded as fixed"
-        elif not shows and entry.is_known(release) and (outcome.failed or older):
+        elif not shows and entry.is_known(release) and (older or (outcome.failed and entry.backend == backend)):
             yield f"{entry.id}: {outcome.verdict} {outcome.summary}"
-
-
-def _run(worker: Worker, entry: Finding) -> Outcome:
-    for _ in range(_RUNS if entry.outcome.verdict == "crash" else 1):
-        worker.freshen()
-        if entry.shows_as(outcome := worker.run(entry.case)):
-            break
-    return outcome
 
 
 def _record(entry: Finding, environment: dict[str, Any], verdict: str | None) -> None:

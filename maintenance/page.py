@@ -31,7 +31,8 @@ a link may still have been reported.
 
 
 def entry(database: Database, finding: Finding) -> str:
-    known, places = finding.known, {}
+    known = finding.known or {}
+    places: dict[str, set[str]] = {}
     for environment in (sighting["environment"] for sighting in database.sightings(finding)):
         device = "CPU" if environment["backend"] == "cpu" else " ".join(environment["device"].split()[:2])
         places.setdefault(device, set()).add(environment["versions"]["jax"])
@@ -53,9 +54,9 @@ def page() -> str:
     findings = database.findings()
     rows, sections = ["| kind | CPU | GPU | fixed in a later release |", "|---|---|---|---|"], []
     for kind, title in KINDS.items():
-        of_kind = [finding for finding in findings if finding.known["kind"] == kind]
-        distinct = [finding for finding in of_kind if "same_as" not in finding.known]
-        unfixed = [finding.backend for finding in distinct if "fixed_in" not in finding.known]
+        of_kind = [(finding, finding.known) for finding in findings if finding.known and finding.known["kind"] == kind]
+        distinct = [(finding, known) for finding, known in of_kind if "same_as" not in known]
+        unfixed = [finding.backend for finding, known in distinct if "fixed_in" not in known]
         rows.append(f"| {title} | {unfixed.count('cpu')} | {unfixed.count('gpu')} | {len(distinct) - len(unfixed)} |")
-        sections += [f"## {title}", *(entry(database, finding) for finding in of_kind)]
+        sections += [f"## {title}", *(entry(database, finding) for finding, _ in of_kind)]
     return "\n\n".join([INTRODUCTION.strip(), "\n".join(rows), *sections]) + "\n"

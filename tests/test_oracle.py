@@ -143,6 +143,31 @@ def test_fft_noise_is_inexact_on_a_gpu_and_wrong_on_a_cpu():
     assert caught_by(case, fft) and caught_by(case, lambda x, w: fft(x, w) + 0.01, GPU)
 
 
+def test_fft_noise_may_open_the_derivative_of_a_relu():
+    case = Case(CONV, context=Context(neighbours=(Neighbour("relu"),), transforms=(Transform("grad"),)))
+    step = case.plan.uses[0].result.step
+
+    def noisy(x, w, g):
+        return step.adjoint(0, x.shape, np.where(step.evaluate(x * 1.0, w * 1.0) + 1e-6 > 0, g, 0), w)
+
+    assert "exact" in caught_by(case, noisy) and not caught_by(case, noisy, Device(has_target=True))
+
+
+def test_a_float64_that_is_held_in_two_float32_passes_on_a_tpu_only():
+    def paired(x):
+        high = x.astype(F32).astype(float)
+        return high + (x - high).astype(F32)
+
+    case = Case(Expand.of((64,), (64,), (0,)), "f64", context=Context(neighbours=(Neighbour("square"),)))
+    assert not caught_by(case, lambda x: paired(paired(x) ** 2), Device("tpu"))
+    assert caught_by(case, lambda x: paired(paired(x) ** 2))
+
+
+def test_the_square_of_a_long_sum_is_still_bounded_tightly():
+    case = matmul(4, 1024, 4, context=Context(neighbours=(Neighbour("square"),)))
+    assert "long sum" in caught_by(case, lambda a, b: (a @ b.astype(float)) ** 2 * 1.01)
+
+
 def test_a_target_s_slack_for_fft_is_that_of_its_own_type():
     def narrowed(x, w):
         return np.correlate(np.pad(x[0, 0].astype(np.complex64), 7), w[0, 0].conj().astype(np.complex64))[None, None]

@@ -1,8 +1,11 @@
 import signal
 
 import pytest
+from core_tools import matmul
 
 from opsuite.runner import symptoms
+from opsuite.runner.erratic import Refusals
+from opsuite.runner.outcome import Outcome
 from opsuite.runner.refusals import is_refusal
 
 
@@ -68,3 +71,12 @@ def test_messages_lose_shapes_dtypes_and_instructions():
         "Expected s8[] but got s8[7]: %conv.9 = s8[7]{0} convolution(%x)",
     )
     assert len(set(map(symptoms.normalised, texts))) == 1
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "verdict"), [("pass", "error"), ("unsupported", "unsupported"), ("crash", "unsupported")]
+)
+def test_a_refusal_is_an_error_only_where_ordinary_sizes_pass(ordinary, verdict):
+    refusal, tried = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), []
+    outcome = Refusals().settled(matmul(1, 3, 9), refusal, lambda case: tried.append(case) or Outcome(ordinary))
+    assert (outcome.verdict, tried) == (verdict, [matmul(4, 4, 8)])

@@ -24,8 +24,9 @@ from opsuite.session.session import Session
 from opsuite.session.stream import stream
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
-from opsuite.triage import examination
+from opsuite.triage import examination, ledger
 from opsuite.triage.failure import Failure
+from opsuite.triage.importing import take_in
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.matching import agrees
 from opsuite.triage.neighbourhood import simpler
@@ -57,7 +58,7 @@ class StandIn:
         for source, faults in (("target", () if plain and self.settings.target else self.faults), ("jax", self.own)):
             for condition, outcome in faults:
                 if holds_within(condition, case):
-                    return dataclasses.replace(outcome, evidence={"digest": source})
+                    return dataclasses.replace(outcome, evidence=outcome.evidence | {"digest": source})
         return Outcome("pass")
 
     def passes(self, *_):
@@ -232,3 +233,72 @@ def test_findings_merged_by_hand_stay_one_whatever_their_symptoms(tmp_path):
     first, second = (tally.finding for tally in run(tmp_path, worker, cases))
     Database(tmp_path).merge(first, second)
     assert [(tally.finding.id, tally.count) for tally in run(tmp_path, worker, cases)] == [(first.id, 2)]
+
+
+def stored(case, needs, outcome=WRONG, **fields):
+    first = Finding.first_seen(case, outcome, "cpu", None)
+    return dataclasses.replace(first, conditions=(Condition(needs),), shrunk="fully", **fields)
+
+
+def ship(monkeypatch, case, needs, outcome=WRONG):
+    entry = stored(case, needs, outcome, id="shipped", known={"note": "old", "catalogue": "shipped"})
+    monkeypatch.setattr(ledger, "catalogue", lambda: (entry,))
+
+
+def test_a_fault_of_the_catalogue_is_known_and_takes_its_small_case(tmp_path, monkeypatch):
+    ship(monkeypatch, matmul(1, 9, 1), LONG_SUM.needs)
+    (tally,) = run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(3, 50, 3), matmul(2, 20, 2)])
+    assert (tally.count, tally.finding.case, tally.finding.known["catalogue"]) == (2, matmul(1, 9, 1), "shipped")
+
+
+def test_a_failure_that_shrinks_out_of_the_catalogue_s_fault_is_new(tmp_path, monkeypatch):
+    ship(monkeypatch, matmul(1, 9, 1, "bf16"), {"op": "dot", "dtype": "bfloat16"})
+    tall = {"op": "dot", "m": {"min": 3}}
+    faults = [(Condition(tall | needs), WRONG) for needs in ({"dtype": "bfloat16"}, {"k": {"max": 8}})]
+    run(tmp_path, StandIn(faults), [matmul(3, 40, 2, "bf16")])
+    assert [(f.case.dtype, f.known) for f in Database(tmp_path).findings()] == [("float32", None)]
+
+
+def test_a_new_fault_does_not_shrink_into_a_known_fault_of_rounding(tmp_path, monkeypatch):
+    rounds = dataclasses.replace(WRONG, evidence={"pattern": "lost precision", "in_range": False})
+    drops = dataclasses.replace(WRONG, evidence={"pattern": None, "in_range": True})
+    short = Condition({"op": "dot", "k": {"max": 1}})
+    ship(monkeypatch, matmul(2, 1, 2), short.needs, rounds)
+    (tally,) = run(tmp_path, StandIn([(short, rounds), (LONG_SUM, drops)]), [matmul(4, 40, 4)])
+    assert not tally.finding.known and tally.finding.case.geometry.contracting == (9,)
+
+
+def test_taking_in_a_narrower_known_fault_excuses_no_other(tmp_path):
+    own, theirs = Database(tmp_path / "own"), Database(tmp_path / "theirs")
+    own.save(stored(matmul(1, 9, 1), LONG_SUM.needs))
+    theirs.save(stored(matmul(1, 20, 1, "bf16"), {"op": "dot", "dtype": "bfloat16"}, known={"note": "filed"}))
+    assert take_in(own, theirs) == (1, 0)
+    assert {f.case.dtype: bool(f.known) for f in own.findings()} == {"float32": False, "bfloat16": True}
+
+
+def test_a_failure_that_an_interrupt_left_under_a_known_fault_is_seen_by_replay(tmp_path):
+    run(tmp_path, StandIn([(STRIDED, WRONG)]), [conv(stride=2, input_dilation=2)])
+    accept_all(tmp_path)
+    worker = StandIn([(STRIDED, WRONG), (HALF_GROUPS, WRONG)])
+    with Pool(worker.settings, [worker]) as pool:
+        triage = Triage(pool, Ledger(Database(tmp_path), worker.info()["environment"], print), 300)
+        triage.note(Failure(conv("bf16", 2, stride=3, input_dilation=2), WRONG))
+        triage.set_aside()
+    (finding,) = Database(tmp_path).findings()
+    assert replay(worker, finding, triage.ledger).is_new
+    assert not replay(StandIn([(STRIDED, WRONG)]), finding, triage.ledger).is_new
+
+
+@pytest.mark.parametrize("k", [20, 30])
+@pytest.mark.parametrize("late", [False, True])
+def test_two_sessions_that_meet_one_fault_store_it_once(tmp_path, k, late):
+    worker = StandIn([(LONG_SUM, WRONG)])
+    with Pool(worker.settings, [worker]) as pool:
+        one, two = (Triage(pool, Ledger(Database(tmp_path), worker.info()["environment"], print), 300) for _ in "12")
+        one.note(Failure(matmul(2, 20, 2), WRONG))
+        if late:
+            one.settle()
+        two.note(Failure(matmul(2, k, 2), WRONG))
+        one.settle()
+        two.settle()
+    assert [finding.shrunk for finding in Database(tmp_path).findings()] == ["fully"]

@@ -14,6 +14,7 @@ from opsuite.oracle import data
 from opsuite.runner.outcome import FAILURES, Outcome
 
 FORMAT = 1
+_MAX_OTHERS = 50
 _OF_RANGE = ("lost precision", "saturated")
 
 
@@ -63,16 +64,29 @@ class Finding:
         """Whether it can account for other failures."""
         return self.shrunk != "no" or bool(self.known)
 
+    @property
+    def runs_needed(self) -> int:
+        """How often its case must pass before it counts as gone. A race or a stray write can pass by luck."""
+        chancy = self.flaky or self.outcome.evidence.get("varies") or self.outcome.symptom == "memory fault"
+        return 5 if chancy else 1
+
+    def with_other(self, case: Case) -> "Finding":
+        others = dict.fromkeys(other for other in (*self.others, case) if other != self.case)
+        return dataclasses.replace(self, others=tuple(others)[-_MAX_OTHERS:])
+
+    def has_symptom(self, outcome: Outcome) -> bool:
+        return self.outcome.same_symptom(outcome) or (outcome.failed and outcome.symptom in self.symptoms)
+
     def shows_as(self, outcome: Outcome) -> bool:
-        """Whether `outcome` has its symptom. A fault of rounding or overflow cannot spoil data that has neither."""
+        """Whether `outcome` may be this fault. One of rounding or overflow cannot spoil data that has neither."""
         own, other = self.outcome.evidence, outcome.evidence
         if other.get("in_range") and not own.get("in_range") and own.get("pattern") in _OF_RANGE:
             return other["pattern"] == own["pattern"]
-        return self.outcome.same_symptom(outcome) or outcome.symptom in self.symptoms
+        return self.has_symptom(outcome)
 
     def applies_to(self, backend: str) -> bool:
-        """A fault in JAX's tracing is there on every backend."""
-        return self.backend == backend or self.blame.get("stage") == "tracing"
+        """A fault in JAX's tracing, or one named check that fails, is the same on every backend."""
+        return self.backend == backend or self.blame.get("stage") == "tracing" or self.outcome.specific
 
     def is_known(self, jax_version: str) -> bool:
         """Accepted, and not recorded as fixed in this version."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.promises import forward_step
-from opsuite.program.dtypes import DTYPES, widen
+from opsuite.program.arithmetic import Gate
+from opsuite.program.dtypes import DTYPES, F32, widen
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,8 +45,10 @@ def compare(fills: Fills, fill: Fill, result: np.ndarray) -> Comparison:
         if DTYPES[dtype].inexact and _may_use_transforms(fills):
             looser = fills.evaluate(fill.recipes, fill.arrays, transforms=True).result.error
             assert looser is not None
-            if fill.name in ("exact", "poison"):  # It must still round to the right answer.
-                looser = np.where(bound > 0, looser, np.minimum(looser, 0.49 * estimate.quantum))
+            if fill.name in ("exact", "poison") and not _may_flip(fills):
+                # It must still round to the right answer, as far as float32 can tell.
+                noise = 16 * F32.roundoff * estimate.magnitude.max(initial=0)
+                looser = np.where(bound > 0, looser, np.minimum(looser, max(0.49 * estimate.quantum, noise)))
             bound, wrong = np.asarray(looser), _outside(actual, expected, looser)
     return Comparison("wrong" if wrong.any() else "inexact", actual, expected, bound, wrong)
 
@@ -60,3 +63,8 @@ def _outside(actual: np.ndarray, expected: np.ndarray, bound: np.ndarray | None)
 def _may_use_transforms(fills: Fills) -> bool:
     floats = (node for node in fills.program.needed() if DTYPES[node.type.dtype].inexact)
     return fills.device.may_use_transforms and any(getattr(forward_step(n), "may_use_transforms", 0) for n in floats)
+
+
+def _may_flip(fills: Fills) -> bool:
+    """Whether the least noise around a computed 0 can open a ReLU's derivative."""
+    return any(isinstance(n.step, Gate) and len(n.operands) > 1 and n.operands[1].step for n in fills.program.needed())

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from opsuite.oracle.promises import Device, Promise, forward_step, promise
-from opsuite.program.arithmetic import Convert, Gate
+from opsuite.program.arithmetic import Convert, Gate, Multiply
 from opsuite.program.dtypes import DTYPES, F32, F64, Format, widen, wrap
 from opsuite.program.graph import Node, Program, Step
 from opsuite.program.moves import Full, Shard
@@ -136,7 +136,7 @@ class Evaluation:
             float(np.prod(quanta)) if product else min(quanta),
             _inherited(step, operands),
             np.asarray(step.evaluate(*(operand.magnitude for operand in operands))),
-            lambda: np.asarray(step.evaluate(*(operand.terms for operand in operands))),
+            lambda: _terms(step, operands),
             formats.accumulator,
         )
         # Gauss's three-multiplication complex product has partial results of up to twice the magnitude.
@@ -158,6 +158,12 @@ class Evaluation:
                 relative, floor = relative + (1 + relative) * 2 * formats.result.roundoff, floor + formats.result.tiny
             result.error = _plus(result.error, np.where(inexact, relative * _plus(result.error, peak) + floor, 0))
         return result
+
+
+def _terms(step: Step, operands: Sequence[Estimate]) -> np.ndarray:
+    # A factor may be moved inside a sum, but two sums are never multiplied out.
+    combine = np.maximum if isinstance(step, Multiply) else step.evaluate
+    return np.asarray(combine(*(operand.terms for operand in operands)))
 
 
 def _plus(error: np.ndarray | None, more: np.ndarray | float) -> np.ndarray:

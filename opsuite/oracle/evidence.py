@@ -102,7 +102,8 @@ def _pattern(c: Comparison, dtype: DType) -> str | None:
             return f"scaled by {ratio[0]:.4g}"
         if np.iscomplexobj(actual) and (actual == expected.conj()).all():
             return "conjugated"
-        if (abs(ratio - 1) < 0.02).all():
+        # Even bfloat16 holds the integers up to 256.
+        if (abs(ratio - 1) < 0.02).all() and ((expected != np.round(expected)) | (abs(expected) > 256)).all():
             return "lost precision"
     return _rearrangement(c.actual, c.expected) if len(actual) > 1 and c.actual.size <= _PATTERN_ELEMENTS else None
 

@@ -152,7 +152,7 @@ class Fills:
             seed = self.seed * 8 + salt
             if dtype.format:
                 room = round(-math.log2(dtype.format.tiny))
-                half, down = 1 << dtype.format.digits - 1, min(shift, room)
+                half, down = 1 << dtype.format.meet(self.device.widest).digits - 1, min(shift, room)
                 return Recipe(seed, half, half, True, 2.0**-down / half, 1 + min(spread, room - down))
             # A backend may sum integers as such before it converts them, so keep those sums in range.
             bits = min(dtype.bits, 8) if self._floats else dtype.bits

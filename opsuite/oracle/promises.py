@@ -61,6 +61,11 @@ class Device:
         """Whether convolutions may go through FFT or Winograd."""
         return self.platform != "cpu" or self.has_target
 
+    @property
+    def widest(self) -> Format:
+        """What it really holds of a float64."""
+        return F64 if self.platform in ("cpu", "gpu") else _EMULATED_F64
+
 
 @dataclasses.dataclass(frozen=True)
 class Promise:
@@ -86,7 +91,7 @@ def promise(node: Node, device: Device, sharded: bool) -> Promise:
         # JAX computes an adjoint in the forward step's result type, which is its cotangent's.
         narrowest = result.meet(DTYPES[node.operands[node.step.slot].type.dtype].format or result)
     if not isinstance(step, Contraction):
-        return Promise(narrowest, narrowest, result)
+        return Promise(narrowest.meet(device.widest), narrowest.meet(device.widest), result)
     # A result type that is no wider than an operand's, as float16 is not for bfloat16, promises no more than both.
     for dtype in (DTYPES[operand.type.dtype] for operand in node.operands):
         if dtype.format and dtype.bits >= DTYPES[node.type.dtype].bits:
@@ -98,8 +103,7 @@ def promise(node: Node, device: Device, sharded: bool) -> Promise:
     if algorithm in _SPLITS:
         (held, split_digits), summed = _SPLITS[algorithm], _digits(F32.digits - 2)
     else:
-        widest = F64 if device.platform in ("cpu", "gpu") else _EMULATED_F64
-        (held, summed), split_digits = _ALGORITHMS.get(algorithm or "", (widest, widest)), None
+        (held, summed), split_digits = _ALGORITHMS.get(algorithm or "", (device.widest, device.widest)), None
     # Only an algorithm promises an accumulator wider than the result, and devices add up in the result type.
     promised = asked.isupper() and not sharded and not isinstance(node.step, Adjoint)
     accumulator = summed if promised else narrowest.meet(summed)

@@ -15,7 +15,7 @@ class _Dynamic(Move):
     start: int
 
     def _check(self, whole: Type, size: int) -> None:
-        require(self.start >= 0 and 0 <= size <= whole.shape[self.axis], f"{self} does not fit {whole}")
+        require(0 <= self.start < 2**31 and 0 <= size <= whole.shape[self.axis], f"{self} does not fit {whole}")
 
     def _index(self, whole: np.ndarray, size: int) -> tuple[slice, ...]:
         start = min(self.start, whole.shape[self.axis] - size)

@@ -11,11 +11,9 @@ from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
 from opsuite.releases import environments, index, uv
 from opsuite.releases.search import Bounds, State, search
-from opsuite.runner.outcome import Outcome
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
-
-_FLAKY_RUNS = 5
+from opsuite.triage.rerun import rerun
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +112,7 @@ def _try(finding: Finding, release: str, settings: Settings) -> Trial:
     try:
         python = environments.python_for(release, "cpu" if settings.lower_only else settings.backend)
         with Worker(dataclasses.replace(settings, python=python)) as worker:
-            environment, outcome = worker.info()["environment"], _run(worker, finding)
+            environment, outcome = worker.info()["environment"], rerun(worker, finding)
     except uv.Absent:
         raise
     except (CannotRun, InputError) as error:
@@ -122,20 +120,10 @@ def _try(finding: Finding, release: str, settings: Settings) -> Trial:
     if outcome.passed:
         return Trial(release, "good", outcome.verdict, environment)
     said = f"{outcome.verdict}: {outcome.summary}"
-    if outcome.same_symptom(finding.outcome):
+    if finding.has_symptom(outcome):
         return Trial(release, "bad", said, environment)
     state: State = "unsupported" if outcome.verdict == "unsupported" else "skipped"
     return Trial(release, state, f"fails in another way: {said}" if outcome.failed else said, environment)
-
-
-def _run(worker: Worker, finding: Finding) -> Outcome:
-    # A race or a stray write can pass by luck, and a false pass sends the search the wrong way.
-    chancy = finding.flaky or finding.outcome.evidence.get("varies") or finding.outcome.symptom == "memory fault"
-    for _ in range(_FLAKY_RUNS if chancy else 1):
-        worker.freshen()
-        if not (outcome := worker.run(finding.case, patience=2)).passed:
-            break
-    return outcome
 
 
 def record(database: Database, finding: Finding, result: Bisection) -> Finding:

@@ -29,11 +29,11 @@ def findings_of(ledger: Ledger, flags: str) -> list[str]:
         blamed = ", in jax.lax and not in the target" if ledger.environment["target"] != finding.target else ""
         rows, path = facts(finding), ledger.database.report_path(finding, "repro.py")
         rows += [("Script", str(path))] if path.exists() else []
-        rows += [("JSON", json.dumps(finding.case.to_json()))] if ledger.unsaved else []
         lines.append(
             f"\nNEW {finding.id} {finding.outcome.verdict}, {terminal.plural(tally.count, 'time')}{shrunk}{blamed}"
         )
         lines.append(terminal.labelled(rows, "  "))
-    if tallies:
+        lines += [f"  {json.dumps(finding.case.to_json())}"] if ledger.unsaved else []
+    if tallies and not ledger.unsaved:
         lines.append(f"\nMore on any of these: opsuite explain ID{flags}")
     return lines

@@ -15,19 +15,17 @@ import numpy as np
 from opsuite.cases.case import Case
 from opsuite.cases.context import RESULT
 from opsuite.cases.limits import over_limit
-from opsuite.errors import CaseError
 from opsuite.oracle.compare import compare, type_mismatch
 from opsuite.oracle.evidence import evidence
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.projection import Projection
 from opsuite.oracle.promises import Device
-from opsuite.program import edits
 from opsuite.program.dtypes import DTYPES
 from opsuite.runner import symptoms
 from opsuite.runner.executable import FILENAME, Executable
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.refusals import is_refusal
-from opsuite.runner.settings import FAST_COMPILE, Settings
+from opsuite.runner.settings import Settings
 from opsuite.runner.target import Target
 
 # A race shows on some calls only.
@@ -48,15 +46,12 @@ class Judge:
         self.settings, self.target, self._on_stage = settings or Settings(), target, on_stage
         self.device = Device(jax.default_backend(), jax.config.jax_default_matmul_precision, target is not None)
         self._stage = ""
-        self._refused_outright: set[tuple[object, ...]] = set()
 
     def judge(self, case: Case, options: Mapping[str, Any] | None = None, interpret: bool = False) -> Outcome:
         """`options` go to the compiler. With `interpret`, StableHLO's interpreter stands in for XLA."""
         start = time.perf_counter()
         try:
             outcome = self._excused(case) or self._attempt(case, options or {}, interpret)
-            if outcome.verdict == "unsupported" and outcome.stage in ("compiling", "running") and outcome.specific:
-                outcome = self._unless_erratic(case, outcome, options or {})
         except MemoryError:
             outcome = Outcome("skipped", "the reference ran out of memory")
         except Exception as error:
@@ -118,8 +113,7 @@ class Judge:
                     with self._in_stage("tracing"):
                         executable.lower(arrays)
                     with self._in_stage("compiling"):
-                        fast = FAST_COMPILE.get(self.device.platform, {}) if self.settings.fast_compile else {}
-                        executable.compile({**fast, **options})
+                        executable.compile(options)
                 if projection:
                     with self._in_stage("running"):
                         results = executable.results(arrays)
@@ -178,35 +172,6 @@ class Judge:
             by_table = is_refusal(error, at_the_call) and not isinstance(error, NotImplementedError)
             return dataclasses.replace(outcome, verdict="unsupported", specific=by_table and outcome.specific)
         return outcome
-
-    def _unless_erratic(self, case: Case, refusal: Outcome, options: Mapping[str, Any]) -> Outcome:
-        """A refusal that comes and goes with sizes or neighbours alone is an error."""
-        kind = refusal.symptom, case.op, case.options, case.context.kinds
-        if kind in self._refused_outright or (ordinary := _ordinary(case)) is None:
-            return refusal
-        outcome = self._attempt(ordinary, options)
-        if outcome.verdict == "unsupported":
-            self._refused_outright.add(kind)
-        if not outcome.passed or not ordinary.plan.reference.output.type.size:
-            return refusal
-        summary = f"refused at some sizes or neighbours only: {refusal.summary}"
-        return dataclasses.replace(
-            refusal, verdict="error", summary=summary, evidence=refusal.evidence | {"erratic": True}
-        )
-
-
-def _ordinary(case: Case) -> Case | None:
-    """The case with no size that a compiler would simplify away, and no neighbour but those that change types."""
-    neighbours = tuple(n for n in case.context.neighbours if n.kind in ("convert", "matmul"))
-    size = 4 if len(edits.sizes(case.geometry)) <= 7 else 2
-    try:
-        geometry = edits.resized(case.geometry, lambda old: size if old < size else min(old - old % size, 16))
-        result = dataclasses.replace(
-            case, geometry=geometry, context=dataclasses.replace(case.context, neighbours=neighbours)
-        )
-    except CaseError:
-        return None
-    return result if result != case and result.plan.reference.work < 10**8 else None
 
 
 def _wrong(found: dict[str, Any]) -> Outcome:

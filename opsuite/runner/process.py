@@ -11,13 +11,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from opsuite.errors import InputError
 from opsuite.runner.settings import Settings
 
 START, STOP = b"+", b"-"
 CPU_DEVICES = 8
+_FAST_COMPILE = {"gpu": "--xla_gpu_autotune_level=0", "cpu": "--xla_backend_optimization_level=1"}
 
 # Imports this copy of opsuite without the packages beside it, which another interpreter must not see.
 _BOOTSTRAP = """
@@ -44,9 +45,16 @@ def resident_bytes(pid: int) -> int:
 def environment_for(settings: Settings) -> dict[str, str]:
     """For any process that starts the backend."""
     env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ, "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    if settings.fast_compile:
+        env["XLA_FLAGS"] = f"{env.get('XLA_FLAGS', '')} {_FAST_COMPILE.get(settings.backend, '')}".strip()
     if settings.python:
         env.pop("PYTHONPATH", None)
     return env
+
+
+def log_file() -> IO[bytes]:
+    """In memory where possible: on a full disk a target's `print` would raise, and look like a fault."""
+    return open(os.memfd_create("opsuite"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
 class Process:
@@ -57,7 +65,7 @@ class Process:
             env["XLA_FLAGS"] = f"{flags} --xla_force_host_platform_device_count={CPU_DEVICES}".strip()
         if settings.lanes > 1:
             env.setdefault("OPENBLAS_NUM_THREADS", "1")
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = log_file()
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # So that the child's writes follow a truncation.
         (control, self._control), (requests, self._requests), (self._replies, replies) = (os.pipe() for _ in range(3))
         physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -6,9 +6,6 @@ from pathlib import Path
 
 from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
 
-FAST_COMPILE = {"gpu": {"xla_gpu_autotune_level": 0}, "cpu": {"xla_backend_optimization_level": 1}}
-"""The compiler options of `--fast-compile`."""
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:

@@ -16,8 +16,9 @@ from typing import Any
 from opsuite.cases.case import Case
 from opsuite.errors import CannotRun, InputError
 from opsuite.runner import symptoms
+from opsuite.runner.erratic import Refusals
 from opsuite.runner.outcome import OUT_OF_TIME, Outcome
-from opsuite.runner.process import START, STOP, Process, environment_for, resident_bytes
+from opsuite.runner.process import START, STOP, Process, environment_for, log_file, resident_bytes
 from opsuite.runner.settings import Settings
 
 _START_SECONDS = 120.0
@@ -52,6 +53,7 @@ class Worker:
         self._info: dict[str, Any] | None = None
         self._pid = self._served = self._base_memory = 0
         self._recent: collections.deque[float] = collections.deque(maxlen=50)
+        self._refusals = Refusals()
         self._cancelled, self._checking = threading.Event(), False
 
     def __enter__(self) -> "Worker":
@@ -72,6 +74,13 @@ class Worker:
 
         `patience` multiplies the default timeout. After `limit` seconds the case is given up as skipped.
         """
+
+        def judge(case: Case) -> Outcome:
+            return self._judge(case, patience=patience, limit=limit, **request)
+
+        return self._refusals.settled(case, judge(case), judge)
+
+    def _judge(self, case: Case, *, patience: float, limit: float | None, **request: Any) -> Outcome:
         timeout = self.settings.timeout or patience * self._default_timeout(case)
         reply = self._ask({"case": case.to_json(), **request}, timeout, limit)
         outcome = reply if isinstance(reply, Outcome) else Outcome(**reply)
@@ -110,7 +119,7 @@ class Worker:
         command = [self.settings.python or sys.executable, "-P", "-c", _RUN_UNTIL_ORPHANED]
         env = environment_for(self.settings)
         with (
-            tempfile.TemporaryFile() as log,
+            log_file() as log,
             subprocess.Popen(
                 command, 0, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
             ) as script,

@@ -5,14 +5,15 @@ from typing import Any
 
 from packaging.version import Version
 
+from opsuite.cases.case import Case
 from opsuite.database.finding import Finding, version
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.worker import Worker
 from opsuite.triage.excuses import excuse
 from opsuite.triage.ledger import Ledger
+from opsuite.triage.rerun import rerun
 
 STILL_FAILING, FIXED, BACK_AGAIN, NOT_CHECKED = "still failing", "fixed", "back again", "not checked"
-_FLAKY_RUNS = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,17 +33,24 @@ def _release(sighting: dict[str, Any]) -> Version:
     return version(sighting["environment"]["versions"]["jax"])
 
 
+def _first_of_note(worker: Worker, finding: Finding, ledger: Ledger) -> tuple[Case, Outcome]:
+    """The finding's own case, unless that passes or is known and one of its others fails unexcused."""
+    first = finding.case, rerun(worker, finding)
+    for case in finding.others if first[1].passed or (first[1].failed and ledger.is_known(finding)) else ():
+        worker.freshen()
+        outcome = worker.run(case)
+        if outcome.failed and (first[1].passed or not (finding.flaky or excuse(worker, case, outcome, ledger))):
+            return case, outcome
+    return first
+
+
 def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     settings = worker.settings
     if finding.backend != settings.backend_label:
         return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
     if finding.target != settings.target_label:
         return Replayed(finding, NOT_CHECKED, f"it was found on the target {finding.target or 'jax.lax'}")
-    runs = _FLAKY_RUNS if finding.flaky or finding.outcome.evidence.get("varies") else 1
-    for case in (*[finding.case] * runs, *finding.others):
-        worker.freshen()
-        if not (outcome := worker.run(case)).passed:
-            break
+    case, outcome = _first_of_note(worker, finding, ledger)
     if not (outcome.passed or outcome.failed):
         return Replayed(finding, NOT_CHECKED, f"{outcome.verdict}: {outcome.summary}", outcome=outcome)
     environment, database = ledger.environment, ledger.database

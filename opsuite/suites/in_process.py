@@ -20,8 +20,8 @@ class InProcess(Worker):
     def __init__(self, settings: Settings, target: Any):
         import jax
 
-        if settings.python:
-            raise InputError("in_process excludes python and jax")
+        if settings.python or settings.fast_compile:
+            raise InputError("in_process excludes python, jax and fast_compile")
         if not settings.lower_only and jax.default_backend() != settings.backend:
             raise CannotRun(f"this process runs JAX on {jax.default_backend()}, and not on {settings.backend}")
         super().__init__(settings, start=False)
@@ -47,7 +47,7 @@ class InProcess(Worker):
             "domain": dataclasses.asdict(self._target.domain) if self._target else {},
         }
 
-    def run(self, case: Case, *, patience: float = 1, limit: float | None = None, **request: Any) -> Outcome:
+    def _judge(self, case: Case, *, patience: float, limit: float | None, **request: Any) -> Outcome:
         if self._cancelled.is_set():
             raise Cancelled
         if request.get("options") or request.get("interpret"):

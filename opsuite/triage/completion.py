@@ -13,13 +13,13 @@ from opsuite.triage.trials import Trials
 
 def complete(finding: Finding, pool: Pool, ledger: Ledger, seconds: float, warn: Callable[[str], None]) -> Finding:
     trials = Trials(pool, seconds)
-    if not (outcome := trials.alone(finding.case)).same_symptom(finding.outcome):
+    if not finding.has_symptom(outcome := trials.alone(finding.case)):
         warn(f"It does not fail in the same way here ({outcome.verdict}), so it is shown as it was stored.")
         return finding
     before = finding.case
     if finding.shrunk != "fully":
         conditions = finding.conditions
-        finding = examination.shrunk(finding, trials)
+        finding = examination.shrunk(dataclasses.replace(finding, outcome=outcome), trials)
         # What a user accepted stays what is excused.
         finding = dataclasses.replace(finding, conditions=conditions) if finding.known and conditions else finding
         others = tuple(case for case in finding.others if not agrees(finding, case, finding.outcome))

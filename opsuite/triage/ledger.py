@@ -53,6 +53,9 @@ class Ledger:
     def has(self, finding: Finding) -> bool:
         return finding.id in self._findings
 
+    def has_examined(self, finding: Finding) -> bool:
+        return self.has(finding) and self._findings[finding.id].examined
+
     def describe(self, finding: Finding, **more: Any) -> dict[str, Any]:
         """For `--json`."""
         reproducer = self.database.report_path(finding, "repro.py")
@@ -83,6 +86,8 @@ class Ledger:
         """Writes what this session found out. What a user recorded meanwhile stays."""
 
         def change(stored: Finding) -> Finding:
+            if finding.shrunk == "no" != stored.shrunk:  # Another session has got further with it.
+                return stored
             theirs = {
                 "known": stored.known or finding.known,
                 "merged": stored.merged,

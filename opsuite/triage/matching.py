@@ -44,7 +44,7 @@ def fenced_off(known: Iterable[Finding], start: Case, outcome: Outcome) -> Calla
     fences = [
         condition
         for finding in known
-        if finding.shows_as(outcome) and not agrees(finding, start, outcome)
+        if finding.has_symptom(outcome) and not agrees(finding, start, outcome)
         for condition in finding.conditions
         if not holds_within(Condition({k: need for k, need in condition.needs.items() if need is not False}), start)
     ]

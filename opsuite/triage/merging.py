@@ -1,17 +1,16 @@
 """Decides whether a finding that has just been shrunk is one on record after all."""
 
 import dataclasses
-from collections.abc import Container
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding
 from opsuite.triage.failure import kind_of
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.matching import agrees, same_stage
-from opsuite.triage.placeholders import MAX_OTHERS
+from opsuite.triage.placeholders import Placeholders
 
 
-def merged(finding: Finding, ledger: Ledger, placeholders: Container[Finding]) -> Finding:
+def merged(finding: Finding, ledger: Ledger, placeholders: Placeholders) -> Finding:
     """The finding on record that this one turns out to be, with what is now known; else itself."""
     ledger.refresh()
     for other in ledger.on_record(finding.target):
@@ -35,8 +34,7 @@ def merged_flaky(finding: Finding, ledger: Ledger) -> Finding:
     """Nothing tells apart the flaky failures of one kind, so they share a finding."""
     for earlier in ledger.on_record(finding.target):
         if earlier.flaky and kind_of(earlier) == kind_of(finding):
-            others = dict.fromkeys(case for case in (*earlier.others, finding.case) if case != earlier.case)
-            return dataclasses.replace(earlier, others=tuple(others)[-MAX_OTHERS:])
+            return earlier.with_other(finding.case)
     return finding
 
 

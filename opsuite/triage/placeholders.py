@@ -6,8 +6,6 @@ from opsuite.database.finding import Finding
 from opsuite.triage.failure import kind_of
 from opsuite.triage.ledger import Ledger
 
-MAX_OTHERS = 50
-
 
 class Placeholders:
     def __init__(self, ledger: Ledger):
@@ -15,7 +13,8 @@ class Placeholders:
         self._made: dict[str, Finding] = {}
 
     def __contains__(self, finding: Finding) -> bool:
-        return finding.id in self._made
+        """Not if another session has examined it meanwhile."""
+        return finding.id in self._made and not finding.examined
 
     def hold(self, finding: Finding) -> Finding:
         self._made[finding.id] = stored = self._ledger.store(finding)
@@ -34,13 +33,6 @@ class Placeholders:
         while any(f.id == finding.id for f in on_record):  # It was examined once, and no longer accounts for it.
             finding = dataclasses.replace(finding, id=f"{(int(finding.id, 16) + 1) % 16**10:010x}")
         return self.hold(finding)
-
-    def file(self, finding: Finding) -> Finding:
-        """Adds its case to the finding that stands for it."""
-        holder = self.standing_for(finding)
-        if finding.case == holder.case or len(holder.others) >= MAX_OTHERS:
-            return holder
-        return self._ledger.store(dataclasses.replace(holder, others=(*holder.others, finding.case)))
 
     def clear(self) -> None:
         """Removes those under which no failure was counted in the end."""

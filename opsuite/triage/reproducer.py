@@ -18,9 +18,8 @@ from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.promises import Device
 from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.graph import dtype_source
-from opsuite.runner import symptoms
+from opsuite.runner import erratic, symptoms
 from opsuite.runner.outcome import Outcome
-from opsuite.runner.settings import FAST_COMPILE
 
 _LITERAL_ELEMENTS = 96
 _MEMORY_LIMIT = 4 << 30
@@ -39,7 +38,7 @@ def script(
     run = f"run({', '.join(source.arguments)})"
     if environment["backend"].endswith("(lowered only)"):
         platform = environment["backend"].split()[0].replace("gpu", "cuda")
-        run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)})"
+        run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)}).out_avals[0]"
     check = _check(case, outcome, fill, run)
     lines = [
         *(f"# {_printable(line)}" for line in (case.name, f"{outcome.verdict}: {outcome.summary}")),
@@ -65,9 +64,7 @@ def fails_alike(outcome: Outcome, status: int | None, output: str) -> bool:
     if outcome.verdict == "crash":
         died = symptoms.of_death(status, None, output, outcome.stage)
         return died.symptom == outcome.symptom or outcome.symptom == "out of memory"
-    wanted = symptoms.normalised(
-        outcome.summary.removeprefix("refused at some sizes or neighbours only: ").partition(": ")[2]
-    )
+    wanted = symptoms.normalised(outcome.summary.removeprefix(erratic.PREFIX).partition(": ")[2])
     lines = output.splitlines()
     joined = (" ".join(lines[i : i + 2]).partition(": ")[2] for i in range(len(lines)))
     return any(symptoms.normalised(line).startswith(wanted[:40]) for line in joined)
@@ -80,8 +77,6 @@ def _printable(text: str) -> str:
 def _preamble(case: Case, outcome: Outcome, environment: dict[str, Any], target: str | None) -> list[str]:
     variables, platform = dict(environment["jax_config"]), environment["platform"]
     flags, sharding = environment["xla_flags"], case.context.sharding
-    for option, value in FAST_COMPILE.get(platform, {}).items() if environment.get("fast_compile") else ():
-        flags = f"{flags} --{option}={value}".strip()
     if platform == "cpu":
         variables["JAX_PLATFORMS"] = "cpu"
         if sharding or case.context.every_device:

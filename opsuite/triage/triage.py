@@ -67,9 +67,12 @@ class Triage:
             on_record = (f for target in targets for f in self.ledger.on_record(target) if f not in self._placeholders)
             finding = next((f for f in on_record if agrees(f, failure.case, failure.outcome)), None)
             if finding is None:
-                finding = self._placeholders.file(own)
+                finding = self._placeholders.standing_for(own)
             elif not self.ledger.has(finding):
                 finding = self.ledger.store(adopted(own, finding))
+            # Nothing has shown that the finding is all that is wrong with the case, so a replay must see it.
+            if not (finding.examined and failure.outcome.specific):
+                finding = self.ledger.store(finding.with_other(failure.case))
             self.ledger.count(finding, failure.seconds)
         self.pending = []
         self._placeholders.clear()
@@ -129,17 +132,18 @@ class Triage:
 
     def _confirmed(self, failure: Failure) -> Failure | None:
         """The failure as it turns out when run again, alone. One that does not come back is filed as flaky."""
-        trials, case = Trials(self.pool, 0, failure.plain), failure.case
+        trials, case, tried = Trials(self.pool, 0, failure.plain), failure.case, []
         for _ in range(_CONFIRMATIONS):
-            outcome = trials.alone(case)
+            tried.append(outcome := trials.alone(case))
             if outcome.failed:
                 like = failure.like if outcome.same_symptom(failure.outcome) else None
                 own = functools.partial(is_jax_own, case=case, outcome=outcome)
                 plain = self.pool.submit(own).result() if failure.target(self._settings) else failure.plain
                 return dataclasses.replace(failure, outcome=outcome, confirmed=True, like=like, plain=plain)
-            if failure.outcome.verdict == "hang" and outcome.seconds > _SLOW * failure.outcome.evidence["timeout"]:
-                self.ledger.warn(f"Slow, and no hang: alone it passes in {outcome.seconds:.3g} s: {case.name}")
-                return None
+        timeout = failure.outcome.evidence.get("timeout")
+        if timeout and all(again.passed and again.seconds > _SLOW * timeout for again in tried):
+            self.ledger.warn(f"Slow, and no hang: alone it passes in {outcome.seconds:.3g} s: {case.name}")
+            return None
         around = {name: [case.to_json() for case in getattr(failure, name)] for name in ("before", "beside")}
         flaky = dataclasses.replace(failure.finding(self._settings), flaky=around)
         self._keep(merged_flaky(flaky, self.ledger), failure)
@@ -148,8 +152,9 @@ class Triage:
     def _examine(self, failure: Failure) -> bool:
         """Shrinks and explains a confirmed failure. Returns whether it led to a new finding."""
         finding, like = failure.finding(self._settings), failure.like
-        finding = adopted(finding, like) if like else finding
-        if not self.ledger.has(finding):
+        if like:  # It is stored only once shrinking has shown that it stays that fault.
+            finding = adopted(finding, like)
+        elif not self.ledger.has(finding):
             self._placeholders.hold(finding)
         trials = Trials(self.pool, self._seconds, failure.plain)
         if self._seconds:
@@ -158,12 +163,12 @@ class Triage:
             fence = fenced_off(filter(self.ledger.is_known, on_record), failure.case, failure.outcome)
             finding = examination.shrunk(finding, trials, like.case if like else None, fence)
         if like and not agrees(like, finding.case, finding.outcome):
-            finding, like = dataclasses.replace(finding, known=None, releases={}, blame={}), None
+            finding, like = dataclasses.replace(finding, known=None, releases={}, blame={}, symptoms=()), None
         kept = adopted(finding, like) if like else merged(finding, self.ledger, self._placeholders)
         if kept.case == finding.case and not kept.blame and self._seconds:
             trials.limit(max(trials.seconds_left, self._seconds / 4))
             kept = merged(examination.blamed(kept, trials), self.ledger, self._placeholders)
-        is_new = not self.ledger.has(kept) or kept in self._placeholders
+        is_new = not self.ledger.has_examined(kept)
         kept = self._keep(kept, failure)
         if is_new:
             self._announce(kept)
