@@ -5,14 +5,14 @@ import json
 import time
 from pathlib import Path
 
-from benchmarks import catalogue, coverage, faults, large, memory, shrinking, speed, startup
+from benchmarks import catalogue, coverage, faults, large, memory, shrinking, speed, startup, waste
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import check_writable
 from opsuite.runner.settings import Settings
 
 SECTIONS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (faults, shrinking, speed, startup, large, memory, coverage)
+    for module in (faults, shrinking, speed, waste, startup, large, memory, coverage)
 }
 
 
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         "--time",
         type=_positive,
         metavar="SECONDS",
-        help="of one search (60), speed run (20; gpu 6) or memory run (120)",
+        help="of one search (60), speed run (10), or session for waste and memory (120)",
     )
     add(
         "--cases", type=_positive, default=5000, metavar="N", help="drawn for coverage, and to score a condition (5000)"
@@ -50,6 +50,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--baseline-time", type=float, default=60, metavar="SECONDS", help="of the hand-written test; 0 for none (60)")
     add("--unguided", action="store_true", help="also search with no choice among candidates and no steering")
     add("--shrink-time", type=_positive, default=30, metavar="SECONDS", help="for each finding (30)")
+    add = parser.add_argument_group("speed").add_argument
+    add("--rounds", type=_positive, default=3, metavar="N", help="of each run, in turn (3)")
+    add = parser.add_argument_group("memory").add_argument
+    add("--db", metavar="DIR", help="keep the session's findings here")
     add = parser.add_argument_group("large").add_argument
     add("--divide", type=_positive, default=1, metavar="N", help="divides the GEMM's sizes and the layer's batch (1)")
     return parser

@@ -2,7 +2,6 @@
 
 import argparse
 import concurrent.futures
-import contextlib
 import dataclasses
 import subprocess
 import sys
@@ -48,7 +47,6 @@ def by_opsuite(
     started, settings, limit, hits = time.monotonic(), settings_for(name, args), args.time or 60, []
     steering = Steering() if guided else None
     with (
-        contextlib.nullcontext() if guided else sessions.unguided(),
         Pool(settings, [_Lookout(settings, lane) for lane in range(settings.lanes)]) as pool,
         sessions.session_on(pool, args.shrink_time, started=started, steering=steering) as session,
     ):
@@ -61,7 +59,7 @@ def by_opsuite(
         for worker in pool.workers:
             worker.report = report
         domain = sessions.usable_domain(pool) & (within or Domain())
-        session.run(sessions.default_stream(domain, seed, steering), limit)
+        session.run(sessions.default_stream(domain, seed, steering, **({} if guided else {"rivals": 1})), limit)
     return {"found": bool(hits), **(hits[0] if hits else {"cases": session.counts.cases, "seconds": float(limit)})}
 
 

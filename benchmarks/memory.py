@@ -15,7 +15,7 @@ _SAMPLE_SECONDS = 0.2
 
 def _megabytes(pool: Pool) -> dict[str, int]:
     # A worker's child changes whenever it is renewed.
-    pids = {"parent": os.getpid()} | {f"worker {lane}": worker._pid for lane, worker in enumerate(pool.workers)}
+    pids = {"parent": os.getpid()} | {f"worker {lane}": worker.pid for lane, worker in enumerate(pool.workers)}
     return {name: round(resident_bytes(pid) / 1e6) for name, pid in pids.items()}
 
 
@@ -25,7 +25,7 @@ def measure(args: argparse.Namespace) -> dict:
         pool.map(lambda _, worker: worker.info(), pool.workers)
         cases = sessions.default_stream(sessions.usable_domain(pool), 0, steering)
         peaks = {name: [size] + [0] * _PARTS for name, size in _megabytes(pool).items()}
-        with sessions.session_on(pool, args.shrink_time, steering=steering) as session:
+        with sessions.session_on(pool, args.shrink_time, args.db, steering=steering) as session:
             running = thread.submit(session.run, cases, seconds)
             try:
                 while concurrent.futures.wait([running], _SAMPLE_SECONDS).not_done:

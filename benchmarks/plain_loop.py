@@ -3,24 +3,23 @@
 import multiprocessing
 import os
 import time
-import warnings
 
 import numpy as np
 
 from benchmarks.sessions import fresh_processes
 from opsuite.cases.case import Case
 from opsuite.program.dtypes import DTYPES, widen
-from opsuite.runner.process import CPU_DEVICES, environment_for
+from opsuite.runner.process import environment_for
 from opsuite.runner.settings import Settings
 
 _START_SECONDS = 300
+Speed = tuple[float, float]
+"""Cases a second, and seconds of CPU for a case."""
 
 
-def start_backend(settings: Settings, lane: int = 0, devices: int = 1) -> None:
+def start_backend(settings: Settings, lane: int = 0) -> None:
     """In a fresh process."""
     os.environ.update(environment_for(settings), TF_CPP_MIN_LOG_LEVEL="2")
-    warnings.filterwarnings("ignore", "Some donated buffers")
-    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count={devices}"
     from opsuite.runner import backend
 
     backend.start(settings, lane)
@@ -54,20 +53,21 @@ def _check(case: Case) -> bool:
         return np.allclose(widen(result, result.dtype.name), reference(case, arrays))
 
 
-def _loop(settings: Settings, lane: int, warm_up: Case, cases: list[Case], seconds: float, barrier) -> float:
-    start_backend(settings, lane, CPU_DEVICES if any(case.context.sharding for case in cases) else 1)
+def _loop(settings: Settings, lane: int, warm_up: Case, cases: list[Case], seconds: float, barrier) -> Speed:
+    start_backend(settings, lane)
     _check(warm_up)
     barrier.wait(_START_SECONDS)
-    start, done = time.monotonic(), 0
+    start, cpu, done = time.monotonic(), time.process_time(), 0
     while done < len(cases) and time.monotonic() - start < seconds:
         _check(cases[done])
         done += 1
-    return done / (time.monotonic() - start)
+    return done / (time.monotonic() - start), (time.process_time() - cpu) / done
 
 
-def rate(settings: Settings, count: int, warm_up: Case, cases: list[Case], seconds: float) -> float:
-    """Cases a second in `count` processes, once all have started."""
+def rate(settings: Settings, count: int, warm_up: Case, cases: list[Case], seconds: float) -> Speed:
+    """In `count` processes, once all have started."""
     with multiprocessing.get_context("spawn").Manager() as manager, fresh_processes(count) as processes:
         barrier = manager.Barrier(count)
         loops = [processes.submit(_loop, settings, i, warm_up, cases[i::count], seconds, barrier) for i in range(count)]
-        return sum(loop.result() for loop in loops)
+        rates, costs = zip(*(loop.result() for loop in loops))
+    return sum(rates), sum(costs) / count

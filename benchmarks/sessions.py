@@ -1,4 +1,4 @@
-"""Sessions as `opsuite fuzz` runs them, on a database that is thrown away."""
+"""Sessions as `opsuite fuzz` runs them, by default on a database that is thrown away."""
 
 import concurrent.futures
 import contextlib
@@ -6,28 +6,21 @@ import functools
 import multiprocessing
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
-from unittest import mock
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.store import Database
 from opsuite.runner.pool import Pool
-from opsuite.session import stream
 from opsuite.session.session import Session
 from opsuite.session.steering import Steering
+from opsuite.session.stream import stream
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.triage.ledger import Ledger
 
 
-def default_stream(domain: Domain, seed: int, steering: Steering | None = None) -> Iterator[Case]:
-    return stream.stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), seed, domain, steering)
-
-
-def unguided() -> contextlib.AbstractContextManager:
-    """While this lasts, a stream runs every case that it draws."""
-    return mock.patch.object(stream, "_CANDIDATES", 1)
+def default_stream(domain: Domain, seed: int, steering: Steering | None = None, **options) -> Iterator[Case]:
+    return stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), seed, domain, steering, **options)
 
 
 def usable_domain(pool: Pool) -> Domain:
@@ -37,9 +30,9 @@ def usable_domain(pool: Pool) -> Domain:
 
 
 @contextlib.contextmanager
-def session_on(pool: Pool, shrink_seconds: float, **options) -> Iterator[Session]:
+def session_on(pool: Pool, shrink_seconds: float, db: str | None = None, **options) -> Iterator[Session]:
     with tempfile.TemporaryDirectory() as folder:
-        ledger = Ledger(Database(Path(folder)), pool.info["environment"], print)
+        ledger = Ledger(Database(db or folder), pool.info["environment"], print)
         session = Session(pool, ledger, shrink_seconds, **options)
         yield session
     if session.stopped_by:

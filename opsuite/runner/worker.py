@@ -62,6 +62,11 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def pid(self) -> int:
+        """Of the present child, if positive."""
+        return self._pid
+
     def info(self) -> dict[str, Any]:
         """The `environment`, and the target's `provided` functions and `domain`. Raises if it cannot start."""
         if self._info is None:

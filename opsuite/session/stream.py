@@ -18,7 +18,6 @@ from opsuite.strategies.choices import Choices
 
 Draw = Callable[[Choices], Case | None]
 
-_CANDIDATES = 4
 # After this many draws in a row with nothing new, the domain is taken to be used up.
 _DRY_SPELL = 3000
 # What is unwanted loses to any rival that is not, and still runs where it has none.
@@ -29,8 +28,8 @@ _DETAILS = ("with_", "sharded_", "grad_", "vmap_", "jvp_", "scan_", "constant_",
 _EXTENTS = ("m", "k", "n", "in_features", "out_features", "output_size", "last_axis")
 
 
-def stream(draw: Draw, seed: int, domain: Domain, steering: Steering | None = None) -> Iterator[Case]:
-    """Distinct cases."""
+def stream(draw: Draw, seed: int, domain: Domain, steering: Steering | None = None, rivals: int = 4) -> Iterator[Case]:
+    """Distinct cases, each the best of so many `rivals`."""
     seen: set[int] = set()
     counts: collections.Counter[object] = collections.Counter()
     drawn = (draw(Choices.seeded(seed, index)) for index in itertools.count())
@@ -44,15 +43,16 @@ def stream(draw: Draw, seed: int, domain: Domain, steering: Steering | None = No
             if (dry := 0 if fresh else dry + 1) > _DRY_SPELL:
                 return
 
+    def score(case: Case) -> float:
+        return _novelty(case, counts) * (_UNWANTED if steering and steering.shuns(case) else 1)
+
     # Candidates compete only within one operator, or the one with the most corners would always win.
     waiting: dict[str, list[Case]] = collections.defaultdict(list)
     for candidate in candidates():
-        rivals = waiting[candidate.op]
-        rivals.append(candidate)
-        if len(rivals) < _CANDIDATES:
+        waiting[candidate.op].append(candidate)
+        if len(waiting[candidate.op]) < rivals:
             continue
-        case = max(rivals, key=lambda c: _novelty(c, counts) * (_UNWANTED if steering and steering.shuns(c) else 1))
-        rivals.clear()
+        case = max(waiting.pop(candidate.op), key=score)
         if _shape_of(case) not in seen:
             seen.add(_shape_of(case))
             counts.update(["cases", *["vanishing"] * case.plan.reference.vanishes, *items_of(case), *_facts(case)])
