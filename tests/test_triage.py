@@ -107,6 +107,14 @@ def test_the_reducer_keeps_to_the_same_fault():
         assert reduce(matmul(5, 50, 5), WRONG, Trials(pool, 300)).case.geometry.contracting == (4,)
 
 
+def test_the_reducer_does_not_slip_from_a_wrong_index_to_an_overflow():
+    saturates = dataclasses.replace(WRONG, evidence={"pattern": "saturated", "in_range": False})
+    misplaced = dataclasses.replace(WRONG, evidence={"pattern": None, "in_range": True})
+    worker = StandIn([(LONG_SUM, misplaced), (Condition({"op": "dot"}), saturates)])
+    with Pool(worker.settings, [worker]) as pool:
+        assert reduce(matmul(5, 50, 5), misplaced, Trials(pool, 300)).case.geometry.contracting == (9,)
+
+
 def test_five_faults_at_once_give_five_findings_with_their_conditions(tmp_path):
     faults = [(STRIDED, WRONG), (LONG_SUM, WRONG), (HALF_GROUPS, WRONG), (MAPPED, WRONG), (BATCHED, CRASH)]
     domain = Domain(ops=["conv", "dot", "expand"])

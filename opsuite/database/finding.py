@@ -15,7 +15,6 @@ from opsuite.runner.outcome import FAILURES, Outcome
 
 FORMAT = 1
 _MAX_OTHERS = 50
-_OF_RANGE = ("lost precision", "saturated")
 
 
 class NewerFormat(InputError):
@@ -79,9 +78,8 @@ class Finding:
 
     def shows_as(self, outcome: Outcome) -> bool:
         """Whether `outcome` may be this fault. One of rounding or overflow cannot spoil data that has neither."""
-        own, other = self.outcome.evidence, outcome.evidence
-        if other.get("in_range") and not own.get("in_range") and own.get("pattern") in _OF_RANGE:
-            return other["pattern"] == own["pattern"]
+        if self.outcome.of_range and outcome.evidence.get("in_range"):
+            return outcome.evidence["pattern"] == self.outcome.evidence["pattern"]
         return self.has_symptom(outcome)
 
     def applies_to(self, backend: str) -> bool:

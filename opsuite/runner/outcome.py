@@ -38,6 +38,15 @@ class Outcome:
     def out_of_time(self) -> bool:
         return self.same_symptom(OUT_OF_TIME)
 
+    @property
+    def of_range(self) -> bool:
+        """Whether it looks like rounding or overflow, and took data on which one of them occurs."""
+        return self.evidence.get("pattern") in ("lost precision", "saturated") and not self.evidence.get("in_range")
+
+    def fails_like(self, first: "Outcome") -> bool:
+        """Whether this may be the fault of `first`. Rounding or overflow cannot have spoilt data that had neither."""
+        return self.same_symptom(first) and not (self.of_range and first.evidence.get("in_range"))
+
     def same_symptom(self, other: "Outcome") -> bool:
         return (self.verdict, self.symptom) == (other.verdict, other.symptom)
 

@@ -10,6 +10,7 @@ from opsuite.runner.outcome import Outcome
 _DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+(e\d\w+)?|BF16|PRED|[SUFC]\d+(E\d\w+)?)\b"
 _NORMAL_FORMS = (
     (r"Failed to get configs for: .*?Example failure: ", ""),
+    (r"INTERNAL: All backends failed to find supported configs: - ", ""),
     (r"during context \[[^]]*\]: ", ""),
     (r"\b0x[0-9a-f]+", "N"),
     (r"\{'\w+': \d.*?\}", ""),

@@ -7,7 +7,7 @@ from opsuite.database.finding import Finding
 from opsuite.runner.pool import Pool
 from opsuite.triage import examination
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.matching import agrees
+from opsuite.triage.matching import agrees, fenced_off
 from opsuite.triage.trials import Trials
 
 
@@ -19,7 +19,8 @@ def complete(finding: Finding, pool: Pool, ledger: Ledger, seconds: float, warn:
     before = finding.case
     if finding.shrunk != "fully":
         conditions = finding.conditions
-        finding = examination.shrunk(dataclasses.replace(finding, outcome=outcome), trials)
+        fence = fenced_off(ledger.known(finding.target), finding.case, outcome)
+        finding = examination.shrunk(dataclasses.replace(finding, outcome=outcome), trials, avoid=fence)
         # What a user accepted stays what is excused.
         finding = dataclasses.replace(finding, conditions=conditions) if finding.known and conditions else finding
         others = tuple(case for case in finding.others if not agrees(finding, case, finding.outcome))

@@ -18,7 +18,7 @@ class Reduction:
 
 
 def reduce(case: Case, outcome: Outcome, trials: Trials, avoid: Callable[[Case], bool] = lambda _: False) -> Reduction:
-    visited, start = {case}, 0
+    visited, start, first = {case}, 0, outcome
     trials.outcomes[case] = outcome
     while True:
         candidates = [
@@ -28,7 +28,7 @@ def reduce(case: Case, outcome: Outcome, trials: Trials, avoid: Callable[[Case],
         start = min(start, len(candidates))
         order, tried = candidates[start:] + candidates[:start], 0
         for candidate, result in trials.each(order):
-            if result.same_symptom(outcome):
+            if result.fails_like(first):
                 start = candidates.index(candidate)
                 case, outcome = candidate, result
                 visited.add(case)

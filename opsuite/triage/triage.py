@@ -158,9 +158,7 @@ class Triage:
             self._placeholders.hold(finding)
         trials = Trials(self.pool, self._seconds, failure.plain)
         if self._seconds:
-            # A target that calls `jax.lax` has its faults too, and must not be shrunk into one of those either.
-            on_record = (f for target in dict.fromkeys([finding.target, None]) for f in self._examined(target))
-            fence = fenced_off(filter(self.ledger.is_known, on_record), failure.case, failure.outcome)
+            fence = fenced_off(self.ledger.known(finding.target), failure.case, failure.outcome)
             finding = examination.shrunk(finding, trials, like.case if like else None, fence)
         if like and not agrees(like, finding.case, finding.outcome):
             finding, like = dataclasses.replace(finding, known=None, releases={}, blame={}, symptoms=()), None

@@ -34,7 +34,7 @@ def vary(
     list(trials.each(near, width=4 * len(trials.pool)))
     _grow(case, outcome, trials)
     free = is_identity(case) and bool(case.context.neighbours or case.context.sharding)
-    suspects = [other for other, result in trials.outcomes.items() if result.same_symptom(outcome) and not avoid(other)]
+    suspects = [other for other, result in trials.outcomes.items() if result.fails_like(outcome) and not avoid(other)]
     suspects = [other for other in suspects if other.op == case.op or free]
     for attempt in range(_ATTEMPTS):
         # Another context may hide a fault that is there, so only passes in this one, or next to it, count.
@@ -45,9 +45,7 @@ def vary(
         probes = _probes(case, Condition(needs), trials) if attempt < _ATTEMPTS - 1 else []
         results = dict(trials.each(probes, width=_PROBES))
         if attempt < _ATTEMPTS - 2:  # What the last probes would widen could not be tried again.
-            suspects += [
-                probe for probe, result in results.items() if result.same_symptom(outcome) and not avoid(probe)
-            ]
+            suspects += [probe for probe, result in results.items() if result.fails_like(outcome) and not avoid(probe)]
         if all(Condition(needs).holds(probe.features) == result.failed for probe, result in results.items()):
             break
     if any(other not in trials.outcomes or trials.outcomes[other].out_of_time for other in plainer):
@@ -103,5 +101,5 @@ def _grow(case: Case, outcome: Outcome, trials: Trials) -> None:
         steps = [wandered(walker, trials.domain, choices) for walker in walkers]
         results = dict(trials.each(steps, width=len(steps)))
         walkers = [
-            new if new in results and results[new].same_symptom(outcome) else old for old, new in zip(walkers, steps)
+            new if new in results and results[new].fails_like(outcome) else old for old, new in zip(walkers, steps)
         ]
