@@ -17,8 +17,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from opsuite.cases.case import Case
-from opsuite.formats.jax_function import cases_from
+from opsuite import Case, cases_from
 
 
 class Bottleneck(nn.Module):
