@@ -113,3 +113,8 @@ def test_foldable_work_is_that_on_constants_alone():
     summed = Context(neighbours=(Neighbour("sum", 0, amount=7),), constants=(Constant(0),))
     assert matmul(2, 3, 4, context=summed).plan.forward.foldable_work == 2 * 3 * 7
     assert matmul(2, 3, 4, context=Context(constants=(Constant(0), Constant(1)))).plan.forward.foldable_work == 24
+
+
+def test_cases_that_differ_in_a_neighbour_s_numbers_have_different_names():
+    names = [matmul(4, 4, 4, context=Context(neighbours=(Neighbour("pad", low=low),))).name for low in (0, 2)]
+    assert [name.split()[-1] for name in names] == ["pad@out", "pad(low=2)@out"]

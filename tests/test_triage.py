@@ -9,6 +9,7 @@ from core_tools import drawn, matmul
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
+from opsuite.cases.context import Context, Placement, Sharding
 from opsuite.cases.cores import holds_within
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
@@ -25,6 +26,7 @@ from opsuite.session.stream import stream
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.triage import examination, ledger
+from opsuite.triage.blame import blame
 from opsuite.triage.failure import Failure
 from opsuite.triage.importing import take_in
 from opsuite.triage.ledger import Ledger
@@ -113,6 +115,13 @@ def test_the_reducer_does_not_slip_from_a_wrong_index_to_an_overflow():
     worker = StandIn([(LONG_SUM, misplaced), (Condition({"op": "dot"}), saturates)])
     with Pool(worker.settings, [worker]) as pool:
         assert reduce(matmul(5, 50, 5), misplaced, Trials(pool, 300)).case.geometry.contracting == (9,)
+
+
+@pytest.mark.parametrize(("needs", "stage"), [({"sharding": True}, "partitioning"), ({}, "unknown")])
+def test_the_partitioner_is_blamed_only_if_the_case_passes_unsharded(tmp_path, needs, stage):
+    worker, context = StandIn([(Condition(needs), WRONG)]), Context(sharding=Sharding(splits=(Placement(),)))
+    with Pool(worker.settings, [worker]) as pool:
+        assert blame(matmul(2, 2, 2, context=context), WRONG, Trials(pool, 300), False)["stage"] == stage
 
 
 def test_five_faults_at_once_give_five_findings_with_their_conditions(tmp_path):

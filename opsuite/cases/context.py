@@ -187,9 +187,9 @@ class Context:
         return tuple(kind for kind, value in used.items() if value)
 
     def describe(self) -> str:
-        words = [f"{n.kind}({n.dtype or ''})@{_array(n.on)}".replace("()", "") for n in self.neighbours]
+        words = [f"{_spelt(n, n.dtype)}@{_array(n.on)}" for n in self.neighbours]
         words += [f"constant({c.operand},{c.values})" for c in self.constants]
-        words += [f"{t.kind}({','.join(map(str, t.operands))})" for t in self.transforms]
+        words += [_spelt(t, *t.operands) for t in self.transforms]
         if self.sharding:
             splits = ",".join(f"{_array(s.array)}[{s.axis}]" for s in self.sharding.splits)
             mode = "explicit" if self.sharding.explicit else "auto"
@@ -198,6 +198,16 @@ class Context:
         words += [name for name in ("same_operand", "eager", "donate", "every_device") if getattr(self, name)]
         words += [f"{name}={value}" for name in ("precision", "door", "mistake") if (value := getattr(self, name))]
         return " ".join(words + [f"threads={self.threads}"] * (self.threads > 1))
+
+
+def _spelt(record: Neighbour | Transform, *first: object) -> str:
+    """As a call, with the numbers that are not at their defaults."""
+    numbers = (
+        name for name in ("axis", "amount", "low", "high", "span", "axes", "out_axis", "size") if hasattr(record, name)
+    )
+    named = (f"{name}={value}" for name in numbers if (value := getattr(record, name)) != getattr(type(record), name))
+    arguments = ",".join([*(str(item) for item in first if item is not None), *named]).replace(" ", "")
+    return f"{record.kind}({arguments})" if arguments else record.kind
 
 
 def _array(index: int) -> str:

@@ -1,8 +1,10 @@
 """Finds the stage at fault, and names a pass only where an experiment shows it."""
 
+import dataclasses
 from typing import Any
 
 from opsuite.cases.case import Case
+from opsuite.program.records import changed
 from opsuite.runner.outcome import Outcome
 from opsuite.triage.trials import Trials
 
@@ -26,7 +28,7 @@ _CODE_GENERATION: dict[str, list[dict[str, Any]]] = {
 
 
 def blame(case: Case, outcome: Outcome, trials: Trials, has_target: bool) -> dict[str, Any]:
-    """`stage` is `tracing`, `pass`, `code generation` or `unknown`; `workaround` holds compiler options.
+    """`stage` is `tracing`, `pass`, `code generation`, `partitioning` or `unknown`; `workaround` holds compiler options.
 
     Empty where time ran out before anything was shown.
     """
@@ -71,6 +73,9 @@ def blame(case: Case, outcome: Outcome, trials: Trials, has_target: bool) -> dic
             "stage": "unknown",
             "summary": f"XLA's compiler, which stops at the pass {died_in}; no option avoids it",
         }
+    if case.context.sharding and _passes_unsharded(case, trials):
+        summary = "XLA's partitioning over devices: the case passes unsharded, and no single pass or option cures it"
+        return {"stage": "partitioning", "summary": summary}
     where = "XLA, at an unknown stage" if cleared or outcome.stage == "compiling" else "unknown"
     return {"stage": "unknown", "summary": f"{where}: {cleared}no single pass or option makes it go away"}
 
@@ -81,13 +86,18 @@ def _passes(case: Case, outcome: Outcome, trials: Trials) -> tuple[list[str], st
         return [], None
     # The verifier runs between passes, so that the one which was next is not to blame.
     compiled = outcome.stage != "compiling" or "hlo verifier" in outcome.summary
-    changed, *every = trials.pool.map(
+    altered, *every = trials.pool.map(
         lambda worker, every: worker.passes(case, every, trials.seconds_left + 5, trials.plain),
         [False] if compiled else [False, True],
     )
-    names = [name for name, _ in reversed(changed) if name != "pipeline-start"]
+    names = [name for name, _ in reversed(altered) if name != "pipeline-start"]
     died_in = every[0][-1][1] if every and every[0] and every[0][-1][1] != "pipeline-end" else None
     return list(dict.fromkeys([*filter(None, [died_in]), *names])), died_in
+
+
+def _passes_unsharded(case: Case, trials: Trials) -> bool:
+    unsharded = changed(case, context=dataclasses.replace(case.context, sharding=None))
+    return any(outcome.passed for _, outcome in trials.each(unsharded))
 
 
 def _spelt(options: dict[str, Any]) -> str:
