@@ -11,6 +11,7 @@ _DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+(e\d\w+)
 _NORMAL_FORMS = (
     (r"Failed to get configs for: .*?Example failure: ", ""),
     (r"INTERNAL: All backends failed to find supported configs: - ", ""),
+    (r"\[executable_name=.*", ""),
     (r"during context \[[^]]*\]: ", ""),
     (r"\b0x[0-9a-f]+", "N"),
     (r"\{'\w+': \d.*?\}", ""),

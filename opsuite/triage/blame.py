@@ -28,9 +28,9 @@ _CODE_GENERATION: dict[str, list[dict[str, Any]]] = {
 
 
 def blame(case: Case, outcome: Outcome, trials: Trials, has_target: bool) -> dict[str, Any]:
-    """`stage` is `tracing`, `pass`, `code generation`, `partitioning` or `unknown`; `workaround` holds compiler options.
+    """`stage` is `tracing`, `pass`, `code generation`, `partitioning` or `unknown`.
 
-    Empty where time ran out before anything was shown.
+    `workaround` holds compiler options. Empty where time ran out before anything was shown.
     """
     front = "the target, or JAX's tracing of it" if has_target else "JAX's tracing or lowering"
     if outcome.stage == "tracing" or outcome.symptom in ("wrong shape", "wrong dtype") or case.context.mistake:
