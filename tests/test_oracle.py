@@ -12,6 +12,7 @@ from opsuite.cases.context import Constant, Context, Neighbour, Transform
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.conv.window import Window
 from opsuite.ops.expand.geometry import Expand
+from opsuite.ops.gemm.geometry import Gemm
 from opsuite.oracle.compare import compare
 from opsuite.oracle.evidence import evidence
 from opsuite.oracle.fills import Fills
@@ -107,6 +108,14 @@ def test_a_mapped_gradient_may_sum_its_batch_in_the_forward_result_type():
         return looped(a.reshape(-1, 4).T, g.reshape(-1, 5), BF16)
 
     assert not caught_by(matmul(2, 4, 5, "f32", "bf16", context=context), merged)
+
+
+@pytest.mark.parametrize(("kind", "allowed"), [("vmap", True), ("scan", False)])
+def test_a_gradient_is_summed_over_a_batch_where_the_batch_begins(kind, allowed):
+    """The result does not depend on C, so `vmap` broadcasts it last, and its cotangents are summed first."""
+    transforms = Transform(kind, (2,), size=3), Transform("grad")
+    case = Case(Gemm(), context=Context(neighbours=(Neighbour("convert", dtype="bf16"),), transforms=transforms))
+    assert bool(caught_by(case, lambda a, b, c, g: (g[0] + g[1] + g[2]).astype(F32) * b)) != allowed
 
 
 def test_integers_wrap_and_never_pass_through_floats():

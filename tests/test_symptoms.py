@@ -80,3 +80,11 @@ def test_a_refusal_is_an_error_only_where_ordinary_sizes_pass(ordinary, verdict)
     refusal, tried = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), []
     outcome = Refusals().settled(matmul(1, 3, 9), refusal, lambda case: tried.append(case) or Outcome(ordinary))
     assert (outcome.verdict, tried) == (verdict, [matmul(4, 4, 8)])
+
+
+def test_a_device_error_has_one_symptom_whichever_call_reports_it():
+    calls = (
+        "INTERNAL: Error recording CUDA event",
+        "INTERNAL: Failed to enqueue async memset [executable_name='jit_f1']",
+    )
+    assert len({symptoms.normalised(f"JaxRuntimeError: {call}: CUDA_ERROR_ILLEGAL_ADDRESS") for call in calls}) == 1

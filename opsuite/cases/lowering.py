@@ -194,7 +194,7 @@ class Plan:
         else:
             axes = _mapped_axes(program, names, transform.axes)
             out_axis = transform.out_axis % (program.output.type.rank + 1)
-            self.reference = transforms.vmap(program, axes, out_axis, transform.size)
+            self.reference = transforms.mapped(program, axes, out_axis, transform.size, transform.kind == "vmap")
             body = f"jax.vmap({inner}, {tuple(axes.get(name) for name in old)}, {out_axis})({', '.join(old)})"
             if transform.kind == "scan":
                 body = f"lax.map(lambda each: (lambda {', '.join(axes)}: {called})(*each), [{', '.join(axes)}])"

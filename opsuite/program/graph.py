@@ -122,10 +122,12 @@ class Program:
         self.nodes.append(Node(f"t{len(self.nodes)}", result, step, operands))
         return self.nodes[-1]
 
-    def inline(self, other: "Program", inputs: Mapping[str, Node]) -> dict[Node, Node]:
-        """Appends the steps of `other`, fed from `inputs`. Returns the copy of each of its nodes."""
-        copies: dict[Node, Node] = {}
-        for node in other.nodes:
+    def inline(
+        self, other: "Program", inputs: Mapping[str, Node], done: Mapping[Node, Node] | None = None
+    ) -> dict[Node, Node]:
+        """Appends the steps of `other` but those `done`, fed from `inputs`. Returns the copy of each of its nodes."""
+        copies = dict(done or {})
+        for node in (node for node in other.nodes if node not in copies):
             operands = (copies[operand] for operand in node.operands)
             copies[node] = self.apply(node.step, *operands) if node.step else inputs[node.name]
         return copies

@@ -1,4 +1,4 @@
-"""What `jax.vjp`, `jax.jvp` and `jax.vmap` should compute, as rewrites of a program.
+"""What `jax.vjp`, `jax.jvp`, `jax.vmap` and `lax.map` should compute, as rewrites of a program.
 
 Each gives a straight line again, so that they compose and one error analysis serves them all.
 """
@@ -80,8 +80,12 @@ def jvp(program: Program, tangents: Mapping[str, str]) -> Program:
     return result
 
 
-def vmap(program: Program, axes: Mapping[str, int], out_axis: int, size: int) -> Program:
-    """The program once for each of `size` slices of the inputs in `axes`, stacked along `out_axis`."""
+def mapped(program: Program, axes: Mapping[str, int], out_axis: int, size: int, share: bool) -> Program:
+    """The program once for each of `size` slices of the inputs in `axes`, stacked along `out_axis`.
+
+    With `share`, what depends on no slice is computed once, as `vmap` does and a scan does not. That decides where
+    a gradient is summed over the slices, and so in which type.
+    """
     result = Program()
     inputs = {}
     for name, spec in program.inputs.items():
@@ -89,14 +93,19 @@ def vmap(program: Program, axes: Mapping[str, int], out_axis: int, size: int) ->
         inputs[name] = result.input(dataclasses.replace(spec, type=type))
     stackable = _with_new_axis(program.output.type, out_axis, 1)
     kept = tuple(axis for axis in range(stackable.rank) if axis != out_axis)
-    outputs = []
+    varying: set[Node] = set()
+    for node in program.nodes:
+        if node.name in axes or varying.intersection(node.operands):
+            varying.add(node)
+    outputs, shared = [], dict[Node, Node]()
     for index in range(size):
         slices = dict(inputs)
         for name, axis in axes.items():
             piece = result.apply(Slice(axis, index, index + 1), inputs[name])
             slices[name] = result.apply(Reshape(program.inputs[name].type.shape), piece)
-        output = result.inline(program, slices)[program.output]
-        outputs.append(result.apply(Broadcast(stackable.shape, kept), output))
+        copies = result.inline(program, slices, shared)
+        shared = {node: copy for node, copy in copies.items() if share and node not in varying}
+        outputs.append(result.apply(Broadcast(stackable.shape, kept), copies[program.output]))
     result.output = result.apply(Concatenate(out_axis), *outputs)
     return result
 

@@ -9,6 +9,7 @@ from opsuite.runner.outcome import Outcome
 
 _DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+(e\d\w+)?|BF16|PRED|[SUFC]\d+(E\d\w+)?)\b"
 _NORMAL_FORMS = (
+    (r"(?s).*(CUDA_ERROR_\w+).*", r"JaxRuntimeError: \1"),  # Whichever call comes next reports it.
     (r"Failed to get configs for: .*?Example failure: ", ""),
     (r"INTERNAL: All backends failed to find supported configs: - ", ""),
     (r"\[executable_name=.*", ""),
