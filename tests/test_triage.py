@@ -190,6 +190,18 @@ def test_a_timeout_is_no_finding_if_the_case_is_merely_slow(tmp_path, capsys, se
     assert ("Slow, and no hang" in capsys.readouterr().out) == (not findings)
 
 
+@pytest.mark.parametrize(("slow_from", "smallest"), [(30, 30), (9, 50)])
+def test_a_hang_is_shrunk_impatiently_but_never_into_a_slow_case(tmp_path, slow_from, smallest):
+    def judge(case, patience=1, **_):
+        hangs = case.features["k"] >= (30 if patience >= 1 else slow_from)
+        return Outcome("hang", evidence={"timeout": 15 * patience}) if hangs else Outcome("pass")
+
+    worker = StandIn([])
+    worker.run = judge
+    (tally,) = run(tmp_path, worker, [matmul(1, 50, 1)])
+    assert tally.finding.case.features["k"] == smallest and tally.finding.outcome.evidence["timeout"] >= 15
+
+
 def test_a_failure_is_on_disk_before_it_is_shrunk(tmp_path, monkeypatch):
     def killed(*_):
         raise SystemExit([finding.case for finding in Database(tmp_path).findings()])

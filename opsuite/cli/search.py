@@ -145,7 +145,7 @@ class _Run:
         )
         found = terminal.plural(len(session.ledger.tallies), "finding")
         verdicts = terminal.verdicts(session.counts.verdicts)
-        return f"{session.seconds:.0f} s, {terminal.plural(cases, 'case')}, {doing}: {verdicts}; {found}"
+        return f"{session.seconds:.0f} s, {terminal.plural(cases, 'case')}, {doing}: {verdicts or 'no verdict yet'}; {found}"
 
     def finish(self, result: dict[str, Any], notes: list[str]) -> int:
         session, ledger, recorded = self._session, self._session.ledger, self._baseline

@@ -26,7 +26,7 @@ _RETRY_SECONDS = (1.0, 2.0, 4.0)
 _CHECKING_SECONDS = 3600.0
 # A child is renewed before compiled code piles up.
 _MAX_CASES = 1000
-_MAX_GROWTH = 600e6
+_MAX_GROWTH = 400e6
 # An error on the device poisons its process. Autotuning runs kernels, so one may come while compiling too.
 _STICKY = r"(?i)CUDA_ERROR|HIP_?ERROR|EXECUTION_FAILED|illegal|misaligned|launch fail"
 

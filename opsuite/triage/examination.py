@@ -15,6 +15,8 @@ from opsuite.triage.trials import Trials
 from opsuite.triage.variation import vary
 
 _SHRINKING_SHARE = 0.7
+# Of the default timeout, for the tries of a hang. A budget would otherwise cover one or two.
+_HANG_PATIENCE = 0.15
 
 
 def shrunk(
@@ -30,9 +32,15 @@ def shrunk(
                 finding, case=case, outcome=outcome, original=finding.original or finding.case, shrunk="fully"
             )
     trials.limit(_SHRINKING_SHARE * seconds)
+    trials.patience = _HANG_PATIENCE if outcome.verdict == "hang" else 1
     reduction = reduce(case, outcome, trials, avoid)
     trials.limit(trials.seconds_left + (1 - _SHRINKING_SHARE) * seconds)
     condition, variation = vary(reduction.case, reduction.outcome, trials, avoid)
+    if outcome.verdict == "hang" and reduction.case != case:
+        again = trials.alone(reduction.case, patience=1)
+        if not again.same_symptom(outcome):  # It is merely slow.
+            return dataclasses.replace(finding, shrunk="partly")
+        reduction = dataclasses.replace(reduction, outcome=again)
     return dataclasses.replace(
         finding,
         case=reduction.case,

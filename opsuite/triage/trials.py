@@ -17,6 +17,8 @@ class Trials:
     def __init__(self, pool: Pool, seconds: float, plain: bool = False):
         self.pool, self.plain = pool, plain
         self.outcomes: dict[Case, Outcome] = {}
+        self.patience = 1.0
+        """Multiplies the default timeout."""
         self._deadline = time.monotonic() + seconds
 
     @property
@@ -38,7 +40,9 @@ class Trials:
             if not self.seconds_left:
                 return OUT_OF_TIME
             # A case under way gets a little longer, or a short budget would judge none.
-            return worker.run(request[0], limit=self.seconds_left + 5, plain=self.plain, **request[1])
+            return worker.run(
+                request[0], patience=self.patience, limit=self.seconds_left + 5, plain=self.plain, **request[1]
+            )
 
         return self.pool.map(run, requests)
 
@@ -53,11 +57,11 @@ class Trials:
                 self.outcomes.update(zip(batch, self.run_all([(case, {}) for case in batch])))
             yield left[0], self.outcomes[left.pop(0)]
 
-    def alone(self, case: Case) -> Outcome:
+    def alone(self, case: Case, patience: float = 2) -> Outcome:
         """In a fresh process, whatever the budget."""
 
         def run(worker: Worker) -> Outcome:
             worker.freshen()
-            return worker.run(case, patience=2, plain=self.plain)
+            return worker.run(case, patience=patience, plain=self.plain)
 
         return self.pool.submit(run).result()

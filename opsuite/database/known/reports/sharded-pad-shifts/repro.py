@@ -1,0 +1,24 @@
+# expand f32 1 to 1 along 0 pad(low=2,high=-2)@in0 sharded(in0[0] on 2 auto)
+# wrong: 1 of 1 elements wrong, data where zeros belong: 1 at [0], not 0
+import os
+os.environ.update({'JAX_PLATFORMS': 'cpu', 'XLA_FLAGS': '--xla_force_host_platform_device_count=2'})
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+x = np.array([1], jnp.float32)
+
+mesh = jax.sharding.Mesh(np.array(jax.devices()[:2]).reshape((2,)), ('i',))
+sharded = lambda *axes: jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec(*axes))
+def f(x):
+    t1 = jnp.full((), 0, jnp.float32)
+    t2 = lax.pad(x, t1, ((2, -2, 0),))
+    t3 = lax.with_sharding_constraint(t2, sharded('i'))
+    return lax.broadcast_in_dim(t3, (1,), (0,))
+run = jax.jit(f)
+
+result = run(x)
+got = np.asarray(result).astype(float)
+want = np.array([0], float)
+np.testing.assert_array_equal(got, want, 'WRONG RESULT')
