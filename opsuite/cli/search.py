@@ -144,8 +144,8 @@ class _Run:
             else f"examining {terminal.plural(waiting, 'failure')}"
         )
         found = terminal.plural(len(session.ledger.tallies), "finding")
-        verdicts = terminal.verdicts(session.counts.verdicts)
-        return f"{session.seconds:.0f} s, {terminal.plural(cases, 'case')}, {doing}: {verdicts or 'no verdict yet'}; {found}"
+        verdicts = terminal.verdicts(session.counts.verdicts) or "no verdict yet"
+        return f"{session.seconds:.0f} s, {terminal.plural(cases, 'case')}, {doing}: {verdicts}; {found}"
 
     def finish(self, result: dict[str, Any], notes: list[str]) -> int:
         session, ledger, recorded = self._session, self._session.ledger, self._baseline
