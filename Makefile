@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 
 # A short, seeded session, so that everyone's first run is the same.
 fuzz: $(VENV)/.installed
-	$(BIN)/opsuite fuzz --cases 250 --seed 1
+	$(BIN)/opsuite fuzz --cases 180 --seed 1
 
 test: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile

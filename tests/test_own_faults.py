@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -15,17 +14,22 @@ from opsuite.suites import exits
 
 needs_full_device = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 CHANGES = [["accept", "77d", "--note", "n", "--shrink-time", "0"], ["merge", "77d", "a05"]]
+WITH_TINY_FILES = """
+import resource, runpy
+resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))
+runpy.run_module("opsuite", run_name="__main__")
+"""
 
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def command(*arguments, cwd, stdout=subprocess.PIPE, **more):
+def command(*arguments, cwd, stdout=subprocess.PIPE, run=("-m", "opsuite")):
     # Buffered, as for a user: Python then tries a failed write again as it exits.
     env = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "", "PYTHONDONTWRITEBYTECODE": "1"}
-    words = [sys.executable, "-m", "opsuite", *arguments]
-    done = subprocess.run(words, cwd=cwd, env=env, stdout=stdout, stderr=subprocess.PIPE, text=True, **more)
+    words = [sys.executable, *run, *arguments]
+    done = subprocess.run(words, cwd=cwd, env=env, stdout=stdout, stderr=subprocess.PIPE, text=True)
     return done.returncode, done.stderr
 
 
@@ -55,7 +59,7 @@ def read_only(database):
 @pytest.mark.parametrize("arguments", CHANGES)
 def test_a_write_that_stops_halfway_leaves_the_database_as_it_was(tmp_path, database, arguments):
     before = contents(database)
-    result = command(*arguments, cwd=tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
+    result = command(*arguments, cwd=tmp_path, run=("-c", WITH_TINY_FILES))
     assert result == (3, "opsuite: cannot write to .opsuite/findings/77d5459aa5.json: File too large\n")
     assert contents(database) == before
 
