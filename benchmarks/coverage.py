@@ -12,17 +12,15 @@ _KINDS = ("corners", "pairs")
 _NAMED = 10
 
 
-def _reached(count: int) -> dict:
+def _reached(count: int, **options) -> dict:
     coverage, domain = Coverage(), Domain()
-    for case in itertools.islice(sessions.default_stream(domain, 0), count):
+    for case in itertools.islice(sessions.default_stream(domain, 0, **options), count):
         coverage.add(case, Outcome("pass"))
     return {kind: reached for kind, reached in coverage.to_json(domain).items() if kind in _KINDS}
 
 
 def run(args: argparse.Namespace) -> dict:
-    results = {"opsuite": _reached(args.cases)}
-    with sessions.unguided():
-        results["unguided"] = _reached(args.cases)
+    results = {"opsuite": _reached(args.cases), "unguided": _reached(args.cases, rivals=1)}
     rows = [
         [label, *(f"{r['checked']} of {r['total']} ({r['checked'] / r['total']:.1%})" for r in map(result.get, _KINDS))]
         for label, result in results.items()

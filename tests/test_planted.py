@@ -1,10 +1,11 @@
 """The planted faults show where they say they do, and nowhere else."""
 
+import argparse
 import sys
 
 import pytest
 
-from benchmarks import catalogue, shrinking
+from benchmarks import catalogue, coverage, shrinking
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import Context, Transform
@@ -90,3 +91,8 @@ def test_a_condition_agrees_with_itself_and_not_with_a_wider_one():
     narrow = catalogue.needs("conv_group_offset")
     assert shrinking.agreement(narrow, narrow, Case(GROUPED), 200) == 1
     assert shrinking.agreement(Condition({"op": "conv"}), narrow, Case(GROUPED), 200) < 0.5
+
+
+def test_choosing_among_candidates_covers_more_than_plain_draws():
+    reached = coverage.run(argparse.Namespace(cases=150))
+    assert reached["opsuite"]["pairs"]["checked"] > reached["unguided"]["pairs"]["checked"]
