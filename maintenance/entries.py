@@ -60,13 +60,13 @@ def check(pool: Pool, reword: list[str]) -> Iterator[str]:
     backend, release = environment["backend"], environment["versions"]["jax"]
     entries = [entry for entry in shipped.findings() if entry.applies_to(backend)]
     for entry, outcome in zip(entries, pool.map(rerun, entries)):
+        if not (outcome.passed or outcome.failed):
+            continue
         if entry.id in reword and outcome.failed and not entry.shows_as(outcome):
             entry = shipped.update(entry, symptoms=(*entry.symptoms, outcome.symptom))
         shows = entry.shows_as(outcome)
         seen = (s["environment"] for s in shipped.sightings(entry))
         older = any(e["backend"] == backend and version(e["versions"]["jax"]) <= version(release) for e in seen)
-        if not (outcome.passed or outcome.failed):
-            continue
         _record(entry, environment, outcome.verdict if shows else None)
         if shows and not entry.is_known(release):
             yield f"{entry.id}: fails, though it is recorded as fixed"

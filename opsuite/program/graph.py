@@ -145,12 +145,14 @@ class Program:
         """Whether the output is plainly empty or all zeros, on any data."""
         zero: dict[Node, bool] = {}
         for node in self.needed():
-            if node.step:
+            if not node.type.size:
+                zero[node] = True
+            elif not node.step:
+                zero[node] = self.inputs[node.name].constant == "zero"
+            else:
                 operands = [zero[operand] for operand in node.operands]
                 inherited = any(operands) if node.step.algebra in ("product", "other") else all(operands or [False])
-            zero[node] = not node.type.size or (
-                inherited or node.step.vanishes if node.step else self.inputs[node.name].constant == "zero"
-            )
+                zero[node] = inherited or node.step.vanishes
         return zero[self.output]
 
     @property

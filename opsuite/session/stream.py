@@ -82,7 +82,7 @@ def _novelty(case: Case, counts: collections.Counter[object]) -> float:
     program = case.plan.reference
     # A large case costs many small ones.
     worth = 1 / (1 + program.work / 2e7 + len(case.plan.forward.nodes) / 12)
-    if program.vanishes and counts["vanishing"] >= _VANISHING_SHARE * counts["cases"]:
+    if counts["vanishing"] >= _VANISHING_SHARE * counts["cases"] and program.vanishes:
         worth *= _UNWANTED
     unseen = sum(not counts[item] for item in items_of(case))
     # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.

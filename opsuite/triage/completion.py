@@ -19,7 +19,7 @@ def complete(finding: Finding, pool: Pool, ledger: Ledger, seconds: float, warn:
     before = finding.case
     if finding.shrunk != "fully":
         conditions = finding.conditions
-        fence = fenced_off(ledger.known(finding.target), finding.case, outcome)
+        fence = fenced_off(ledger.known(finding.target, None), finding.case, outcome)
         finding = examination.shrunk(dataclasses.replace(finding, outcome=outcome), trials, avoid=fence)
         # What a user accepted stays what is excused.
         finding = dataclasses.replace(finding, conditions=conditions) if finding.known and conditions else finding

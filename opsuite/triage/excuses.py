@@ -12,7 +12,7 @@ from opsuite.triage.matching import agrees, is_jax_own, match
 def excuse(worker: Worker, case: Case, outcome: Outcome, ledger: Ledger) -> Finding | None:
     """The known fault that accounts for the failure, if one does. JAX's never excuse a target's own."""
     for target in dict.fromkeys([worker.settings.target_label, None]):
-        known = [finding for finding in ledger.on_record(target) if ledger.is_known(finding)]
+        known = ledger.known(target)
         if not any(agrees(finding, case, outcome) for finding in known):
             continue
         plain = target != worker.settings.target_label

@@ -50,9 +50,9 @@ class Ledger:
         adopted = {finding.known.get("catalogue") for finding in own if finding.known}
         return sorted(own, key=lambda finding: not finding.known) + [f for f in shipped if f.id not in adopted]
 
-    def known(self, target: str | None) -> list[Finding]:
-        """The faults that are excused on `target`. One that calls `jax.lax` has its faults too."""
-        return [f for name in dict.fromkeys([target, None]) for f in self.on_record(name) if self.is_known(f)]
+    def known(self, *targets: str | None) -> list[Finding]:
+        """The known faults of these targets. None is `jax.lax`, whose faults show through a target that calls it."""
+        return [f for name in dict.fromkeys(targets) for f in self.on_record(name) if self.is_known(f)]
 
     def has(self, finding: Finding) -> bool:
         return finding.id in self._findings

@@ -158,7 +158,7 @@ class Triage:
             self._placeholders.hold(finding)
         trials = Trials(self.pool, self._seconds, failure.plain)
         if self._seconds:
-            fence = fenced_off(self.ledger.known(finding.target), failure.case, failure.outcome)
+            fence = fenced_off(self.ledger.known(finding.target, None), failure.case, failure.outcome)
             finding = examination.shrunk(finding, trials, like.case if like else None, fence)
         if like and not agrees(like, finding.case, finding.outcome):
             finding, like = dataclasses.replace(finding, known=None, releases={}, blame={}, symptoms=()), None
