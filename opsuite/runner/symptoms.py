@@ -18,6 +18,7 @@ _NORMAL_FORMS = (
     (r"\b0x[0-9a-f]+", "N"),
     (r"\{'\w+': \d.*?\}", ""),
     (r"\bALG_DOT_\w+", "ALGORITHM"),
+    (r"(Invalid input layout) \{.*(for conv).*", r"\1 \2"),  # The rest spells out the rank and the order of axes.
     (r"[\w./~+-]*/([\w.-]+\.\w+)(:\d+)*", r"\1"),
     (r"(\.(cc|h|cpp|inc|py)):\d+", r"\1"),
     (r"(%|\bloc\(|tensor<|\bShapedArray|\w+\[[\d,<=@\w ]*\]\{).*", ""),  # An instruction, and whatever follows it.

@@ -27,7 +27,10 @@ def title(finding: Finding) -> str:
         is_name = re.match(r"jit\b|\w*[_A-Z]", known.note)
         return known.note if is_name else known.note[:1].upper() + known.note[1:]
     place = f" on {re.sub('^.pu', lambda m: m[0].upper(), finding.backend)}" * (outcome.stage != "tracing")
-    place = f" in {finding.target}" if finding.target else place
+    if finding.target:
+        # The module that the target lowers to was evaluated, and is right.
+        innocent = finding.blame and finding.blame.evaluated and finding.blame.stage != "tracing"
+        place = f"{place}, as {finding.target} writes it" if innocent else f" in {finding.target}"
     if outcome.verdict == "wrong":
         signature = outcome.signature
         what = {"wrong shape": "the wrong shape", "wrong dtype": "the wrong dtype"}.get(outcome.symptom, "wrong values")

@@ -42,6 +42,7 @@ FEATURES = (
     Feature("combined_masks", "Keys are hidden in several ways at once.", lambda a: _ways_to_hide(a) > 1),
     Feature("own_scale", "The scale is given.", lambda a: a.scale is not None),
     Feature("zero_scale", "The scale is 0.", lambda a: a.scale == 0),
+    Feature("negative_scale", "The scale is negative.", lambda a: (a.scale or 0) < 0),
     Feature("residual", "The log of each softmax's sum is returned too.", lambda a: a.residual),
     Feature("decoding", "One query attends to several keys.", lambda a: a.keys > a.queries == 1),
     Feature("more_keys", "There are more keys than queries.", lambda a: a.keys > a.queries),
