@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from opsuite.ops import OPERATORS
+from opsuite.ops import BUILT_IN
 
-__all__ = ["cases", *(f"{op}_cases" for op in OPERATORS)]
+__all__ = ["cases", *(f"{op}_cases" for op in BUILT_IN)]
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

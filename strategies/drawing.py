@@ -6,7 +6,7 @@ import importlib
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError
-from opsuite.ops import OPERATORS
+from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.program.choices import Choices
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.contexts import Surroundings, draw_kinds, draw_mesh
@@ -15,7 +15,8 @@ from opsuite.strategies.sketch import Sketch
 
 def draw_case(choices: Choices, domain: Domain, bounds: Bounds) -> Case | None:
     """A case in the domain, or None where this draw fell outside it. Only a narrow domain has such draws."""
-    op = choices.weighted({op: operator.share for op, operator in OPERATORS.items() if op in domain.ops})
+    ops = [op for op in (OPERATORS if domain.signature else BUILT_IN) if op in domain.ops]
+    op = choices.weighted({op: OPERATORS[op].share for op in ops})
     operator = OPERATORS[op]
     outer = [kind for kind in domain.contexts_of(op) if kind not in operator.inner_contexts]
     kinds = (

@@ -84,6 +84,11 @@ class Case:
         """The named facts that hold of this case."""
         return features_of(self.plan)
 
+    @property
+    def corners(self) -> list[str]:
+        """Those of its operator's that it reaches."""
+        return [corner for corner in self.geometry.operator.corners if self.features.get(corner)]
+
     @functools.cached_property
     def id(self) -> str:
         return self.id_without()

@@ -11,6 +11,7 @@ from opsuite.cases.features import check_needs
 from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
 from opsuite.ops.base import CONTEXTS
+from opsuite.ops.kernel.signature import Signature
 from opsuite.program.dtypes import DTYPES, canonical
 from opsuite.program.records import Json
 from opsuite.steps.contraction import Contraction
@@ -36,6 +37,8 @@ class Domain:
     """What the cases will run on, where that is known. Only for `gpu` is cuDNN's attention drawn."""
     where: Mapping[str, Need] = dataclasses.field(default_factory=dict)
     """Further needs, on features."""
+    signature: Signature | None = None
+    """Of the target's kernel. It comes from the target, and is not for users to give."""
 
     def __post_init__(self) -> None:
         for name in ("ops", "dtypes", "result_dtypes", "ranks", "contexts"):
@@ -53,13 +56,13 @@ class Domain:
 
     @classmethod
     def from_json(cls, data: Any) -> "Domain":
-        names = [field.name for field in dataclasses.fields(cls)]
+        names = [field.name for field in dataclasses.fields(cls) if field.name != "signature"]
         if not isinstance(data, Mapping) or data.keys() - names:
             raise InputError(f"a domain is a dict with keys from {', '.join(names)}, not {data!r:.200}")
         return cls(**data)
 
     def to_json(self) -> Json:
-        return dataclasses.asdict(self)
+        return {name: value for name, value in vars(self).items() if name != "signature"} | {"where": dict(self.where)}
 
     @property
     def results(self) -> Sequence[str]:
@@ -90,6 +93,7 @@ class Domain:
             devices=min(self.devices, other.devices),
             platform=self.platform or other.platform,
             where={**self.where, **other.where},
+            signature=self.signature or other.signature,
         )
 
     def excludes(self, case: Case) -> str | None:
@@ -99,6 +103,22 @@ class Domain:
         for kind in case.kinds:
             if kind not in self.contexts:
                 return f"context {kind}"
+        if case.geometry.operator.is_users:
+            reason = None if case.dtype in self.dtypes else f"dtype {case.dtype}"
+        else:
+            reason = self._excludes_types(case)
+        if reason:
+            return reason
+        for n in case.context.neighbours:
+            if n.dtype and n.dtype not in (*self.dtypes, *self.results):
+                return f"dtype {n.dtype}"
+        if math.prod(case.plan.mesh) > max(self.devices, 1):
+            return f"more than {self.devices} devices"
+        if self.where and not Condition(self.where).holds(case.features):
+            return f"anything but {Condition(self.where)}"
+        return None
+
+    def _excludes_types(self, case: Case) -> str | None:
         use = case.plan.uses[0]
         operands = [node for node in use.operands[:2] if not case.geometry.dtype]
         for dtype in [case.dtype, *(operand.type.dtype for operand in operands if not case.plan.role_of(operand))]:
@@ -118,11 +138,4 @@ class Domain:
                 return f"dtype {min(others)}"
         elif use.result.type.dtype not in self.results_of(case.op):
             return f"result dtype {use.result.type.dtype}"
-        for n in case.context.neighbours:
-            if n.dtype and n.dtype not in (*self.dtypes, *self.results):
-                return f"dtype {n.dtype}"
-        if math.prod(case.plan.mesh) > max(self.devices, 1):
-            return f"more than {self.devices} devices"
-        if self.where and not Condition(self.where).holds(case.features):
-            return f"anything but {Condition(self.where)}"
         return None

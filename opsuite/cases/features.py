@@ -12,6 +12,7 @@ from opsuite.cases.context import RESULT, NeighbourKind, Placement
 from opsuite.cases.lowering import Plan
 from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
+from opsuite.ops.kernel import features as kernel_features
 from opsuite.program.dtypes import DTYPES, family
 from opsuite.program.features import Feature, Features, evaluated
 from opsuite.program.step import KINDS
@@ -207,11 +208,11 @@ def declared() -> dict[str, Feature]:
 def check_needs(condition: Condition) -> None:
     """Refuses a misspelt feature, which would silently never hold, and a need that its type cannot meet."""
     for name, need in condition.needs.items():
-        if name not in declared():
+        if not (feature := declared().get(name) or kernel_features.named(str(name))):
             near = difflib.get_close_matches(str(name).lower(), declared(), 1)
             hint = f"did you mean {near[0]!r}?" if near else "docs/features.md lists them"
             raise InputError(f"there is no feature {name!r}; {hint}")
-        wanted = declared()[name].type
+        wanted = feature.type
         given = [int] if isinstance(need, dict) else map(type, need if isinstance(need, list) else [need])
         if any(kind not in (bool, wanted) for kind in given):
             noun = {bool: "true or false", int: "a number", str: "a name"}[wanted]
@@ -224,7 +225,8 @@ def in_words(condition: Condition) -> list[str]:
     features = declared() | {
         f.name: f for f in (OPERATORS[op].features if isinstance(op, str) and op in OPERATORS else ())
     }
-    return [_clause(features.get(name), name, need) for name, need in condition.needs.items() if name != "op"]
+    needs = {name: need for name, need in condition.needs.items() if name != "op"}
+    return [_clause(features.get(name) or kernel_features.named(name), name, need) for name, need in needs.items()]
 
 
 def _clause(feature: Feature | None, name: str, need: Need) -> str:
@@ -232,9 +234,11 @@ def _clause(feature: Feature | None, name: str, need: Need) -> str:
         return str(Condition({name: need}))
     about = feature.about[0].lower() + feature.about[1:].removesuffix(".")
     if isinstance(need, bool) and feature.type is bool:
-        divides = about.replace("does not divide", "divides")
+        divides = about.replace("does not divide", "divides").replace("` is more than", "` is at most")
+        divides = divides.replace("` differs from", "` equals")
         return about if need else divides if divides != about else f"it is not so that {about}"
     subject = f"{about} (`{name}`)" if feature.type is int else about if about.startswith("the ") else f"`{name}`"
+    subject = about if about.startswith("`") and "." in name else subject
     if isinstance(need, bool):
         return f"{subject} is {'given' if need else 'not given'}"
     if isinstance(need, dict) and need.get("min") != need.get("max"):

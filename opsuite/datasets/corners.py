@@ -3,7 +3,7 @@
 from opsuite.cases.case import Case
 from opsuite.datasets.dataset import Dataset
 from opsuite.datasets.rows import values
-from opsuite.ops import OPERATORS
+from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.ops.base import Operator
 
 
@@ -18,4 +18,4 @@ def _dataset(operator: Operator) -> Dataset:
     return Dataset(name, build, values(corner=list(operator.corners)), origin=origin)
 
 
-DATASETS = tuple(map(_dataset, OPERATORS.values()))
+DATASETS = tuple(_dataset(OPERATORS[op]) for op in BUILT_IN)

@@ -10,6 +10,7 @@ from opsuite.program import edits
 from opsuite.program.dtypes import higher
 from opsuite.program.features import Feature, Features, evaluated
 from opsuite.program.graph import Node, Program
+from opsuite.program.promises import Liberties
 from opsuite.program.types import Input, Shape, Spec
 
 CONTEXTS = ("constants", "transforms", "neighbours", "precision", "layout", "sharding", "doors", "invalid")
@@ -64,6 +65,14 @@ class Geometry(abc.ABC):
 
     def features(self) -> Features:
         return evaluated(self.operator.features, self)
+
+    def traits(self) -> list[str]:
+        """What a search should vary, besides its operator's corners."""
+        return []
+
+    def liberties(self, reference: Program) -> Liberties | None:
+        """What the code under test may do, beyond what a compiler may."""
+        return None
 
     def sizes(self) -> list[int]:
         return edits.sizes(self)
@@ -140,6 +149,8 @@ class Operator:
     takes_algorithm: bool = False
     takes_whole_target: bool = False
     """Whether a target may define the whole operator, under its name; see `Geometry.whole`."""
+    is_users: bool = False
+    """Whether a target defines it, dtypes and all, so that it has no case without one."""
     special_fills: bool = True
     """Whether it runs on ties, extreme values and the like, as a graph does."""
     nonfinite_since: int | None = None

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opsuite.oracle.compare import Comparison
+from opsuite.oracle.fills import Fill, Fills
 from opsuite.program.dtypes import DTYPES, DType
 
 _SHOWN = 5
@@ -18,7 +19,10 @@ _PATTERN_ELEMENTS = 1 << 18
 # Fewer wrong elements than this fall into some pattern by chance.
 _TELLING = 4
 OTHER_VALUES = "other values"
-_OF_RANGE = ("lost precision", "saturated", "NaN lost")
+_LOST = "lost precision"
+_OF_RANGE = (_LOST, "saturated", "NaN lost")
+# An error below this share of a result's size is taken for rounding.
+_NOISE = 0.02
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +65,14 @@ class Mismatch:
     grid: Grid | None = None
     digest: str = ""
     """Of all the values that came out."""
+    right_bits: int | None = None
+    """Of a kernel that merely loses precision: about how many leading bits of its result are right."""
+
+    @property
+    def summary(self) -> str:
+        first, pattern = self.elements[0], f", {self.pattern}" if self.pattern else ""
+        count = f"{self.wrong} of {self.total} elements wrong{pattern}"
+        return f"{count}: {first.actual} at {list(first.index)}, not {first.expected}"
 
     @property
     def of_range(self) -> bool:
@@ -78,6 +90,26 @@ class Mismatch:
         if pattern.startswith(("scaled", "conjugated")) or (pattern == "zero" and 2 * self.wrong >= self.total):
             return pattern
         return "rearranged" if pattern.startswith(("transposed", "reversed", "the right values")) else OTHER_VALUES
+
+
+def mismatch_in(
+    fills: Fills, fill: Fill, c: Comparison, position: int, blocks: Sequence[tuple[int, int, str]] = ()
+) -> Mismatch:
+    """Of result `position`, with what is known of the data."""
+    enclosure = fill.evaluation.results[position]
+    found = mismatch_of(c, enclosure.dtype, blocks)
+    found = dataclasses.replace(found, fill=fill.name, in_range=fill.in_range, unusual=fill.unusual, result=position)
+    if not fills.device.liberties:
+        return found
+    # A kernel rounds on any data, so only the size of its error tells noise from a gross fault.
+    with np.errstate(all="ignore"):
+        sizes = np.maximum(abs(c.expected), enclosure.magnitude / np.sqrt(np.maximum(enclosure.terms, 1)))
+        share = abs(c.actual - c.expected)[c.wrong].max() / sizes[np.isfinite(c.bound)].max()
+    if 0 < share < _NOISE and DTYPES[enclosure.dtype].inexact:
+        return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
+    return dataclasses.replace(
+        found, pattern=None if found.pattern == _LOST else found.pattern, in_range=True, unusual=()
+    )
 
 
 def mismatch_of(c: Comparison, dtype: str, blocks: Sequence[tuple[int, int, str]] = ()) -> Mismatch:
@@ -163,8 +195,8 @@ def _pattern(c: Comparison, dtype: DType) -> str | None:
         if np.iscomplexobj(actual) and (actual == expected.conj()).all():
             return "conjugated"
         # Even bfloat16 holds the integers up to 256.
-        if (abs(ratio - 1) < 0.02).all() and ((expected != np.round(expected)) | (abs(expected) > 256)).all():
-            return "lost precision"
+        if (abs(ratio - 1) < _NOISE).all() and ((expected != np.round(expected)) | (abs(expected) > 256)).all():
+            return _LOST
     return _rearrangement(c.actual, c.expected) if len(actual) > 1 and c.actual.size <= _PATTERN_ELEMENTS else None
 
 

@@ -6,6 +6,7 @@ Stored cases replay on these fills, so a change to them is a change of `Case.dat
 import contextlib
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 
@@ -16,6 +17,7 @@ from opsuite.oracle.data import Given, Recipe
 from opsuite.oracle.roles import role_recipe
 from opsuite.oracle.special import special_fills
 from opsuite.oracle.tailored import attention_in, nonfinite_fills, tailored_fills
+from opsuite.oracle.varied import varied_fills
 from opsuite.program.constant import given_array
 from opsuite.program.dtypes import DTYPES, DType
 from opsuite.program.enclosure import Enclosure
@@ -142,6 +144,7 @@ class Fills:
         operator = case.geometry.operator
         nonfinite = operator.nonfinite_since is not None and case.data_version >= operator.nonfinite_since
         special, given = operator.special_fills, {} if case.geometry.module else given
+        device = dataclasses.replace(device, liberties=case.geometry.liberties(case.plan.reference))
         return cls(case.plan.reference, case.seed, device, special, nonfinite, given)
 
     def __iter__(self) -> Iterator[Fill]:
@@ -165,7 +168,7 @@ class Fills:
         first, masks = self._exact()
         inputs = self.program.inputs
         self._fixed = {name: first.recipes[name] for name, spec in inputs.items() if spec.constant}
-        self._partial = first.evaluation.load > 1 and not self.special
+        self._partial = first.evaluation.load > 1 and not (self.special or self.device.liberties)
         makers: list[Callable[[], Fill | None]] = [lambda: first]
         if len(self._fixed) == len(inputs) or not any(node.type.size for node in self.program.outputs):
             masks = []
@@ -195,6 +198,11 @@ class Fills:
         program = self.program
         room = _TAILORED_BUDGET // (1 + program.work + _ELEMENT_WORK * sum(node.type.size for node in program.nodes))
         wanted = list(tailored_fills(program, self.seed))
+        if self.device.liberties:
+            # A kernel's partitions leave no rows over.
+            wanted = [fill for fill in wanted if fill[0] not in ("short", "no rows")]
+            mixed = itertools.zip_longest(varied_fills(program, self.seed), wanted)
+            wanted = [fill for pair in mixed for fill in pair if fill]
         kept = wanted[: max(_LEAST_TAILORED, room)]
         self._partial |= len(kept) < len(wanted) and bool(attention_in(program))  # Some key is then in no mean.
         if self.nonfinite and not program.differentiated and program.work < _TAILORED_BUDGET:
@@ -204,6 +212,8 @@ class Fills:
     def _is_usable(self, fill: Fill) -> bool:
         """Where a derivative meets an overflow or a pole, even the elements around it may be anything."""
         evaluation = fill.evaluation
+        if self.device.liberties:  # A mask of the most negative float counts as an overflow on any data.
+            return any(np.isfinite(x.radius).any() for x in evaluation.results)
         # The largest e8m0 scale overflows whatever it multiplies, and the others are judged all the same.
         if self.program.differentiated or not (self.special or fill.name == "every value"):
             return not (evaluation.overflows or (evaluation.singular and self.program.differentiated))

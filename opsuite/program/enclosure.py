@@ -29,6 +29,8 @@ class Enclosure:
     count: Callable[[], np.ndarray] | None = None
     accumulator: Format = F64
     """The narrowest that its sums were taken in. A later sum may be merged into them, as `vmap` does."""
+    factors: Format | None = None
+    """In a kernel, of a sum of products that has not been scaled yet: what its factors may be rounded to."""
     verbatim: bool = False
     """Whether it was only copied, so that even the sign of a zero is known."""
 
@@ -95,6 +97,11 @@ class Enclosure:
         if not (where.any() if isinstance(where, np.ndarray) else where):
             return self
         return self.widened(np.where(where, 1.0 if self.dtype == "bool" else np.inf, 0.0))
+
+    def quantised(self, bits: int) -> "Enclosure":
+        """As if only so many bits of its largest element were kept of each."""
+        step = 2.0 ** (1 - bits) * np.max(abs(self.value), where=np.isfinite(self.value), initial=0)
+        return self.widened(np.maximum(step - self.radius, 0))
 
     def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> "Enclosure":
         """With its elements picked or put in another order."""

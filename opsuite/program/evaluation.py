@@ -8,7 +8,7 @@ import numpy as np
 from opsuite.program.dtypes import DTYPES, F32, Format
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.graph import Node, Program
-from opsuite.program.promises import Device
+from opsuite.program.promises import Device, Liberties
 from opsuite.program.types import Type
 
 # Below this quantum a value is a fraction such as 0.1, which no thinning of the data would make exact.
@@ -45,6 +45,8 @@ class Evaluation:
         # Resharding may add zeros to move data, which loses the sign of a zero.
         if evaluation.sharded:
             evaluation.results = [dataclasses.replace(result, verbatim=False) for result in evaluation.results]
+        if device.liberties:
+            evaluation.results = [_of_a_kernel(result, device.liberties) for result in evaluation.results]
         return evaluation
 
     def run(self, program: Program, inputs: Sequence[Enclosure], values: dict[Node, Enclosure]) -> list[Enclosure]:
@@ -59,6 +61,14 @@ class Evaluation:
                 if node.step and node not in values:
                     results = node.step.enclose(Site(self, node), *(values[operand] for operand in node.operands))
                     values.update(zip(node.results, [results] if isinstance(results, Enclosure) else results))
+
+
+def _of_a_kernel(result: Enclosure, liberties: Liberties) -> Enclosure:
+    """Another algorithm need not give the reference's NaN, its infinities or its signs of zero."""
+    if not DTYPES[result.dtype].inexact:
+        return result
+    result = result.quantised(liberties.operand_bits) if liberties.operand_bits else result
+    return dataclasses.replace(result.opened(~np.isfinite(result.value)), verbatim=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +92,10 @@ class Site:
         format = DTYPES[self.dtype].format
         assert format
         return format.meet(self.walk.device.widest)
+
+    @property
+    def liberties(self) -> Liberties | None:
+        return self.walk.device.liberties
 
     def run(self, program: Program, *inputs: Enclosure) -> list[Enclosure]:
         return self.walk.run(program, inputs, {})

@@ -151,6 +151,11 @@ class Program:
         return roles
 
     @property
+    def data_types(self) -> list[Type]:
+        """Of the results, and of the inputs that hold plain numbers."""
+        return [*(spec.type for spec in self.inputs.values() if not spec.role), *(node.type for node in self.outputs)]
+
+    @property
     def sharded(self) -> bool:
         return any(node.sharding is not None for node in self.nodes)
 

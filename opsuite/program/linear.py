@@ -89,7 +89,12 @@ class Linear(Step):
         else:
             formats = self.promise(at.node, at.walk.device, at.walk.sharded)
             held = [narrowed(at, _as_float(x), formats) if self.is_data(i) else x for i, x in enumerate(operands)]
+            if self.contracts and at.liberties and (bits := at.liberties.operand_bits):
+                held = [x.quantised(bits) if self.is_data(i) else x for i, x in enumerate(held)]
             result = self.rounded(at, formats, held, self._values(at, held))
+            result.factors = formats.operands if self.contracts and at.liberties else None
+        if at.liberties and self.algebra != "product":
+            result.factors = next(filter(None, (x.factors for x in self.data(operands))), None)
         if DTYPES[at.dtype].is_exponent:
             result = result.opened(result.value <= result.radius)
         return result.opened(self.unspecified(None, *operands))
@@ -110,10 +115,10 @@ class Linear(Step):
             at.walk.load = max(at.walk.load, float(value.mean()))  # An OR of many terms is always true.
         wrapped = value if copies else wrap(value, at.dtype)
         at.walk.wraps |= at.dtype != "bool" and wrapped is not value and not np.array_equal(wrapped, value)
-        result, error = Enclosure(wrapped, at.dtype), self._inherited(operands)
+        result, error = Enclosure(wrapped, at.dtype), self._inherited(at, operands)
         return result if error is None else result.widened(error) if copies else result.opened(error != 0)
 
-    def _inherited(self, operands: Sequence[Enclosure]) -> np.ndarray | None:
+    def _inherited(self, at: Site, operands: Sequence[Enclosure]) -> np.ndarray | None:
         """The error that the operands' errors cause, if the step itself is exact."""
         doubtful, absolute = (
             [i for i, x in enumerate(operands) if x.error is not None and self.is_data(i)],
@@ -123,14 +128,16 @@ class Linear(Step):
             return None
         if self.algebra != "product":
             return absolute._on(operands, lambda x: x.radius)
-        most = [x.magnitude + x.radius if self.is_data(i) else x.numbers for i, x in enumerate(operands)]
+        # A compiler may work out one factor anew, and otherwise, for each term of the other. A kernel does so once.
+        sizes = (dataclasses.replace(x, summed=None) if at.liberties else x for x in operands)
+        most = [x.magnitude + x.radius if self.is_data(i) else x.numbers for i, x in enumerate(sizes)]
         error = sum(absolute.evaluate(*most[:i], operands[i].radius, *most[i + 1 :]) for i in doubtful)
         return np.where(np.isnan(error), np.inf, error)
 
     def _moved(self, at: Site, operands: Sequence[Enclosure]) -> Enclosure:
         data, absolute = self.data(operands), self.absolute()
         quantum = min(x.quantum for x in data)
-        result = Enclosure(self._values(at, operands), at.dtype, quantum, self._inherited(operands))
+        result = Enclosure(self._values(at, operands), at.dtype, quantum, self._inherited(at, operands))
         # Resharding may add zeros to move data, and a derivative multiply by a mask, which loses the sign of a zero.
         result.verbatim = all(x.verbatim for x in data) and not (at.walk.sharded or at.walk.differentiated)
         if any(x.summed is not None for x in data):
@@ -150,7 +157,7 @@ class Linear(Step):
             value,
             at.dtype,
             math.prod(quanta) if product else min(quanta),
-            self._inherited(operands),
+            self._inherited(at, operands),
             self.absolute()._on(operands, lambda x: x.magnitude),
             lambda: self.terms(operands),
             accumulator,

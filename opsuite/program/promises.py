@@ -75,6 +75,23 @@ _ALIASES = {"fastest": "default", "bfloat16": "default", "tensorfloat32": "high"
 
 
 @dataclasses.dataclass(frozen=True)
+class Liberties:
+    """What a user's kernel may do that a compiler may not. docs/kernel-authors.md gives the reason for each."""
+
+    operands: Format
+    """The operands of any sum of products may be rounded to it."""
+    operand_bits: int | None = None
+    """Where it is approximate by design: they, and its results, keep only so many bits of their largest element."""
+    differentiated: bool = False
+
+    @classmethod
+    def of(cls, types: Sequence[Type], operand_bits: int | None = None, differentiated: bool = False) -> "Liberties":
+        """For a kernel that takes and gives these. None computes in a type of 8 bits just because it is stored so."""
+        formats = (DTYPES[type.dtype].format for type in types if DTYPES[type.dtype].bits > 8)
+        return cls(functools.reduce(Format.meet, filter(None, formats), F64), operand_bits, differentiated)
+
+
+@dataclasses.dataclass(frozen=True)
 class Device:
     """What the oracle must know of whatever runs the program."""
 
@@ -82,6 +99,7 @@ class Device:
     default_precision: str | None = None
     """JAX's `jax_default_matmul_precision`."""
     has_target: bool = False
+    liberties: Liberties | None = None
 
     @property
     def may_use_transforms(self) -> bool:
@@ -136,4 +154,5 @@ def contraction_promise(
     fp8 = any(dtype.format and dtype.format.digits < BF16.digits for dtype in given) or "F8" in asked
     if fp8 and device.platform != "cpu":
         accumulator = accumulator.meet(_FAST_FP8_SUM)
+    held = held.meet(device.liberties.operands) if device.liberties else held
     return Promise(narrowest.meet(held), accumulator, own.format, split_digits and min(split_digits, narrowest.digits))

@@ -22,6 +22,10 @@ def verdicts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _ORDER if counts.get(verdict))
 
 
+def bound_used(share: float) -> str:
+    return f"the largest error in a pass took {share:.1%} of its bound" if share else "every pass was exact"
+
+
 def duration(seconds: float) -> str:
     return (
         f"{seconds:.0f} s"
@@ -101,6 +105,8 @@ def summary(result: Summary) -> list[str]:
         f"jax {environment.jax}{target}" + ("" if result.seed is None else f", seed {result.seed}"),
         f"  {verdicts(result.verdicts) or 'no verdicts'}{weak}",
     ]
+    if result.bound_used is not None:
+        lines.append(f"  {bound_used(result.bound_used)}")
     if result.not_reached:
         lines.append(f"  {plural(result.not_reached, 'case')} not reached")
     if environment.lowered_only:
@@ -112,7 +118,7 @@ def summary(result: Summary) -> list[str]:
         lines += [f"  {count:,} {verdict}: {reason[:110]}" for reason, count in reasons[:_SHOWN_REASONS]]
         if reasons[_SHOWN_REASONS:]:
             lines.append(f"  ... and {plural(len(reasons) - _SHOWN_REASONS, 'more reason')}; --json has them all")
-    if (corners := coverage.corners) and (pairs := coverage.pairs):
+    if (corners := coverage.corners) and (pairs := coverage.pairs) and corners.total:
         lines.append(
             f"  checked {corners.checked} of {corners.total} corners and {pairs.checked:,} of {pairs.total:,} pairs"
         )

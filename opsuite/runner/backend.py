@@ -81,7 +81,9 @@ def info(settings: Settings, target: Target | None) -> Info:
         default_precision=jax.config.jax_default_matmul_precision,
         fast_compile=settings.fast_compile,
     )
-    return Info(environment, tuple(target.provided), target.domain) if target else Info(environment)
+    if not target:
+        return Info(environment)
+    return Info(environment, tuple(target.provided), target.domain, target.kernel.signature if target.kernel else None)
 
 
 def _variables(pattern: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from opsuite.cases.domain import Domain
 from opsuite.errors import require
+from opsuite.ops.kernel.signature import Signature
 from opsuite.program import records
 
 
@@ -60,3 +61,5 @@ class Info:
     """The functions that the target defines."""
     domain: Domain = Domain()
     """What the target takes."""
+    signature: Signature | None = None
+    """Of its kernel."""

@@ -37,7 +37,7 @@ class Executable:
     @contextlib.contextmanager
     def defined(self, arrays: Arrays) -> Iterator[None]:
         """Runs the definitions, with the constants in `arrays`. The other methods work inside it."""
-        with _in_64_bit_mode(needs_x64(self._case.plan)):
+        with in_64_bit_mode(needs_x64(self._case.plan)):
             self._names.update(arrays)
             exec(compile(self._source, FILENAME, "exec"), self._names)
             self._run = self._names["run"]
@@ -120,7 +120,7 @@ class ModuleExecutable(Executable):
         return types.SimpleNamespace(as_text=lambda dialect=None: "" if dialect else self._text)
 
     def defined(self, arrays: Arrays) -> Any:
-        return _in_64_bit_mode(True)
+        return in_64_bit_mode(True)
 
     def compile(self) -> None:
         if not importlib.util.find_spec("jax.extend.sharding") and jax.__version_info__ < COMPLETE_SINCE:
@@ -137,7 +137,7 @@ class ModuleExecutable(Executable):
 
 
 @contextlib.contextmanager
-def _in_64_bit_mode(on: bool) -> Iterator[None]:
+def in_64_bit_mode(on: bool) -> Iterator[None]:
     before = jax.config.jax_enable_x64
     jax.config.update("jax_enable_x64", on)
     try:

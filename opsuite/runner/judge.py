@@ -18,13 +18,13 @@ from opsuite.cases.case import Case
 from opsuite.cases.context import RESULT, Context
 from opsuite.cases.limits import over_limit
 from opsuite.oracle.compare import compare, type_mismatch
-from opsuite.oracle.evidence import Mismatch, mismatch_of
+from opsuite.oracle.evidence import Mismatch, mismatch_in
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.projection import Projection
 from opsuite.oracle.tightness import Gauge
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
-from opsuite.runner import symptoms
+from opsuite.runner import kernel_file, symptoms
 from opsuite.runner.executable import Executable, ModuleExecutable
 from opsuite.runner.outcome import Outcome, Trace
 from opsuite.runner.pinpoint import Witness
@@ -180,11 +180,8 @@ class Judge:
                     comparison = compare(fills, fill, result, position)
                     if comparison.verdict == "wrong":
                         self._witness = Witness(executable, fill, position, result, self.device)
-                        found = mismatch_of(comparison, result.dtype.name, _blocks(case))
-                        found = dataclasses.replace(found, fill=fill.name, fill_index=index, in_range=fill.in_range)
-                        return _wrong(
-                            dataclasses.replace(found, unusual=fill.unusual, varies=number > 0, result=position)
-                        )
+                        found = mismatch_in(fills, fill, comparison, position, _blocks(case))
+                        return _wrong(dataclasses.replace(found, fill_index=index, varies=number > 0))
                     inexact |= comparison.verdict == "inexact"
                     if measure:
                         gauge.add(position, comparison, fill.name == "given")
@@ -226,6 +223,8 @@ class Judge:
                 return dataclasses.replace(outcome, verdict="unsupported", specific=False)
             summary = f"jax {jax.__version__} no longer has what opsuite calls: {outcome.summary}"
             return dataclasses.replace(outcome, verdict="internal", summary=summary)
+        if case.geometry.operator.is_users and stage == "tracing" and kernel_file.is_refusal(error):
+            return dataclasses.replace(outcome, verdict="unsupported", specific=False)
         if is_refusal(error, self.settings.refusals):
             # What the user has declared a refusal is one at every size.
             by_table = is_refusal(error) and not isinstance(error, NotImplementedError)
@@ -238,9 +237,7 @@ def _same(a: list[np.ndarray], b: list[np.ndarray]) -> bool:
 
 
 def _wrong(found: Mismatch) -> Outcome:
-    first, pattern = found.elements[0], f", {found.pattern}" if found.pattern else ""
-    summary = f"{found.wrong} of {found.total} elements wrong{pattern}: {first.actual} at {list(first.index)}"
-    return Outcome("wrong", f"{summary}, not {first.expected}", "wrong values", stage="running", mismatch=found)
+    return Outcome("wrong", found.summary, "wrong values", stage="running", mismatch=found)
 
 
 def _blocks(case: Case) -> list[tuple[int, int, str]]:

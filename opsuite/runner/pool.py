@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from opsuite.cases.domain import Domain
+from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.runner.environment import Info
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
@@ -40,8 +41,10 @@ class Pool:
     @functools.cached_property
     def domain(self) -> Domain:
         """What the target and the devices can take. The first reading needs an idle worker."""
-        environment = self.info.environment
-        return self.info.domain & Domain(devices=environment.devices, platform=environment.platform)
+        environment, signature = self.info.environment, self.info.signature
+        ops = tuple(OPERATORS) if signature else BUILT_IN
+        here = Domain(ops=ops, devices=environment.devices, platform=environment.platform, signature=signature)
+        return self.info.domain & here
 
     def submit(self, job: Callable[[Worker], R]) -> concurrent.futures.Future[R]:
         """Runs `job` on the next idle worker."""

@@ -12,7 +12,7 @@ CompilerOptions = Mapping[str, str | int | bool]
 @dataclasses.dataclass(frozen=True)
 class Request:
     case: Case
-    job: Literal["judge", "modules", "pinpoint"] = "judge"
+    job: Literal["judge", "modules", "pinpoint", "bind"] = "judge"
     program: str | None = None
     """A user's program that runs in place of the case, which is its outline."""
     plain: bool = False

@@ -1,12 +1,15 @@
 """Answers what a `Worker` asks, in the process that holds the backend."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from opsuite.errors import InputError
+from opsuite.cases.case import Case
+from opsuite.errors import CaseError, InputError
 from opsuite.program import records
 from opsuite.runner import backend
 from opsuite.runner.judge import Judge, round_trips
+from opsuite.runner.outcome import Outcome
 from opsuite.runner.requests import Request
 from opsuite.runner.settings import Settings
 from opsuite.runner.target import Target
@@ -27,13 +30,27 @@ class Server:
                 return records.encode(self._program(message["outline"]).outline())
             if "program" in message:
                 self._program(message["program"])
+            request = records.decode(Request, message, "request")
+            if request.case.geometry.operator.is_users:
+                if isinstance(bound := self._bound(request), Outcome):
+                    return bound.to_json() if request.job == "judge" else {}
+                request = dataclasses.replace(request, case=bound, measure=True)
         except InputError as error:
             return {"bad input": str(error)}
-        request = records.decode(Request, message, "request")
+        if request.job == "bind":
+            return request.case.to_json()
         judge = self._plain if request.plain else self._judge
         if request.job == "judge":
             return judge.judge(request.case, request).to_json()
         return records.encode(judge.modules(request.case) if request.job == "modules" else judge.pinpoint(request))
+
+    def _bound(self, request: Request) -> Case | Outcome:
+        if request.plain or not (self._target and self._target.kernel):
+            return Outcome("skipped", "a kernel's case needs that kernel's file as the target")
+        try:
+            return self._target.kernel.bound(request.case)
+        except CaseError as error:
+            return Outcome("unsupported", str(error))
 
     def _program(self, name: str) -> UserProgram:
         if name != self._read or not self._judge.program:

@@ -15,6 +15,7 @@ from opsuite.cases.domain import Domain
 from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
 from opsuite.ops.base import CONTEXTS
+from opsuite.runner.kernel_file import KERNEL_NAMES, KernelFile
 
 FUNCTIONS = sorted(
     {name for operator in OPERATORS.values() for name in operator.functions}
@@ -27,6 +28,7 @@ class Target:
 
     def __init__(self, module: Any, name: str):
         self.module = module
+        self.kernel: KernelFile | None = None
         self.is_program = hasattr(module, "function") and hasattr(module, "args")
         """Whether it is a file for `--whole`. That stands in for nothing, but may change how JAX works."""
         if self.is_program and not any(
@@ -40,9 +42,20 @@ class Target:
             for name in FUNCTIONS
             if callable(function := getattr(module, name, None))
             and not (getattr(function, "__module__", "") or "").startswith(("jax._src.lax", "jax._src.nn"))
-        ] or [name for name in FUNCTIONS if callable(getattr(module, name, None))]
+        ]
+        # A target with functions of `jax.lax` may well call its Pallas body `kernel`.
+        if all(hasattr(module, each) for each in KERNEL_NAMES) and (hasattr(module, "ARGS") or not self.provided):
+            self.kernel, self.provided = KernelFile(module, name), ["kernel"]
+            self.domain = self.kernel.domain
+            return
+        self.provided = self.provided or [name for name in FUNCTIONS if callable(getattr(module, name, None))]
         if not self.provided:
-            raise InputError(f"the target {name} defines none of {', '.join(FUNCTIONS)}; nor `function` and `args`")
+            if missing := [each for each in KERNEL_NAMES if not hasattr(module, each)][: hasattr(module, "ARGS")]:
+                raise InputError(
+                    f"{name}: a kernel file defines `kernel` and `reference`, and it has no `{missing[0]}`"
+                )
+            others = "nor `kernel` and `reference`, nor `function` and `args`"
+            raise InputError(f"the target {name} defines none of {', '.join(FUNCTIONS)}; {others}")
         declared = getattr(module, "DOMAIN", {})
         try:
             domain = declared if isinstance(declared, Domain) else Domain.from_json(declared)

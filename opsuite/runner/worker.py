@@ -123,6 +123,12 @@ class Worker:
         )
         return Modules() if isinstance(reply, Outcome) else Modules(**reply)
 
+    def bound(self, case: Case) -> Case:
+        """With its reference, where that is the target's. It must be a case that the target takes."""
+        if not case.geometry.operator.is_users:
+            return case
+        return Case.from_json(self._ask(records.encode(Request(case, "bind")), _CHECKING_SECONDS))
+
     def outline(self, program: str) -> Outline:
         """Reads a user's program. One in Python must be the target. Raises `InputError` if it cannot be read."""
         reply = self._ask({"outline": program}, _CHECKING_SECONDS)

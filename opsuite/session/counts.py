@@ -38,6 +38,8 @@ class Summary:
     environment: Environment
     seed: int | None = None
     not_reached: int | None = None
+    bound_used: float | None = None
+    """Of a kernel: the largest share of its bound that any element's error took in a passing case."""
 
     @property
     def checked(self) -> int:
@@ -58,6 +60,7 @@ class Counts:
         self.internal: dict[str, Bug] = {}
         """One for each symptom."""
         self.weak = 0
+        self.bound_used: float | None = None
         self.coverage = Coverage()
 
     @property
@@ -71,6 +74,8 @@ class Counts:
     def add(self, case: Case, outcome: Outcome) -> None:
         self.verdicts[outcome.verdict] += 1
         self.weak += outcome.weak
+        if outcome.tightness and case.geometry.operator.is_users:
+            self.bound_used = max(self.bound_used or 0.0, outcome.tightness.used)
         self.coverage.add(case, outcome)
         if outcome.verdict in self.reasons:
             self.reasons[outcome.verdict][outcome.symptom or outcome.summary] += 1
@@ -90,4 +95,5 @@ class Counts:
             coverage=self.coverage.checked(domain),
             interrupted=interrupted,
             environment=environment,
+            bound_used=self.bound_used,
         )

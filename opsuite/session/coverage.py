@@ -18,8 +18,7 @@ Item = tuple[str, ...]
 
 
 def items_of(case: Case) -> list[Item]:
-    corners = [corner for corner in case.geometry.operator.corners if case.features.get(corner)]
-    return list(_items(case.op, corners, [family(case.dtype)], list(case.kinds)))
+    return list(_items(case.op, case.corners, [family(case.dtype)], list(case.kinds)))
 
 
 def _items(op: str, corners: list[str], families: list[str], kinds: list[str]) -> Iterator[Item]:

@@ -41,7 +41,7 @@ class Steering:
     def _counts(self, case: Case) -> list[list[int]]:
         features = case.features
         traits: list[object] = [(name, features[name]) for name in _TELLING if name in features]
-        traits += [name for name in (*case.geometry.operator.corners, *case.kinds) if features.get(name)]
+        traits += [*case.corners, *case.geometry.traits(), *(kind for kind in case.kinds if features.get(kind))]
         traits += [(case.dtype, case.result_dtype), (features["dtype_family"], features.get("mixed_result"))]
         watched = [counts for condition, counts in self._by_condition if condition.holds(features)]
         return [self._by_trait[case.op, trait] for trait in traits] + watched

@@ -67,7 +67,7 @@ def _shape_of(case: Case) -> str:
 def _facts(case: Case) -> list[object]:
     """Pairs of what a compiler may branch on: corners, types, details of the context, and how large each extent is."""
     features = case.features
-    traits: list[object] = [corner for corner in case.geometry.operator.corners if features.get(corner)]
+    traits: list[object] = [*case.corners, *case.geometry.traits()]
     traits += [name for name in features if name.startswith(_DETAILS)]
     traits += [(name, _size_class(int(features[name]))) for name in _EXTENTS if name in features]
     traits += [case.dtype, (case.dtype, case.rhs_dtype, case.result_dtype), features.get("precision")]

@@ -88,6 +88,21 @@ class Multiply(Elementwise, Linear):
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         return self.evaluate(*operands)
 
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        if not (at.liberties and at.type.kind == "float"):
+            return super().enclose(at, *operands)
+        a, b = operands if operands[0].factors else operands[::-1]
+        if a is b:  # Multiplying out the square of a difference is the very cancellation that is to be found.
+            return super().enclose(at, a, dataclasses.replace(b, summed=None))
+        result = super().enclose(at, a, b)
+        if not a.factors or b.factors:
+            return result
+        # The factor may be moved into the sum of products, and one of its operands then be rounded again.
+        rounds = (b.radius > 0) | (np.frexp(abs(b.value))[0] > 0.5)
+        if not rounds.any():
+            return dataclasses.replace(result, factors=a.factors)
+        return result.widened(np.where(rounds, 2 * a.factors.roundoff * a.magnitude * abs(b.value), 0))
+
     def terms(self, operands: Sequence[Enclosure]) -> np.ndarray:
         # A factor may be moved inside a sum, but two sums are never multiplied out.
         return np.maximum(operands[0].terms, operands[1].terms)

@@ -7,7 +7,7 @@ import numpy as np
 
 from opsuite.errors import require
 from opsuite.program.constant import full
-from opsuite.program.dtypes import wrap
+from opsuite.program.dtypes import DTYPES, wrap
 from opsuite.program.enclosure import Enclosure, gap, monotone
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
@@ -41,6 +41,8 @@ class Compare(Elementwise):
         result = Enclosure(np.asarray(_RELATIONS[self.direction](a.numbers, b.numbers), np.int64), "bool")
         if self.total:
             result = result.opened(np.isnan(a.value) | np.isnan(b.value) | (a.value == 0) & (b.value == 0))
+        if at.liberties and at.liberties.differentiated and DTYPES[a.dtype].inexact:
+            result = result.opened((a.value == b.value) & np.isfinite(a.value))  # A kink has no derivative.
         return result.opened(undecided(a, b))
 
     def call(self, *operands: str) -> str:

@@ -61,6 +61,8 @@ class Function(Diagonal):
             # The axes hold the branch cuts, where the sign of a zero decides.
             unsure = (x.radius > 0) | ~np.isfinite(x.value) | (x.value.real * x.value.imag == 0) & self._has_cuts
             return at.approximate(value, 8 * ulps * (size + 1) * (1 + abs(x.value))).opened(unsure)
+        if at.liberties and x.summed is not None:  # Each term may be scaled first, as for an exponential to base 2.
+            x = x.widened(at.ulps(2, 0) * x.summed)
         error = self.spread(value, *x.ends(at.ulps(2, self.argument_ulps)))
         error = np.where(np.isnan(value) & (x.radius == 0), 0, error)
         return at.approximate(value, error + ulps * (size + error + self.absolute_error))

@@ -45,9 +45,8 @@ def title(finding: Finding) -> str:
     text = f"{_subject(finding.case)} {does}{place}"
     told = in_words(finding.conditions[0]) if finding.conditions else []
     dtype = DTYPES[finding.case.dtype]
-    said = (
-        f"it (has|is sh|runs)|some value is (of the {family(dtype.name)} family|a {dtype.bits}-bit {dtype.kind[-3:]})"
-    )
+    typed = f"some value is (of the {family(dtype.name)} family|a {dtype.bits}-bit {dtype.kind[-3:]})"
+    said = f"it (has|is sh|runs)|the argument whose gradient is checked is given|{typed}"
     clauses = [clause for clause in told if not re.match(said, clause)]
     when = " when " + " and ".join(re.sub(r" \(`\w+`\)|`|along some axis, ", "", clause) for clause in clauses)
     return text[0].upper() + text[1:] + (when if clauses and len(text + when) <= 140 else "")
@@ -68,6 +67,7 @@ def _subject(case: Case) -> str:
     types = case.dtype + f" to {case.result_dtype}" * bool(case.result_dtype)
     words = f"{'sharded ' * bool(case.plan.mesh)}{types} {noun}"
     words = f"{'an' if words[0] in 'aeio' else 'a'} {words}"
+    words = _TRANSFORMS["grad"].format(words) if "gradient" in case.features else words
     for transform in case.context.transforms[:2]:
         words = _TRANSFORMS[transform.kind].format(words)
     return words
@@ -90,6 +90,11 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
         varies = "; not the same on every call or replica" * wrong.varies
         data = ", with ".join([f"{wrong.fill} fill", *wrong.unusual])
         rows.append(("Wrong", f"{wrong.wrong} of {wrong.total}, {wrong.where}{pattern}{varies} ({data})"))
+        if wrong.right_bits:
+            stated = "If the kernel is approximate by design, OPERAND_BITS says how far."
+            rows.append(
+                ("Accuracy", f"About {wrong.right_bits} bits are right, fewer than the bound asks for. {stated}")
+            )
     if flaky := finding.flaky:
         listed = f"{len(flaky.before)} cases before it and {len(flaky.beside)} beside it"
         rows.append(("Flaky", f"it passed when run again alone; its file lists {listed}"))

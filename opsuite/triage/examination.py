@@ -8,6 +8,7 @@ from pathlib import Path
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding
 from opsuite.database.store import Database
+from opsuite.ops.kernel.geometry import Kernel
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
@@ -35,6 +36,11 @@ class Examination:
 
     def shrunk(self, finding: Finding) -> Finding:
         """With its smallest case, its rule and its condition."""
+        if isinstance(kernel := finding.case.geometry, Kernel) and (signature := self.pool.info.signature):
+            # A case that was written by hand, or under an older declaration, does not say what is simpler now.
+            finding = dataclasses.replace(
+                finding, case=dataclasses.replace(finding.case, geometry=kernel.under(signature))
+            )
         first, trials = finding.outcome, Trials(self.pool, _SHRINKING_SHARE * self.seconds, not finding.target)
         trials.outcomes[finding.case], trials.patience = first, _HANG_PATIENCE if first.verdict == "hang" else 1
         # A smaller case has other data, and may lack by chance the values that the fault needs.
@@ -79,7 +85,7 @@ class Examination:
         )
         files, script, verdict = {}, "", "none: the source of the target function cannot be had"
         if target or not finding.target:
-            script = reproducer.script(finding.case, finding.outcome, info.environment, target)
+            script = reproducer.script(worker.bound(finding.case), finding.outcome, info.environment, target)
             status, output = worker.run_script(script, 120 + finding.outcome.trace.timeout)
             verdict = "verified"
             if not reproducer.fails_alike(finding.outcome, status, output):

@@ -184,7 +184,11 @@ class Identity:
         if not worker.info().provided:  # The file of a whole program has run, and cannot be left out again.
             return False
         both = failure.outcome, self._run(worker, failure.case, True)
-        return len({(each.verdict, each.symptom, each.mismatch and each.mismatch.digest) for each in both}) == 1
+        # Garbage differs from one call to the next.
+        garbage = all(each.mismatch for each in both) and any(
+            each.mismatch and each.mismatch.varies for each in both[1:]
+        )
+        return garbage or len({(x.verdict, x.symptom, x.mismatch and x.mismatch.digest) for x in both}) == 1
 
     def _run(self, worker: Worker, case: Case, plain: bool) -> Outcome:
         if (case, plain) not in self._outcomes:

@@ -1,0 +1,1 @@
+"""A user's kernel, judged against its author's own reference."""

@@ -1,0 +1,133 @@
+"""Reads a signature from what a kernel file declares."""
+
+import contextlib
+import dataclasses
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, get_args, get_origin
+
+from opsuite.errors import InputError, require
+from opsuite.ops.kernel.expressions import value_of
+from opsuite.ops.kernel.signature import Argument, Limits, Named, Signature, is_literal, numbers_in
+from opsuite.program import records
+
+Place = Callable[[str], str]
+"""From a declared name to the file and the line that bind it."""
+_MAX_ITEMS = 64
+
+
+def signature_of(file: Any, place: Place) -> Signature:
+    """`file` has `kernel` and `reference`. Raises `InputError`, with the place of the declaration at fault."""
+
+    @contextlib.contextmanager
+    def reading(name: str, kind: Any, default: Any) -> Iterator[Any]:
+        try:
+            value = default if getattr(file, name, None) is None else getattr(file, name)
+            noun = {Mapping: "a dict", int: "a whole number", list | tuple: "a list"}.get(kind, "a function")
+            require(isinstance(value, kind), f"it must be {noun}, not {value!r:.60}")
+            yield value
+        except InputError as error:
+            raise InputError(f"{place(name)}: {name}: {error}") from None
+
+    with reading("OPTIONS", Mapping, {}) as given:
+        signature = _with_options(given)
+    with reading("ARGS", Mapping, _annotated(file.reference) or _annotated(file.kernel)) as given:
+        require(0 < len(given) <= _MAX_ITEMS, 'it must give each argument a shape, as in {"x": "m k", "w": "k n"}')
+        signature = dataclasses.replace(signature, arguments=tuple(_argument(*item) for item in given.items()))
+        for expression in (x for argument in signature.arguments for x in argument.expressions):
+            value_of(expression, _some_values(signature))
+    with reading("DOMAIN", Mapping, {}) as given:
+        signature = _with_limits(signature, given.get("sizes", {}), given.get("multiple", 1))
+    with reading("GRADIENTS", list | tuple, ()) as given:
+        floats = [argument.name for argument in signature.arguments if not argument.extent]
+        for name in given:
+            require(name in floats, f"{name!r:.40} must be one of {', '.join(floats)}")
+        signature = dataclasses.replace(signature, gradients=tuple(given))
+    with reading("OPERAND_BITS", int, 0) as given:
+        require(given == 0 or 2 <= given <= 53, f"{given} must be from 2 to 53")
+    for name, options in (("reference", {}), ("kernel", signature.simplest_options)):
+        with reading(name, Callable, None) as function:
+            _check_call(function, [argument.name for argument in signature.arguments], options)
+    return dataclasses.replace(signature, operand_bits=given or None)
+
+
+def _with_options(given: Mapping[str, Any]) -> Signature:
+    options, objects = {}, []
+    for name, values in given.items():
+        require(isinstance(values, list | tuple | range) and values, f"{name!r:.40} must have a list of values")
+        require(len(values) <= _MAX_ITEMS, f"{name!r:.40} has more than {_MAX_ITEMS} values")
+        options[name] = tuple(values)
+        if not all(map(is_literal, values)):
+            objects.append(name)
+            words = list(map(_word, values))
+            options[name] = tuple(word if words.count(word) == 1 else f"{word}-{i}" for i, word in enumerate(words))
+    return Signature(options=Named(options), objects=tuple(objects))
+
+
+def _word(value: Any) -> str:
+    text = getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))
+    return "-".join(re.findall(r"\w+", text, re.ASCII))[:60]
+
+
+def _annotated(function: Any) -> dict[str, Any]:
+    """Shapes from annotations such as jaxtyping's `Float[Array, "m k"]`, or `Annotated[Array, "m k"]`."""
+    found: dict[str, Any] = {}
+    with contextlib.suppress(TypeError, ValueError, NameError, SyntaxError):
+        for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+            if get_origin(hint := parameter.annotation) is Annotated:
+                found[name] = get_args(hint)[-1]
+            elif hasattr(hint, "dim_str"):
+                dtypes = hint.dtypes if isinstance(hint.dtypes, list | tuple) else ()
+                found[name] = {"shape": hint.dim_str} | ({"dtype": dtypes[0]} if len(dtypes) == 1 else {})
+    return found
+
+
+def _argument(name: str, given: Any) -> Argument:
+    fields = dict(given) if isinstance(given, Mapping) else {"shape": given}
+    if isinstance(fields.get("shape"), list | tuple):
+        fields["shape"] = " ".join(map(str, fields["shape"]))
+    if "dtype" in fields:
+        fields["dtype"] = getattr(fields["dtype"], "__name__", str(fields["dtype"]))
+    fields |= {key: str(fields[key]) for key in ("partitions", "indexes", "lengths") if type(fields.get(key)) is int}
+    return _decoded(Argument, name, fields)
+
+
+def _decoded(record: type[Any], name: str, fields: dict[str, Any]) -> Any:
+    try:
+        return records.decode_record(record, fields | {"name": name}, "it")
+    except InputError as error:
+        raise InputError(f"{name!r:.40}: {str(error).replace('it.', '').replace('are name, ', 'are ')}") from None
+
+
+def _some_values(signature: Signature) -> dict[str, int]:
+    return dict.fromkeys(signature.sizes, 720) | numbers_in(signature.simplest_options)
+
+
+def _with_limits(signature: Signature, given: Any, multiple: Any) -> Signature:
+    require(isinstance(given, Mapping), f'"sizes" must be a dict, not {given!r:.60}')
+    for name in given:
+        require(name in signature.sizes, f"{name!r:.40} must be one of the sizes {', '.join(signature.sizes)}")
+    every = []
+    for name in signature.sizes:
+        fields = given.get(name, {})
+        if not isinstance(fields, Mapping):
+            fields = {"values": fields if isinstance(fields, list | tuple | range) else [fields]}
+        written = {
+            k: str(v) if type(v) is int else list(v) if isinstance(v, tuple | range) else v for k, v in fields.items()
+        }
+        limits = _decoded(Limits, name, {"multiple": str(multiple)} | written)
+        every += [limits] * (limits != Limits(name))
+    signature = dataclasses.replace(signature, limits=tuple(every))
+    signature.nearest({}, signature.simplest_options)
+    return signature
+
+
+def _check_call(function: Any, arguments: list[str], options: Mapping[str, Any]) -> None:
+    try:
+        inspect.signature(function).bind(*arguments, **options)
+    except TypeError as error:
+        call = ", ".join([*arguments, *(f"{name}=..." for name in options)])
+        raise InputError(f"it cannot be called with ({call}): {error}") from None
+    except ValueError:  # It has no signature to inspect.
+        pass

@@ -1,0 +1,80 @@
+"""The call of a kernel, as one step."""
+
+import dataclasses
+import math
+
+from opsuite.program.block import Block
+from opsuite.program.enclosure import Enclosure
+from opsuite.program.evaluation import Site
+from opsuite.program.graph import Node, Program
+from opsuite.program.step import Composite, Step
+from opsuite.program.types import Type
+from opsuite.steps import transforms
+
+
+@dataclasses.dataclass(frozen=True)
+class Reference:
+    """A kernel's reference at some sizes, as steps."""
+
+    steps: Block
+    bare: bool = True
+    """Whether it returns one array, and no tuple or dict."""
+    differentiated: bool = False
+    """Whether the steps are JAX's gradient of it. They then take a cotangent for each float result."""
+
+    def program(self, gradient: int | None) -> Program:
+        """With `gradient`, the cotangents follow the arguments."""
+        if gradient is None or self.differentiated:
+            return self.steps.program
+        program = self.steps.program.copy()
+        program.outputs = [node for node in program.outputs if node.type.inexact]
+        return transforms.vjp(program, list(program.inputs)[gradient], [f"g{i}" for i in range(len(program.outputs))])
+
+
+@dataclasses.dataclass(frozen=True)
+class UnreadCall(Step):
+    """Only a worker can read the reference. Until it has, a scalar stands for the results."""
+
+    dtype: str
+    sizes: tuple[int, ...]
+
+    def infer(self, *operands: Type) -> Type:
+        return Type((), self.dtype)
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        raise NotImplementedError("the reference has not been read")
+
+    def call(self, *operands: str) -> str:
+        raise NotImplementedError("the reference has not been read")
+
+    def work(self, result: Type, *operands: Type) -> int:
+        return math.prod(self.sizes)
+
+
+@dataclasses.dataclass(frozen=True)
+class KernelCall(Composite):
+    """JAX is given the kernel, and the oracle the reference."""
+
+    reference: Program
+    bare: bool
+    arguments: int
+    keywords: tuple[str, ...]
+    gradient: int | None
+
+    def infer(self, *operands: Type) -> Type | tuple[Type, ...]:
+        types = tuple(node.type for node in self.reference.outputs)
+        return types if types[1:] else types[0]
+
+    def expand(self, program: Program, *operands: Node) -> list[Node]:
+        return program.call(self.reference, *operands)
+
+    def call(self, *operands: str) -> str:
+        arguments, cotangents = list(operands[: self.arguments]), operands[self.arguments :]
+        if self.gradient is None:
+            source = f"target.kernel({', '.join([*arguments, *self.keywords])})"
+            return source if self.bare else f"jax.tree.leaves({source})" + "[0]" * (len(self.reference.outputs) == 1)
+        at, arguments[self.gradient] = arguments[self.gradient], "varying"
+        source, given = f"target.kernel({', '.join([*arguments, *self.keywords])})", ", ".join(cotangents)
+        if not self.bare:
+            source = f"[y for y in jax.tree.leaves({source}) if jnp.issubdtype(y.dtype, jnp.inexact)]"
+        return f"jax.vjp(lambda varying: {source}, {at})[1]({given if self.bare else f'[{given}]'})[0]"

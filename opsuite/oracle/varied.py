@@ -1,0 +1,78 @@
+"""Fills for a user's kernel, whose reference says nothing of what its arguments are for.
+
+docs/kernel-authors.md says what each catches. Each gives the recipes of some inputs, and the most telling come first.
+"""
+
+import dataclasses
+import itertools
+import math
+
+from opsuite.oracle.data import Recipe
+from opsuite.oracle.roles import Lengths, Mask
+from opsuite.oracle.tailored import Tailored
+from opsuite.program.dtypes import DTYPES, Format
+from opsuite.program.graph import Program
+from opsuite.program.types import Input
+
+# So few terms in a sum keep each well above the rounding of bfloat16.
+_TERMS = 4
+# Powers of two. The squares of the smallest vanish beside any epsilon, and the exponential of the largest overflows.
+_SCALES = {"small": -10, "large": 6, "tiny": -20, "fractions": -4, "several units": 2}
+_LARGEST_OFFSET = 12
+
+
+def varied_fills(program: Program, seed: int) -> Tailored:
+    seeds = itertools.count((seed + 1) * 1000 + 500)
+    free = [spec for spec in program.inputs.values() if not spec.constant]
+    data = [spec for spec in free if not spec.role]
+    floats = [spec for spec in data if spec.type.kind == "float" and DTYPES[spec.type.dtype].bits >= 16]
+    terms = max(node.work // max(node.type.size, 1) for node in program.nodes)
+    turns = floats[seed % max(1, len(floats)) :] + floats[: seed % max(1, len(floats))]
+
+    def steering(turn: int) -> dict[str, Recipe]:
+        """Lengths and masks: at their widest, in whole tiles, and anywhere."""
+        lengths = Lengths(next(seeds), (2**31, 1, 1)[turn % 3], 0)
+        mask = Mask(next(seeds), (1, 1, 3)[turn % 3], (8, 2, 4)[turn % 3], block=8 if turn % 3 == 1 else 1)
+        by_role = {"length": lengths, "mask": mask}
+        return {spec.name: by_role[spec.role.kind] for spec in free if spec.role and spec.role.kind in by_role}
+
+    def sparse(spec: Input) -> dict[str, Recipe]:
+        recipe = Recipe(next(seeds), 1, 1, spec.type.kind != "uint", period=math.ceil(terms / _TERMS) or 1)
+        return {spec.name: dataclasses.replace(recipe, phase=recipe.last_phase(spec))}
+
+    def scaled(exponent: int) -> dict[str, Recipe]:
+        return {spec.name: _scaled(spec, next(seeds), exponent) for spec in floats}
+
+    def each_alone() -> Tailored:
+        for turn, spec in enumerate(turns):
+            others = [other for other in data if other is not spec]
+            positive = {other.name: Recipe(next(seeds), 1, 3) for other in floats}
+            yield "offset", scaled(0) | {spec.name: _offset(spec, next(seeds), 1)}
+            yield "sparse", sparse(spec) | steering(turn)
+            if others:
+                yield "zeros", sparse(others[-1]) | {spec.name: Recipe(0, 0, 1)} | steering(turn + 1)
+            yield "negative offset", positive | {spec.name: _offset(spec, next(seeds), -1)}
+            if others:
+                yield "unequal scales", scaled(0) | {spec.name: _scaled(spec, next(seeds), (-10, 6)[(seed + turn) % 2])}
+
+    together = ((name, scaled(exponent)) for name, exponent in _SCALES.items() if floats)
+    for fills in itertools.zip_longest(together, each_alone()):
+        yield from filter(None, fills)
+
+
+def _format(spec: Input) -> Format:
+    format = DTYPES[spec.type.dtype].format
+    assert format
+    return format
+
+
+def _scaled(spec: Input, seed: int, exponent: int) -> Recipe:
+    """Every mantissa bit in use, from a quarter of the power of two to twice it."""
+    format = _format(spec)
+    half, exponent = 1 << min(format.digits, 24) - 1, max(exponent, round(math.log2(format.tiny)) + 2)
+    return Recipe(seed, half, half, True, 2.0**exponent / half, 3)
+
+
+def _offset(spec: Input, seed: int, sign: int) -> Recipe:
+    """Integers that differ by little, and lie far from zero."""
+    return Recipe(seed, sign * 2 ** min(_format(spec).digits - 1, _LARGEST_OFFSET) - 3, 7)
