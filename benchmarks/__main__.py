@@ -15,8 +15,10 @@ from benchmarks import (
     large,
     lowerings,
     memory,
+    mistakes,
     modules,
     pinpoint,
+    right_kernels,
     shrinking,
     speed,
     startup,
@@ -35,6 +37,8 @@ SECTIONS = {
         shrinking,
         accepted,
         hiding,
+        mistakes,
+        right_kernels,
         pinpoint,
         modules,
         harnesses,
@@ -60,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
-        epilog="sections:\n" + "\n".join(f"  {n:11} {m.__doc__.splitlines()[0]}" for n, m in SECTIONS.items()),
+        epilog="sections:\n" + "\n".join(f"  {n:13} {m.__doc__.splitlines()[0]}" for n, m in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -73,12 +77,12 @@ def _parser() -> argparse.ArgumentParser:
         "--time",
         type=_positive,
         metavar="SECONDS",
-        help="of one search (60; lowerings 120), speed run (10), or session for accepted (30), waste and memory (120)",
+        help="of one search (60; lowerings 120, mistakes 40), speed run (10), "
+        "or session for accepted (30), waste and memory (120)",
     )
-    add(
-        "--cases", type=_positive, default=5000, metavar="N", help="drawn for coverage, and to score a condition (5000)"
-    )
-    add = parser.add_argument_group("faults, lowerings and shrinking").add_argument
+    drawn = "drawn for coverage and to score a condition (5000), or run on each right kernel (2000)"
+    add("--cases", type=_positive, metavar="N", help=drawn)
+    add = parser.add_argument_group("faults, lowerings, shrinking and the kernels").add_argument
     add("--only", default="", metavar="REGEX", help="the planted faults whose names match")
     add("--seeds", type=_positive, default=1, metavar="N", help="searches for each fault (1)")
     add("--parallel", type=_positive, default=1, metavar="N", help="searches at once (1)")

@@ -21,12 +21,13 @@ def _reached(count: int, **options) -> dict:
 
 
 def run(args: argparse.Namespace) -> dict:
-    results = {"opsuite": _reached(args.cases), "unguided": _reached(args.cases, rivals=1)}
+    count = args.cases or 5000
+    results = {"opsuite": _reached(count), "unguided": _reached(count, rivals=1)}
     rows = [
         [label, *(f"{r['checked']} of {r['total']} ({r['checked'] / r['total']:.1%})" for r in map(result.get, _KINDS))]
         for label, result in results.items()
     ]
-    table.show([f"first {args.cases} cases", *_KINDS], rows)
+    table.show([f"first {count} cases", *_KINDS], rows)
     if missed := [item for kind in _KINDS for item in results["opsuite"][kind]["never_reached"]]:
         print(f"Never reached: {'; '.join(missed[:_NAMED])}{'; and more' * (len(missed) > _NAMED)}")
     return results

@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> dict:
         return {"runs": []}
     for run in runs:
         conditions = Condition(run["condition"]), catalogue.needs(run["name"])
-        run["agreement"] = agreement(*conditions, Case.from_json(run["case"]), args.cases)
+        run["agreement"] = agreement(*conditions, Case.from_json(run["case"]), args.cases or 5000)
     columns = {
         "seconds": "seconds",
         "elements found": "elements_before",

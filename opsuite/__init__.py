@@ -24,13 +24,17 @@ if TYPE_CHECKING:
     from opsuite.steps.window import Window
     from opsuite.suites.base import TestCase, named_cases
     from opsuite.suites.checking import check
-    from opsuite.suites.failures import Fault
+    from opsuite.suites.comparing import assert_close, fills
+    from opsuite.suites.failures import Crash, Error, Fault, Hang, WrongResult
     from opsuite.suites.functions import check_function
+    from opsuite.suites.kernels import kernel_test
 
 # Names are imported on first use: workers have no Hypothesis or absl, and `--help` should not wait for JAX.
 _MODULES = {
     "suites.checking": ("check",),
     "suites.functions": ("check_function",),
+    "suites.kernels": ("kernel_test",),
+    "suites.comparing": ("fills", "assert_close"),
     "suites.base": ("TestCase", "named_cases"),
     "formats.jax_function": ("cases_from",),
     "cases.case": ("Case",),
@@ -38,16 +42,17 @@ _MODULES = {
     "cases.context": ("Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform"),
     "steps.window": ("Window",),
     "ops.gemm.storage": ("Matrix",),
-    "suites.failures": ("Fault",),
+    "suites.failures": ("Fault", "WrongResult", "Error", "Crash", "Hang"),
     "errors": ("CannotRun", "CaseError", "InputError"),
 }
 # fmt: off
 __all__ = [
-    "check", "check_function", "TestCase", "named_cases", "cases_from", "Case", "Domain",
+    "check", "check_function", "kernel_test", "fills", "assert_close",
+    "TestCase", "named_cases", "cases_from", "Case", "Domain",
     "Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform",
     "Conv", "Window", "Dot", "Expand", "Gemm", "Matrix", "Depthwise", "ImageFilter", "TiledExpand",
     "RaggedDot", "ScaledDot", "Attention", "Pool",
-    "Fault", "CannotRun", "CaseError", "InputError",
+    "Fault", "WrongResult", "Error", "Crash", "Hang", "CannotRun", "CaseError", "InputError",
 ]
 # fmt: on
 

@@ -1,11 +1,12 @@
-"""Hypothesis strategies for cases: `cases`, and `<operator>_cases` for each operator. Import `opsuite.strategies`."""
+"""Hypothesis strategies for cases, geometries, sizes and partitions. Import `opsuite.strategies`."""
 
 from collections.abc import Callable
 from typing import Any
 
 from opsuite.ops import BUILT_IN
 
-__all__ = ["cases", *(f"{op}_cases" for op in BUILT_IN)]
+_PLAIN = ["cases", "geometries", "sizes", "partitions"]
+__all__ = [*_PLAIN, *(f"{op}_cases" for op in BUILT_IN)]
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
@@ -13,7 +14,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from opsuite.strategies import public  # A session draws without Hypothesis, and need not wait for it.
 
-    return public.cases if name == "cases" else public.cases_of(name.removesuffix("_cases"))
+    return getattr(public, name) if name in _PLAIN else public.cases_of(name.removesuffix("_cases"))
 
 
 def __dir__() -> list[str]:

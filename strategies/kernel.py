@@ -34,12 +34,12 @@ def draw(sketch: Sketch) -> Case:
         drawn = sketch.size()
         return allowed[min(drawn, len(allowed)) - 1] if drawn < 8 else drawn
 
-    wanted = {name: choices.together(lambda name=name: sketch.clamp(size(name))) for name in signature.sizes}  # type: ignore[misc]
+    wanted = {name: sketch.clamp(choices.shrinkable(size(name))) for name in signature.sizes}
     if len(wanted) > 1 and choices.chance(15):  # Two axes can be mixed up only where their sizes are equal.
         first, second, *_ = choices.shuffled(list(wanted))
         wanted[first] = wanted[second]
     # A kernel is at fault only past its own tiles, so it gets room for a few along each of three axes.
-    room = max((3 * max(tiles, default=1)) ** 2 * 16, 8 * math.prod(least.values()))
+    room = max((3 * max(tiles, default=1)) ** 2 * 16, 32 * math.prod(least.values()))
     while True:
         geometry = Kernel(sizes_=signature.nearest(wanted, options), options=options, signature=signature)
         work, wanted = math.prod(geometry.sizes()), dict(geometry.sizes_)

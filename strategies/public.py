@@ -5,14 +5,20 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import hypothesis
+import numpy as np
 from hypothesis import strategies as st
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.errors import InputError
+from opsuite.errors import InputError, at_least
+from opsuite.ops.base import Geometry
 from opsuite.program.choices import Choices
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
+
+# Each size has a cap, which is seldom in force when it is drawn. Shrinking lowers the cap, and the size with it.
+_CAPS, _SELDOM = 1100, 30
 
 
 @functools.cache
@@ -44,10 +50,44 @@ def cases(domain: Domain | None = None, **limits: Any) -> st.SearchStrategy[Case
 
     @st.composite
     def drawn(draw: st.DrawFn) -> Case | None:
-        choices = Choices(lambda low, high: draw(_between(low, high)), lambda piece: draw(_as_one_piece(piece)))
-        return draw_case(choices, within, bounds)
+        def shrinkable(size: int) -> int:
+            cap = draw(_between(1, _CAPS * _SELDOM))
+            return min(size, cap) if cap <= _CAPS else size
+
+        def together(piece: Callable[[], Any]) -> Any:
+            return draw(_as_one_piece(piece))
+
+        case = draw_case(Choices(lambda low, high: draw(_between(low, high)), together, shrinkable), within, bounds)
+        if case and hypothesis.currently_in_test_context():
+            for corner in (*case.corners, *case.geometry.corners()):
+                hypothesis.event(f"{case.op}: {corner}")
+        return case
 
     return drawn().filter(lambda case: case is not None)  # type: ignore[return-value]
+
+
+def geometries(op: str, **limits: Any) -> st.SearchStrategy[Geometry]:
+    """The geometries of one operator, such as `Dot` for `"dot"`, with no dtype and no context. See `cases`."""
+    return cases(ops=[op], contexts=[], **limits).map(lambda case: case.geometry)
+
+
+def sizes(tile: int, *, max_tiles: int = 4, multiple: int = 1) -> st.SearchStrategy[int]:
+    """Sizes from 1 to just past `max_tiles` tiles, most often at a tile's edge or beside it. They shrink by value."""
+    at_least(1, tile=tile, max_tiles=max_tiles, multiple=multiple)
+    every = range(multiple, max_tiles * tile + multiple + 1, multiple)
+    edges = {size for size in every if min(size % tile, -size % tile) <= multiple}
+    # One table in rising order, so that a smaller choice is a smaller size.
+    repeats = max(1, 3 * len(every) // max(1, len(edges)))
+    return st.sampled_from([size for size in every for _ in range(repeats if size in edges else 1)])
+
+
+def partitions(total: int, groups: int, *, tile: int = 8) -> st.SearchStrategy[np.ndarray]:
+    """The int32 sizes of `groups` groups that sum to `total`. Some are empty, and many end near a tile's edge."""
+    at_least(0, total=total)
+    at_least(1, groups=groups, tile=tile)
+    beside = st.builds(lambda count, past: count * tile + past, st.integers(0, total // tile), st.integers(-1, 1))
+    ends = st.lists(st.integers(0, total) | beside | st.just(total), min_size=groups - 1, max_size=groups - 1)
+    return ends.map(lambda ends: np.diff([0, *np.sort(np.clip(ends, 0, total)), total]).astype(np.int32))
 
 
 def cases_of(op: str) -> Callable[..., st.SearchStrategy[Case]]:

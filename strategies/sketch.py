@@ -14,6 +14,7 @@ from opsuite.strategies.bounds import Bounds
 T = TypeVar("T")
 
 _TILES = {8: 6, 16: 6, 32: 6, 64: 5, 128: 5, 256: 3, 512: 2, 1024: 2}
+_LONG = 32769, 4097, 32768, 65537, 40000, 8193, 16385
 _DTYPE_WEIGHTS = {"float32": 44, "int32": 10, "bfloat16": 22, "float16": 16, "float64": 9, "complex64": 10}
 _DTYPE_WEIGHTS |= {"complex128": 3, "int8": 14, "int16": 3, "int64": 4, "uint8": 6, "uint32": 3, "bool": 5}
 _DTYPE_WEIGHTS |= {"uint16": 2, "uint64": 2, "float8_e4m3fn": 5, "float8_e5m2": 4, "int4": 3, "uint4": 2}
@@ -41,6 +42,9 @@ class Sketch:
 
     def size(self) -> int:
         """Mostly tiny, often next to a tile's width."""
+        return self.clamp(self.choices.shrinkable(self._size()))
+
+    def _size(self) -> int:
         choices, multiple = self.choices, self.domain.multiple
         if multiple > 1:
             return self.clamp(multiple * choices.weighted({1: 5, 2: 4, 3: 3, 4: 2, 5: 1, 8: 1}))
@@ -128,7 +132,7 @@ class Sketch:
         sizes, long = list(sizes), None
         if self.scale == "long" and sizes:
             long = self.choices.integer(0, len(sizes) - 1)
-            sizes[long] = self.clamp(self.choices.pick((32769, 4097, 32768, 65537, 40000, 8193, 16385)))
+            sizes[long] = self.clamp(self.choices.shrinkable(self.choices.pick(_LONG)))
         # Cut first what is in excess of a tile, so that the corner at the tile's edge survives.
         floors = [8 if self.scale in ("wide", "huge") else 3, 1]
         while not self.affordable(*cost(result := build(sizes))):

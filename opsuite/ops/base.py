@@ -66,9 +66,13 @@ class Geometry(abc.ABC):
     def features(self) -> Features:
         return evaluated(self.operator.features, self)
 
+    def corners(self) -> list[str]:
+        """In words, those that it reaches and that its operator cannot name."""
+        return []
+
     def traits(self) -> list[str]:
         """What a search should vary, besides its operator's corners."""
-        return []
+        return self.corners()
 
     def liberties(self, reference: Program) -> Liberties | None:
         """What the code under test may do, beyond what a compiler may."""

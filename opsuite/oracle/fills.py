@@ -70,6 +70,10 @@ class Fill:
         return tuple(sorted(found))
 
 
+def is_tight(x: Enclosure) -> np.ndarray:
+    return np.ones(x.value.shape, bool) if x.error is None else x.error <= np.maximum(abs(x.value) * _LOOSE, 1e-30)
+
+
 class _Seen:
     """What the fills so far have pinned down of one result."""
 
@@ -79,7 +83,7 @@ class _Seen:
         self._varied = False
 
     def add(self, x: Enclosure) -> None:
-        tight = np.ones(x.value.shape, bool) if x.error is None else x.error <= np.maximum(abs(x.value) * _LOOSE, 1e-30)
+        tight = is_tight(x)
         self._tight, self._nonzero = self._tight | tight, self._nonzero | tight & (x.value != 0)
         self._first = x.value if self._first is None else self._first
         self._varied = self._varied or bool((tight & (x.value != self._first) & (x.value == x.value)).any())
@@ -157,12 +161,15 @@ class Fills:
 
     def _all_makers(self) -> Iterator[Callable[[], Fill | None]]:
         if len(self._given) > len(self._fixed):
-            yield lambda: self._fill("given", self.small(3) | self._given)
+            yield self.on_given
         if self._is_deep:
             # No data keeps so many steps exact, and each try costs a walk through all of them.
             yield from [lambda: self._fill("random", self._full(3, 4, 3))] * (len(self._given) == len(self._fixed))
         else:
             yield from self._makers()
+
+    def on_given(self) -> Fill:
+        return self._fill("given", self.small(3) | self._given)
 
     def _makers(self) -> list[Callable[[], Fill | None]]:
         first, masks = self._exact()

@@ -3,11 +3,12 @@
 docs/kernel-authors.md says what each catches. Each gives the recipes of some inputs, and the most telling come first.
 """
 
+import collections
 import dataclasses
 import itertools
 import math
 
-from opsuite.oracle.data import Recipe
+from opsuite.oracle.data import Recipe, Spoilt
 from opsuite.oracle.roles import Lengths, Mask
 from opsuite.oracle.tailored import Tailored
 from opsuite.program.dtypes import DTYPES, Format
@@ -27,7 +28,8 @@ def varied_fills(program: Program, seed: int) -> Tailored:
     data = [spec for spec in free if not spec.role]
     floats = [spec for spec in data if spec.type.kind == "float" and DTYPES[spec.type.dtype].bits >= 16]
     terms = max(node.work // max(node.type.size, 1) for node in program.nodes)
-    turns = floats[seed % max(1, len(floats)) :] + floats[: seed % max(1, len(floats))]
+    turns = collections.deque(spec for spec in floats if spec.serves != "cotangent")
+    turns.rotate(seed)
 
     def steering(turn: int) -> dict[str, Recipe]:
         """Lengths and masks: at their widest, in whole tiles, and anywhere."""
@@ -36,28 +38,44 @@ def varied_fills(program: Program, seed: int) -> Tailored:
         by_role = {"length": lengths, "mask": mask}
         return {spec.name: by_role[spec.role.kind] for spec in free if spec.role and spec.role.kind in by_role}
 
-    def sparse(spec: Input) -> dict[str, Recipe]:
-        recipe = Recipe(next(seeds), 1, 1, spec.type.kind != "uint", period=math.ceil(terms / _TERMS) or 1)
+    def sparse(spec: Input, period: float) -> dict[str, Recipe]:
+        recipe = Recipe(next(seeds), 1, 1, spec.type.kind != "uint", period=math.ceil(period) or 1)
         return {spec.name: dataclasses.replace(recipe, phase=recipe.last_phase(spec))}
+
+    def few_cotangents(share: float) -> dict[str, Recipe]:
+        """A gradient is a sum of sums. With about one cotangent in a row, or in all, only one of them is long."""
+        specs = (spec for spec in data if spec.serves == "cotangent")
+        return {
+            k: r for x in specs for k, r in sparse(x, max(x.type.shape[-1:] or [1]) * x.type.size**share / 2).items()
+        }
 
     def scaled(exponent: int) -> dict[str, Recipe]:
         return {spec.name: _scaled(spec, next(seeds), exponent) for spec in floats}
 
     def each_alone() -> Tailored:
         for turn, spec in enumerate(turns):
-            others = [other for other in data if other is not spec]
+            others = [other for other in data if other is not spec and other.serves != "cotangent"]
             positive = {other.name: Recipe(next(seeds), 1, 3) for other in floats}
             yield "offset", scaled(0) | {spec.name: _offset(spec, next(seeds), 1)}
-            yield "sparse", sparse(spec) | steering(turn)
+            yield "sparse", scaled(-1) | sparse(spec, terms / _TERMS) | few_cotangents(0) | steering(turn)
+            yield "outliers", scaled(0) | {spec.name: _with_outliers(spec, next(seeds))}
             if others:
-                yield "zeros", sparse(others[-1]) | {spec.name: Recipe(0, 0, 1)} | steering(turn + 1)
+                zeros = {spec.name: Recipe(0, 0, 1)} | steering(turn + 1)
+                yield "zeros", sparse(others[-1], terms / _TERMS) | few_cotangents(0.25) | zeros
             yield "negative offset", positive | {spec.name: _offset(spec, next(seeds), -1)}
             if others:
                 yield "unequal scales", scaled(0) | {spec.name: _scaled(spec, next(seeds), (-10, 6)[(seed + turn) % 2])}
 
-    together = ((name, scaled(exponent)) for name, exponent in _SCALES.items() if floats)
+    together = ((name, scaled(exponent) | few_cotangents(0.25)) for name, exponent in _SCALES.items() if floats)
     for fills in itertools.zip_longest(together, each_alone()):
         yield from filter(None, fills)
+
+
+class _Outliers(Spoilt):
+    """The last element is among them, since tails break first."""
+
+    def _first(self, spec: Input) -> int:
+        return (spec.type.size - 1) % self.period
 
 
 def _format(spec: Input) -> Format:
@@ -71,6 +89,11 @@ def _scaled(spec: Input, seed: int, exponent: int) -> Recipe:
     format = _format(spec)
     half, exponent = 1 << min(format.digits, 24) - 1, max(exponent, round(math.log2(format.tiny)) + 2)
     return Recipe(seed, half, half, True, 2.0**exponent / half, 3)
+
+
+def _with_outliers(spec: Input, seed: int) -> Recipe:
+    """One element in a few, or in many, is 256 times what it was."""
+    return _Outliers(seed, 0, 0, period=(9, 67)[seed % 2], base=_scaled(spec, seed, 0), value=256.0)
 
 
 def _offset(spec: Input, seed: int, sign: int) -> Recipe:

@@ -15,9 +15,13 @@ T = TypeVar("T")
 
 class Choices:
     def __init__(
-        self, integer: Callable[[int, int], int], together: Callable[[Callable[[], Any]], Any] = operator.call
+        self,
+        integer: Callable[[int, int], int],
+        together: Callable[[Callable[[], Any]], Any] = operator.call,
+        shrinkable: Callable[[int], int] = int,
     ):
-        self._integer, self.together = integer, together
+        """`shrinkable` takes a size that many decisions led to, and gives Hypothesis one that can lower it."""
+        self._integer, self.together, self.shrinkable = integer, together, shrinkable
 
     @classmethod
     def seeded(cls, *seed: object) -> "Choices":

@@ -13,6 +13,8 @@ from opsuite.program.types import Type
 
 # Below this quantum a value is a fraction such as 0.1, which no thinning of the data would make exact.
 _COARSE = 2.0**-8
+# In a kernel's reference, a value beyond this stands for minus infinity in a mask.
+_MASKING = 2.0**29
 
 
 class Endless(Exception):
@@ -104,6 +106,8 @@ class Site:
         """Where `format` may have to round multiples of `quantum` up to `magnitude`, or None if nowhere."""
         limit = min(quantum * 2.0**format.digits, format.largest) if quantum >= format.tiny else 0.0
         largest = float(magnitude.max(initial=0))
+        if self.liberties and largest > _MASKING:  # Other data would not make it any smaller.
+            return magnitude > limit
         if quantum >= _COARSE and limit >= quantum:
             self.walk.load = max(self.walk.load, largest / limit)
         if largest <= limit:

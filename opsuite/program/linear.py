@@ -89,8 +89,8 @@ class Linear(Step):
         else:
             formats = self.promise(at.node, at.walk.device, at.walk.sharded)
             held = [narrowed(at, _as_float(x), formats) if self.is_data(i) else x for i, x in enumerate(operands)]
-            if self.contracts and at.liberties and (bits := at.liberties.operand_bits):
-                held = [x.quantised(bits) if self.is_data(i) else x for i, x in enumerate(held)]
+            if at.liberties:
+                held = [self._in_a_kernel(at, x) if self.is_data(i) else x for i, x in enumerate(held)]
             result = self.rounded(at, formats, held, self._values(at, held))
             result.factors = formats.operands if self.contracts and at.liberties else None
         if at.liberties and self.algebra != "product":
@@ -98,6 +98,13 @@ class Linear(Step):
         if DTYPES[at.dtype].is_exponent:
             result = result.opened(result.value <= result.radius)
         return result.opened(self.unspecified(None, *operands))
+
+    def _in_a_kernel(self, at: Site, x: Enclosure) -> Enclosure:
+        assert at.liberties
+        if self.contracts and at.liberties.operand_bits:
+            x = x.quantised(at.liberties.operand_bits)
+        # No author merges a long sum of long sums into one line of additions.
+        return dataclasses.replace(x, count=None) if at.node.work > 2 * at.type.size else x
 
     def _on(self, operands: Sequence[Enclosure], part: Callable[[Enclosure], np.ndarray]) -> np.ndarray:
         return np.asarray(self.evaluate(*(part(x) if self.is_data(i) else x.numbers for i, x in enumerate(operands))))
@@ -128,9 +135,14 @@ class Linear(Step):
             return None
         if self.algebra != "product":
             return absolute._on(operands, lambda x: x.radius)
+
         # A compiler may work out one factor anew, and otherwise, for each term of the other. A kernel does so once.
-        sizes = (dataclasses.replace(x, summed=None) if at.liberties else x for x in operands)
-        most = [x.magnitude + x.radius if self.is_data(i) else x.numbers for i, x in enumerate(sizes)]
+        # Terms that cancel still leave some error, which marks the result as one that rounds.
+        def size(x: Enclosure) -> np.ndarray:
+            cancels = at.liberties and x.summed is not None and x.finite
+            return abs(x.value) + F32.roundoff * x.magnitude if cancels else x.magnitude
+
+        most = [size(x) + x.radius if self.is_data(i) else x.numbers for i, x in enumerate(operands)]
         error = sum(absolute.evaluate(*most[:i], operands[i].radius, *most[i + 1 :]) for i in doubtful)
         return np.where(np.isnan(error), np.inf, error)
 

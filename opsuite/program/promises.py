@@ -151,6 +151,8 @@ def contraction_promise(
     # Only an algorithm promises an accumulator wider than the result, and devices add up in the result type.
     promised = asked.isupper() and not (asked.startswith("ANY_F8_ANY_F8_ANY") or sharded or cotangent)
     accumulator = summed if promised else narrowest.meet(summed)
+    if device.liberties and cotangent and not sharded:  # A backward pass sums as widely as its forward pass.
+        accumulator = cotangent.meet(summed)
     fp8 = any(dtype.format and dtype.format.digits < BF16.digits for dtype in given) or "F8" in asked
     if fp8 and device.platform != "cpu":
         accumulator = accumulator.meet(_FAST_FP8_SUM)

@@ -10,7 +10,7 @@ from opsuite.program.dtypes import DTYPES
 Shape = tuple[int, ...]
 Axes = tuple[int, ...]
 Baked = Literal["data", "splat", "zero", "identity"]
-Purpose = Literal["query", "key", "value", "bias", "quantised", "ranked"]
+Purpose = Literal["query", "key", "value", "bias", "quantised", "ranked", "cotangent"]
 Spec = tuple[str, ...]
 """A sharding: for each axis of an array, the letters of the mesh axes that split it."""
 MESH_AXES = "ij"

@@ -61,7 +61,9 @@ def _shapes(case: Case, layouts: Sequence[str] = ()) -> Markup:
         drawing = svg(_length(columns) + 2 * _DEPTH + 2, _length(rows) + 2 * _DEPTH + 2, name, block)
         layout = f" {layouts[index]}" if layouts else ""
         figures.append(tag("figure", drawing, tag("figcaption", tag("b", name), layout, tag("br"), _spelled(type))))
-    return tag("div.shapes", figures[:-1], tag("span.arrow", "→"), figures[-1])
+    # Only a kernel's reference says what its results are.
+    result = () if case.geometry.operator.is_users else (tag("span.arrow", "→"), figures[-1])
+    return tag("div.shapes", figures[:-1], result)
 
 
 def _spelled(type: Type) -> str:

@@ -1,10 +1,12 @@
 """Reads a function of plain JAX as steps."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from opsuite.errors import CaseError, InputError, require
 from opsuite.importer import module as importer
@@ -12,10 +14,15 @@ from opsuite.ops.kernel.step import Reference
 from opsuite.program.block import Block
 from opsuite.program.constant import literal
 from opsuite.program.dtypes import DTYPES
-from opsuite.program.graph import Program
+from opsuite.program.enclosure import Enclosure
+from opsuite.program.evaluation import Evaluation
+from opsuite.program.graph import Node, Program
+from opsuite.program.promises import Device
 from opsuite.program.types import Type
 from opsuite.runner.executable import in_64_bit_mode, module_arguments
+from opsuite.steps.functions import Exponential
 from opsuite.steps.opaque import Opaque
+from opsuite.steps.reductions import Reduce
 
 
 def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | None = None) -> Reference:
@@ -32,7 +39,7 @@ def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | No
         if not re.search(r"\b(stop_gradient|custom_[jv][vj]p_call)", str(traced.jaxpr)):
             try:
                 reference.program(gradient)
-                return reference
+                return dataclasses.replace(reference, shifts=_shifts(reference.steps.program))
             except CaseError:
                 pass
 
@@ -44,6 +51,32 @@ def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | No
             return jax.vjp(floats, arrays[gradient])[1](list(arrays[len(types) :]))[0]
 
         return Reference(_steps(_traced(pulled_back, [*types, *cotangents]), [*types, *cotangents]), bare, True)
+
+
+def _shifts(program: Program) -> tuple[int, ...]:
+    """The places of the maxima that can be moved without moving any result."""
+    maxima = [
+        x for x in program.nodes if isinstance(x.step, Reduce) and x.step.combiner == "maximum" and x.type.inexact
+    ]
+    if not maxima or not any(isinstance(node.step, Exponential) for node in program.nodes):
+        return ()
+    random = np.random.default_rng(0)
+    inputs = {
+        x: Enclosure.of(random.normal(size=x.type.shape) if x.type.inexact else np.ones(x.type.shape), x.type.dtype)
+        for x in program.arguments
+    }
+
+    def walk(values: dict[Node, Enclosure]) -> dict[Node, Enclosure]:
+        Evaluation(Device()).extend(program.nodes, values)
+        return values
+
+    def only_shifts(node: Node) -> bool:
+        moved = walk(inputs | {node: dataclasses.replace(plain[node], value=plain[node].value + 0.375)})
+        pairs = [(moved[x].value, plain[x].value) for x in program.outputs]
+        return all(np.isfinite(a).any() and np.allclose(a, b, 1e-9, 1e-12, equal_nan=True) for a, b in pairs)
+
+    plain = walk(dict(inputs))
+    return tuple(program.nodes.index(node) for node in maxima if only_shifts(node))
 
 
 def _traced(function: Callable[..., Any], types: Sequence[Type]) -> Any:

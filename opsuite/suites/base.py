@@ -6,7 +6,6 @@ import inspect
 import os
 import re
 import secrets
-import sys
 import unittest
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -18,10 +17,11 @@ from opsuite import strategies
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.datasets import DATASETS, Dataset
-from opsuite.errors import InputError, printable
+from opsuite.errors import InputError
 from opsuite.formats.base import ReadOptions
 from opsuite.formats.sources import Sources
 from opsuite.strategies.bounds import Bounds
+from opsuite.suites.checker import say
 from opsuite.suites.checkers import checker_for
 from opsuite.suites.checking import check
 from opsuite.suites.running import main, seed, tiers
@@ -66,20 +66,16 @@ def _read(source: Source, wanted: tuple[str, ...]) -> Iterable[Case]:
         cases = source.cases(wanted or ["quick"])
         return [dataclasses.replace(case, label=case.label.removeprefix(f"{source.name}/")) for case in cases]
     if isinstance(source, str | os.PathLike):
-        read = Sources([os.fspath(source)], ReadOptions(tiers=wanted), _warn)
+        read = Sources([os.fspath(source)], ReadOptions(tiers=wanted), say)
         found = list(read)
         for line in read.summary()[1:]:
-            _warn(f"{source}: {line}")
+            say(f"{source}: {line}")
         return found
     found = list(source) if isinstance(source, Iterable) else [source]
     for item in found:
         if not isinstance(item, Case):
             raise InputError(f"a source is a file, a dataset or an iterable of cases; {item!r:.100} is no case")
     return found
-
-
-def _warn(message: str) -> None:
-    print(f"opsuite: {printable(message)}", file=sys.stderr)
 
 
 class _Tests:

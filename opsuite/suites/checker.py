@@ -72,7 +72,7 @@ class Bench(Pool):
 class Checker:
     def __init__(self, args: argparse.Namespace, bench: Bench):
         self.args, self.bench, self.filters = args, bench, domain_from(args)
-        self.ledger = Ledger(database_from(args), bench.use(lambda: bench.info).environment, _say)
+        self.ledger = Ledger(database_from(args), bench.use(lambda: bench.info).environment, say)
         self.counts = Counts()
         self.tallies: dict[str, Tally] = {}
         """The findings that cases showed, known or not."""
@@ -155,10 +155,10 @@ class Checker:
         if excused and not self.ledger.is_known(finding):
             finding = dataclasses.replace(finding, known=Known("another known fault accounts for it"))
         if finding.id not in self.tallies and finding.known and self.ledger.is_known(finding):
-            _say(f"known fault {finding.id}: {finding.known.note}")
+            say(f"known fault {finding.id}: {finding.known.note}")
         tally = self.tallies.setdefault(finding.id, Tally(finding, seconds))
         tally.finding, tally.count = finding, tally.count + 1
 
 
-def _say(line: str) -> None:
+def say(line: str) -> None:
     print(f"opsuite: {printable(line)}", file=sys.stderr)

@@ -13,10 +13,11 @@ from opsuite import options
 from opsuite.database.files import write_json
 from opsuite.errors import InputError
 from opsuite.program.records import Json, encode
+from opsuite.report.terminal import bound_used
 from opsuite.runner.worker import Worker
 from opsuite.session.setup import settings_from
 from opsuite.suites import targets
-from opsuite.suites.checker import Bench, Checker
+from opsuite.suites.checker import Bench, Checker, say
 from opsuite.suites.in_process import InProcess
 
 # A worker holds some 300 MB, so those used least recently are stopped until they are needed again.
@@ -108,6 +109,9 @@ def close() -> None:
     """Ends the workers, and writes the result where `OPSUITE_JSON` asks for it."""
     with _lock:
         try:
+            for checker in _checkers.values():
+                if (share := checker.counts.bound_used) is not None:
+                    say(f"{checker.bench.settings.target_label}: {bound_used(share)}")
             if _checkers:
                 write_json(os.environ.get(options.variable("json")), result())
         finally:

@@ -7,19 +7,46 @@ from collections.abc import Sequence
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding
 from opsuite.errors import printable
+from opsuite.oracle.evidence import Mismatch
 from opsuite.report.findings import command
 from opsuite.report.terminal import labelled
 from opsuite.runner.outcome import Outcome
 from opsuite.triage.bug_report import facts
 from opsuite.triage.ledger import Ledger
 
-_NAMES = {"wrong": "WrongResult", "error": "Error", "crash": "Crash", "hang": "Hang"}
-
 
 class Fault(AssertionError):
     """A case fails, and no known fault accounts for it. `case` is the smallest that shows the same fault."""
 
+    __module__ = "opsuite"
     case: Case
+
+
+class WrongResult(Fault):
+    """Values, a shape or a dtype differ."""
+
+    __module__ = "opsuite"
+
+
+class Error(Fault):
+    """Valid input raises an exception, or invalid input is accepted."""
+
+    __module__ = "opsuite"
+
+
+class Crash(Fault):
+    """The worker died."""
+
+    __module__ = "opsuite"
+
+
+class Hang(Fault):
+    """The worker passed its deadline."""
+
+    __module__ = "opsuite"
+
+
+_BY_VERDICT = {"wrong": WrongResult, "error": Error, "crash": Crash, "hang": Hang}
 
 
 class InternalError(RuntimeError):
@@ -29,7 +56,30 @@ class InternalError(RuntimeError):
 @functools.cache
 def _type_for(verdict: str, symptom: str) -> type[Fault]:
     """Hypothesis tells failures apart by their type and line, and never by their message."""
-    return type(_NAMES[verdict], (Fault,), {"__module__": "opsuite"})
+    base = _BY_VERDICT[verdict]
+    return base if symptom == "wrong values" else type(base.__name__, (base,), {"__module__": "opsuite"})
+
+
+def wrong_result(mismatch: Mismatch, results: int) -> WrongResult:
+    """For a comparison that a user's own property makes."""
+    where = f"in result {mismatch.result}, " * (results > 1) + f"{mismatch.where} ({mismatch.fill} fill)"
+    return WrongResult(f"{mismatch.summary}\n{labelled([('Wrong', where), *_elements(mismatch)], '  ')}")
+
+
+def _elements(mismatch: Mismatch) -> list[tuple[str, str]]:
+    """The first wrong ones, and a picture of those around the first."""
+    rows = [
+        ("" if index else "Elements", f"{list(e.index)}: got {e.actual}, expected {e.expected}" + _within(e.bound))
+        for index, e in enumerate(mismatch.elements)
+    ]
+    if (grid := mismatch.grid) and mismatch.wrong < mismatch.total:
+        rows.append(("Picture", f"x is wrong, from {list(grid.origin)} along axes {list(grid.axes)}"))
+        rows += [("", row) for row in grid.wrong]
+    return rows
+
+
+def _within(bound: float) -> str:
+    return f" within {bound:.2g}" if bound else ""
 
 
 def internal_error(case: Case, outcome: Outcome) -> InternalError:
@@ -49,10 +99,7 @@ def fault(case: Case, findings: Sequence[Finding], ledger: Ledger, args: argpars
 
 def _describe(finding: Finding, ledger: Ledger, args: argparse.Namespace) -> str:
     rows = [row for row in facts(finding) if row[0] != "Symptom" or finding.outcome.verdict != "wrong"]
-    rows += [
-        ("" if index else "Elements", f"{list(element.index)}: got {element.actual}, expected {element.expected}")
-        for index, element in enumerate(finding.outcome.mismatch.elements if finding.outcome.mismatch else ())
-    ]
+    rows += _elements(finding.outcome.mismatch) if finding.outcome.mismatch else []
     if finding.target != ledger.environment.target:
         rows.append(("Note", "jax.lax fails alike, so the fault is not the target's"))
     # These are for copying, and so are never wrapped.

@@ -9,6 +9,7 @@ import sys
 import types
 from typing import Any
 
+from opsuite.ops.kernel.signature import is_literal
 from opsuite.runner.target import FUNCTIONS
 
 
@@ -20,7 +21,13 @@ def source_of(target: Any) -> str | None:
     """Statements that bind `target`, or None where it uses something that has no source, such as an array."""
     writer = _Writer()
     try:
-        if functions := {name: getattr(target, name) for name in FUNCTIONS if hasattr(target, name)}:
+        if hasattr(target, "kernel") and hasattr(target, "reference"):
+            members = f"kernel={writer.expression(target.kernel)}"
+            if not all(
+                is_literal(value) for values in (getattr(target, "OPTIONS", None) or {}).values() for value in values
+            ):
+                members += f", OPTIONS={writer.expression(target.OPTIONS)}"
+        elif functions := {name: getattr(target, name) for name in FUNCTIONS if hasattr(target, name)}:
             members = ", ".join(f"{name}={writer.expression(function)}" for name, function in functions.items())
         elif (name := getattr(target, "__name__", "")) in FUNCTIONS:
             members = f"{name}={writer.expression(target)}"

@@ -1,6 +1,5 @@
 """`check_function`."""
 
-import sys
 import tempfile
 import unittest
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from opsuite.runner.shipped_function import ShippedFunction, reduced
 from opsuite.session.programs import Programs, limits_for
 from opsuite.session.setup import database_from, domain_from, settings_from
 from opsuite.suites import failures, targets
+from opsuite.suites.checker import say
 from opsuite.suites.checkers import parsed
 from opsuite.triage.ledger import Ledger
 
@@ -37,25 +37,21 @@ def check_function(function: Callable[..., Any], /, *args: Any, **overrides: Any
     with tempfile.TemporaryDirectory(prefix="opsuite-") as folder, Pool(settings) as pool:
         path = Path(folder, f"{targets.label(function)}.pickle")
         path.write_bytes(targets.dumps(ShippedFunction.here(function, args), function, reduced))
-        ledger = Ledger(database_from(arguments), pool.info.environment, _say)
+        ledger = Ledger(database_from(arguments), pool.info.environment, say)
         programs = Programs(pool, ledger, arguments.shrink_time, domain=domain_from(arguments))
         programs.run([str(path)])
     for error in programs.unread:
         raise InputError(str(error).replace(str(path), path.stem))
     for line in lines_of(programs.coverages):
-        _say(line.replace(str(path), path.stem))
+        say(line.replace(str(path), path.stem))
     findings, counts = [tally.finding for tally in ledger.tallies.values()], programs.counts
     if new := [finding for finding in findings if not ledger.is_known(finding)]:
         arguments.target = str(path)
         raise failures.fault(new[0].case, new, ledger, arguments)
     for finding in findings:
-        _say(f"known fault {finding.id}: {finding.known and finding.known.note}")
+        say(f"known fault {finding.id}: {finding.known and finding.known.note}")
     for bug in counts.internal.values():
         raise failures.InternalError(printable(f"a bug in opsuite itself; please report it: {bug.summary}\n{bug.log}"))
     for verdict, reasons in counts.reasons.items():
         for reason in reasons:
             raise unittest.SkipTest(printable(f"{verdict}: {reason}"))
-
-
-def _say(line: str) -> None:
-    print(f"opsuite: {printable(line)}", file=sys.stderr)

@@ -23,7 +23,8 @@ from opsuite.triage.trials import Trials
 _SHRINKING_SHARE = 0.7
 # Of the default timeout, for the tries of a hang. A budget would otherwise cover one or two.
 _HANG_PATIENCE = 0.15
-_SEEDS = 8
+# A kernel has many more fills for each seed.
+_SEEDS, _SEEDS_OF_A_KERNEL = 8, 3
 
 
 @dataclasses.dataclass
@@ -44,7 +45,8 @@ class Examination:
         first, trials = finding.outcome, Trials(self.pool, _SHRINKING_SHARE * self.seconds, not finding.target)
         trials.outcomes[finding.case], trials.patience = first, _HANG_PATIENCE if first.verdict == "hang" else 1
         # A smaller case has other data, and may lack by chance the values that the fault needs.
-        trials.seeds = _SEEDS if first.mismatch and first.mismatch.fill != "exact" else 0
+        if first.mismatch and first.mismatch.fill != "exact":
+            trials.seeds = _SEEDS_OF_A_KERNEL if isinstance(kernel, Kernel) else _SEEDS
 
         def is_same(start: Case, variant: Case, outcome: Outcome) -> bool:
             failures = Failure(start, first, finding.target), Failure(variant, outcome, finding.target)

@@ -93,7 +93,7 @@ class Kernel(Geometry):
         require(not options.rhs_dtype and not options.result_dtype, "a kernel declares its other dtypes itself")
         arguments = self.arguments(options.dtype)
         cotangents = self._program.arguments[len(arguments) :] if self._program else []
-        return *arguments, *(Input(f"g0_{index}", node.type) for index, node in enumerate(cotangents))
+        return *arguments, *(Input(f"g0_{i}", x.type, serves="cotangent") for i, x in enumerate(cotangents))
 
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Sequence[Node]:
         if not (self._program and self.reference and (signature := self.signature)):
@@ -118,10 +118,15 @@ class Kernel(Geometry):
     def features(self) -> Features:
         return super().features() | features.of_call(self.sizes_, self.options, self.tiles)
 
-    def traits(self) -> list[str]:
+    def corners(self) -> list[str]:
         own = features.of_call(self.sizes_, self.options, self.tiles)
-        related = [name for name in own if features.relates_to_tile(name)]
-        return [*related, *(f"{name}={value}" for name, value in (*self.options.items(), ("gradient", self.gradient)))]
+        related = filter(None, map(features.named, filter(features.relates_to_tile, own)))
+        return [feature.about.removesuffix(".") for feature in related]
+
+    def traits(self) -> list[str]:
+        # A tile that is no option is likely a power of two as well.
+        classes = {name: ((size - 1).bit_length() // 2, size % 8 == 0) for name, size in self.sizes_.items()}
+        return [*self.corners(), *(f"{name}={x}" for name, x in {**classes, **self.options, "": self.gradient}.items())]
 
     def has_rule(self, transform: str, axes: Mapping[int, int], options: Options) -> bool:
         return transform in ("vmap", "scan")

@@ -10,6 +10,14 @@ from opsuite.program.graph import Node, Program
 from opsuite.program.step import Composite, Step
 from opsuite.program.types import Type
 from opsuite.steps import transforms
+from opsuite.steps.reductions import Reduce
+
+
+class _Shift(Reduce):
+    """A maximum whose derivative cancels, and would only leave open each element that comes near a tie."""
+
+    def cotangent(self, program: Program, node: Node, slot: int, cotangent: Node) -> None:
+        return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,12 +29,16 @@ class Reference:
     """Whether it returns one array, and no tuple or dict."""
     differentiated: bool = False
     """Whether the steps are JAX's gradient of it. They then take a cotangent for each float result."""
+    shifts: tuple[int, ...] = ()
+    """The places, among the nodes, of maxima on which no result depends, such as the one in a softmax."""
 
     def program(self, gradient: int | None) -> Program:
         """With `gradient`, the cotangents follow the arguments."""
         if gradient is None or self.differentiated:
             return self.steps.program
         program = self.steps.program.copy()
+        for place in self.shifts:
+            program.nodes[place].step = _Shift(**vars(program.nodes[place].step))
         program.outputs = [node for node in program.outputs if node.type.inexact]
         return transforms.vjp(program, list(program.inputs)[gradient], [f"g{i}" for i in range(len(program.outputs))])
 
