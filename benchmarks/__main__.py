@@ -12,6 +12,7 @@ from benchmarks import (
     graph_speed,
     harnesses,
     hiding,
+    known,
     large,
     lowerings,
     memory,
@@ -37,6 +38,7 @@ SECTIONS = {
         shrinking,
         accepted,
         hiding,
+        known,
         mistakes,
         right_kernels,
         pinpoint,
@@ -78,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
         type=_positive,
         metavar="SECONDS",
         help="of one search (60; lowerings 120, mistakes 40), speed run (10), "
-        "or session for accepted (30), waste and memory (120)",
+        "or session for accepted (30), waste and memory (120), known (150)",
     )
     drawn = "drawn for coverage and to score a condition (5000), or run on each right kernel (2000)"
     add("--cases", type=_positive, metavar="N", help=drawn)
@@ -94,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("modules, harnesses and training, which also take --only").add_argument
     add("--modules", metavar="DIR", help="StableHLO or HLO files")
     add("--sample", type=_positive, default=4, metavar="N", help="harnesses of each primitive (4)")
-    add = parser.add_argument_group("memory").add_argument
+    add = parser.add_argument_group("memory and known").add_argument
     add("--db", metavar="DIR", help="keep the session's findings here")
     add = parser.add_argument_group("large").add_argument
     add("--divide", type=_positive, default=1, metavar="N", help="divides the sizes, or a convolution's batch (1)")
