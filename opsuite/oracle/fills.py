@@ -185,7 +185,9 @@ class Fills:
             makers.append(self._precise)
             if self._floats and self._contractions and not attention_in(self.program):
                 makers += [self._long_sum, self._random]
-        masks = masks[: max(0, _WORK_BUDGET // (self.program.work + 1) - len(makers))]
+        # A kernel's reference may have loops, and any number of steps for each sum.
+        walked = first.evaluation.cost if self.device.liberties else 0
+        masks = masks[: max(0, _WORK_BUDGET // (self.program.work + _ELEMENT_WORK // 3 * walked + 1) - len(makers))]
         self._partial |= max((recipe.period for recipe in first.recipes.values()), default=1) > 1 + len(masks)
         rules = list(
             enumerate(special_fills(self.program, first.evaluation.singular) if self.special and makers[1:] else ())
@@ -198,12 +200,13 @@ class Fills:
         )
         kept = sorted([*urgent, *others][: max(2, _SPECIAL_BUDGET // cost)], key=lambda rule: rule[0])
         specials = (functools.partial(self._special, salt, *rule) for salt, rule in kept)
-        return [*makers, *masks, *specials, *(self._tailored(first.recipes) if makers[1:] else ())]
+        return [*makers, *masks, *specials, *(self._tailored(first.recipes, walked) if makers[1:] else ())]
 
-    def _tailored(self, exact: Recipes) -> list[Callable[[], Fill]]:
+    def _tailored(self, exact: Recipes, walked: int) -> list[Callable[[], Fill]]:
         """Where a tailored fill says nothing, an input has the data of the exact fill."""
         program = self.program
-        room = _TAILORED_BUDGET // (1 + program.work + _ELEMENT_WORK * sum(node.type.size for node in program.nodes))
+        elements = walked or sum(node.type.size for node in program.nodes)
+        room = _TAILORED_BUDGET // (1 + program.work + _ELEMENT_WORK * elements)
         wanted = list(tailored_fills(program, self.seed))
         if self.device.liberties:
             # A kernel's partitions leave no rows over.

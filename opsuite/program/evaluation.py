@@ -15,6 +15,7 @@ from opsuite.program.types import Type
 _COARSE = 2.0**-8
 # In a kernel's reference, a value beyond this stands for minus infinity in a mask.
 _MASKING = 2.0**29
+_STEP_COST = 2000
 
 
 class Endless(Exception):
@@ -31,6 +32,8 @@ class Evaluation:
         self.results: list[Enclosure] = []
         self.load = 0.0
         """The largest magnitude over what its format holds exactly. Up to 1, sums and products are exact."""
+        self.cost = 0
+        """Of the steps so far, those of each turn of a loop included, counted in elements."""
         self.overflows = self.wraps = False
         self.singular = False
         """Whether a function met a pole or left its domain, where a derivative is anyone's guess."""
@@ -62,6 +65,7 @@ class Evaluation:
             for node in nodes:
                 if node.step and node not in values:
                     results = node.step.enclose(Site(self, node), *(values[operand] for operand in node.operands))
+                    self.cost += _STEP_COST + node.type.size
                     values.update(zip(node.results, [results] if isinstance(results, Enclosure) else results))
 
 

@@ -135,6 +135,8 @@ class Judge:
         elif first := next(each, None):
             arrays, each = first.arrays, itertools.chain([first], each)
         else:
+            if fills.device.liberties:
+                return Outcome("skipped", "the reference loops for too long, or is finite on no data")
             return Outcome("skipped", "on every fill it overflows, has no derivative or does not end")
         executable = self._executable(request)
         try:

@@ -21,6 +21,8 @@ from opsuite.steps.comparisons import Compare, Select
 from opsuite.steps.moves import stacked, unstacked
 
 _MAX_TURNS = 10_000
+# About a second. A kernel's sizes are drawn with no knowledge of the loops in its reference.
+_MOST_FOR_A_KERNEL = 25_000_000
 _MAX_SCAN = 64
 _COUNTER = Type((), "int32")
 
@@ -52,6 +54,8 @@ class While(Step):
                 return state
             before, state = state, at.run(self.body.program, *state)
             if goes_on.doubtful or all(np.array_equal(before[slot].value, state[slot].value) for slot in tested):
+                break
+            if at.liberties and at.walk.cost > _MOST_FOR_A_KERNEL:
                 break
         raise Endless
 
