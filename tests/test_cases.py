@@ -11,14 +11,14 @@ from opsuite.cases.condition import Condition
 from opsuite.cases.context import Constant, Context, Neighbour
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError, InputError
-from opsuite.ops import OPERATORS
+from opsuite.ops import BUILT_IN
 from opsuite.ops.dot.geometry import Dot
 from opsuite.oracle.fills import Fills
 from opsuite.program.promises import Device
 from opsuite.strategies.bounds import Bounds
 from opsuite.triage.neighbourhood import simpler
 
-CASES = drawn(300, ops=list(OPERATORS))
+CASES = drawn(300, ops=list(BUILT_IN))
 
 
 def test_json_and_pickle_round_trip():

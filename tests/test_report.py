@@ -17,7 +17,7 @@ from opsuite.cli.main import main
 from opsuite.database.finding import Finding, Known, Releases
 from opsuite.database.history import Checked, Run
 from opsuite.database.store import Database
-from opsuite.ops import OPERATORS
+from opsuite.ops import BUILT_IN
 from opsuite.program.records import decode
 from opsuite.report import pictures, window_picture
 from opsuite.report.page import page
@@ -93,7 +93,7 @@ def filled(database):
     finding = stored(database, "evil", outcome=Outcome("crash", evil, trace=Trace(evil)), known=Known(evil))
     database.write_report(finding, "repro.py", evil)
     for jax, row in (("0.9.0", {"pass": 3, "wrong": 2}), ("0.12.1", {"pass": 4, "inexact": 1})):
-        verdicts = {op: {"float32": row, "int4": {"unsupported": 2}, "bool": {"pass": 7}} for op in OPERATORS}
+        verdicts = {op: {"float32": row, "int4": {"unsupported": 2}, "bool": {"pass": 7}} for op in BUILT_IN}
         add_run(database, {"verdicts": verdicts, "corners": {"total": 9, "checked": 8}}, environment(jax))
     return database
 
@@ -115,7 +115,7 @@ def test_windows_lie_under_the_places_that_they_read():
 
 
 @pytest.mark.parametrize(
-    "case", [*CASES, *({"op": op, "dtype": "uint8" if op == "image_filter" else "float32"} for op in OPERATORS)]
+    "case", [*CASES, *({"op": op, "dtype": "uint8" if op == "image_filter" else "float32"} for op in BUILT_IN)]
 )
 def test_any_geometry_gets_a_small_picture(case):
     drawn = Parsed(pictures.geometry(Case.from_json(case)))
@@ -133,7 +133,7 @@ def test_elements_are_shown_with_their_place(database):
 def test_the_table_compares_versions_in_their_order(database):
     shown = Parsed(page(filled(database)))
     assert "cpu0.9.0cpu0.12.1" in shown.text and "float32✗ 2/5✓ 5" in shown.text and "int4⊘ 2⊘ 2" in shown.text
-    assert len(shown.having("td", "changed")) == 2 * len(OPERATORS)
+    assert len(shown.having("td", "changed")) == 2 * len(BUILT_IN)
     assert "8 of 9" in shown.text and not database.problems
 
 

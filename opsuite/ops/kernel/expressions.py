@@ -30,10 +30,11 @@ def divisors_of(name: str, expression: str) -> list[str]:
 
 def value_of(expression: str, values: Mapping[str, int]) -> int:
     """Raises `CaseError` for anything but names, whole numbers, brackets, +, -, * and //."""
+    require(len(expression) <= _LONGEST, f"{expression!r:.40} is longer than {_LONGEST} characters")
     for name in names_in(expression):
         require(name in values, f"{name!r:.40} is no size, and no option whose values are whole numbers")
     try:
-        return _parsed(_NAME.sub(lambda name: f"({values[name[0]]})", expression[: _LONGEST + 1]))
+        return _parsed(_NAME.sub(lambda name: f"({values[name[0]]})", expression))
     except (SyntaxError, ValueError, ZeroDivisionError):
         raise CaseError(f"{expression!r:.60} must be made of names, whole numbers, +, -, * and //") from None
 

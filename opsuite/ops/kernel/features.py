@@ -7,7 +7,7 @@ from typing import Any
 from opsuite.program.features import TILES, Feature, Features
 
 _NAME = r"([\w\[\]]+)"
-FAMILIES = (
+_FAMILIES = (
     (rf"size\.{_NAME}\.not_multiple_of\.{_NAME}", "`{1}` does not divide `{0}`.", bool),
     (rf"size\.{_NAME}\.above\.{_NAME}", "`{0}` is more than `{1}`.", bool),
     (rf"size\.{_NAME}\.above_size\.{_NAME}", "`{0}` is more than `{1}`.", bool),
@@ -16,6 +16,8 @@ FAMILIES = (
     (rf"size\.{_NAME}", "`{0}`.", int),
     (rf"option\.{_NAME}", "`{0}`.", str),
 )
+EXAMPLES = ["size.k", "size.k_not_multiple_of_8", "size.k.not_multiple_of.tile", "size.k.above.tile"]
+EXAMPLES += ["size.k.above_size.m", "size.k.unlike.m", "option.tile"]
 
 
 def of_call(sizes: Mapping[str, int], options: Mapping[str, Any], tiles: Mapping[str, int]) -> Features:
@@ -39,7 +41,7 @@ def relates_to_tile(name: str) -> bool:
 
 def named(name: str) -> Feature | None:
     """The feature of such a name. It has no way to be worked out alone."""
-    for pattern, about, type in FAMILIES:
+    for pattern, about, type in _FAMILIES:
         if match := re.fullmatch(pattern, name):
             return Feature(name, about.format(*match.groups()), NotImplementedError, type)
     return None
