@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> dict:
             with session_on(pool, args.shrink_time) as session:
                 session.run(itertools.islice(default_stream(pool.domain, 1), args.cases or _CASES))
             summary = session.summary(None)
-        used = terminal.bound_used(summary.bound_used or 0)
+        used = terminal.bounds(summary.bound_used or 0, 0, 0)[0]
         print(f"{name}: {terminal.verdicts(summary.verdicts)}, {summary.weak} weak; {used}", flush=True)
         for tally in session.ledger.tallies.values():
             print(f"  {tally.finding.case.name}: {tally.finding.outcome.summary}", flush=True)

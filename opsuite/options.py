@@ -66,6 +66,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "lower-only": {**_SWITCH, "help": "export each case for the backend and execute nothing"},
     "fast-compile": {**_SWITCH, "help": "no GPU autotuning and less CPU optimisation"},
     "refusal": {"action": "append", "metavar": "REGEX", "help": "an exception message that means unsupported"},
+    "xfail": {"metavar": "FILE", "help": "expect the failures that this file's rules describe"},
+    "assume": {**_LIST, "metavar": "NAME=VALUE", "help": "judge by other assumptions of the backend, or `strict`"},
     "max-elements": {"type": number(int, 1), "metavar": "N", "help": "skip cases with a larger array"},
     "max-work": {"type": number(int, 1), "metavar": "N", "help": "skip cases with more multiplications"},
     "max-memory": {"type": number(float, 0, True), "metavar": "GB", "help": "kill a worker that uses more"},
@@ -88,7 +90,7 @@ def variable(name: str) -> str:
     return "OPSUITE_" + name.upper().replace("-", "_")
 
 
-def complete(args: argparse.Namespace | None = None) -> argparse.Namespace:
+def complete(args: argparse.Namespace | None = None, shrink_time: float = 30.0) -> argparse.Namespace:
     """Fills in what the command line left unsaid from the environment, and then from the defaults."""
     args, parser = args or argparse.Namespace(), Parser(prog="opsuite fuzz")
     add_arguments(parser)
@@ -107,8 +109,8 @@ def complete(args: argparse.Namespace | None = None) -> argparse.Namespace:
                 raise InputError(f"{variable(name)}: {error}") from None
     args.backend = (args.backend or "cpu").lower()
     args.db = args.db or ".opsuite"
-    args.shrink_time = 30.0 if args.shrink_time is None else args.shrink_time
-    for key in ("dtype", "context", "no_context", "refusal"):
+    args.shrink_time = shrink_time if args.shrink_time is None else args.shrink_time
+    for key in ("dtype", "context", "no_context", "refusal", "assume"):
         setattr(args, key, getattr(args, key) or [])
     return args
 
@@ -145,6 +147,7 @@ def flags(args: argparse.Namespace) -> str:
         "jax": args.jax,
         "db": Path(args.db) != Path(".opsuite") and args.db,
         "outputs": args.outputs,
+        "assume": ",".join(args.assume),
     }
     text = "".join(f" --{name} {shlex.quote(value)}" for name, value in given.items() if value)
     text += "".join(f" --refusal={shlex.quote(pattern)}" for pattern in args.refusal)

@@ -1,9 +1,10 @@
 """Draws the sizes and options of a user's kernel."""
 
+import contextlib
 import math
 
 from opsuite.cases.case import Case
-from opsuite.errors import require
+from opsuite.errors import CaseError, require
 from opsuite.ops.kernel.geometry import Kernel
 from opsuite.ops.kernel.signature import Named, numbers_in
 from opsuite.strategies.sketch import Sketch
@@ -11,6 +12,7 @@ from opsuite.strategies.sketch import Sketch
 _TILE_COUNTS = {1: 8, 2: 6, 3: 3, 4: 1, 5: 1, 9: 1}
 # A smaller option is more likely a count of stages or warps than a tile's width.
 _NARROWEST_TILE = 4
+_ROOMY = 4096
 
 
 def draw(sketch: Sketch) -> Case:
@@ -21,11 +23,16 @@ def draw(sketch: Sketch) -> Case:
     gradient = choices.pick(signature.gradients) if signature.gradients and choices.chance(50) else None
     dtype, numbers = sketch.dtype(stored=True), numbers_in(options)
     tiles = [tile for tile in numbers.values() if tile >= _NARROWEST_TILE]
-    least = signature.nearest({}, options)
+    least = signature.least(options)
+    # A limit may name another size, and must leave room until that is drawn.
+    known = numbers | dict.fromkeys(signature.sizes, _ROOMY)
 
     def size(name: str) -> int:
-        allowed = signature.allowed(name, numbers | dict(least))
-        unit, way = signature.unit(name, numbers | dict(least)), choices.weighted({"any": 3, "tiles": 6, "range": 1})
+        # A multiple of another size is left for `nearest` to round to.
+        unit, allowed = signature.unit(name, numbers | dict(least)), signature.allowed(name, numbers | dict(least))
+        with contextlib.suppress(CaseError):
+            allowed = max(allowed, signature.allowed(name, known), key=len)
+        way = choices.weighted({"any": 3, "tiles": 6, "range": 1})
         if len(allowed) <= 8 or way == "range" and len(allowed) <= 4096:
             return choices.pick(allowed)
         if way == "tiles" and tiles:
@@ -34,7 +41,9 @@ def draw(sketch: Sketch) -> Case:
         drawn = sketch.size()
         return allowed[min(drawn, len(allowed)) - 1] if drawn < 8 else drawn
 
-    wanted = {name: sketch.clamp(choices.shrinkable(size(name))) for name in signature.sizes}
+    wanted = {}
+    for name in signature.sizes:
+        wanted[name] = known[name] = max(least[name], sketch.clamp(choices.shrinkable(size(name))))
     if len(wanted) > 1 and choices.chance(15):  # Two axes can be mixed up only where their sizes are equal.
         first, second, *_ = choices.shuffled(list(wanted))
         wanted[first] = wanted[second]

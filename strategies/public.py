@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.errors import InputError, at_least
+from opsuite.ops import BUILT_IN
 from opsuite.ops.base import Geometry
 from opsuite.program.choices import Choices
 from opsuite.strategies.bounds import Bounds
@@ -47,6 +48,8 @@ def cases(domain: Domain | None = None, **limits: Any) -> st.SearchStrategy[Case
     bounds = Bounds(**{name: limits[name] for name in of_bounds & limits.keys()})
     if not within.ops:
         raise InputError("ops is empty")
+    if not (within.signature or set(within.ops) & set(BUILT_IN)):
+        raise InputError("only `kernel_test` and a kernel file have cases of a kernel")
 
     @st.composite
     def drawn(draw: st.DrawFn) -> Case | None:
@@ -59,7 +62,7 @@ def cases(domain: Domain | None = None, **limits: Any) -> st.SearchStrategy[Case
 
         case = draw_case(Choices(lambda low, high: draw(_between(low, high)), together, shrinkable), within, bounds)
         if case and hypothesis.currently_in_test_context():
-            for corner in (*case.corners, *case.geometry.corners()):
+            for corner in case.corners:
                 hypothesis.event(f"{case.op}: {corner}")
         return case
 

@@ -18,8 +18,8 @@ import pytest
 from opsuite.errors import CannotRun, InputError
 from opsuite.runner.cluster import cluster_pool
 from opsuite.runner.cluster.resources import plan_lanes
-from opsuite.runner.cluster.shipment import target_files
 from opsuite.runner.settings import Settings
+from opsuite.runner.target_files import target_files
 
 ROOT = Path(__file__).parents[1]
 needs_ray = pytest.mark.skipif(

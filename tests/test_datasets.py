@@ -8,7 +8,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.limits import over_limit
 from opsuite.datasets import DATASETS, Dataset, table, values
 from opsuite.errors import InputError
-from opsuite.ops import BUILT_IN
+from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.ops.dot.geometry import Dot
 from opsuite.ops.gemm.types import EX_TYPES, PLAIN_TYPES
 from opsuite.options import TIERS
@@ -69,8 +69,8 @@ def test_mistakes_are_named(mistake, message):
 @pytest.mark.parametrize("op", BUILT_IN)
 def test_each_corner_has_a_quick_case_that_is_in_it(op):
     cases = list(DATASETS[f"{op.replace('_', '-')}-corners"].cases(["quick"]))
-    assert [case.label.split("/")[1] for case in cases] == list(BUILT_IN[op].corners)
-    for corner, case in zip(BUILT_IN[op].corners, cases):
+    assert [case.label.split("/")[1] for case in cases] == list(OPERATORS[op].corners)
+    for corner, case in zip(OPERATORS[op].corners, cases):
         assert case.features.get(corner) is True, corner
 
 

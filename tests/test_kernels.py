@@ -12,7 +12,7 @@ import hypothesis
 import jax
 import jax.numpy as jnp
 import pytest
-from core_tools import ROOT
+from core_tools import ROOT, drawn
 from hypothesis import strategies as st
 
 from benchmarks import kernel_files
@@ -156,6 +156,14 @@ FILE = """\
         ("[8]}", '[8]}\n    DOMAIN = {"sizes": {"K": 8}}', "mine.py:12: DOMAIN: 'K' must be one of the sizes m, k, n"),
         ("[8]}", '[8]}\n    DOMAIN = {"sizes": {"k": {"min": 9, "max": 8}}}', "mine.py:12: DOMAIN: .* leave no size"),
         ("[8]}", '[8]}\n    DOMAIN = {"dtype": []}', "mine.py:12: DOMAIN: a domain is a dict"),
+        (
+            "[8]}",
+            '[8, 99]}\n    DOMAIN = {"sizes": {"k": {"min": "tile", "max": 64}}}',
+            "with tile=99, the limits of k",
+        ),
+        ("[8]}", '[8]}\n    GRADIENT = ["x"]', "mine.py:12: GRADIENT means nothing here; did you mean GRADIENTS"),
+        ("[8]}", "[8]}\n    OPERAND_BITS = 1", "mine.py:12: OPERAND_BITS: 1 must be a number of bits"),
+        ("reference(x, w)", "reference(w, x)", "mine.py:6: reference: it takes x and w in another order"),
         ("def reference", "def other", "it has no `reference`"),
         ("y = x @ w", "y = x @ w.T", r"mine.py:7: the reference fails on \(x: f32\[2,3\], w: f32\[3,4\]\): TypeError"),
         ("y = x @ w", "y = jnp.linalg.inv(x @ x.T)", "mine.py:6: the reference fails on .* cannot evaluate its custom"),
@@ -245,6 +253,51 @@ def test_gradients_follow_the_references_own_rules_and_are_open_at_a_kink(refere
     files = (loaded(kernel=kernel, reference=reference, ARGS={"x": "m m"}) for kernel in (right or reference, wrong))
     outcomes = [judged(file, case_of(gradient="x", m=5)) for file in files]
     assert [(each.verdict, each.weak) for each in outcomes] == [("pass", False), ("wrong", False)]
+
+
+def _attention(q, k, v):
+    return jax.nn.softmax(q @ k.T) @ v
+
+
+def _running_sum(x):
+    return jax.lax.scan(lambda total, row: (total + row,) * 2, x[0] * 0, x)[1]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reference", "right", "wrong"),
+    [
+        (
+            "f32",
+            functools.partial(jax.nn.gelu, approximate=False),
+            lambda x: x * (1 + jax.lax.erf(x / 2**0.5)) / 2,
+            jax.nn.gelu,
+        ),
+        ("f32", jax.nn.sigmoid, lambda x: 0.5 * jnp.tanh(0.5 * x) + 0.5, jax.nn.hard_sigmoid),
+        ("bf16", lambda x: _attention(x, x, x), None, lambda x: _attention(2 * x, x, x)),
+        ("f32", lambda x: (x * 1.1).argmin(0), None, lambda x: x.argmin(0) * 0),
+        ("f32", lambda x: jnp.where(jnp.tri(*x.shape, dtype=bool), x, -jnp.inf), None, lambda x: x),
+        ("f32", _running_sum, lambda x: x.cumsum(0), lambda x: x),
+    ],
+)
+def test_a_reference_as_people_write_it_tells_right_from_wrong(dtype, reference, right, wrong):
+    files = (
+        loaded(kernel=kernel, reference=reference, ARGS={"x": "m d"}, DOMAIN={"dtypes": [dtype]})
+        for kernel in (right or reference, wrong)
+    )
+    case = case_of(dtype, m=210 if reference is _running_sum else 5, d=2)
+    assert [judged(file, case).verdict for file in files] == ["pass", "wrong"]
+
+
+@pytest.mark.parametrize("kernel", [lambda x, w: {"y": x @ w, "more": x}, lambda x, w: {"z": x @ w}])
+def test_other_results_than_the_references_are_a_failure(kernel):
+    assert judged(loaded(kernel=kernel, reference=lambda x, w: {"y": x @ w}), case_of(m=2, k=3, n=4)).failed
+
+
+def test_a_size_whose_limit_is_another_size_takes_all_its_values():
+    file = loaded(DOMAIN={"sizes": {"k": {"max": "m-1"}}})
+    cases = drawn(150, ops=["kernel"], dtypes=["float32"], contexts=[], signature=file.kernel.signature)
+    pairs = [(case.geometry.sizes_["k"], case.geometry.sizes_["m"]) for case in cases]
+    assert all(k < m for k, m in pairs) and sum(1 < k < m - 1 for k, m in pairs) > 20
 
 
 def test_names_and_objects_of_a_file_cannot_disturb_the_script():

@@ -9,6 +9,7 @@ from core_tools import ROOT
 
 LAYERS = [
     "errors",
+    "compilers",
     "program",
     "steps",
     "ops",
@@ -20,6 +21,7 @@ LAYERS = [
     "formats",
     "strategies",
     "runner",
+    "export",
     "database",
     "triage",
     "releases",

@@ -53,14 +53,13 @@ def test_a_kernel_test_fails_with_the_smallest_case_and_a_script():
     assert "Unverified" not in Path(checkers.result()["findings"][0]["reproducer"]).read_text()
 
 
-def test_a_kernel_that_refuses_everything_does_not_pass():
+def test_a_kernel_that_refuses_everything_does_not_pass(monkeypatch):
     def kernel(x, w):
-        raise NotImplementedError
+        raise ValueError("no such tile")
 
-    with pytest.raises(hypothesis.errors.Unsatisfiable):
-        opsuite.kernel_test(
-            kernel, reference, ARGS, domain={"sizes": dict.fromkeys("mkn", 1)}, max_examples=2, in_process=True
-        )()
+    monkeypatch.setattr("opsuite.suites.kernels._MOST_REFUSED", 3)
+    with pytest.raises(opsuite.CannotRun, match="none of 3 cases was checked.*no such tile"):
+        opsuite.kernel_test(kernel, reference, ARGS, in_process=True)()
 
 
 def test_a_bad_declaration_names_the_line_of_the_test():

@@ -86,8 +86,8 @@ class Case:
 
     @property
     def corners(self) -> list[str]:
-        """Those of its operator's that it reaches."""
-        return [corner for corner in self.geometry.operator.corners if self.features.get(corner)]
+        """Those that it reaches."""
+        return [name for name in self.geometry.operator.corners if self.features.get(name)] + self.geometry.corners()
 
     @functools.cached_property
     def id(self) -> str:

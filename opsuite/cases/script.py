@@ -32,11 +32,10 @@ def render(plan: Plan, provided: Collection[str] = (), compiler_options: Mapping
     """`provided` names the functions that the target defines. Compiler options put even an eager case under `jit`."""
     context, sharding = plan.context, plan.context.sharding
     if module := plan.geometry.module:
-        quoted = f"r'''{module}'''" if "'''" not in module and module.replace("\n", "").isprintable() else repr(module)
         shapes, pick = [node.type.shape for node in plan.forward.outputs], "[0]" * (len(plan.forward.outputs) == 1)
         partitions = compiled.partitions_of(module)
         run = f"run = lambda *arrays: compiled(MODULE, {partitions})[1](*arrays, shapes={shapes}){pick}"
-        return Script(f"MODULE = {quoted}\n\n{compiled.DEFINITION}\n{run}", module_parameters(plan, module), None)
+        return Script(f"{_defined(module)}\n\n{compiled.DEFINITION}\n{run}", parameters_of(plan), None)
     lines = []
     arguments = {name: f"jnp.asarray({name})" if context.eager else name for name in plan.parameters}
     options: dict[str, object] = {"donate_argnums": tuple(range(len(arguments))) if context.donate else None}
@@ -71,6 +70,24 @@ def render(plan: Plan, provided: Collection[str] = (), compiler_options: Mapping
     lines.append(f"run = {outermost if context.eager and not compiler_options else jitted}")
     scope = "jax.set_mesh(mesh)" if explicit else None
     return Script("\n".join(lines), tuple(arguments.values()), scope)
+
+
+def for_compiler(plan: Plan, module: str, provided: Collection[str]) -> Script:
+    """For a target that takes the case's module."""
+    runs = "compile_stablehlo(MODULE)(" if "compile_stablehlo" in provided else "run_stablehlo(MODULE, "
+    pick = "[0]" * (len(plan.reference.outputs) == 1)
+    run = f"run = lambda *arrays: jax.tree.leaves(target.{runs}list(map(np.asarray, arrays)))){pick}"
+    return Script(f"{_defined(module)}\n\n{run}", parameters_of(plan), None)
+
+
+def _defined(module: str) -> str:
+    plain = "'''" not in module and module.replace("\n", "").isprintable()
+    return f"MODULE = r'''{module}'''" if plain else f"MODULE = {module!r}"
+
+
+def parameters_of(plan: Plan) -> tuple[str, ...]:
+    """The inputs that its module takes."""
+    return module_parameters(plan, plan.geometry.module) if plan.geometry.module else tuple(plan.parameters)
 
 
 def module_parameters(plan: Plan, module: str) -> tuple[str, ...]:

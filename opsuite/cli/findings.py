@@ -5,6 +5,7 @@ import dataclasses
 import sys
 from pathlib import Path
 
+from opsuite.database import catalogue
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding, Known, version
 from opsuite.database.store import Database
@@ -15,7 +16,13 @@ from opsuite.runner.settings import kind_of
 from opsuite.session.setup import database_from, pool_from
 from opsuite.triage.bug_report import facts, title
 
-_FILES = {"Script": "repro.py", "StableHLO": "module.mlir", "HLO": "module.hlo", "Report": "report.md"}
+_FILES = {
+    "Script": "repro.py",
+    "Commands": "repro.sh",
+    "StableHLO": "module.mlir",
+    "HLO": "module.hlo",
+    "Report": "report.md",
+}
 
 
 def _warn(line: str) -> None:
@@ -50,8 +57,13 @@ def _completed(args: argparse.Namespace, database: Database, finding: Finding) -
 
 def explain(args: argparse.Namespace) -> int:
     database = database_from(args)
-    finding = _completed(args, database, database.find(args.id))
+    own, finding = database, catalogue.find(database, args.id)
+    if is_entry := catalogue.is_shipped(finding):
+        database = Database(catalogue.FOLDER)
+    else:
+        finding = _completed(args, database, finding)
     sightings, rows = database.sightings(finding), facts(finding)
+    rows += [("Promise", finding.known.promise)] if finding.known and finding.known.promise else []
     if finding.rules:
         rows.append(("Matched by", "; or ".join(map(str, finding.rules))))
     if finding.original and finding.original != finding.case:
@@ -68,7 +80,7 @@ def explain(args: argparse.Namespace) -> int:
         if path.exists()
     }
     if finding.target_source or not finding.target or args.target or "." not in finding.target:
-        last["Replay"] = command("replay", finding, database, args)
+        last["Replay"] = command("replay", finding, own if is_entry else database, args)
     count, target = sum(s.count for s in sightings), f" in the target {finding.target}" if finding.target else ""
     seen = f"seen {plural(max(count, 1), 'time')}{unshrunk(finding)}"
     lines = [f"{finding.id}: {finding.outcome.verdict} on {finding.backend}{target}, {seen}", title(finding)]

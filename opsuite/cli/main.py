@@ -60,10 +60,28 @@ def build_parser() -> argparse.ArgumentParser:
         ("dtype", "max-elements", "max-work"),
     )
     listing.add_argument("sources", nargs="*", metavar="SOURCE")
-    for sub in (fuzz, run, listing):
+    conform = command("conform", "conforming.conform", "score a backend on a fixed set of cases")
+    conform.add_argument(
+        "--profile", default="default", metavar="NAME", help="first-light, default or full; NAME@1 names a version"
+    )
+    conform.add_argument("--write-xfail", metavar="FILE", help="add rules for the failures that nothing expects")
+    conform.add_argument("--junit", metavar="FILE", help="write each case as a test, in JUnit's XML")
+    conform.add_argument("--markdown", metavar="FILE", help="write the scorecard, as for a CI job's summary")
+    export = command(
+        "export",
+        "exporting.export",
+        "write cases as test vectors that need neither Python nor opsuite",
+        ("db", "outputs", "json", "dtype", "context", "no-context", "assume", "max-elements", "max-work"),
+    )
+    export.add_argument("sources", nargs="+", metavar="SOURCE", help="a file, a dataset, a finding or a known fault")
+    export.add_argument("--format", dest="form", required=True, choices=["stablehlo", "iree"])
+    export.add_argument("--out", dest="folder", required=True, metavar="DIR")
+    for sub in (fuzz, run, listing, conform, export):
         sub.add_argument("--op", action="append", metavar="NAME", help="only these operators")
         sub.add_argument("--shard", type=_shard, metavar="I/N", help="only part I of N, counted from 0")
+    for sub in (fuzz, run, listing):
         source_options.add_arguments(sub)
+    source_options.add_arguments(export, "--source-format")
     for sub in (fuzz, run):
         sub.add_argument(
             "--whole",
@@ -75,6 +93,9 @@ def build_parser() -> argparse.ArgumentParser:
             "--baseline", metavar="FILE", help="run a record's cases; exit 1 where a pass became anything else"
         )
 
+    command(
+        "catalogue", "cataloguing.run_catalogue", "say which known faults are here", [*_ONE_CASE, "json"]
+    ).add_argument("names", nargs="*", metavar="NAME", help="by default all")
     command("replay", "replaying.replay", "run the stored findings again").add_argument("ids", nargs="*", metavar="ID")
     command("test", "testing.test", "run the absltest suites; takes --seed N|random, and absltest's own").add_argument(
         "--tier", action="append", metavar="TIER", help=f"{', '.join(options.TIERS)}; by default the first"
@@ -124,10 +145,11 @@ def _run(argv: Sequence[str] | None) -> int:
     args.rest = rest
     if args.command == "test":
         options.export(args)
-    outputs = [name for name in ("json", "record", "out") if name in args]
-    options.complete(args)
+    outputs = [name for name in ("json", "record", "out", "write_xfail", "junit", "markdown") if name in args]
+    # A new backend fails in too many ways to shrink each. `explain` does that for one.
+    options.complete(args, **({"shrink_time": 0.0} if args.command == "conform" else {}))
     for name in outputs:
-        options.check_writable(getattr(args, name), f"--{name}")
+        options.check_writable(getattr(args, name), f"--{name.replace('_', '-')}")
     signal.signal(signal.SIGTERM, _terminated)
     try:
         status = _imported(args.function)(args)

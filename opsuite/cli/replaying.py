@@ -2,9 +2,11 @@
 
 import argparse
 import collections
+import dataclasses
 import time
 
 from opsuite.cli.signals import on_interrupt
+from opsuite.database import catalogue
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
 from opsuite.errors import CannotRun, InputError, printable
@@ -13,7 +15,8 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Cancelled, Worker
 from opsuite.session.replay import BACK_AGAIN, NOT_CHECKED, STILL_FAILING, Replayed
 from opsuite.session.replay import replay as replay_one
-from opsuite.session.setup import database_from, pool_from
+from opsuite.session.setup import database_from, expected_failures, pool_from
+from opsuite.session.xfail import ExpectedFailures
 from opsuite.triage.ledger import Ledger
 
 _INTERRUPTED = "the replay was interrupted"
@@ -22,12 +25,12 @@ _INTERRUPTED = "the replay was interrupted"
 def replay(args: argparse.Namespace) -> int:
     started, database = time.monotonic(), database_from(args)
     stored = database.findings()
-    findings = [database.find(prefix, stored) for prefix in args.ids] if args.ids else stored
+    findings = [catalogue.find(database, prefix, stored) for prefix in args.ids] if args.ids else stored
     damaged = {} if args.ids else dict(database.problems)
     args.workers = args.workers or (1 if len(findings) < 4 else None)
     with pool_from(args) as pool, Progress() as progress:
         ledger = Ledger(database, pool.info.environment, progress.say)
-        results = _replay_all(findings, pool, ledger, progress)
+        results = _replay_all(findings, pool, ledger, expected_failures(args), progress)
     statuses = collections.Counter(result.status for result in results)
     total = ", ".join(f"{count} {status}" for status, count in statuses.items())
     print(printable(total or f"{database.folder} holds no finding"))
@@ -63,7 +66,9 @@ def replay(args: argparse.Namespace) -> int:
     return 0
 
 
-def _replay_all(findings: list[Finding], pool: Pool, ledger: Ledger, progress: Progress) -> list[Replayed]:
+def _replay_all(
+    findings: list[Finding], pool: Pool, ledger: Ledger, expected: ExpectedFailures, progress: Progress
+) -> list[Replayed]:
     """Prints each result as it comes."""
     started, done = time.monotonic(), 0
 
@@ -73,6 +78,8 @@ def _replay_all(findings: list[Finding], pool: Pool, ledger: Ledger, progress: P
             result = replay_one(worker, finding, ledger)
         except Cancelled:
             return Replayed(finding, NOT_CHECKED, _INTERRUPTED)
+        if result.case and result.outcome and expected.rule_for(result.case, result.outcome):
+            result = dataclasses.replace(result, known=True)
         done += 1
         status, detail = result.status + " (known)" * result.known, result.detail and f"\n  {result.detail}"
         progress.print(f"{finding.id} {status}: {finding.case.name}{detail}")

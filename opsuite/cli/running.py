@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.cli.record import Record
@@ -20,7 +20,7 @@ from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.session import baseline
 from opsuite.session.counts import Summary
-from opsuite.session.setup import database_from
+from opsuite.session.setup import database_from, expected_failures
 from opsuite.triage.bug_report import title
 from opsuite.triage.ledger import Ledger
 
@@ -28,8 +28,16 @@ from opsuite.triage.ledger import Ledger
 class Running:
     """It closes `pool`."""
 
-    def __init__(self, args: argparse.Namespace, pool: Pool, recorded: baseline.Baseline | None = None):
-        self._args, self.pool, self.baseline = args, pool, recorded
+    def __init__(
+        self,
+        args: argparse.Namespace,
+        pool: Pool,
+        recorded: baseline.Baseline | None = None,
+        verdicts: dict[Case, Outcome] | None = None,
+    ):
+        """`verdicts` is given each case's outcome."""
+        self._args, self.pool, self.baseline, self._verdicts = args, pool, recorded, verdicts
+        self.expected = expected_failures(args)
         self.stopped_by: CannotRun | InputError | None = None
         self._record: Record | None = None
 
@@ -55,6 +63,9 @@ class Running:
         self._stack.enter_context(on_interrupt(interrupt))
 
     def on_verdict(self, case: Case, outcome: Outcome) -> None:
+        self.expected.add(case, outcome)
+        if self._verdicts is not None:
+            self._verdicts[case] = outcome
         if self._record:
             self._record.add(baseline.line(case, outcome))
         if self.baseline:
@@ -64,14 +75,29 @@ class Running:
         word = "known" if self.ledger.is_known(finding) else "found"
         self.progress.say(f"{word} {finding.id} {finding.outcome.verdict}: {title(finding)}")
 
-    def finish(self, summary: Summary, notes: list[str], more: Json) -> int:
-        """`notes` go into the text and `more` into the JSON."""
+    def stale_rules(self, summary: Summary) -> list[str]:
+        """A line for each rule that excused nothing, though it had its chance."""
+        had_all = summary.scorecard and summary.cases == summary.scorecard.of
+        unused = (use for use in self.expected.uses() if not use.failures and (use.others or had_all))
+        return [
+            f"{self._args.xfail}:{use.line}: this rule no longer matches a failure; "
+            f"{terminal.plural(use.others, 'case')} met it ({use.reason[:80]})"
+            for use in unused
+        ]
+
+    def finish(self, summary: Summary, notes: list[str], more: Json, last_words: Sequence[str] = ()) -> int:
+        """`notes` and `last_words` go into the text, around the findings, and `more` into the JSON."""
         ledger, recorded = self.ledger, self.baseline
         if summary.cases:
             ledger.write(lambda: ledger.database.add_run(_run_of(summary)))
         lines = [*terminal.summary(summary), *(f"  {note}" for note in notes), *findings_of(ledger, self._args)]
         result = summary.to_json() | {"findings": ledger.described()} | more
         new = [tally for tally in ledger.tallies.values() if not ledger.is_known(tally.finding)]
+        lines += last_words
+        if self._args.xfail:
+            result["xfail"] = [encode(use, whole=True) for use in self.expected.uses()]
+            lines += [f"\n{self._args.xfail} expects {terminal.plural(self.expected.excused, 'failure')} of this run."]
+            lines += self.stale_rules(summary)
         if recorded:
             result |= {"regressions": list(map(encode, recorded.regressions)), "improved": len(recorded.improved)}
             result["improvements"] = [{"name": case.name, "case": case.to_json()} for case in recorded.improved]
@@ -108,4 +134,5 @@ class Running:
 def _run_of(summary: Summary) -> Run:
     """The database keeps the count of pairs, and not their long lists."""
     pairs = summary.coverage.pairs and Reach(summary.coverage.pairs.total, summary.coverage.pairs.checked)
-    return Run(environment=summary.environment, coverage=dataclasses.replace(summary.coverage, pairs=pairs))
+    coverage = dataclasses.replace(summary.coverage, pairs=pairs)
+    return Run(environment=summary.environment, coverage=coverage, scorecard=summary.scorecard)

@@ -12,14 +12,13 @@ from pathlib import Path
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cli.running import Running
-from opsuite.cli.selection import Filter, in_shard, operators, sources_from
+from opsuite.cli.selection import Filter, in_shard, operators, sources_from, stored_cases
 from opsuite.cli.whole import origins_of, run_whole
-from opsuite.datasets import DATASETS
 from opsuite.errors import CannotRun, InputError
 from opsuite.report import terminal
 from opsuite.session import baseline
 from opsuite.session.session import Session
-from opsuite.session.setup import database_from, domain_from, pool_from
+from opsuite.session.setup import domain_from, pool_from
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream
 
@@ -51,7 +50,7 @@ def fuzz(args: argparse.Namespace) -> int:
         cases = stream(functools.partial(draw, domain=domain, bounds=bounds), seed, domain, steering)
         seconds = args.time or (None if args.cases else _DEFAULT_SECONDS)
         total = args.cases and args.cases // (args.shard[1] if args.shard else 1)
-        session = _session(
+        session = run_session(
             current, args, started, in_shard(itertools.islice(cases, args.cases), args.shard), total, seconds, steering
         )
     return current.finish(dataclasses.replace(session.summary(None if origins else domain), seed=seed), [], {})
@@ -59,13 +58,10 @@ def fuzz(args: argparse.Namespace) -> int:
 
 def _origins(args: argparse.Namespace) -> list[Case]:
     """What `--around` names: programs, findings, files of cases or datasets."""
-    database = database_from(args)
-    stored, others = database.findings(), [n for n in args.around if not (n in DATASETS or Path(n).exists())]
-    findings = [name for name in others if any(id.startswith(name) for f in stored for id in (f.id, *f.merged))]
-    programs = [name for name in args.around if (args.whole or name.endswith(".py")) and name not in findings]
-    sources = [name for name in args.around if name not in (*programs, *findings)]
+    found, others = stored_cases(args, args.around)
+    programs = [name for name in others if args.whole or name.endswith(".py")]
+    sources = [name for name in others if name not in programs]
     read = sources_from(args, sources) if sources else ()
-    found = [database.find(name, stored).case for name in findings]
     cases = itertools.chain(found, origins_of(programs, args) if programs else (), read)
     return list(itertools.islice(Filter(args)(cases), _MAX_ORIGINS))
 
@@ -83,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
     held = list(itertools.islice(cases, _MAX_ORIGINS))
     total = len(held) if len(held) < _MAX_ORIGINS else None
     with Running(args, pool_from(args), recorded) as current:
-        session = _session(current, args, started, itertools.chain(held, cases), total)
+        session = run_session(current, args, started, itertools.chain(held, cases), total)
     # Of a source too long to hold, the rest is not even read.
     not_reached = max(len(held), session.started_cases) - session.counts.cases
     summary = dataclasses.replace(session.summary(None), not_reached=not_reached)
@@ -109,7 +105,7 @@ def _usable(domain: Domain, current: Running) -> Domain:
     return domain
 
 
-def _session(
+def run_session(
     running: Running,
     args: argparse.Namespace,
     started: float,
@@ -128,6 +124,7 @@ def _session(
         running.announce,
         running.on_verdict,
         running.baseline,
+        running.expected,
     )
 
     def status() -> str:

@@ -10,9 +10,11 @@ from opsuite.options import TIERS
 _DIRECTION_NAMES = {"fwd": "forward", "bwd-data": "backward-data", "bwd-weight": "backward-weight"}
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, format_flag: str = "--format") -> None:
     group = parser.add_argument_group("reading sources")
-    group.add_argument("--format", choices=list(READERS), help="the files' format (default: told by their content)")
+    group.add_argument(
+        format_flag, dest="format", choices=list(READERS), help="the files' format (default: told by their content)"
+    )
     group.add_argument("--layout", type=_layout, choices=LAYOUTS, help="for convolutions whose file names none")
     group.add_argument(
         "--direction",

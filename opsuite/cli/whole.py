@@ -19,7 +19,7 @@ from opsuite.session.whole import parts_of, unchecked_in
 
 
 def pool_for_programs(args: argparse.Namespace) -> Pool:
-    for flag in ("target", "ray", "lower_only", "baseline"):
+    for flag in ("target", "ray", "lower_only", "baseline", "xfail"):
         if getattr(args, flag):
             raise InputError(f"--whole runs each program as it stands, here, and takes no --{flag.replace('_', '-')}")
     return Pool(limits_for(settings_from(args), args.max_elements, args.max_work))

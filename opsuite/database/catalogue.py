@@ -1,20 +1,45 @@
 """The faults of JAX and XLA that ship with opsuite, in the format of any other database."""
 
+import difflib
 import functools
 import os
 from pathlib import Path
 
 from opsuite.database.finding import Finding
 from opsuite.database.store import Database
+from opsuite.errors import InputError
 
 FOLDER = Path(__file__).parent / "known"
 
 
 @functools.cache
-def _shipped() -> tuple[Finding, ...]:
+def shipped() -> tuple[Finding, ...]:
     return tuple(Database(FOLDER).findings())
 
 
 def catalogue() -> tuple[Finding, ...]:
     """Empty where `OPSUITE_NO_CATALOGUE` is set."""
-    return () if os.environ.get("OPSUITE_NO_CATALOGUE", "") not in ("", "0") else _shipped()
+    return () if os.environ.get("OPSUITE_NO_CATALOGUE", "") not in ("", "0") else shipped()
+
+
+def named(name: str) -> Finding:
+    entries = {entry.id: entry for entry in shipped()}
+    if name not in entries:
+        near = difflib.get_close_matches(name, entries, 1)
+        hint = f"did you mean {near[0]}?" if near else "docs/known-faults.md lists them"
+        raise InputError(f"the catalogue has no entry {name!r:.60}; {hint}")
+    return entries[name]
+
+
+def find(database: Database, name: str, among: list[Finding] | None = None) -> Finding:
+    """A finding by the start of its id, or else an entry by its whole name."""
+    among = database.findings() if among is None else among
+    entries = {entry.id: entry for entry in shipped()}
+    if name in entries and not any(name in (finding.id, *finding.merged) for finding in among):
+        return entries[name]
+    return database.find(name, among)
+
+
+def is_shipped(finding: Finding) -> bool:
+    """Whether it is an entry itself, and not a database's copy of one."""
+    return any(finding is entry for entry in shipped())

@@ -39,7 +39,7 @@ class Variation:
 
 @dataclasses.dataclass(frozen=True)
 class Blame:
-    stage: Literal["tracing", "pass", "partitioning", "code generation", "unknown"]
+    stage: Literal["tracing", "pass", "partitioning", "code generation", "compiler", "unknown"]
     summary: str
     pass_: str | None = None
     workaround: CompilerOptions | None = None

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import FORMAT, version
+from opsuite.database.scorecard import Scorecard
 from opsuite.program import records
 from opsuite.runner.environment import Environment
 
@@ -55,3 +56,4 @@ class Checked:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Run(Dated):
     coverage: Checked
+    scorecard: Scorecard | None = None

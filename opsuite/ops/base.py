@@ -71,8 +71,8 @@ class Geometry(abc.ABC):
         return []
 
     def traits(self) -> list[str]:
-        """What a search should vary, besides its operator's corners."""
-        return self.corners()
+        """What a search should vary, besides corners."""
+        return []
 
     def liberties(self, reference: Program) -> Liberties | None:
         """What the code under test may do, beyond what a compiler may."""

@@ -104,7 +104,7 @@ def mismatch_in(
     # A kernel rounds on any data, so only the size of its error tells noise from a gross fault.
     with np.errstate(all="ignore"):
         sizes = np.maximum(abs(c.expected), enclosure.magnitude / np.sqrt(np.maximum(enclosure.terms, 1)))
-        share = abs(c.actual - c.expected)[c.wrong].max() / sizes[np.isfinite(c.bound)].max()
+        share = (abs(c.actual - c.expected) / np.maximum(sizes, np.median(sizes[np.isfinite(c.bound)])))[c.wrong].max()
     if 0 < share < _NOISE and DTYPES[enclosure.dtype].inexact:
         return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
     return dataclasses.replace(

@@ -32,6 +32,18 @@ Arrays = Mapping[str, np.ndarray]
 
 # An enclosure that is wider than this share of its value would admit a dropped term.
 _LOOSE = 1 / 8
+_EXTREME = (
+    "tiny",
+    "small",
+    "fractions",
+    "large",
+    "offset",
+    "negative offset",
+    "outliers",
+    "unequal scales",
+    "zeros",
+    "long sum",
+)
 _MAX_MASKS = 24
 _DEEP = 100
 # Thinning keeps the last element whatever the period, so it cannot always help.
@@ -155,7 +167,9 @@ class Fills:
         with contextlib.suppress(Endless):
             for make in self._all_makers():
                 if (fill := make()) and self._is_usable(fill):
-                    for seen, result in zip(self._seen, fill.evaluation.results):
+                    # On extreme data a function is as good as constant or linear, and so says little of a kernel.
+                    counts = not self.device.liberties or fill.name not in _EXTREME
+                    for seen, result in zip(self._seen, fill.evaluation.results if counts else ()):
                         seen.add(result)
                     yield fill
 

@@ -70,11 +70,12 @@ class Evaluation:
 
 
 def _of_a_kernel(result: Enclosure, liberties: Liberties) -> Enclosure:
-    """Another algorithm need not give the reference's NaN, its infinities or its signs of zero."""
+    """Another algorithm need not give the reference's NaN, its signs of zero, or an infinity that it works out."""
     if not DTYPES[result.dtype].inexact:
         return result
+    result = result.opened(np.isnan(result.value) | np.isinf(result.value) & (result.radius > 0))
     result = result.quantised(liberties.operand_bits) if liberties.operand_bits else result
-    return dataclasses.replace(result.opened(~np.isfinite(result.value)), verbatim=False)
+    return dataclasses.replace(result, verbatim=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,6 +103,14 @@ class Site:
     @property
     def liberties(self) -> Liberties | None:
         return self.walk.device.liberties
+
+    @property
+    def integers_wrap(self) -> bool:
+        return self.dtype == "bool" or self.walk.device.assumptions.integers == "wrap"
+
+    def unless_overflowing(self, result: Enclosure, unwrapped: np.ndarray, magnitude: np.ndarray) -> Enclosure:
+        """Of integers: with anything allowed where the result, or a partial result in some order, is out of range."""
+        return result.opened((result.value != unwrapped) | (magnitude >= float(DTYPES[self.dtype].greatest + 1)))
 
     def run(self, program: Program, *inputs: Enclosure) -> list[Enclosure]:
         return self.walk.run(program, inputs, {})

@@ -123,6 +123,8 @@ class Linear(Step):
         wrapped = value if copies else wrap(value, at.dtype)
         at.walk.wraps |= at.dtype != "bool" and wrapped is not value and not np.array_equal(wrapped, value)
         result, error = Enclosure(wrapped, at.dtype), self._inherited(at, operands)
+        if not copies and not at.integers_wrap:
+            result = at.unless_overflowing(result, value, self.absolute()._on(operands, lambda x: x.magnitude))
         return result if error is None else result.widened(error) if copies else result.opened(error != 0)
 
     def _inherited(self, at: Site, operands: Sequence[Enclosure]) -> np.ndarray | None:
@@ -184,6 +186,10 @@ class Linear(Step):
             inexact = np.ones(result.value.shape, bool)
         if inexact is not None:
             operations = 2 * result.terms + 3 if product and is_complex else np.maximum(result.terms, 1)
+            if at.liberties and self.contracts and accumulator.digits < F32.digits:
+                # A kernel sums each tile of eight terms or more in float32, and rounds to nearest between tiles.
+                operations, result.count = np.minimum(operations, operations / 16 + 2), None
+                result.terms = np.minimum(result.terms, 1)
             # The reference itself sums in float64.
             relative = np.expm1(np.minimum(operations * 2 * (accumulator.roundoff + F64.roundoff), 50))
             floor = operations * accumulator.tiny  # Subnormals may flush.
@@ -207,7 +213,7 @@ class Linear(Step):
             unsure = ~np.isfinite(result.value)
         elif _has_infinity(data):
             # An operand that is split into terms, or is itself a sum, may give infinities of both signs.
-            split = formats.split_digits or at.walk.device.platform not in ("cpu", "gpu") and self.contracts
+            split = formats.split_digits or at.walk.device.assumptions.precision == "bfloat16" and self.contracts
             fragile = self.algebra == "product" and (split or any(x.doubtful or x.count for x in data))
             unsure = (
                 ~np.isfinite(result.value) if fragile or dtype.bits <= 8 else np.isnan(result.value) & self.contracts

@@ -5,6 +5,8 @@ import functools
 from collections.abc import Sequence
 from typing import Literal
 
+from opsuite.errors import require
+from opsuite.program.assumptions import Assumptions
 from opsuite.program.dtypes import BF16, DTYPES, F16, F32, F64, Format
 from opsuite.program.types import Type
 
@@ -65,13 +67,19 @@ _SPLITS = {
     "F8E4M3FN_F8E4M3FN_F32_X3": (_NOTHING, 6),
     "F8E4M3FN_F8E4M3FN_F32_X4": (_NOTHING, 7),
 }
-# What `jax.lax.Precision` stands for on float32. A plugin is taken to be as lax as a TPU.
+# What `jax.lax.Precision` stands for on float32, by what the default does.
 _PRECISIONS = {
-    "cpu": {},
-    "gpu": {"default": "TF32_TF32_F32", "high": "TF32_TF32_F32"},
-    "tpu": {"default": "BF16_BF16_F32", "high": "BF16_BF16_F32_X3", "highest": "BF16_BF16_F32_X6"},
+    "float32": {},
+    "tf32": {"default": "TF32_TF32_F32", "high": "TF32_TF32_F32"},
+    "bfloat16": {"default": "BF16_BF16_F32", "high": "BF16_BF16_F32_X3", "highest": "BF16_BF16_F32_X6"},
 }
 _ALIASES = {"fastest": "default", "bfloat16": "default", "tensorfloat32": "high", "float32": "highest"}
+
+
+def check_operand_bits(bits: object) -> None:
+    require(
+        bits is None or type(bits) is int and 2 <= bits <= 53, f"{bits!r:.40} must be a number of bits from 2 to 53"
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +95,7 @@ class Liberties:
     @classmethod
     def of(cls, types: Sequence[Type], operand_bits: int | None = None, differentiated: bool = False) -> "Liberties":
         """For a kernel that takes and gives these. None computes in a type of 8 bits just because it is stored so."""
+        check_operand_bits(operand_bits)
         formats = (DTYPES[type.dtype].format for type in types if DTYPES[type.dtype].bits > 8)
         return cls(functools.reduce(Format.meet, filter(None, formats), F64), operand_bits, differentiated)
 
@@ -100,25 +109,26 @@ class Device:
     """JAX's `jax_default_matmul_precision`."""
     has_target: bool = False
     liberties: Liberties | None = None
+    assume: tuple[str, ...] = ()
+    """What its owner has switched."""
+
+    @functools.cached_property
+    def assumptions(self) -> Assumptions:
+        return Assumptions.of(self.platform, self.has_target).switched(self.assume)
 
     @property
     def may_use_transforms(self) -> bool:
         """Whether convolutions may go through FFT or Winograd."""
-        return self.platform != "cpu" or self.has_target
+        return self.assumptions.convolution == "transforms"
 
     @property
     def widest(self) -> Format:
         """What it really holds of a float64."""
-        return F64 if self.platform in ("cpu", "gpu") else _EMULATED_F64
+        return F64 if self.assumptions.float64 == "native" else _EMULATED_F64
 
     @property
     def function_ulps(self) -> int:
-        """How many units in the last place a transcendental function may be off, in float32 or float64.
-
-        StableHLO leaves that to the implementation. The math libraries of CPUs and GPUs state up to about 10; the
-        tolerances of JAX's own tests on TPUs come to about a thousand.
-        """
-        return 16 if self.platform in ("cpu", "gpu") else 2048
+        return self.assumptions.ulps
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,7 +153,7 @@ def contraction_promise(
     algorithm = asked if asked.isupper() else None
     # A precision speaks of float32 operands, whatever the result's type is.
     if not algorithm and (narrowest != F64 or all(dtype.format == F32 for dtype in given)):
-        algorithm = _PRECISIONS.get(device.platform, _PRECISIONS["tpu"]).get(_ALIASES.get(asked, asked))
+        algorithm = _PRECISIONS[device.assumptions.precision].get(_ALIASES.get(asked, asked))
     if algorithm in _SPLITS:
         (held, split_digits), summed = _SPLITS[algorithm], _digits(F32.digits - 2)
     else:
@@ -154,7 +164,11 @@ def contraction_promise(
     if device.liberties and cotangent and not sharded:  # A backward pass sums as widely as its forward pass.
         accumulator = cotangent.meet(summed)
     fp8 = any(dtype.format and dtype.format.digits < BF16.digits for dtype in given) or "F8" in asked
-    if fp8 and device.platform != "cpu":
+    if device.assumptions.accumulator == "float32" and not (asked.isupper() or sharded or cotangent):
+        accumulator = (F32 if narrowest.digits < F32.digits else narrowest).meet(summed)
+    elif fp8 and device.assumptions.precision != "float32":
         accumulator = accumulator.meet(_FAST_FP8_SUM)
+    if device.assumptions.accumulator == "operands" and not asked.isupper():
+        accumulator = functools.reduce(Format.meet, (dtype.format for dtype in given if dtype.format), accumulator)
     held = held.meet(device.liberties.operands) if device.liberties else held
     return Promise(narrowest.meet(held), accumulator, own.format, split_digits and min(split_digits, narrowest.digits))

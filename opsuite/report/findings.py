@@ -29,6 +29,7 @@ def command(name: str, finding: Finding, database: Database, args: argparse.Name
         "backend": args.backend if kind_of(args.backend) == backend else backend,
         "target": target,
         "lower_only": backend != finding.backend,
+        "assume": [word for environment in seen for word in environment.assume],
         "fast_compile": any(environment.fast_compile for environment in seen),
     }
     exports = (f"{k}={shlex.quote(value)} " for each in seen for k, value in each.exports.items() if k.isidentifier())

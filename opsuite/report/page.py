@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from opsuite.database.store import Database
-from opsuite.report import cards, checked
+from opsuite.report import cards, checked, scorecards
 from opsuite.report.markup import Markup, join, tag
 from opsuite.report.terminal import plural
 
@@ -24,9 +24,17 @@ def page(database: Database) -> str:
         with _noting(database, f"findings/{finding.id}.json"):
             found.append(cards.card(finding, database))
     found.sort(key=lambda card: (list(cards.STATES).index(card.facets["state"]), -card.count))
-    runs = list(map(checked.Run.of, database.runs()))
+    recorded = database.runs()
+    runs = list(map(checked.Run.of, recorded))
+    # The latest of each profile in each place.
+    scored = {
+        (card.profile, run.place): scorecards.as_html(card, each.environment)
+        for each, run in zip(recorded, runs)
+        if (card := each.scorecard)
+    }
     no_run = tag("p.card.dim", "No run is on record. ", tag("code", "opsuite fuzz"), " makes one.")
     sections = {
+        "conformance": ("Conformance", join(scored.values())),
         "damaged": ("Damaged entries", _damaged(database)),
         "findings": ("Findings", _findings(found)),
         "operators": ("Operators by dtype", checked.matrix(runs) if runs else no_run),

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 
 from opsuite.errors import printable
+from opsuite.runner.outcome import PASSES
 from opsuite.session.counts import Summary
 
 _ORDER = ("pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "internal")
@@ -22,8 +23,11 @@ def verdicts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _ORDER if counts.get(verdict))
 
 
-def bound_used(share: float) -> str:
-    return f"the largest error in a pass took {share:.1%} of its bound" if share else "every pass was exact"
+def bounds(used: float, weak: int, passes: int) -> list[str]:
+    """What the passes of a kernel say of its bounds."""
+    lines = [f"the largest error in a pass took {used:.1%} of its bound" if used else "no pass had any error"]
+    advice = "most bounds were too wide to show much: list float32, or compute in it inside the reference"
+    return lines + [advice] * (2 * weak > passes)
 
 
 def duration(seconds: float) -> str:
@@ -106,7 +110,8 @@ def summary(result: Summary) -> list[str]:
         f"  {verdicts(result.verdicts) or 'no verdicts'}{weak}",
     ]
     if result.bound_used is not None:
-        lines.append(f"  {bound_used(result.bound_used)}")
+        passes = sum(result.verdicts.get(verdict, 0) for verdict in PASSES)
+        lines += [f"  {line}" for line in bounds(result.bound_used, result.weak, passes)]
     if result.not_reached:
         lines.append(f"  {plural(result.not_reached, 'case')} not reached")
     if environment.lowered_only:

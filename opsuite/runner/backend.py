@@ -20,7 +20,7 @@ _INSTALL = {
 _BUSY = re.compile(r"(?i)\bbusy\b|in use|\block(ed|file)?\b|out.of.memory|UNAVAILABLE|DEADLINE_EXCEEDED")
 # What the vendors' libraries read, to choose kernels or precision.
 _LIBRARY_VARIABLES = (
-    r"LIBTPU_INIT_ARGS|NVIDIA_TF32_OVERRIDE|HSA_OVERRIDE_GFX_VERSION"
+    r"LIBTPU_INIT_ARGS|NVIDIA_TF32_OVERRIDE|HSA_OVERRIDE_GFX_VERSION|IREE_FLAGS"
     r"|(MIOPEN|ROCBLAS|HIPBLASLT|CUBLAS|CUBLASLT|CUDNN|ONEDNN|DNNL|TF_CUDNN|TF_ROCM|TF_ENABLE|TF_DETERMINISTIC)_"
 )
 _WITHOUT_EFFECT = r"_(PATH|DIR|FILE|HOME|ROOT|VERBOSE|LAYER|PACKAGE)|_(ENABLE_)?LOG|(?<!GFX)_VERSION"
@@ -72,6 +72,7 @@ def info(settings: Settings, target: Target | None) -> Info:
             "jax": jax.__version__,
             "jaxlib": jaxlib.__version__,
             **({} if device.platform == "cpu" else _plugins()),
+            **({str(settings.target_label): target.version} if target and target.version else {}),
             "numpy": numpy.__version__,
             "python": platform.python_version(),
         },
@@ -80,6 +81,7 @@ def info(settings: Settings, target: Target | None) -> Info:
         variables=_variables(_LIBRARY_VARIABLES),
         default_precision=jax.config.jax_default_matmul_precision,
         fast_compile=settings.fast_compile,
+        assume=tuple(settings.assume),
     )
     if not target:
         return Info(environment)

@@ -2,12 +2,20 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from opsuite.cases.domain import Domain
 from opsuite.errors import require
 from opsuite.ops.kernel.signature import Signature
 from opsuite.program import records
+from opsuite.program.promises import Device
+
+COMPILER_FUNCTIONS = ("compile_stablehlo", "run_stablehlo")
+
+
+def is_compiler(provided: Collection[str]) -> bool:
+    """Whether a target with these functions takes whole modules."""
+    return any(name in provided for name in COMPILER_FUNCTIONS)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,6 +32,7 @@ class Environment:
     """Those by which vendors' libraries choose kernels."""
     default_precision: str | None = None
     fast_compile: bool = False
+    assume: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require("jax" in self.versions, "an environment needs the version of JAX")
@@ -44,7 +53,13 @@ class Environment:
 
     @property
     def settings(self) -> tuple[str, ...]:
-        return (*["--fast-compile"] * self.fast_compile, *sorted(map("=".join, self.exports.items())))
+        assumed = [f"--assume {','.join(self.assume)}"] * bool(self.assume)
+        return (*["--fast-compile"] * self.fast_compile, *assumed, *sorted(map("=".join, self.exports.items())))
+
+    def oracle_device(self, provided: Collection[str]) -> Device:
+        """`provided` are the functions of the target. Nothing is known of a compiler, as of a plugin."""
+        platform = "plugin" if is_compiler(provided) else self.platform
+        return Device(platform, self.default_precision, bool(provided), assume=self.assume)
 
     def describe(self) -> str:
         versions = ", ".join(f"{name} {number}" for name, number in self.versions.items())

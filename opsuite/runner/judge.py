@@ -52,7 +52,10 @@ class Judge:
     ):
         self.settings, self.target, self._on_stage = settings or Settings(), target, on_stage
         self._has_target = bool(target and target.provided)
-        self.device = Device(kind_of(jax.default_backend()), jax.config.jax_default_matmul_precision, self._has_target)
+        self._compiler = target and target.compiler
+        platform = "plugin" if self._compiler else kind_of(jax.default_backend())
+        precision = jax.config.jax_default_matmul_precision
+        self.device = Device(platform, precision, self._has_target, assume=tuple(self.settings.assume))
         self.program: UserProgram | None = None
         """What runs under a request that names a program."""
         self._stage = ""
@@ -63,6 +66,8 @@ class Judge:
         if not (self.judge(request.case, request).mismatch and (witness := self._witness)):
             return Pinpoint()
         stablehlo = self.modules(request.case).stablehlo
+        if self._compiler:
+            return witness.of_module(stablehlo)
         return witness.pinpoint(stablehlo, Path(str(request.options["xla_dump_to"])))
 
     def judge(self, case: Case, request: Request | None = None) -> Outcome:
@@ -77,13 +82,16 @@ class Judge:
             outcome = Outcome("internal", line, symptoms.normalised(line), trace=Trace(traceback.format_exc()))
         return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
 
-    def modules(self, case: Case) -> Modules:
+    def modules(self, case: Case, fill: int | None = None) -> Modules:
         texts = []
         with contextlib.suppress(Exception):  # The fault itself may be that it cannot be lowered.
             executable, first = self._executable(Request(case)), next(iter(self._fills(case)))
             with executable.defined(first.arrays):
                 texts.append(executable.lower(first.arrays).as_text())
                 texts.append(executable.lower(first.arrays).as_text("hlo"))
+            if self.target and self._compiler and (commands := getattr(self.target.module, "commands", None)):
+                shown = None if fill is None else next(itertools.islice(self._fills(case), fill, None))
+                texts.append(commands(shown and executable.entry(shown.arrays)[1]))
         return Modules(*map(symptoms.without_paths, texts))
 
     def _fills(self, case: Case, whole: bool = False) -> Fills:
@@ -93,6 +101,10 @@ class Judge:
         case = request.case
         if request.program and self.program:
             return self.program.executable(case, request.options)
+        if self._compiler:
+            from opsuite.runner.stablehlo import CompilerExecutable  # An old jaxlib lacks what it imports.
+
+            return CompilerExecutable(case, self._compiler)
         if case.geometry.module:
             return ModuleExecutable(case, case.geometry.module, request.options)
         return Executable(case, self.target, request.options)
@@ -213,7 +225,8 @@ class Judge:
         stage = self._stage
         if case.context.eager:  # Each primitive is traced and compiled when it is called.
             stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
-        outcome = symptoms.of_exception(error, stage, self._has_target)
+        # Nothing but a check of the compiler's own raises while it compiles.
+        outcome = symptoms.of_exception(error, stage, self._has_target and not (self._compiler and stage != "running"))
         if (
             "RESOURCE_EXHAUSTED" in outcome.summary
             and "memory" in outcome.summary.lower()

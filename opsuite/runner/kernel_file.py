@@ -25,7 +25,8 @@ _REFUSALS = (ValueError, AssertionError)
 class KernelFile:
     def __init__(self, module: Any, name: str):
         self._module, self._name = module, name
-        self.signature = signature_of(module, self.place)
+        # The words for objects among the options may change on their way through a pickle.
+        self.signature = getattr(module, "_signature", None) or signature_of(module, self.place)
         declared = dict(getattr(module, "DOMAIN", None) or {})
         try:
             own = {key: value for key, value in declared.items() if key not in ("sizes", "multiple")}

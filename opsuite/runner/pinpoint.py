@@ -58,6 +58,11 @@ class Witness:
             "code generation", last, after=_instructions(last_text), kernels=tuple(name for name, _ in kernels)
         )
 
+    def of_module(self, stablehlo: str) -> Pinpoint:
+        """Where the compiler shows none of its passes."""
+        state = self._state(stablehlo, False)
+        return Pinpoint("tracing" if state == "wrong" else "code generation" if state == "right" else "unknown")
+
     def _state(self, text: str, partitioned: bool) -> _State:
         """Wrong where the module must, or may, give values that the reference rules out."""
         expected = self.fill.evaluation.results[self.position]

@@ -1,12 +1,16 @@
 """Reads a function of plain JAX as steps."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax import lax
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
 
 from opsuite.errors import CaseError, InputError, require
 from opsuite.importer import module as importer
@@ -30,11 +34,15 @@ def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | No
     with in_64_bit_mode(any(type.dtype in ("float64", "complex128", "int64", "uint64") for type in types)):
         traced = _traced(function, types)
         bare = jax.tree.structure(traced.out_info).num_nodes == 1
-        reference = Reference(_steps(traced, types), bare)
+        named = isinstance(results := traced.out_info, dict) and all(type(key) is str for key in results)
+        keys = tuple(sorted(results)) if named else ()
+        reference = Reference(_steps(traced, types), bare, keys)
         if gradient is None:
             return reference
         cotangents = [type for type in reference.steps.result_types if type.inexact]
-        require(types[gradient].inexact and cotangents, "only floats have a gradient")
+        require(types[gradient].inexact, "only floats have a gradient")
+        if not cotangents:
+            raise InputError("it returns no float, and so has no gradient")
         # Our own derivative knows where a maximum has none. Only JAX's knows of rules that lowering drops.
         if not re.search(r"\b(stop_gradient|custom_[jv][vj]p_call)", str(traced.jaxpr)):
             try:
@@ -50,7 +58,8 @@ def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | No
 
             return jax.vjp(floats, arrays[gradient])[1](list(arrays[len(types) :]))[0]
 
-        return Reference(_steps(_traced(pulled_back, [*types, *cotangents]), [*types, *cotangents]), bare, True)
+        steps = _steps(_traced(pulled_back, [*types, *cotangents]), [*types, *cotangents])
+        return dataclasses.replace(reference, steps=steps, differentiated=True)
 
 
 def _shifts(program: Program) -> tuple[int, ...]:
@@ -86,9 +95,30 @@ def _traced(function: Callable[..., Any], types: Sequence[Type]) -> Any:
     )
 
 
+@functools.cache
+def _whole_functions() -> tuple[tuple[Any, Callable[..., Any]], ...]:
+    """Rules that keep a function as one operation. The polynomial that JAX has for it may have no useful bound."""
+
+    def operation(name: str) -> Callable[..., Any]:
+        return lambda _, x, **__: ir.Operation.create(name, [x.type], [x]).results
+
+    def best(sign: int, x: Any, axes: Sequence[int], index_dtype: Any) -> Any:
+        keys = x if sign > 0 else -x if jax.numpy.issubdtype(x.dtype, jax.numpy.floating) else ~x
+        return lax.top_k(jax.numpy.moveaxis(keys, axes[0], -1), 1)[1][..., 0].astype(index_dtype)
+
+    rules = {lax.erfc_p: "chlo.erfc", lax.erf_inv_p: "chlo.erf_inv", lax.logistic_p: "stablehlo.logistic"}
+    sides = {lax.argmax_p: 1, lax.argmin_p: -1}
+    return (
+        *((primitive, operation(name)) for primitive, name in rules.items()),
+        *((primitive, mlir.lower_fun(functools.partial(best, sign), False)) for primitive, sign in sides.items()),
+    )
+
+
 def _steps(traced: Any, types: Sequence[Type]) -> Block:
     # For an accelerator, JAX would call libraries where for a CPU it spells things out.
-    lowered, program = traced.lower(lowering_platforms=("cpu",)), Program()
+    # JAX has no public way to change one rule of its lowering.
+    whole = mlir.LoweringParameters(override_lowering_rules=_whole_functions())
+    lowered, program = traced.lower(lowering_platforms=("cpu",), _private_parameters=whole), Program()
     imported, arguments = importer.read(lowered.compiler_ir("stablehlo")), list(map(program.fresh, types))
     sources = [*module_arguments(lowered, range(len(types))), *imported.given.values()]
     operands = [

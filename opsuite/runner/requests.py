@@ -21,6 +21,8 @@ class Request:
     """Whether a pass comes with its `Tightness`."""
     seeds: int = 0
     """How many further seeds the compiled program runs on, where a fault needs particular values."""
+    fill: int | None = None
+    """For `modules`: the one on which the case fails, if it gets as far as running."""
     options: CompilerOptions = dataclasses.field(default_factory=dict)
 
 
@@ -30,6 +32,8 @@ class Modules:
 
     stablehlo: str = ""
     hlo: str = ""
+    commands: str = ""
+    """Those of a compiler's own that compile it, and run it on the data on which it fails."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -42,7 +42,9 @@ class Server:
         judge = self._plain if request.plain else self._judge
         if request.job == "judge":
             return judge.judge(request.case, request).to_json()
-        return records.encode(judge.modules(request.case) if request.job == "modules" else judge.pinpoint(request))
+        return records.encode(
+            judge.modules(request.case, request.fill) if request.job == "modules" else judge.pinpoint(request)
+        )
 
     def _bound(self, request: Request) -> Case | Outcome:
         if request.plain or not (self._target and self._target.kernel):

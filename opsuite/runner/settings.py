@@ -34,6 +34,8 @@ class Settings:
     """For one worker, in GB."""
     refusals: tuple[str, ...] = ()
     """Further regular expressions for messages that mean `unsupported`."""
+    assume: tuple[str, ...] = ()
+    """See `Assumptions.switched`."""
 
     @property
     def kind(self) -> str:

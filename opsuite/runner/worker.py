@@ -117,10 +117,9 @@ class Worker:
             self._holds[dtype] = self._ask({"dtype": dtype}, _START_SECONDS, _START_SECONDS) is True
         return self._holds[dtype]
 
-    def modules(self, case: Case, plain: bool = False) -> Modules:
-        reply = self._ask(
-            records.encode(Request(case, "modules", plain=plain)), _START_SECONDS, self._default_timeout(case)
-        )
+    def modules(self, case: Case, plain: bool = False, fill: int | None = None) -> Modules:
+        request = Request(case, "modules", plain=plain, fill=fill)
+        reply = self._ask(records.encode(request), _START_SECONDS, self._default_timeout(case))
         return Modules() if isinstance(reply, Outcome) else Modules(**reply)
 
     def bound(self, case: Case) -> Case:
@@ -160,15 +159,29 @@ class Worker:
             names = sorted(path.name for path in Path(folder).iterdir())
         return [(m[1], m[2]) for name in names if (m := re.search(r"\.after_([^.]+)\.before_([^.]+)\.txt$", name))]
 
-    def run_script(self, source: str, timeout: float) -> tuple[int | None, str]:
-        """Runs Python source in a fresh interpreter. Returns its exit status, None for a timeout, and its output."""
+    def run_script(
+        self, source: str, timeout: float, beside: Mapping[str, str] | None = None
+    ) -> tuple[int | None, str]:
+        """Runs Python source in a fresh interpreter. Returns its exit status, None for a timeout, and its output.
+
+        `beside` has the files that are stored with it, by name.
+        """
         if self.settings.is_exclusive:
             self.renew()
         command = [self.settings.python or sys.executable, "-P", "-c", _RUN_UNTIL_ORPHANED]
-        env = environment_for(self.settings)
-        if self.settings.target:  # A script finds its target from the place where it is stored.
-            folder = Path(self.settings.target).resolve().parent if self.settings.target.endswith(".py") else Path.cwd()
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
+        with tempfile.TemporaryDirectory() as copies:
+            env, target = environment_for(self.settings), self.settings.target or ""
+            for name, text in (beside or {}).items():
+                Path(copies, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(copies, name).write_text(text)
+            if target:  # A script finds its target from the place where it is stored.
+                folder = copies if beside else Path(target).resolve().parent if target.endswith(".py") else Path.cwd()
+                env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
+            return self._script_result(command, env, source, timeout)
+
+    def _script_result(
+        self, command: list[str], env: dict[str, str], source: str, timeout: float
+    ) -> tuple[int | None, str]:
         with (
             log_file() as log,
             subprocess.Popen(

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.history import Checked
+from opsuite.database.scorecard import Scorecard
 from opsuite.program import records
 from opsuite.runner.environment import Environment
 from opsuite.runner.outcome import FAILURES, PASSES, Outcome
@@ -38,6 +39,7 @@ class Summary:
     environment: Environment
     seed: int | None = None
     not_reached: int | None = None
+    scorecard: Scorecard | None = None
     bound_used: float | None = None
     """Of a kernel: the largest share of its bound that any element's error took in a passing case."""
 

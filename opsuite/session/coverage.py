@@ -60,7 +60,8 @@ class Coverage:
         feasible: list[Item] = []
         for op in domain.ops:
             families = list(dict.fromkeys(family(dtype) for dtype in domain.dtypes if _takes(op, dtype)))
-            feasible += _items(op, list(OPERATORS[op].corners), families, domain.contexts_of(op))
+            own = domain.signature.corners if domain.signature and OPERATORS[op].is_users else []
+            feasible += _items(op, [*OPERATORS[op].corners, *own], families, domain.contexts_of(op))
         return Checked(verdicts, *(self._reach([item for item in feasible if len(item) == n]) for n in (2, 3)))
 
     def _reach(self, items: list[Item]) -> Reach:

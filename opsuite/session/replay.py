@@ -5,16 +5,20 @@ import dataclasses
 from packaging.version import Version
 
 from opsuite.cases.case import Case
+from opsuite.database.catalogue import is_shipped
 from opsuite.database.finding import Finding, version
 from opsuite.database.history import Sighting
 from opsuite.runner.environment import Environment
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.worker import Worker
+from opsuite.session.presence import presence
 from opsuite.triage.identity import Failure, Identity, reproduces
-from opsuite.triage.ledger import Ledger
+from opsuite.triage.ledger import Ledger, applies_to
 from opsuite.triage.trials import afresh, rerun
 
 STILL_FAILING, FIXED, BACK_AGAIN, NOT_CHECKED = "still failing", "fixed", "back again", "not checked"
+ABSENT = "absent"
+"""Of an entry of the catalogue, which may never have been on this backend."""
 _LATEST_SIGHTED = 24
 
 
@@ -43,6 +47,8 @@ class Replayed:
 
 def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     settings = worker.settings
+    if is_shipped(finding):
+        return _of_an_entry(worker, finding, ledger)
     if finding.backend != settings.backend_label:
         return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
     if finding.target != settings.target_label:
@@ -76,6 +82,19 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     return Replayed(
         finding, BACK_AGAIN if was_fixed and not finding.flaky else STILL_FAILING, detail, known, outcome, case
     )
+
+
+def _of_an_entry(worker: Worker, entry: Finding, ledger: Ledger) -> Replayed:
+    """It runs on any backend and target, and nothing is recorded."""
+    found = presence(worker, entry)
+    is_its_place = applies_to(entry, ledger.environment.backend) and entry.target == ledger.environment.target
+    if found.status == "cannot run":
+        return Replayed(entry, NOT_CHECKED, found.detail, outcome=found.outcome)
+    if found.status == "lacks":
+        return Replayed(entry, ABSENT, "its own case passes here", outcome=found.outcome)
+    known = found.status == "has" and ledger.is_known(entry)
+    status = BACK_AGAIN if found.status == "has" and is_its_place and not known else STILL_FAILING
+    return Replayed(entry, status, found.outcome.summary, known, found.outcome, entry.case)
 
 
 def _run(worker: Worker, finding: Finding, sightings: list[Sighting], ledger: Ledger) -> tuple[Case, Outcome, bool]:

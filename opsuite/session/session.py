@@ -17,6 +17,7 @@ from opsuite.runner.worker import Cancelled, Worker
 from opsuite.session.baseline import Baseline
 from opsuite.session.counts import Counts, Summary
 from opsuite.session.steering import Steering
+from opsuite.session.xfail import ExpectedFailures
 from opsuite.triage.identity import Failure
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.triage import Triage
@@ -39,8 +40,12 @@ class Session:
         announce: Callable[[Finding], None] = lambda _: None,
         on_verdict: Callable[[Case, Outcome], None] = lambda *_: None,
         baseline: Baseline | None = None,
+        expected: ExpectedFailures | None = None,
     ):
-        """A failure that `baseline` expects is counted, and not examined."""
+        """A failure that `baseline` or `expected` foresees is counted, and not examined."""
+        self._expected = expected or ExpectedFailures()
+        self.unexplained: set[Case] = set()
+        """The failures that were neither foreseen nor, when they were met, all known faults."""
         self.pool, self.ledger, self.counts = pool, ledger, Counts()
         self.triage = Triage(pool, ledger, shrink_seconds, announce)
         self.searching, self.interrupted = True, False
@@ -120,7 +125,7 @@ class Session:
 
     def _run(self, worker: Worker, case: Case, alone: bool) -> None:
         self._in_flight[worker] = case
-        may_hang = self._expects(case, "hang") or self.triage.may_hang(case)
+        may_hang = self._expects(case, "hang") or self._expected.expects(case, "hang") or self.triage.may_hang(case)
         outcome = worker.run(case, patience=_KNOWN_HANG_PATIENCE if may_hang else 1)
         with self._lock:
             del self._in_flight[worker]
@@ -134,8 +139,10 @@ class Session:
                 self._steering.add(case, outcome)
             around = Flaky(tuple(self._history[worker]), tuple(self._in_flight.copy().values()))
             self._history[worker].append(case)
-        if outcome.failed and not self._expects(case, outcome.verdict):
-            self.triage.note(worker, Failure(case, outcome, self.pool.settings.target_label), self.seconds, around)
+        if outcome.failed and not (self._expects(case, outcome.verdict) or self._expected.rule_for(case, outcome)):
+            failure = Failure(case, outcome, self.pool.settings.target_label)
+            if not self.triage.note(worker, failure, self.seconds, around):
+                self.unexplained.add(case)
 
     def summary(self, domain: Domain | None) -> Summary:
         return self.counts.summary(self.ledger.environment, self.seconds, domain, self.interrupted)

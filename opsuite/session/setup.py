@@ -11,9 +11,11 @@ from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
 from opsuite.database.store import Database
 from opsuite.errors import InputError
 from opsuite.ops.base import CONTEXTS
+from opsuite.program.assumptions import Assumptions
 from opsuite.program.dtypes import DTYPES, canonical, with_accumulators
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
+from opsuite.session.xfail import ExpectedFailures
 
 
 def settings_from(args: argparse.Namespace) -> Settings:
@@ -35,6 +37,8 @@ def settings_from(args: argparse.Namespace) -> Settings:
             re.compile(pattern)
         except re.error as error:
             raise InputError(f"--refusal {pattern!r}: {error}") from None
+    assume = tuple(dict.fromkeys([*expected_failures(args).assume, *args.assume]))
+    Assumptions().switched(assume)
     return Settings(
         backend=args.backend,
         target=args.target,
@@ -48,7 +52,12 @@ def settings_from(args: argparse.Namespace) -> Settings:
         max_work=args.max_work or MAX_WORK,
         max_memory=args.max_memory,
         refusals=tuple(args.refusal),
+        assume=assume,
     )
+
+
+def expected_failures(args: argparse.Namespace) -> ExpectedFailures:
+    return ExpectedFailures.read(args.xfail) if args.xfail else ExpectedFailures()
 
 
 def domain_from(args: argparse.Namespace) -> Domain:

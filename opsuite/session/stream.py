@@ -55,7 +55,7 @@ def stream(draw: Draw, seed: int, domain: Domain, steering: Steering | None = No
         case = max(waiting.pop(candidate.op), key=score)
         if _shape_of(case) not in seen:
             seen.add(_shape_of(case))
-            counts.update(["cases", *["vanishing"] * case.plan.reference.vanishes, *items_of(case), *_facts(case)])
+            counts.update(["cases", *["vanishing"] * case.plan.reference.vanishes, *items_of(case), *pairs_of(case)])
             yield case
 
 
@@ -64,7 +64,7 @@ def _shape_of(case: Case) -> str:
     return case.id_without("seed")
 
 
-def _facts(case: Case) -> list[object]:
+def pairs_of(case: Case) -> list[object]:
     """Pairs of what a compiler may branch on: corners, types, details of the context, and how large each extent is."""
     features = case.features
     traits: list[object] = [*case.corners, *case.geometry.traits()]
@@ -86,5 +86,5 @@ def _novelty(case: Case, counts: collections.Counter[object]) -> float:
         worth *= _UNWANTED
     unseen = sum(not counts[item] for item in items_of(case))
     # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.
-    pairs = _facts(case)
+    pairs = pairs_of(case)
     return worth * (unseen + 10 * sum(1 / (1 + counts[pair]) for pair in pairs) / len(pairs) ** 0.75) ** 0.5

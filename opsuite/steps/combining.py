@@ -95,6 +95,10 @@ class Combining(Linear):
             value = over(ufunc, start, *(x.numbers for x in data)).astype(np.int64)
             result = Enclosure(wrap(value, at.dtype), at.dtype)
             result = result.opened(over(np.add, 0, *(x.radius for x in data)) > 0)
+            if self.combiner == "multiply" and not at.integers_wrap:
+                result = at.unless_overflowing(
+                    result, value, over(ufunc, 1, *(np.maximum(x.magnitude, 1) for x in data))
+                )
         return result.opened(self.unspecified(None, *operands))
 
     def vanishes(self, *zeros: bool) -> bool:

@@ -209,7 +209,7 @@ class Abs(Diagonal):
             return Enclosure(value, at.dtype, x.quantum, x.error)
         wrapped = wrap(value, at.dtype)
         at.walk.wraps |= bool((wrapped < 0).any())
-        return Enclosure(wrapped, at.dtype).opened(x.radius > 0)
+        return Enclosure(wrapped, at.dtype).opened((x.radius > 0) | (wrapped < 0) & (not at.integers_wrap))
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         require(node.operands[0].type.kind == "float", "abs has no complex derivative here")

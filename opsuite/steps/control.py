@@ -57,6 +57,8 @@ class While(Step):
                 break
             if at.liberties and at.walk.cost > _MOST_FOR_A_KERNEL:
                 break
+            if at.liberties:  # Or each count would call that of the turn before.
+                state = [dataclasses.replace(x, count=None) for x in state]
         raise Endless
 
     def role(self, slot: int, *operands: Type) -> Role | None:

@@ -20,7 +20,8 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Worker
 from opsuite.session.counts import Counts
 from opsuite.session.replay import Replayed, replay
-from opsuite.session.setup import database_from, domain_from
+from opsuite.session.setup import database_from, domain_from, expected_failures
+from opsuite.session.xfail import Rule
 from opsuite.suites import failures
 from opsuite.triage.identity import Failure, Identity
 from opsuite.triage.ledger import Ledger, Tally
@@ -73,7 +74,7 @@ class Checker:
     def __init__(self, args: argparse.Namespace, bench: Bench):
         self.args, self.bench, self.filters = args, bench, domain_from(args)
         self.ledger = Ledger(database_from(args), bench.use(lambda: bench.info).environment, say)
-        self.counts = Counts()
+        self.counts, self.expected, self._named = Counts(), expected_failures(args), set[str]()
         self.tallies: dict[str, Tally] = {}
         """The findings that cases showed, known or not."""
         self._counted: set[str] = set()
@@ -97,6 +98,9 @@ class Checker:
             return None, []
         if outcome.verdict == "internal":
             return failures.internal_error(case, outcome), []
+        if rule := self.expected.rule_for(case, outcome):
+            self._expect(rule)
+            return None, []
         if not outcome.failed:
             return unittest.SkipTest(printable(f"{outcome.verdict}: {outcome.summary}")), []
         seconds, failure = time.monotonic() - self._started, Failure(case, outcome, self.bench.settings.target_label)
@@ -113,6 +117,8 @@ class Checker:
         result = self.bench.use(lambda: replay(self.bench.worker, finding, self.ledger))
         if result.outcome:
             self._count(finding.case, result.outcome)
+        if result.case and result.outcome and self.expected.rule_for(result.case, result.outcome):
+            result = dataclasses.replace(result, known=True)
         if result.outcome and result.outcome.failed:
             self._tally(finding, time.monotonic() - self._started, result.known)
         return result
@@ -150,6 +156,12 @@ class Checker:
         if case.id not in self._counted:
             self._counted.add(case.id)
             self.counts.add(case, outcome)
+            self.expected.add(case, outcome)
+
+    def _expect(self, rule: Rule) -> None:
+        if rule.reason not in self._named:
+            self._named.add(rule.reason)
+            say(f"expected failure: {rule.reason}")
 
     def _tally(self, finding: Finding, seconds: float, excused: bool = False) -> None:
         if excused and not self.ledger.is_known(finding):

@@ -13,7 +13,7 @@ from opsuite import options
 from opsuite.database.files import write_json
 from opsuite.errors import InputError
 from opsuite.program.records import Json, encode
-from opsuite.report.terminal import bound_used
+from opsuite.report.terminal import bounds
 from opsuite.runner.worker import Worker
 from opsuite.session.setup import settings_from
 from opsuite.suites import targets
@@ -110,8 +110,16 @@ def close() -> None:
     with _lock:
         try:
             for checker in _checkers.values():
+                for use in checker.expected.uses():
+                    if use.others and not use.failures:
+                        say(f"{checker.args.xfail}:{use.line}: this rule matched no failure")
                 if (share := checker.counts.bound_used) is not None:
-                    say(f"{checker.bench.settings.target_label}: {bound_used(share)}")
+                    passes = checker.counts.verdicts["pass"] + checker.counts.verdicts["inexact"]
+                    lines = [
+                        f"{passes} pass, {checker.counts.weak} of them weak",
+                        *bounds(share, checker.counts.weak, passes),
+                    ]
+                    say(f"{checker.bench.settings.target_label}: {'; '.join(lines)}")
             if _checkers:
                 write_json(os.environ.get(options.variable("json")), result())
         finally:

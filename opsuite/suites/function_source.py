@@ -10,7 +10,10 @@ import types
 from typing import Any
 
 from opsuite.ops.kernel.signature import is_literal
+from opsuite.runner.environment import COMPILER_FUNCTIONS
 from opsuite.runner.target import FUNCTIONS
+
+_NAMES = (*FUNCTIONS, *COMPILER_FUNCTIONS)
 
 
 class _NoSource(Exception):
@@ -27,9 +30,9 @@ def source_of(target: Any) -> str | None:
                 is_literal(value) for values in (getattr(target, "OPTIONS", None) or {}).values() for value in values
             ):
                 members += f", OPTIONS={writer.expression(target.OPTIONS)}"
-        elif functions := {name: getattr(target, name) for name in FUNCTIONS if hasattr(target, name)}:
+        elif functions := {name: getattr(target, name) for name in _NAMES if hasattr(target, name)}:
             members = ", ".join(f"{name}={writer.expression(function)}" for name, function in functions.items())
-        elif (name := getattr(target, "__name__", "")) in FUNCTIONS:
+        elif (name := getattr(target, "__name__", "")) in _NAMES:
             members = f"{name}={writer.expression(target)}"
         else:
             members = f"dot_general=lambda a, b, *_, **__: {writer.expression(target)}(a, b)"

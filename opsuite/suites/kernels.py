@@ -1,5 +1,6 @@
 """`kernel_test`. It uses nothing of Hypothesis but its public interface."""
 
+import collections
 import inspect
 import types
 import unittest
@@ -12,8 +13,11 @@ from hypothesis import HealthCheck, Phase
 from opsuite import strategies
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.errors import CannotRun
 from opsuite.runner.kernel_file import KernelFile
 from opsuite.suites.checkers import checker_for, parsed
+
+_MOST_REFUSED = 100
 
 
 def kernel_test(
@@ -46,8 +50,10 @@ def kernel_test(
     vars(target).update(__name__=getattr(named, "__name__", "kernel"), __module__=getattr(named, "__module__", ""))
     caller = inspect.stack(0)[1]
     file = KernelFile(target, f"{caller.filename}:{caller.lineno}")
+    target._signature = file.signature
     parsed(shared)
     failures: dict[Case, Exception] = {}
+    verdicts = collections.Counter[bool]()
 
     @hypothesis.given(case=strategies.cases(file.domain & Domain(signature=file.signature)))
     def test(*_: Any, case: Case) -> None:
@@ -55,7 +61,10 @@ def kernel_test(
         if case not in failures:  # Hypothesis runs a failing example again, and needs the same answer.
             checker = checker_for(target, in_process, **shared)
             error, _findings = checker.check(case, None)
-            if isinstance(error, unittest.SkipTest):
+            verdicts[is_checked := not isinstance(error, unittest.SkipTest)] += 1
+            if not verdicts[True] and verdicts[False] >= _MOST_REFUSED:
+                error = CannotRun(f"none of {verdicts[False]} cases was checked; the last was {error}")
+            elif not is_checked:
                 hypothesis.event(f"not checked: {error}")
                 hypothesis.reject()
             if not error:

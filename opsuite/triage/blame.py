@@ -6,6 +6,7 @@ from typing import Literal
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Blame, Finding
+from opsuite.runner.environment import is_compiler
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.requests import CompilerOptions, Pinpoint, Request
 from opsuite.triage.neighbourhood import unsharded
@@ -33,8 +34,10 @@ _CODE_GENERATION: dict[str, list[CompilerOptions]] = {
 def blame(finding: Finding, trials: Trials) -> Blame | None:
     """None where time ran out before anything was shown."""
     case, outcome = finding.case, finding.outcome
-    front = "the target, or JAX's tracing of it" if finding.target else "JAX's tracing or lowering"
-    if outcome.stage == "tracing" or outcome.symptom in ("wrong shape", "wrong dtype") or case.context.mistake:
+    compiler = finding.target and is_compiler(trials.pool.info.provided)
+    front = "the target, or JAX's tracing of it" if finding.target and not compiler else "JAX's tracing or lowering"
+    misshapen = outcome.symptom in ("wrong shape", "wrong dtype") and not compiler
+    if outcome.stage == "tracing" or misshapen or case.context.mistake:
         return Blame("tracing", f"{front}: it goes wrong before XLA compiles anything")
     if not trials.seconds_left:
         return None
@@ -44,6 +47,9 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
         trials.limit(seconds)
     if found.stage == "tracing":
         return Blame("tracing", f"{front}: the StableHLO is wrong already", evaluated=True)
+    if compiler:
+        right = found.stage == "code generation"
+        return Blame("compiler", f"{finding.target}{': the StableHLO is right' * right}", evaluated=right)
     needs_sharding = any(result.passed for _, result in trials.each(unsharded(case)))
     if outcome.verdict == "hang":
         return Blame("unknown", f"unknown: it hangs while {outcome.stage}{', only when sharded' * needs_sharding}")

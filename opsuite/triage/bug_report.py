@@ -18,6 +18,7 @@ _TRANSFORMS = {"grad": "the gradient of {}", "jvp": "the JVP of {}", "vmap": "{}
 _SIGNATURES = {"zero": "zeros", "NaN": "NaN", "infinite": "infinities", "rearranged": "values in the wrong places"}
 _PLATFORMS = {"cpu": "CPU", "gpu": "CUDA"}
 _LONGEST_MODULE = 6000
+_MOST_BITS_BY_DESIGN = 16
 
 
 def title(finding: Finding) -> str:
@@ -29,7 +30,7 @@ def title(finding: Finding) -> str:
     place = f" on {re.sub('^.pu', lambda m: m[0].upper(), finding.backend)}" * (outcome.stage != "tracing")
     if finding.target:
         # The module that the target lowers to was evaluated, and is right.
-        innocent = finding.blame and finding.blame.evaluated and finding.blame.stage != "tracing"
+        innocent = finding.blame and finding.blame.evaluated and finding.blame.stage not in ("tracing", "compiler")
         place = f"{place}, as {finding.target} writes it" if innocent else f" in {finding.target}"
     if outcome.verdict == "wrong":
         signature = outcome.signature
@@ -90,11 +91,14 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
         varies = "; not the same on every call or replica" * wrong.varies
         data = ", with ".join([f"{wrong.fill} fill", *wrong.unusual])
         rows.append(("Wrong", f"{wrong.wrong} of {wrong.total}, {wrong.where}{pattern}{varies} ({data})"))
-        if wrong.right_bits:
+        if wrong.right_bits and wrong.right_bits <= _MOST_BITS_BY_DESIGN:
             stated = "If the kernel is approximate by design, OPERAND_BITS says how far."
             rows.append(
                 ("Accuracy", f"About {wrong.right_bits} bits are right, fewer than the bound asks for. {stated}")
             )
+    own_frames = re.findall(r'(?m)^  File "([^/"]+)", line (\d+).*\n +(.*)', finding.outcome.trace.log)
+    if finding.target and own_frames and finding.outcome.stage == "tracing":
+        rows.append(("Raised at", "{}:{}: {}".format(*own_frames[-1])))
     if flaky := finding.flaky:
         listed = f"{len(flaky.before)} cases before it and {len(flaky.beside)} beside it"
         rows.append(("Flaky", f"it passed when run again alone; its file lists {listed}"))
@@ -115,10 +119,12 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
 
 def markdown(finding: Finding, environment: Environment, script: str, modules: Modules) -> str:
     rows = (row for row in facts(finding) if row[0] != "Known")
-    parts = [f"# {_plain(title(finding))}"]
+    parts = [f"# {plain(title(finding))}"]
     parts.append("\n".join(f"- **{label}:** {_code(text.replace('`', ''))}" for label, text in rows))
     if script:
         parts += ["## Reproducer", _block(script, "python")]
+    if modules.commands:
+        parts += ["## Commands", "`module.mlir` lies beside this report.", _block(modules.commands, "sh")]
     if wrong := finding.outcome.mismatch:
         cells = (f"| {list(e.index)} | {e.expected} | {e.actual} | {e.bound:.3g} |" for e in wrong.elements)
         parts += [
@@ -128,7 +134,7 @@ def markdown(finding: Finding, environment: Environment, script: str, modules: M
     if log := finding.outcome.trace.log:
         parts += ["## Output", _block(log, "text")]
     if (blame := finding.blame) and blame.after:
-        parts += [f"## Before the pass {_plain(str(blame.pass_))}", _block(blame.before, "text")] * bool(blame.before)
+        parts += [f"## Before the pass {plain(str(blame.pass_))}", _block(blame.before, "text")] * bool(blame.before)
         parts += ["## After it" if blame.before else "## The compiled module", _block(blame.after, "text")]
     if modules.hlo:
         parts += ["## Module", "`module.hlo` and `module.mlir` lie beside this report.", _runner(finding, environment)]
@@ -152,7 +158,8 @@ def _fence(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """As Markdown that shows it as it is."""
     return re.sub(r"([\\*\[\]<>&#|]|\b_|_\b)", r"\\\1", " ".join(text.split()))
 
 

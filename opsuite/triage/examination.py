@@ -86,16 +86,18 @@ class Examination:
             reproducer.Imported.of(worker.settings, info.provided, finding.target_source) if finding.target else None
         )
         files, script, verdict = {}, "", "none: the source of the target function cannot be had"
+        outcome = finding.outcome
+        fill = outcome.mismatch.fill_index if outcome.mismatch else 0 if outcome.stage == "running" else None
+        modules = worker.modules(finding.case, not finding.target, fill)
         if target or not finding.target:
-            script = reproducer.script(worker.bound(finding.case), finding.outcome, info.environment, target)
-            status, output = worker.run_script(script, 120 + finding.outcome.trace.timeout)
+            script = reproducer.script(worker.bound(finding.case), outcome, info.environment, target, modules.stablehlo)
+            status, output = worker.run_script(script, 120 + outcome.trace.timeout, target.files if target else {})
             verdict = "verified"
             if not reproducer.fails_alike(finding.outcome, status, output):
                 verdict = "unverified: in a fresh process it " + ("passed" if status == 0 else "failed in another way")
                 script = f"# {verdict.capitalize()}.\n{script}"
             files = {"repro.py": script, **(target.files if target else {})}
-        modules = worker.modules(finding.case, not finding.target)
-        files |= {"module.mlir": modules.stablehlo, "module.hlo": modules.hlo}
+        files |= {"module.mlir": modules.stablehlo, "module.hlo": modules.hlo, "repro.sh": modules.commands}
         files["report.md"] = bug_report.markdown(finding, info.environment, script, modules)
         for name, text in files.items():
             if text:

@@ -13,17 +13,18 @@ from pathlib import Path
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.cases.script import IMPORTS, needs_x64, render
+from opsuite.cases.script import IMPORTS, for_compiler, needs_x64, render
+from opsuite.compilers import SHIPPED
 from opsuite.oracle import data
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.program.constant import spelt
 from opsuite.program.dtypes import DTYPES
-from opsuite.program.promises import Device
 from opsuite.program.step import call, dtype_source, listed
 from opsuite.runner import erratic, symptoms
-from opsuite.runner.environment import Environment
+from opsuite.runner.environment import Environment, is_compiler
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.settings import Settings
+from opsuite.runner.target_files import target_files
 
 _LITERAL_ELEMENTS = 96
 _MEMORY_LIMIT = 4 << 30
@@ -47,26 +48,35 @@ class Imported:
         if name.endswith(".pickle"):
             source = Path(name).with_suffix(".source")
             return cls([source.read_text()], provided) if source.is_file() else None
+        name, place = (str(SHIPPED[name]), name) if name in SHIPPED else (name, place)
         file, files = Path(name), {}
         if not name.endswith(".py"):
             folder = "os.getcwd()"
         elif place and not place.startswith("."):  # It is too far from the database to be found again.
-            folder, files = "os.path.dirname(os.path.abspath(__file__))", {file.name: file.read_text(errors="replace")}
+            folder, files = (
+                "os.path.dirname(os.path.abspath(__file__))",
+                {each: text.decode(errors="replace") for each, text in target_files(name)[1].items()},
+            )
         else:
             folder = (
                 f"os.path.join(os.path.dirname(os.path.abspath(__file__)), {'../../' + os.path.dirname(place or '')!r})"
             )
+        if file in SHIPPED.values():  # Under its own name it would hide the package that it calls.
+            files = {(file := Path(f"{file.stem}_target.py")).name: files[Path(name).name]}
         module = file.stem if name.endswith(".py") else name
         lines = ["import importlib, os, sys", f"sys.path.insert(0, {folder})"]
         return cls([*lines, f"target = importlib.import_module({module!r})"], provided, files)
 
 
-def script(case: Case, outcome: Outcome, environment: Environment, target: Imported | None) -> str:
-    device = Device(environment.platform, environment.default_precision, bool(target and target.provided))
-    fills = Fills.of(case, device)
+def script(case: Case, outcome: Outcome, environment: Environment, target: Imported | None, module: str = "") -> str:
+    """A target that is a compiler is given `module`."""
+    provided = target.provided if target else ()
+    fills = Fills.of(case, environment.oracle_device(provided))
     # A crash or an exception while running may have come from any fill, and the first is the likeliest.
     fill = next(itertools.islice(fills, outcome.mismatch.fill_index if outcome.mismatch else 0, None))
-    source = render(case.plan, target.provided if target else ())
+    source = (
+        for_compiler(case.plan, module, provided) if is_compiler(provided) and module else render(case.plan, provided)
+    )
     run = f"run({', '.join(source.arguments)})"
     if environment.lowered_only:
         platform = environment.backend.split()[0].replace("gpu", "cuda")

@@ -57,14 +57,16 @@ class Triage:
         on_record = ledger.on_record(pool.settings.target_label)
         self._known_hangs = [f for f in on_record if f.outcome.verdict == "hang" and ledger.is_known(f)]
 
-    def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> None:
-        """From any lane, with its worker."""
+    def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> bool:
+        """From any lane, with its worker. Returns whether known faults account for it."""
         around = Flaky(*(tuple(map(_portable, cases)) for cases in vars(around or Flaky()).values()))
         waiting = _Waiting(dataclasses.replace(failure, case=_portable(failure.case)), seconds, around)
         if self._is_left(worker, waiting):
             with self._lock:
                 self.pending.append(waiting)
                 self._unexamined(waiting.failure)
+            return False
+        return all(self.ledger.is_known(self.ledger.tallies[id].finding) for id in waiting.counted)
 
     def may_hang(self, case: Case) -> bool:
         """Whether it meets the rule of a known hang, so that waiting long for it is not worth while."""

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import inspect
+import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, get_args, get_origin
@@ -11,10 +12,13 @@ from opsuite.errors import InputError, require
 from opsuite.ops.kernel.expressions import value_of
 from opsuite.ops.kernel.signature import Argument, Limits, Named, Signature, is_literal, numbers_in
 from opsuite.program import records
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.promises import check_operand_bits
 
 Place = Callable[[str], str]
 """From a declared name to the file and the line that bind it."""
 _MAX_ITEMS = 64
+_DECLARED = ("OPTIONS", "GRADIENTS", "DOMAIN", "OPERAND_BITS")
 
 
 def signature_of(file: Any, place: Place) -> Signature:
@@ -24,12 +28,16 @@ def signature_of(file: Any, place: Place) -> Signature:
     def reading(name: str, kind: Any, default: Any) -> Iterator[Any]:
         try:
             value = default if getattr(file, name, None) is None else getattr(file, name)
-            noun = {Mapping: "a dict", int: "a whole number", list | tuple: "a list"}.get(kind, "a function")
+            noun = {Mapping: "a dict", list | tuple: "a list"}.get(kind, "a function")
             require(isinstance(value, kind), f"it must be {noun}, not {value!r:.60}")
             yield value
         except InputError as error:
             raise InputError(f"{place(name)}: {name}: {error}") from None
 
+    for name in _DECLARED:
+        near = [name.rstrip("S"), f"{name}S"]
+        for other in (other for other in near if hasattr(file, other) and not hasattr(file, name)):
+            raise InputError(f"{place(other)}: {other} means nothing here; did you mean {name}?")
     with reading("OPTIONS", Mapping, {}) as given:
         signature = _with_options(given)
     with reading("ARGS", Mapping, _annotated(file.reference) or _annotated(file.kernel)) as given:
@@ -40,16 +48,16 @@ def signature_of(file: Any, place: Place) -> Signature:
     with reading("DOMAIN", Mapping, {}) as given:
         signature = _with_limits(signature, given.get("sizes", {}), given.get("multiple", 1))
     with reading("GRADIENTS", list | tuple, ()) as given:
-        floats = [argument.name for argument in signature.arguments if not argument.extent]
+        floats = [x.name for x in signature.arguments if not x.extent and DTYPES[x.dtype or "float32"].inexact]
         for name in given:
             require(name in floats, f"{name!r:.40} must be one of {', '.join(floats)}")
         signature = dataclasses.replace(signature, gradients=tuple(given))
-    with reading("OPERAND_BITS", int, 0) as given:
-        require(given == 0 or 2 <= given <= 53, f"{given} must be from 2 to 53")
+    with reading("OPERAND_BITS", object, None) as given:
+        check_operand_bits(given)
     for name, options in (("reference", {}), ("kernel", signature.simplest_options)):
         with reading(name, Callable, None) as function:
             _check_call(function, [argument.name for argument in signature.arguments], options)
-    return dataclasses.replace(signature, operand_bits=given or None)
+    return dataclasses.replace(signature, operand_bits=given)
 
 
 def _with_options(given: Mapping[str, Any]) -> Signature:
@@ -119,15 +127,32 @@ def _with_limits(signature: Signature, given: Any, multiple: Any) -> Signature:
         limits = _decoded(Limits, name, {"multiple": str(multiple)} | written)
         every += [limits] * (limits != Limits(name))
     signature = dataclasses.replace(signature, limits=tuple(every))
-    signature.nearest({}, signature.simplest_options)
+    signature.least(signature.simplest_options)
+    for name, values in signature.options.items():
+        for value in values:
+            _check_usable(signature, name, value)
     return signature
+
+
+def _check_usable(signature: Signature, name: str, value: Any) -> None:
+    """A value that leaves no size, whatever the other options are, would silently never be drawn."""
+    every = itertools.product(*((value,) if other == name else each for other, each in signature.options.items()))
+    for values in itertools.islice(every, _MAX_ITEMS):
+        try:
+            signature.least(dict(zip(signature.options, values)))
+            return
+        except InputError as error:
+            problem = error
+    raise InputError(f"with {name}={value!r}, {problem}")
 
 
 def _check_call(function: Any, arguments: list[str], options: Mapping[str, Any]) -> None:
     try:
-        inspect.signature(function).bind(*arguments, **options)
+        bound = inspect.signature(function).bind(*arguments, **options).arguments
     except TypeError as error:
         call = ", ".join([*arguments, *(f"{name}=..." for name in options)])
         raise InputError(f"it cannot be called with ({call}): {error}") from None
     except ValueError:  # It has no signature to inspect.
-        pass
+        return
+    if set(arguments) <= bound.keys() and (swapped := [name for name in arguments if bound[name] != name]):
+        raise InputError(f"it takes {' and '.join(swapped)} in another order than ARGS lists them")

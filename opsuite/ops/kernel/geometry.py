@@ -11,7 +11,7 @@ from typing import Any, Self
 from opsuite.errors import CaseError, require
 from opsuite.ops.base import Geometry, Options
 from opsuite.ops.kernel import features
-from opsuite.ops.kernel.signature import MAX_SIZE, Named, Signature, numbers_in
+from opsuite.ops.kernel.signature import MAX_SIZE, Named, Signature, choices_in, numbers_in
 from opsuite.ops.kernel.step import KernelCall, Reference, UnreadCall
 from opsuite.program import edits, records
 from opsuite.program.features import Features
@@ -104,7 +104,14 @@ class Kernel(Geometry):
             return f"target.OPTIONS[{name!r}][{signature.options[name].index(value)}]" if is_object else repr(value)
 
         keywords = tuple(f"{name}={source(name, value)}" for name, value in self.options.items())
-        step = KernelCall(self._program, self.reference.bare, len(signature.arguments), keywords, self.gradient_slot)
+        step = KernelCall(
+            self._program,
+            self.reference.bare,
+            self.reference.keys,
+            len(signature.arguments),
+            keywords,
+            self.gradient_slot,
+        )
         return program.apply(step, *operands).results
 
     def liberties(self, reference: Program) -> Liberties:
@@ -112,8 +119,7 @@ class Kernel(Geometry):
         return Liberties.of(reference.data_types, bits, bool(self.gradient))
 
     def describe(self) -> str:
-        words = [f"{name}={value}".replace(" ", "") for name, value in (*self.sizes_.items(), *self.options.items())]
-        return " ".join(words + [f"gradient({self.gradient})"] * bool(self.gradient))
+        return " ".join(choices_in([*self.sizes_.items(), *self.options.items()], [self.gradient]))
 
     def features(self) -> Features:
         return super().features() | features.of_call(self.sizes_, self.options, self.tiles)
@@ -121,12 +127,12 @@ class Kernel(Geometry):
     def corners(self) -> list[str]:
         own = features.of_call(self.sizes_, self.options, self.tiles)
         related = filter(None, map(features.named, filter(features.relates_to_tile, own)))
-        return [feature.about.removesuffix(".") for feature in related]
+        return [*choices_in(self.options.items(), [self.gradient]), *(x.about.removesuffix(".") for x in related)]
 
     def traits(self) -> list[str]:
         # A tile that is no option is likely a power of two as well.
         classes = {name: ((size - 1).bit_length() // 2, size % 8 == 0) for name, size in self.sizes_.items()}
-        return [*self.corners(), *(f"{name}={x}" for name, x in {**classes, **self.options, "": self.gradient}.items())]
+        return [f"{name}={size}" for name, size in classes.items()]
 
     def has_rule(self, transform: str, axes: Mapping[int, int], options: Options) -> bool:
         return transform in ("vmap", "scan")

@@ -1,12 +1,13 @@
 """What a kernel takes: its arguments, its options and the limits of its sizes."""
 
 import bisect
+import contextlib
 import dataclasses
 import functools
 import keyword
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self
 
 from opsuite.errors import CaseError, require
@@ -79,6 +80,14 @@ def numbers_in(options: Mapping[str, Any]) -> dict[str, int]:
     """The options that are whole numbers. Those in a tuple are named like `tiling[0]`."""
     items = {f"{name}[{i}]": x for name, value in options.items() if type(value) is tuple for i, x in enumerate(value)}
     return {name: value for name, value in {**options, **items}.items() if type(value) is int}
+
+
+def choices_in(values: Iterable[tuple[str, Any]], gradients: Iterable[str | None]) -> list[str]:
+    """One word for each."""
+    return [
+        *(f"{name}={value}".replace(" ", "") for name, value in values),
+        *(f"gradient({x})" for x in gradients if x),
+    ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -199,6 +208,18 @@ class Signature:
             allowed = self.allowed(name, values)
             values[name] = allowed[max(0, bisect.bisect_right(allowed, values[name]) - 1)]
         return Named({name: values[name] for name in self.sizes})
+
+    def least(self, options: Mapping[str, Any]) -> Named:
+        """The smallest sizes, as near as one pass over limits that depend on each other can tell."""
+        for start in (1, 2, 4, 16, 256):
+            with contextlib.suppress(CaseError):
+                return self.nearest(dict.fromkeys(self.sizes, start), options)
+        return self.nearest({}, options)
+
+    @property
+    def corners(self) -> list[str]:
+        """What a thorough run must check: each value of each option, and each gradient."""
+        return choices_in(((name, x) for name, values in self.options.items() for x in values), self.gradients)
 
     @property
     def simplest_options(self) -> Named:

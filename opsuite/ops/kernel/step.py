@@ -27,6 +27,8 @@ class Reference:
     steps: Block
     bare: bool = True
     """Whether it returns one array, and no tuple or dict."""
+    keys: tuple[str, ...] = ()
+    """Where it returns a dict."""
     differentiated: bool = False
     """Whether the steps are JAX's gradient of it. They then take a cotangent for each float result."""
     shifts: tuple[int, ...] = ()
@@ -69,6 +71,7 @@ class KernelCall(Composite):
 
     reference: Program
     bare: bool
+    keys: tuple[str, ...]
     arguments: int
     keywords: tuple[str, ...]
     gradient: int | None
@@ -83,10 +86,18 @@ class KernelCall(Composite):
     def call(self, *operands: str) -> str:
         arguments, cotangents = list(operands[: self.arguments]), operands[self.arguments :]
         if self.gradient is None:
-            source = f"target.kernel({', '.join([*arguments, *self.keywords])})"
-            return source if self.bare else f"jax.tree.leaves({source})" + "[0]" * (len(self.reference.outputs) == 1)
+            source, alone = self._results(arguments), not self.bare and len(self.reference.outputs) == 1
+            return f"(lambda y: y)(*{source})" if alone else source
         at, arguments[self.gradient] = arguments[self.gradient], "varying"
-        source, given = f"target.kernel({', '.join([*arguments, *self.keywords])})", ", ".join(cotangents)
+        source, given = self._results(arguments), ", ".join(cotangents)
         if not self.bare:
-            source = f"[y for y in jax.tree.leaves({source}) if jnp.issubdtype(y.dtype, jnp.inexact)]"
-        return f"jax.vjp(lambda varying: {source}, {at})[1]({given if self.bare else f'[{given}]'})[0]"
+            source, given = f"[y for y in {source} if jnp.issubdtype(y.dtype, jnp.inexact)]", f"[{given}]"
+        return f"jax.vjp(lambda varying: {source}, {at})[1]({given})[0]"
+
+    def _results(self, arguments: list[str]) -> str:
+        """One array, or a flat list in the order of the reference's."""
+        source = f"target.kernel({', '.join([*arguments, *self.keywords])})"
+        if self.keys:
+            keys = ascii(self.keys).replace(".", r"\x2e")  # A script's own `ops.` is rewritten.
+            source = f"(lambda y: [*map(y.pop, {keys}), y])(dict({source}))"
+        return source if self.bare else f"jax.tree.leaves({source})"

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from opsuite.cases.case import Case
@@ -67,8 +67,11 @@ class _RemoteWorker(Worker):
     def round_trips(self, dtype: str) -> bool:
         return self._call("round_trips", dtype)
 
-    def modules(self, case: Case, plain: bool = False) -> Modules:
-        return self._call("modules", case, plain)
+    def modules(self, case: Case, plain: bool = False, fill: int | None = None) -> Modules:
+        return self._call("modules", case, plain, fill)
+
+    def bound(self, case: Case) -> Case:
+        return self._call("bound", case)
 
     def pinpoint(self, case: Case, limit: float, plain: bool = False) -> Pinpoint:
         return self._call("pinpoint", case, limit, plain)
@@ -76,8 +79,10 @@ class _RemoteWorker(Worker):
     def passes(self, case: Case, every: bool, limit: float, plain: bool = False) -> list[tuple[str, str]]:
         return self._call("passes", case, every, limit, plain)
 
-    def run_script(self, source: str, timeout: float) -> tuple[int | None, str]:
-        return self._call("run_script", source, timeout)
+    def run_script(
+        self, source: str, timeout: float, beside: Mapping[str, str] | None = None
+    ) -> tuple[int | None, str]:
+        return self._call("run_script", source, timeout, beside)
 
     def renew(self) -> None:
         self._call("renew")

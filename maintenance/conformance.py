@@ -1,0 +1,104 @@
+"""Chooses the cases of a new version of the conformance set: `python -m maintenance.conformance VERSION`.
+
+It runs no backend and knows no fault. From many drawn cases it takes, one at a time, the one that adds the most pairs
+of traits for its cost, so that any first part of the file is a good set too.
+"""
+
+import collections
+import gzip
+import heapq
+import itertools
+import json
+import sys
+from collections.abc import Iterator
+
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.cases.features import STEP_FEATURES
+from opsuite.datasets import conformance
+from opsuite.ops import BUILT_IN, OPERATORS
+from opsuite.oracle.fills import Fills
+from opsuite.program.choices import Choices
+from opsuite.program.dtypes import family
+from opsuite.program.promises import Device
+from opsuite.session.coverage import items_of
+from opsuite.session.stream import pairs_of
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.drawing import draw_case
+
+_CANDIDATES_FOR_EACH = 9
+_BOUNDS = Bounds(max_elements=600_000, max_work=10_000_000)
+# What the first case with a trait is worth, the first with a pair that coverage counts, and the first with any other.
+_ALONE, _COUNTED, _OTHER = 60.0, 4.0, 1.0
+
+
+def worths(case: Case) -> dict[object, float]:
+    features, nodes = case.features, [x for x in case.plan.forward.everywhere() if x.step and x.operands]
+    kinds = [name for name in features if name in STEP_FEATURES] if case.geometry.dtype else []
+    tiles = [name for name in features if "_not_multiple_of_" in name and int(features[name.partition("_not_")[0]]) > 8]
+    found = dict.fromkeys([*pairs_of(case), *itertools.product(tiles, [family(case.dtype), *case.corners])], _OTHER)
+    if case.geometry.dtype:  # Compilers rewrite a step together with the one that feeds it.
+        steps = [(node.step, x.step, node) for node in nodes for x in node.operands if x.step and x.operands]
+        found |= {(step and step.kind, before.kind): _COUNTED for step, before, _ in steps}
+        found |= {(x.step and x.step.kind, family(x.type.dtype)): _COUNTED for x in nodes}
+        found |= dict.fromkeys(itertools.product(kinds, [*case.kinds, "grad" in features]), _OTHER)
+    found |= dict.fromkeys(items_of(case), _COUNTED)
+    return found | dict.fromkeys([*case.corners, *kinds, *case.kinds, *case.plan.dtypes], _ALONE)
+
+
+def chosen(op: str, domain: Domain, count: int, seed: str) -> Iterator[Case]:
+    drawn = (draw_case(Choices.seeded(seed, op, i), domain & Domain(ops=[op]), _BOUNDS) for i in itertools.count())
+    wanted = _CANDIDATES_FOR_EACH * max(count, 150)
+    examples = (Case(*x) if isinstance(x, tuple) else Case(x) for x in OPERATORS[op].corners.values())
+    pool = [*itertools.islice(filter(None, itertools.islice(drawn, 2 * wanted)), wanted), *examples]
+    cases = list({case.id_without("seed"): case for case in pool if not domain.excludes(case)}.values())
+    items, counts = list(map(worths, cases)), collections.Counter[object]()
+
+    def gain(index: int) -> float:
+        plan = cases[index].plan
+        cost = 1 + plan.reference.work / 5e6 + plan.reference.elements / 3e5 + len(plan.forward.nodes) / 25
+        worth = sum(worth / (1 + counts[item]) ** 3 for item, worth in items[index].items())
+        # The root, or the case with the most traits would always win, and it is the likeliest to hide one of them.
+        return worth**0.75 / cost / (30 if plan.reference.vanishes else 1)
+
+    heap = sorted((-gain(index), index) for index in range(len(cases)))
+    while heap and count:
+        _, index = heapq.heappop(heap)
+        if heap and -(now := gain(index)) > heap[0][0]:
+            heapq.heappush(heap, (-now, index))
+            continue
+        fills = Fills.of(cases[index], Device())
+        brings_a_trait = any(worth == _ALONE and not counts[item] for item, worth in items[index].items())
+        if list(fills) and (brings_a_trait or not fills.weak):
+            counts.update(items[index].keys())
+            count -= 1
+            yield cases[index]
+
+
+def write(stem: str, domain: Domain, total: int) -> None:
+    """Each operator has its share of every first part."""
+    ops = [op for op in BUILT_IN if op != "image_filter" or "uint8" in domain.dtypes]
+    whole = sum(OPERATORS[op].share for op in ops)
+    placed = []
+    for op in ops:
+        share, corners = OPERATORS[op].share / whole, len(OPERATORS[op].corners)
+        cases = chosen(op, domain, round(total * share) + corners, stem)
+        placed += [(max(index - corners / 4, index / 100) / share, case) for index, case in enumerate(cases)]
+    lines = [json.dumps(case.to_json()) + "\n" for _, case in sorted(placed, key=lambda item: item[0])[:total]]
+    assert len(lines) == total
+    with open(conformance.FOLDER / f"{stem}.jsonl.gz", "xb") as file:
+        file.write(gzip.compress("".join(lines).encode(), mtime=0))
+
+
+def main(version: int) -> None:
+    write(*_place("first-light", version, Domain(dtypes=["float32"], contexts=[])))
+    write(*_place("full", version, Domain()))
+
+
+def _place(name: str, version: int, domain: Domain) -> tuple[str, Domain, int]:
+    stem, total = conformance.PROFILES[name, version]
+    return stem, domain, total
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

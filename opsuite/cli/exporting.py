@@ -1,0 +1,62 @@
+"""`opsuite export`."""
+
+import argparse
+import collections
+import itertools
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from opsuite.cases.case import Case
+from opsuite.cases.limits import MAX_WORK
+from opsuite.cli.selection import Filter, in_shard, sources_from, stored_cases
+from opsuite.database.files import write_json, writing
+from opsuite.errors import CannotRun, InputError, printable
+from opsuite.program.assumptions import Assumptions
+from opsuite.report.terminal import Progress, plural
+
+# A vector is stored whole, and read by people.
+_MAX_ELEMENTS = 1 << 20
+
+
+def export(args: argparse.Namespace) -> int:
+    started, folder, wanted = time.monotonic(), Path(args.folder), Filter(args)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out {folder}: it is a file, not a folder")
+    Assumptions().switched(args.assume)
+    stored, others = stored_cases(args, args.sources)
+    sources = sources_from(args, others) if others else None
+    cases: Iterator[Case] = in_shard(wanted(itertools.chain(stored, sources or ())), args.shard)
+    os.environ["JAX_PLATFORMS"] = "cpu"  # Nothing is compiled, and no other device is to be woken.
+    from opsuite.export import forms, vectors
+
+    written, left_out = dict[str, str](), collections.defaultdict[str, list[str]](list)
+    with Progress() as progress:
+        progress.status = lambda: f"{plural(len(written), 'vector')} written"
+        for case in cases:
+            try:
+                limits = args.max_elements or _MAX_ELEMENTS, args.max_work or MAX_WORK
+                vector = vectors.vector_of(case, tuple(args.assume), *limits)
+                files = forms.FORMS[args.form](vector)
+            except vectors.NotExported as reason:
+                left_out[str(reason)].append(case.name)
+                continue
+            for name, content in files.items():
+                with writing(path := folder / name):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+            written[forms.name_of(vector)] = case.name
+    lines = [f"{plural(len(written), 'vector')} written to {folder}"]
+    for text, names in sorted(left_out.items(), key=lambda item: -len(item[1])):
+        lines.append(f"  {len(names):,} not exported, such as {names[0][:60]}: {text}")
+    print(
+        printable(
+            "\n".join([*lines, *(f"  {x}" for x in (*(sources.summary() if sources else ()), *wanted.summary()))])
+        )
+    )
+    count, seconds = len(written) + sum(map(len, left_out.values())), round(time.monotonic() - started, 2)
+    write_json(args.json, {"cases": count, "seconds": seconds, "exported": written, "not_exported": left_out})
+    if not written:
+        raise CannotRun("no case could be exported")
+    return 0

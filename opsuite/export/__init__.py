@@ -1,0 +1,1 @@
+"""Cases as test vectors that need neither Python nor opsuite."""
