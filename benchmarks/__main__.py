@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import (
     accepted,
+    conformance,
     coverage,
     faults,
     graph_speed,
@@ -35,6 +36,7 @@ SECTIONS = {
     for module in (
         faults,
         lowerings,
+        conformance,
         shrinking,
         accepted,
         hiding,

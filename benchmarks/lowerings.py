@@ -16,7 +16,8 @@ from opsuite.cases.domain import Domain
 from opsuite.runner.worker import Worker
 
 _SETS, _IN_A_SET = ("first", "second"), 15
-_TARGET = Path(__file__).parent / "planted_lowerings/target.py"
+NAMES = [f"{name}/{number}" for name in _SETS for number in range(_IN_A_SET)]
+TARGET = Path(__file__).parent / "planted_lowerings/target.py"
 
 
 def in_graphs(name: str, seed: int, args: argparse.Namespace) -> dict:
@@ -28,15 +29,14 @@ def in_graphs(name: str, seed: int, args: argparse.Namespace) -> dict:
             return clean.run(case).passed
 
     try:
-        settings = dataclasses.replace(args.settings, target=str(_TARGET))
+        settings = dataclasses.replace(args.settings, target=str(TARGET))
         return hunt.search(settings, seed, args.time or 120, args.shrink_time, passes_unplanted, Domain(ops=["graph"]))
     finally:
         clean.close()
 
 
 def run(args: argparse.Namespace) -> dict:
-    names = [f"{name}/{number}" for name in _SETS for number in range(_IN_A_SET)]
-    keys = [(name, seed) for name in names if re.search(args.only, name) for seed in range(args.seeds)]
+    keys = [(name, seed) for name in NAMES if re.search(args.only, name) for seed in range(args.seeds)]
     runs = hunt.each(in_graphs, keys, args)
     table.show(["fault", "cases", "s"], [[run["name"], *faults.cells([run])] for run in runs])
     by_set = {name: [run for run in runs if run["name"].startswith(name)] for name in _SETS}

@@ -15,7 +15,7 @@ def _parser() -> options.Parser:
     commands.add_parser("page", help="only rewrite the page")
     check = commands.add_parser("check", help="run every entry")
     check.add_argument("--reword", nargs="+", default=[], metavar="NAME", help="accept this release's symptom of these")
-    options.add_arguments(check, ["backend", "jax", "python", "workers"])
+    options.add_arguments(check, ["backend", "target", "jax", "python", "workers"])
     examine = commands.add_parser("examine", help="shrink, explain and blame entries again")
     examine.add_argument("names", nargs="+", metavar="NAME")
     options.add_arguments(examine, ["backend", "jax", "python", "workers", "shrink-time"])

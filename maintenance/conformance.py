@@ -5,12 +5,12 @@ of traits for its cost, so that any first part of the file is a good set too.
 """
 
 import collections
+import concurrent.futures
 import gzip
 import heapq
 import itertools
 import json
 import sys
-from collections.abc import Iterator
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -26,7 +26,9 @@ from opsuite.session.stream import pairs_of
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 
-_CANDIDATES_FOR_EACH = 9
+_CANDIDATES_FOR_EACH = 5
+# A session's shares, but that the kinds of step make far more pairs than any one operator's corners.
+_SHARES = {op: OPERATORS[op].share for op in BUILT_IN} | {"graph": 64}
 _BOUNDS = Bounds(max_elements=600_000, max_work=10_000_000)
 # What the first case with a trait is worth, the first with a pair that coverage counts, and the first with any other.
 _ALONE, _COUNTED, _OTHER = 60.0, 4.0, 1.0
@@ -46,59 +48,55 @@ def worths(case: Case) -> dict[object, float]:
     return found | dict.fromkeys([*case.corners, *kinds, *case.kinds, *case.plan.dtypes], _ALONE)
 
 
-def chosen(op: str, domain: Domain, count: int, seed: str) -> Iterator[Case]:
+def chosen(op: str, domain: Domain, count: int, seed: str) -> list[tuple[bool, Case]]:
+    """In order, each with whether it was the first to have some trait."""
     drawn = (draw_case(Choices.seeded(seed, op, i), domain & Domain(ops=[op]), _BOUNDS) for i in itertools.count())
-    wanted = _CANDIDATES_FOR_EACH * max(count, 150)
+    wanted = _CANDIDATES_FOR_EACH * max(count, 200)
     examples = (Case(*x) if isinstance(x, tuple) else Case(x) for x in OPERATORS[op].corners.values())
     pool = [*itertools.islice(filter(None, itertools.islice(drawn, 2 * wanted)), wanted), *examples]
     cases = list({case.id_without("seed"): case for case in pool if not domain.excludes(case)}.values())
     items, counts = list(map(worths, cases)), collections.Counter[object]()
+
+    def brings_a_trait(index: int) -> bool:
+        return any(worth == _ALONE and not counts[item] for item, worth in items[index].items())
 
     def gain(index: int) -> float:
         plan = cases[index].plan
         cost = 1 + plan.reference.work / 5e6 + plan.reference.elements / 3e5 + len(plan.forward.nodes) / 25
         worth = sum(worth / (1 + counts[item]) ** 3 for item, worth in items[index].items())
         # The root, or the case with the most traits would always win, and it is the likeliest to hide one of them.
-        return worth**0.75 / cost / (30 if plan.reference.vanishes else 1)
+        return worth**0.75 / cost / (30 if plan.reference.vanishes else 1) + _ALONE * brings_a_trait(index)
 
     heap = sorted((-gain(index), index) for index in range(len(cases)))
-    while heap and count:
+    taken: list[tuple[bool, Case]] = []
+    while heap and len(taken) < count:
         _, index = heapq.heappop(heap)
         if heap and -(now := gain(index)) > heap[0][0]:
             heapq.heappush(heap, (-now, index))
             continue
         fills = Fills.of(cases[index], Device())
-        brings_a_trait = any(worth == _ALONE and not counts[item] for item, worth in items[index].items())
-        if list(fills) and (brings_a_trait or not fills.weak):
+        first = brings_a_trait(index)
+        if list(fills) and (first or not fills.weak):
             counts.update(items[index].keys())
-            count -= 1
-            yield cases[index]
+            taken.append((first, cases[index]))
+    return taken
 
 
-def write(stem: str, domain: Domain, total: int) -> None:
-    """Each operator has its share of every first part."""
-    ops = [op for op in BUILT_IN if op != "image_filter" or "uint8" in domain.dtypes]
-    whole = sum(OPERATORS[op].share for op in ops)
-    placed = []
-    for op in ops:
-        share, corners = OPERATORS[op].share / whole, len(OPERATORS[op].corners)
-        cases = chosen(op, domain, round(total * share) + corners, stem)
-        placed += [(max(index - corners / 4, index / 100) / share, case) for index, case in enumerate(cases)]
+def write(name: str, version: int, domain: Domain) -> None:
+    """The cases that bring a trait come first, and then each operator has its share of every first part."""
+    (stem, total), placed = conformance.PROFILES[name, version], []
+    shares = {op: share for op, share in _SHARES.items() if op != "image_filter" or "uint8" in domain.dtypes}
+    counts = {op: max(round(1.05 * total * share / sum(shares.values())), 100) for op, share in shares.items()}
+    with concurrent.futures.ProcessPoolExecutor() as processes:
+        jobs = {op: processes.submit(chosen, op, domain, count, stem) for op, count in counts.items()}
+    for op, job in jobs.items():
+        placed += [((not first, index / shares[op]), case) for index, (first, case) in enumerate(job.result())]
     lines = [json.dumps(case.to_json()) + "\n" for _, case in sorted(placed, key=lambda item: item[0])[:total]]
     assert len(lines) == total
     with open(conformance.FOLDER / f"{stem}.jsonl.gz", "xb") as file:
         file.write(gzip.compress("".join(lines).encode(), mtime=0))
 
 
-def main(version: int) -> None:
-    write(*_place("first-light", version, Domain(dtypes=["float32"], contexts=[])))
-    write(*_place("full", version, Domain()))
-
-
-def _place(name: str, version: int, domain: Domain) -> tuple[str, Domain, int]:
-    stem, total = conformance.PROFILES[name, version]
-    return stem, domain, total
-
-
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    write("first-light", int(sys.argv[1]), Domain(dtypes=["float32"], contexts=[]))
+    write("full", int(sys.argv[1]), Domain())

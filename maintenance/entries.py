@@ -13,6 +13,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.cores import holds_within
 from opsuite.cases.domain import Domain
+from opsuite.compilers import SHIPPED
 from opsuite.database.catalogue import FOLDER
 from opsuite.database.files import readable_json, write_atomically
 from opsuite.database.finding import Finding, Known, version
@@ -40,8 +41,8 @@ def add(args: argparse.Namespace) -> None:
         raise InputError(f"the name {args.name!r} must be of small letters, digits and hyphens")
     if any(entry.id == args.name for entry in shipped.findings()) and not args.replace:
         raise InputError(f"there is an entry {args.name} already; --replace overwrites it")
-    if finding.reproducer != "verified" or finding.target:
-        raise InputError(f"{finding.id} has no verified reproducer on jax.lax")
+    if finding.reproducer != "verified" or finding.target not in (None, *SHIPPED):
+        raise InputError(f"{finding.id} has no verified reproducer on jax.lax or a shipped compiler")
     if not any(holds_within(rule, finding.case) for rule in rules):
         raise InputError(f"no condition holds of {finding.case.name}")
     if args.kind == "wrong result" and not args.promise:
@@ -52,7 +53,9 @@ def add(args: argparse.Namespace) -> None:
     entry = dataclasses.replace(finding, id=args.name, known=known, rules=rules, original=None, others=(), merged=())
     shipped.forget(entry)
     shipped.save(entry)
-    shipped.write_report(entry, "repro.py", source.report_path(finding, "repro.py").read_text())
+    # A compiler's own commands need neither a script nor a copy of the target.
+    for name in ("repro.sh", "module.mlir") if finding.target else ("repro.py",):
+        shipped.write_report(entry, name, source.report_path(finding, name).read_text())
     for sighting in [s for s in source.sightings(finding) if s.verdict != "pass"][:1]:
         _record(entry, sighting.environment, entry.outcome.verdict)
 
@@ -64,7 +67,9 @@ def check(pool: Pool, reword: list[str]) -> Iterator[str]:
     """
     shipped, environment = Database(FOLDER), pool.info.environment
     backend, release = environment.backend, environment.jax
-    entries = [entry for entry in shipped.findings() if applies_to(entry, backend)]
+    entries = [
+        entry for entry in shipped.findings() if applies_to(entry, backend) and entry.target == environment.target
+    ]
     for entry, outcome in zip(entries, pool.map(rerun, entries)):
         if not (outcome.passed or outcome.failed):
             continue

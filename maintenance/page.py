@@ -17,16 +17,17 @@ KINDS = {
 INTRODUCTION = """\
 # Known faults
 
-These faults of JAX and XLA ship with opsuite, so that a run tells old from new. `python -m maintenance` writes this
-page from `opsuite/database/known`. Each entry links a script that needs only JAX and NumPy, and that failed in a fresh
-process. "Seen on" lists where the entry's own case fails with its symptom.
+These faults of JAX, XLA and IREE ship with opsuite, so that a run tells old from new. `python -m maintenance` writes
+this page from `opsuite/database/known`. Each entry links a script that needs only JAX and NumPy, or IREE's own
+commands. Each failed in a fresh process. "Seen on" lists where the entry's own case fails with its symptom, and
+`opsuite catalogue` says whether it does so on your backend.
 
 Entries count as distinct where the failed check or the condition differs. Their causes have not been traced in XLA's
 source, so two may yet be one; those believed to be are marked and counted once. The rules are model-labelled:
 widened from those that opsuite derived, to cover every variant that was seen.
 
-A stored copy of the JAX and XLA trackers, which ends in September 2026, was searched for each symptom. An entry without
-a link may still have been reported.
+A stored copy of the JAX and XLA trackers, which ends in September 2026, was searched for most symptoms, and IREE's for
+none. An entry without a link may still have been reported.
 """
 
 
@@ -35,10 +36,14 @@ def entry(database: Database, finding: Finding) -> str:
     places: dict[str, set[str]] = {}
     for environment in (sighting.environment for sighting in database.sightings(finding)):
         device = "CPU" if environment.backend == "cpu" else " ".join(environment.device.split()[:2])
-        places.setdefault(device, set()).add(environment.jax)
-    seen = "; ".join(f"{device}, jax {', '.join(sorted(seen, key=version))}" for device, seen in sorted(places.items()))
+        places.setdefault(device, set()).add(environment.versions[finding.target or "jax"])
+    seen = "; ".join(
+        f"{device}, {finding.target or 'jax'} {', '.join(sorted(seen, key=version))}"
+        for device, seen in sorted(places.items())
+    )
+    script = "repro.sh" if finding.target else "repro.py"
     lines = [
-        f"**[{finding.id}](../opsuite/database/known/reports/{finding.id}/repro.py)**: {known.note}.",
+        f"**[{finding.id}](../opsuite/database/known/reports/{finding.id}/{script})**: {known.note}.",
         f"- Case: `{finding.case.name}`",
         f"- Symptom: `{finding.outcome.summary[:150].replace('`', '').strip()}`",
         f"- Matched where: {'; or '.join(map(str, finding.rules))}",
@@ -52,11 +57,12 @@ def entry(database: Database, finding: Finding) -> str:
 def page() -> str:
     database = Database(FOLDER)
     findings = database.findings()
-    rows, sections = ["| kind | CPU | GPU | fixed in a later release |", "|---|---|---|---|"], []
+    rows, sections = ["| kind | XLA CPU | XLA GPU | IREE | fixed in a later release |", "|---|---|---|---|---|"], []
     for kind, title in KINDS.items():
         of_kind = [(finding, finding.known) for finding in findings if finding.known and finding.known.kind == kind]
         distinct = [(finding, known) for finding, known in of_kind if not known.same_as]
-        unfixed = [finding.backend for finding, known in distinct if not known.fixed_in]
-        rows.append(f"| {title} | {unfixed.count('cpu')} | {unfixed.count('gpu')} | {len(distinct) - len(unfixed)} |")
+        unfixed = [finding.target or finding.backend for finding, known in distinct if not known.fixed_in]
+        counts = [*map(unfixed.count, ("cpu", "gpu", "iree")), len(distinct) - len(unfixed)]
+        rows.append(f"| {title} | {' | '.join(map(str, counts))} |")
         sections += [f"## {title}", *(entry(database, finding) for finding, _ in of_kind)]
     return "\n\n".join([INTRODUCTION.strip(), "\n".join(rows), *sections]) + "\n"

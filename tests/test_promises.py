@@ -53,7 +53,10 @@ def test_each_shipped_fault_is_whole_and_matches_its_own_case():
         assert resembles(finding, finding.case, finding.outcome) and database.sightings(finding)
         assert (finding.known.same_as or finding.id) in findings
         assert finding.known.kind != "wrong result" or finding.known.promise
-        compile(database.report_path(finding, "repro.py").read_text(), finding.id, "exec")
+        if finding.target:
+            assert "module.mlir" in database.report_path(finding, "repro.sh").read_text()
+        else:
+            compile(database.report_path(finding, "repro.py").read_text(), finding.id, "exec")
     assert not database.problems
 
 

@@ -16,7 +16,7 @@ NEWEST = 1
 PROFILES = {
     ("first-light", 1): ("first-light-1", 150),
     ("default", 1): ("full-1", 1400),
-    ("full", 1): ("full-1", 6000),
+    ("full", 1): ("full-1", 4200),
 }
 
 

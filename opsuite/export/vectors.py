@@ -6,8 +6,12 @@ import numpy as np
 
 from opsuite.cases.case import Case
 from opsuite.cases.limits import over_limit
+from opsuite.errors import InputError
+from opsuite.importer.module import imported
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.program.dtypes import DTYPES
+from opsuite.program.enclosure import Enclosure
+from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
 from opsuite.runner.stablehlo import CompilerExecutable
 from opsuite.runner.symptoms import first_line, normalised
@@ -35,7 +39,7 @@ def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: 
     if reason := over_limit(case, max_elements, max_work):
         raise NotExported(reason)
     # Exact under the laxest precision is exact everywhere.
-    exact = filter(_is_exact, Fills.of(case, Device("plugin", assume=assume)))
+    exact = filter(_is_exact, Fills.of(case, device := Device("plugin", assume=assume)))
     if not (fill := next(exact, None)):
         raise NotExported("its results round on every fill, so that equality cannot judge them")
     fill = fill if _is_telling(fill) else next(filter(_is_telling, exact), fill)
@@ -46,12 +50,29 @@ def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: 
     except Exception as error:
         raise NotExported(f"JAX cannot lower it: {normalised(first_line(error))}") from None
     outputs = [np.asarray(x.numbers.astype(DTYPES[x.dtype].numpy), order="C") for x in fill.evaluation.results]
-    return Vector(case, executable.text, executable.entry(fill.arrays)[1], outputs)
+    vector = Vector(case, executable.text, executable.entry(fill.arrays)[1], outputs)
+    _check_module(vector, fill.evaluation.results, device)
+    return vector
+
+
+def _check_module(vector: Vector, expected: list[Enclosure], device: Device) -> None:
+    """The expected values come from the case and the module from JAX, which has faults of its own."""
+    try:
+        module = imported(vector.module)
+    except InputError:
+        raise NotExported("JAX lowers it to a module that is not valid") from None
+    arrays = dict(zip(module.program.inputs, vector.inputs)) | module.given
+    inputs = {name: Enclosure.of(arrays[name], spec.type.dtype) for name, spec in module.program.inputs.items()}
+    results = Evaluation.of(module.program, inputs, device).results
+    if any(x.doubtful for x in results):
+        raise NotExported("JAX lowers it to operations that may round, or that opsuite cannot evaluate")
+    if not all(np.array_equal(x.value, y.value) for x, y in zip(results, expected, strict=True)):
+        raise NotExported("JAX lowers it to a module that gives other values")
 
 
 def _is_exact(fill: Fill) -> bool:
-    """NaN is equal to nothing."""
-    return all(x.finite and not x.doubtful for x in fill.evaluation.results)
+    """NaN is equal to nothing, and StableHLO and XLA differ on a scatter that lies partly out of range."""
+    return not fill.unusual and all(x.finite and not x.doubtful for x in fill.evaluation.results)
 
 
 def _is_telling(fill: Fill) -> bool:

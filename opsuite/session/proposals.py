@@ -41,9 +41,16 @@ def proposed(verdicts: Mapping[Case, Outcome], failing: Collection[Case]) -> lis
     return rules
 
 
-def _needs_of(case: Case) -> Iterator[_Need]:
-    for name, value in case.features.items():
-        yield from [(name, {"min": value}), (name, {"max": value})] if type(value) is int else [(name, value)]
+def _needs_of(failing: list[Case]) -> Iterator[_Need]:
+    """Those that the first case meets. A bound is its own value, or one further out that other cases have."""
+    for name, value in failing[0].features.items():
+        if type(value) is not int:
+            yield name, value
+            continue
+        seen = sorted({other for case in failing if type(other := case.features.get(name)) is int})
+        place = seen.index(value)
+        yield from ((name, {"min": seen[i]}) for i in dict.fromkeys([0, place // 2, place]))
+        yield from ((name, {"max": seen[i]}) for i in dict.fromkeys([-1, place]))
 
 
 def _meeting(need: _Need, cases: list[Case]) -> list[Case]:
@@ -52,7 +59,7 @@ def _meeting(need: _Need, cases: list[Case]) -> list[Case]:
 
 def _separating(failing: list[Case], passing: list[Case]) -> list[_Need]:
     """Needs of the first failing case that rule out the passing ones, and keep as many of the failing as they can."""
-    needs, offered = [], list(_needs_of(failing[0]))
+    needs, offered = [], list(_needs_of(failing))
     while passing:
         left = [(need, _meeting(need, failing), _meeting(need, passing)) for need in offered]
 

@@ -48,7 +48,7 @@ def _toml(value: object) -> str:
     if isinstance(value, dict):
         keys = (key if re.fullmatch(r"\w+", key, re.ASCII) else json.dumps(key) for key in value)
         return f"{{ {', '.join(f'{key} = {_toml(item)}' for key, item in zip(keys, value.values()))} }}"
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 @dataclasses.dataclass(frozen=True)
