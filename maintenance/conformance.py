@@ -29,6 +29,9 @@ from opsuite.strategies.drawing import draw_case
 _CANDIDATES_FOR_EACH = 5
 # A session's shares, but that the kinds of step make far more pairs than any one operator's corners.
 _SHARES = {op: OPERATORS[op].share for op in BUILT_IN} | {"graph": 64}
+_OVER_USUAL = 1.1
+# A backend with one device can run none of those.
+_MOST_SHARDED = 0.13
 _BOUNDS = Bounds(max_elements=600_000, max_work=10_000_000)
 # What the first case with a trait is worth, the first with a pair that coverage counts, and the first with any other.
 _ALONE, _COUNTED, _OTHER = 60.0, 4.0, 1.0
@@ -57,6 +60,17 @@ def chosen(op: str, domain: Domain, count: int, seed: str) -> list[tuple[bool, C
     cases = list({case.id_without("seed"): case for case in pool if not domain.excludes(case)}.values())
     items, counts = list(map(worths, cases)), collections.Counter[object]()
 
+    taken: list[tuple[bool, Case]] = []
+    # Rare dtypes and shardings have the most pairs, and would crowd out what every backend needs first.
+    usual = collections.Counter(kind for case in cases for kind in (case.dtype, *case.kinds))
+    usual["sharding"] = min(usual["sharding"], round(_MOST_SHARDED * len(cases)))
+    used = collections.Counter[str]()
+
+    def is_due(case: Case) -> bool:
+        return all(
+            used[kind] <= 1 + _OVER_USUAL * len(taken) * usual[kind] / len(cases) for kind in (case.dtype, *case.kinds)
+        )
+
     def brings_a_trait(index: int) -> bool:
         return any(worth == _ALONE and not counts[item] for item, worth in items[index].items())
 
@@ -68,17 +82,23 @@ def chosen(op: str, domain: Domain, count: int, seed: str) -> list[tuple[bool, C
         return worth**0.75 / cost / (30 if plan.reference.vanishes else 1) + _ALONE * brings_a_trait(index)
 
     heap = sorted((-gain(index), index) for index in range(len(cases)))
-    taken: list[tuple[bool, Case]] = []
+    waiting: list[tuple[float, int]] = []
     while heap and len(taken) < count:
         _, index = heapq.heappop(heap)
         if heap and -(now := gain(index)) > heap[0][0]:
             heapq.heappush(heap, (-now, index))
             continue
-        fills = Fills.of(cases[index], Device())
-        first = brings_a_trait(index)
+        first, case = brings_a_trait(index), cases[index]
+        if not (first or is_due(case)) and heap:
+            waiting.append((-gain(index), index))
+            continue
+        fills = Fills.of(case, Device())
         if list(fills) and (first or not fills.weak):
             counts.update(items[index].keys())
-            taken.append((first, cases[index]))
+            used.update([case.dtype, *case.kinds])
+            taken.append((first, case))
+        if len(taken) % 4 == 0 or not heap:
+            heap, waiting = sorted([*heap, *waiting]), []
     return taken
 
 

@@ -31,7 +31,7 @@ from opsuite.session.scoring import scorecard
 from opsuite.session.xfail import ExpectedFailures, Rule
 from opsuite.suites import checkers
 
-RELEASED = {"first-light-1": "d533287e47e70964", "full-1": "5a1454980eca6f4d"}
+RELEASED = {"first-light-1": "d533287e47e70964", "full-1": "220fcfdc92f7651c"}
 DOTS = "DOMAIN = {'ops': ['dot']}"
 PASS, WRONG = Outcome("pass"), Outcome("wrong", "1 of 1 elements wrong", "wrong values")
 
@@ -157,8 +157,9 @@ def test_the_scorecard_keeps_verdicts_apart_and_names_what_is_missing():
     assert card.total.counts == tuple(
         counts[name] for name in ("pass", "wrong", "error", "hang", "unsupported", "skipped")
     )
-    assert [each.feature for each in card.missing] == ["sharding", "complex64"]
-    assert sum(each.cases for each in card.missing) == counts["unsupported"]
+    assert [each.feature for each in card.missing][:1] == ["sharding"]
+    assert {each.feature for each in card.missing} == {"sharding", "complex64", "uint8"}
+    assert sum(each.cases for each in card.missing) == counts["unsupported"] + counts["skipped"]
     assert "compares with no other score" in scorecards.headline(card)
     assert len(ElementTree.fromstring(scorecards.as_junit(card, verdicts, {})).findall(".//testcase")) == len(CASES)
 

@@ -42,7 +42,7 @@ class Missing:
 
     feature: str
     cases: int
-    """The unsupported ones that have it, and nothing that is listed before it."""
+    """The unsupported and skipped ones that have it, and nothing that is listed before it."""
     reason: str
 
 

@@ -13,7 +13,7 @@ from opsuite.session.xfail import Rule
 _Need = tuple[str, Need]
 # These hold of a case by chance more often than they cause anything.
 _BY_CHANCE = re.compile(
-    r".*_not_multiple_of_.*|elements|terms|result_size|steps|longest_axis|.*_operand\d|has_constant"
+    r".*_not_multiple_of_.*|elements|terms|result_size|steps|longest_axis|.*_operand\d|has_(constant|identity)"
 )
 _ALWAYS_SAID = ("op", "dtype", "dtype_family")
 
@@ -83,6 +83,7 @@ def _narrowed(needs: list[_Need], failing: list[Case]) -> Condition:
         where[name] = earlier | need if isinstance(earlier, dict) and isinstance(need, dict) else need
     covered = [case.features for case in failing if Condition(where).holds(case.features)]
     shared = {name: covered[0][name] for name in _ALWAYS_SAID if len({each[name] for each in covered}) == 1}
+    shared |= {name: True for name in ("sharding", "derivative") if all(name in each for each in covered)}
     if "dtype" in shared:
         del shared["dtype_family"]
     if "op" not in shared and not where:

@@ -9,13 +9,14 @@ from opsuite.database.scorecard import Missing, Score, Scorecard
 from opsuite.ops import OPERATORS
 from opsuite.program.dtypes import DTYPES, family
 from opsuite.runner.outcome import Outcome
+from opsuite.runner.symptoms import normalised
 
 Verdicts = Mapping[Case, Outcome]
 _COLUMNS = {"pass": "pass_", "inexact": "pass_", "crash": "crashed", "hang": "crashed", "internal": "skipped"}
 _TRANSFORMS = ("grad", "jvp", "vmap", "scan", "eager")
 _MOST_MISSING = 5
 # A feature is missing where at least this share of its cases is refused. A compiler folds a few of them away.
-_REFUSED = 0.8
+_REFUSED = 0.7
 
 
 def scorecard(profile: str, of: int, verdicts: Verdicts) -> Scorecard:
@@ -55,13 +56,24 @@ def _missing(verdicts: Verdicts) -> tuple[Missing, ...]:
     def needs(case: Case) -> set[str]:
         kind, dtypes = family(case.dtype), case.plan.dtypes
         mixed = [f"{case.op} {name}" for name in ("mixed_result", "mixed_operands") if name in case.features]
-        return {case.op, *dtypes, *map(family, dtypes), f"{kind} {case.op}", *mixed, *_features(case)}
+        return {
+            case.op,
+            *dtypes,
+            *map(family, dtypes),
+            f"{kind} {case.op}",
+            f"{case.dtype} {case.op}",
+            *mixed,
+            *_features(case),
+        }
 
     having = collections.defaultdict(list)
-    for case, outcome in verdicts.items():
-        for need in needs(case) if outcome.verdict != "skipped" else ():
+    for case in verdicts:
+        for need in needs(case):
             having[need].append(case)
-    left, found = {case for case, outcome in verdicts.items() if outcome.verdict == "unsupported"}, list[Missing]()
+    left, found = (
+        {case for case, outcome in verdicts.items() if outcome.verdict in ("unsupported", "skipped")},
+        list[Missing](),
+    )
     while left and len(found) < _MOST_MISSING:
         refused = {need: left.intersection(cases) for need, cases in having.items()}
         passing = {need: sum(verdicts[case].passed for case in cases) for need, cases in having.items()}
@@ -71,7 +83,7 @@ def _missing(verdicts: Verdicts) -> tuple[Missing, ...]:
         if not able:
             break
         best = min(able, key=lambda need: (-len(refused[need]), passing[need], len(need), need))
-        reasons = collections.Counter(verdicts[case].symptom or verdicts[case].summary for case in refused[best])
+        reasons = collections.Counter(verdicts[x].symptom or normalised(verdicts[x].summary) for x in refused[best])
         found.append(Missing(best, len(refused[best]), min(reasons, key=lambda reason: (-reasons[reason], reason))))
         left -= refused[best]
     return tuple(found)
