@@ -115,7 +115,8 @@ class Domain:
         if math.prod(case.plan.mesh) > max(self.devices, 1):
             return f"more than {self.devices} devices"
         if self.where and not Condition(self.where).holds(case.features):
-            return f"anything but {Condition(self.where)}"
+            barred = [name for name, need in self.where.items() if need is False and name in case.features]
+            return f"a case with `{barred[0]}`" if barred else f"anything but {Condition(self.where)}"
         return None
 
     def _excludes_types(self, case: Case) -> str | None:

@@ -35,7 +35,7 @@ def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: 
     if case.geometry.operator.is_users:
         raise NotExported("a kernel is no StableHLO")
     if reason := OF_ONE_MODULE.excludes(case):
-        raise NotExported("one module on one device cannot say " + reason.replace("anything but not eager", "no `jit`"))
+        raise NotExported(f"one module on one device cannot say {reason}")
     if reason := over_limit(case, max_elements, max_work):
         raise NotExported(reason)
     # Exact under the laxest precision is exact everywhere.

@@ -86,6 +86,7 @@ def _narrowed(needs: list[_Need], failing: list[Case]) -> Condition:
     shared |= {name: True for name in ("sharding", "derivative") if all(name in each for each in covered)}
     if "dtype" in shared:
         del shared["dtype_family"]
+        where.pop("dtype_family", None)
     if "op" not in shared and not where:
         return Condition({"op": sorted({str(each["op"]) for each in covered}), **shared})
     return Condition({**shared, **where})
