@@ -64,7 +64,9 @@ def test_float32_operands_may_be_tf32_on_a_gpu_even_for_a_float64_result():
 
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])
 def test_cudnns_attention_is_drawn_where_the_workers_have_a_gpu(platform):
-    info = types.SimpleNamespace(domain=Domain(ops=["attention"]), environment=environment(platform=platform))
+    info = types.SimpleNamespace(
+        domain=Domain(ops=["attention"]), environment=environment(platform=platform), signature=None
+    )
     domain = Pool.domain.func(types.SimpleNamespace(info=info))
     cases = filter(None, (draw_case(Choices.seeded("tests", index), domain, Bounds()) for index in range(20)))
     assert any(case.geometry.implementation == "cudnn" for case in cases) == (platform == "gpu")

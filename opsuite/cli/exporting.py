@@ -10,7 +10,8 @@ from pathlib import Path
 
 from opsuite.cases.case import Case
 from opsuite.cases.limits import MAX_WORK
-from opsuite.cli.selection import Filter, in_shard, sources_from, stored_cases
+from opsuite.cli.selection import Filter, in_shard, sources_from
+from opsuite.cli.stored import stored_cases
 from opsuite.database.files import write_json, writing
 from opsuite.errors import CannotRun, InputError, printable
 from opsuite.program.assumptions import Assumptions

@@ -12,7 +12,8 @@ from pathlib import Path
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cli.running import Running
-from opsuite.cli.selection import Filter, in_shard, operators, sources_from, stored_cases
+from opsuite.cli.selection import Filter, in_shard, operators, sources_from
+from opsuite.cli.stored import stored_cases
 from opsuite.cli.whole import origins_of, run_whole
 from opsuite.errors import CannotRun, InputError
 from opsuite.report import terminal

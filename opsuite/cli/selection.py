@@ -3,14 +3,10 @@
 import argparse
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
-from opsuite.database.catalogue import find, shipped
-from opsuite.database.store import Database
-from opsuite.datasets import DATASETS
 from opsuite.errors import printable
 from opsuite.formats.base import DIRECTIONS, ReadOptions
 from opsuite.formats.sources import Sources
@@ -31,20 +27,6 @@ def sources_from(args: argparse.Namespace, names: Sequence[str]) -> Sources:
     # Well inside the limits, since a case that only just fits them takes many seconds.
     limits = args.max_elements or MAX_ELEMENTS // 8, args.max_work or MAX_WORK // 32
     return Sources(names, options, _warn, limits if args.scale_down else None)
-
-
-def stored_cases(args: argparse.Namespace, names: Sequence[str]) -> tuple[list[Case], list[str]]:
-    """The cases of the findings and the entries of the catalogue that are named, and the other names."""
-    database = Database(args.db, args.outputs)
-    stored, cases, others = database.findings(), [], []
-    for name in names:
-        is_id = any(id.startswith(name) for finding in stored for id in (finding.id, *finding.merged))
-        is_entry = any(entry.id == name for entry in shipped())
-        if name in DATASETS or Path(name).exists() or not (is_id or is_entry):
-            others.append(name)
-        else:
-            cases.append(find(database, name, stored).case)
-    return cases, others
 
 
 def _warn(message: str) -> None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
-from opsuite.database.catalogue import FOLDER, catalogue, is_shipped
+from opsuite.database.catalogue import FOLDER, catalogue
 from opsuite.database.finding import Finding
 from opsuite.database.history import Sighting
 from opsuite.database.store import Database, joined
@@ -76,7 +76,7 @@ class Ledger:
     def adopted(self, finding: Finding) -> Finding:
         """The finding as this database has it. A fault of the catalogue gets a copy there, to hold its sightings."""
         with self._lock:
-            if not is_shipped(finding):
+            if not any(finding is entry for entry in catalogue()):
                 return self._findings.get(finding.id, finding)
             backend = self.environment.backend
             for own in self._findings.values():

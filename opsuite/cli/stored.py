@@ -1,0 +1,24 @@
+"""Findings and entries of the catalogue as a source of cases."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from opsuite.cases.case import Case
+from opsuite.database.catalogue import find, shipped
+from opsuite.database.store import Database
+from opsuite.datasets import DATASETS
+
+
+def stored_cases(args: argparse.Namespace, names: Sequence[str]) -> tuple[list[Case], list[str]]:
+    """The cases of the findings and the entries of the catalogue that are named, and the other names."""
+    database = Database(args.db, args.outputs)
+    stored, cases, others = database.findings(), [], []
+    for name in names:
+        is_id = any(id.startswith(name) for finding in stored for id in (finding.id, *finding.merged))
+        is_entry = any(entry.id == name for entry in shipped())
+        if name in DATASETS or Path(name).exists() or not (is_id or is_entry):
+            others.append(name)
+        else:
+            cases.append(find(database, name, stored).case)
+    return cases, others
