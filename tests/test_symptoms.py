@@ -89,3 +89,17 @@ def test_a_device_error_has_one_symptom_whichever_call_reports_it():
 def test_protobufs_random_marker_is_no_part_of_a_symptom():
     lines = (f"A dimension number is not unique in Dot: goo.gle/debug{word}" for word in ("str", "only", "proto"))
     assert set(map(symptoms.normalised, lines)) == {"A dimension number is not unique in Dot"}
+
+
+def test_a_crash_with_a_stack_of_llvm_names_the_first_frame_after_the_handlers():
+    log = """Stack dump:
+ #0 0x00007f97410 llvm::sys::PrintStackTrace(llvm::raw_ostream&, int) Signals.cpp:0:0
+ #1 0x00007f97411 SignalHandler(int, siginfo_t*, void*) Signals.cpp:0:0
+ #2 0x00007f97412 (libc.so.6+0x3c050)
+ #3 0x00007f97413 mlir::Pad::rewrite(mlir::Operation*) Pad.cpp:0:0
+ #4 0x00007f97414 mlir::PassManager::run(mlir::Operation*) Pass.cpp:0:0
+#25 0x000000002016ae _start (compile+0x2016ae)
+"""
+    outcome = symptoms.of_death(-11, None, log, "compiling")
+    assert outcome.summary == "SIGSEGV while compiling: mlir::Pad::rewrite(mlir::Operation*) Pad.cpp:0:0"
+    assert outcome.trace.log.startswith(" #3 ")

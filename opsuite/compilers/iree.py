@@ -121,7 +121,7 @@ def _call(tool: str, arguments: list[str], folder: str | None = None) -> str:
     if done.returncode < 0:  # This process dies likewise, so that it counts as a crash.
         if folder:
             shutil.rmtree(folder)
-        print(done.stderr[-4000:], file=sys.stderr, flush=True)
+        print(done.stderr[:4000], file=sys.stderr, flush=True)
         os.kill(os.getpid(), -done.returncode)
     if done.returncode:
         first = re.search(r"(?:error: |; )(.*)", done.stderr)

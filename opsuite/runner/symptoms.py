@@ -34,6 +34,7 @@ _ASSERTED = re.compile(r"(?m)^(LLVM ERROR.*|.*Assertion .* failed.*|UNREACHABLE.
 _CORRUPTION = re.compile(
     r"(?m)^.*(malloc|free|realloc|munmap_chunk)\(\): .*|^.*(corrupted|double free|fastbin|tcache|stack smashing).*"
 )
+_LLVM_FRAME = re.compile(r"(?m)^ *#\d+ 0x[0-9a-f]+ (?!llvm::sys::)(.*::.*)")  # The first after the signal's handlers.
 _PATH = re.compile(r"(?<![\w.:/+<>)\]*-])/(?:[\w.+~@=-]+/)+(?=[\w.+-])")
 _OWN_FRAME = re.compile(r"/opsuite/\w+/\w+\.py|<opsuite case>|<string>")
 _LOG_LENGTH = 2500
@@ -91,7 +92,7 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     """`status` is an exit code, or minus a signal. `reason` is set where the supervisor killed the process."""
     how = signal.Signals(-status).name if -status in signal.valid_signals() - _REALTIME else f"exit status {status}"
     log = without_paths(log)
-    cause = _FATAL.search(log) or _ASSERTED.search(log)
+    cause = _FATAL.search(log) or _ASSERTED.search(log) or _LLVM_FRAME.search(log)
     trace = Trace(log[cause.start() :][:_LOG_LENGTH] if cause else log[-_LOG_LENGTH:], status=status)
     if reason or status == -signal.SIGKILL:
         return Outcome("crash", reason or "SIGKILL, probably for lack of memory", "out of memory", False, stage, trace)
@@ -103,7 +104,8 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     if asserted := _ASSERTED.search(log):
         return Outcome("crash", f"{how}: {asserted[0].strip()}"[:400], normalised(asserted[0]), True, stage, trace)
     corruption = _CORRUPTION.search(log)
-    last = corruption[0] if corruption else (log.strip().splitlines() or [""])[-1].strip()
+    frame = _LLVM_FRAME.search(log)
+    last = corruption[0] if corruption else frame[1] if frame else (log.strip().splitlines() or [""])[-1].strip()
     # One stray write ends in any of these, by chance.
     symptom = "memory fault" if corruption or how in ("SIGSEGV", "SIGBUS") else how
     return Outcome("crash", f"{how} while {stage}{': ' if last else ''}{last}"[:400], symptom, False, stage, trace)

@@ -71,7 +71,7 @@ def _subject(case: Case) -> str:
     words = _TRANSFORMS["grad"].format(words) if "gradient" in case.features else words
     for transform in case.context.transforms[:2]:
         words = _TRANSFORMS[transform.kind].format(words)
-    return words
+    return words.replace("under vmap under vmap", "under two vmaps")
 
 
 def condition_of(finding: Finding) -> str:
