@@ -216,6 +216,7 @@ def test_a_known_fault_passes_and_says_so_while_a_new_one_goes_to_the_outputs(db
     def two_faults(a, b):
         return a[:, :2] @ b[:2] * (2 if a.shape[0] > 4 else 1)
 
+    monkeypatch.setenv("OPSUITE_SHRINK_TIME", "600")  # A slow machine must also get as far as the condition.
     with pytest.raises(opsuite.Fault):
         check(matmul(1, 3, 1), target=two_faults, in_process=True)
     db.update(db.findings()[0], known=Known("see the tracker"))
