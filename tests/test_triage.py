@@ -32,11 +32,11 @@ from opsuite.steps.moves import Transpose
 from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
-from opsuite.triage import ledger
+from opsuite.triage import conditions, ledger
 from opsuite.triage.blame import blame
 from opsuite.triage.bug_report import condition_of
 from opsuite.triage.examination import Examination
-from opsuite.triage.identity import Failure, resembles, stays_alike
+from opsuite.triage.identity import Failure, meets_a_rule, resembles, stays_alike
 from opsuite.triage.importing import take_in
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.neighbourhood import simpler
@@ -174,6 +174,18 @@ def test_a_known_fault_does_not_hide_another_in_the_same_case(tmp_path):
         if not t.finding.known
     ]
     assert len(new) == 1 and HALF_GROUPS.holds(new[0].case.features)
+
+
+@pytest.mark.parametrize("rounds", range(5))
+def test_an_examination_that_is_cut_short_leaves_a_rule_that_hides_no_second_fault(tmp_path, monkeypatch, rounds):
+    faults = [(Condition({"op": "dot", "m": {"min": 3}}), wrong("scaled by 2")), (LONG_SUM, WRONG)]
+    with monkeypatch.context() as hurried:
+        hurried.setattr(conditions, "_ROUNDS", rounds)
+        hurried.setattr(conditions._Study, "guess", lambda self: [])
+        (first,) = run(tmp_path, StandIn(faults), [matmul(1, 9, 1)])
+    assert not meets_a_rule(first.finding, first.finding.variation.nearest_pass)
+    accept_all(tmp_path)
+    assert not all(tally.finding.known for tally in run(tmp_path, StandIn(faults), [matmul(5, 9, 1)]))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from opsuite.cases.case import Case
-from opsuite.database.catalogue import find, shipped
+from opsuite.database.catalogue import by_name, find
 from opsuite.database.store import Database
 from opsuite.datasets import DATASETS
 
@@ -16,8 +16,7 @@ def stored_cases(args: argparse.Namespace, names: Sequence[str]) -> tuple[list[C
     stored, cases, others = database.findings(), [], []
     for name in names:
         is_id = any(id.startswith(name) for finding in stored for id in (finding.id, *finding.merged))
-        is_entry = any(entry.id == name for entry in shipped())
-        if name in DATASETS or Path(name).exists() or not (is_id or is_entry):
+        if name in DATASETS or Path(name).exists() or not (is_id or name in by_name()):
             others.append(name)
         else:
             cases.append(find(database, name, stored).case)

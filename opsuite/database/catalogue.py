@@ -3,6 +3,7 @@
 import difflib
 import functools
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from opsuite.database.finding import Finding
@@ -22,24 +23,27 @@ def catalogue() -> tuple[Finding, ...]:
     return () if os.environ.get("OPSUITE_NO_CATALOGUE", "") not in ("", "0") else shipped()
 
 
+@functools.cache
+def by_name() -> Mapping[str, Finding]:
+    return {entry.id: entry for entry in shipped()}
+
+
 def named(name: str) -> Finding:
-    entries = {entry.id: entry for entry in shipped()}
-    if name not in entries:
-        near = difflib.get_close_matches(name, entries, 1)
+    if name not in by_name():
+        near = difflib.get_close_matches(name, by_name(), 1)
         hint = f"did you mean {near[0]}?" if near else "docs/known-faults.md lists them"
         raise InputError(f"the catalogue has no entry {name!r:.60}; {hint}")
-    return entries[name]
+    return by_name()[name]
 
 
 def find(database: Database, name: str, among: list[Finding] | None = None) -> Finding:
     """A finding by the start of its id, or else an entry by its whole name."""
     among = database.findings() if among is None else among
-    entries = {entry.id: entry for entry in shipped()}
-    if name in entries and not any(name in (finding.id, *finding.merged) for finding in among):
-        return entries[name]
+    if name in by_name() and not any(name in (finding.id, *finding.merged) for finding in among):
+        return by_name()[name]
     return database.find(name, among)
 
 
 def is_shipped(finding: Finding) -> bool:
     """Whether it is an entry itself, and not a database's copy of one."""
-    return any(finding is entry for entry in shipped())
+    return by_name().get(finding.id) is finding

@@ -92,19 +92,19 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     """`status` is an exit code, or minus a signal. `reason` is set where the supervisor killed the process."""
     how = signal.Signals(-status).name if -status in signal.valid_signals() - _REALTIME else f"exit status {status}"
     log = without_paths(log)
-    cause = _FATAL.search(log) or _ASSERTED.search(log) or _LLVM_FRAME.search(log)
+    fatal, asserted, frame = _FATAL.search(log), _ASSERTED.search(log), _LLVM_FRAME.search(log)
+    cause = fatal or asserted or frame
     trace = Trace(log[cause.start() :][:_LOG_LENGTH] if cause else log[-_LOG_LENGTH:], status=status)
     if reason or status == -signal.SIGKILL:
         return Outcome("crash", reason or "SIGKILL, probably for lack of memory", "out of memory", False, stage, trace)
-    if fatal := _FATAL.search(log):
+    if fatal:
         line = f"{fatal[1] or fatal[3]}: {fatal[2] or fatal[4] or ''}"
         # The operands of a failed check, and its free text, vary with the case.
         check = re.sub(r"(Check failed: .*?)( \(.* vs\. .*|(?<=[\w)])  ?[A-Z][a-z]+ .*)", r"\1", line)
         return Outcome("crash", f"{how}: {line}"[:400], normalised(check), True, stage, trace)
-    if asserted := _ASSERTED.search(log):
+    if asserted:
         return Outcome("crash", f"{how}: {asserted[0].strip()}"[:400], normalised(asserted[0]), True, stage, trace)
     corruption = _CORRUPTION.search(log)
-    frame = _LLVM_FRAME.search(log)
     last = corruption[0] if corruption else frame[1] if frame else (log.strip().splitlines() or [""])[-1].strip()
     # One stray write ends in any of these, by chance.
     symptom = "memory fault" if corruption or how in ("SIGSEGV", "SIGBUS") else how

@@ -258,6 +258,12 @@ class _Study:
         ] * self._of_steps
         assumed += [*case.geometry.operator.corners, *CONTEXTS] * (finding.shrunk != "fully")
         shared = [_Need(name, True, 1) for name in assumed if all(other.features.get(name) for other in self.failing)]
+        nearest = min(
+            (other for other in self.passing if other.name != case.name),
+            key=lambda other: distance(other.features, case.features),
+            default=None,
+        )
+        rule = [*shared, *told] or self._ruling_out(nearest)
         regardless = tuple(
             word
             for word, (feature, related) in _REGARDLESS.items()
@@ -265,21 +271,23 @@ class _Study:
             and not admitted
             and not any(re.search(related, need.name) for need in guess)
         )
-        nearest = min(
-            (other for other in self.passing if other.name != case.name),
-            key=lambda other: distance(other.features, case.features),
-            default=None,
-        )
+        # Without a trigger no cure can be tried, so the signature is all that keeps another fault apart.
+        alike = [other for other in failing if _holds(rule, other.features)] if rule or exact else [case]
         signatures = (
-            outcomes[other].signature for other in failing if steps_of(other) <= steps_of(case) or self._of_steps
+            outcomes[other].signature for other in alike if steps_of(other) <= steps_of(case) or self._of_steps
         )
         return dataclasses.replace(
             finding,
-            rules=(self._condition([*shared, *told]),),
+            rules=(self._condition(rule),),
             conditions=(self._condition(told),) if told or exact else (),
             variation=Variation(regardless, nearest, exact),
             signatures=tuple(filter(None, dict.fromkeys(signatures))),
         )
+
+    def _ruling_out(self, passing: Case | None) -> list[_Need]:
+        """The likeliest need that a passing case misses. Without any, a rule takes in every fault of the operator."""
+        missed = _missed(self._needs(), passing) if passing else []
+        return sorted(missed, key=lambda need: (-sum(need.holds(c.features) for c in self.failing), need.cost))[:1]
 
     def _is_plausible(self, need: _Need) -> bool:
         """Where no needs explain everything, a guess takes in whatever happens to fit the cases that were tried."""

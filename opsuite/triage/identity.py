@@ -183,12 +183,10 @@ class Identity:
         """Whether `jax.lax` in the target's place fails alike, down to the wrong values."""
         if not worker.info().provided:  # The file of a whole program has run, and cannot be left out again.
             return False
-        both = failure.outcome, self._run(worker, failure.case, True)
-        # Garbage differs from one call to the next.
-        garbage = all(each.mismatch for each in both) and any(
-            each.mismatch and each.mismatch.varies for each in both[1:]
-        )
-        return garbage or len({(x.verdict, x.symptom, x.mismatch and x.mismatch.digest) for x in both}) == 1
+        own, plain = failure.outcome, self._run(worker, failure.case, True)
+        if own.mismatch and plain.mismatch:  # Garbage differs from one call to the next.
+            return plain.mismatch.varies or (own.same_symptom(plain) and own.mismatch.digest == plain.mismatch.digest)
+        return own.same_symptom(plain)
 
     def _run(self, worker: Worker, case: Case, plain: bool) -> Outcome:
         if (case, plain) not in self._outcomes:
