@@ -76,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--backend", default="cpu")
     add("--python", metavar="PATH", help="run the workers under this interpreter")
     add("--workers", type=_positive, metavar="N", help="default: one for each core, or 1 with --parallel")
+    add("--fast-compile", action="store_true", help="no GPU autotuning and less CPU optimisation")
     add("--json", metavar="FILE", help="also write every measurement here, after each section")
     add(
         "--time",
@@ -111,7 +112,9 @@ def main() -> None:
     args.sections = args.sections or list(SECTIONS)
     if unknown := set(args.sections) - SECTIONS.keys():
         parser.error(f"there is no section {min(unknown)!r}; choose from {', '.join(SECTIONS)}")
-    args.settings = Settings(backend=args.backend, workers=args.workers, python=args.python)
+    args.settings = Settings(
+        backend=args.backend, workers=args.workers, python=args.python, fast_compile=args.fast_compile
+    )
     options = {name: value for name, value in vars(args).items() if name != "settings"}
     results = {"options": options}
     try:
