@@ -57,6 +57,14 @@ def test_shards_split_a_suite_and_write_xml(python, tmp_path):
     assert sorted(sum(names, [])) == sorted(f"test_corner_{corner}" for corner in Expand.operator.corners)
 
 
+def test_tests_run_on_every_worker_and_are_reported_in_order(python, tmp_path):
+    (tmp_path / "kernel.py").write_text(TARGET % 1 + "import os\nopen(f'{os.getpid()}.pid', 'w').close()")
+    done = suites(python, "expand_test", "-k", "corner", "--workers", "2", XML_OUTPUT_FILE="out.xml")
+    assert done.returncode == 0, done.stderr
+    assert len(list(tmp_path.glob("*.pid"))) == 2
+    assert names_in(tmp_path / "out.xml") == sorted(f"test_corner_{corner}" for corner in Expand.operator.corners)
+
+
 def test_a_property_finds_a_fault_that_the_regressions_then_follow(python, tmp_path):
     (tmp_path / "kernel.py").write_text(TARGET % "(2 if len(shape) > 1 else 1)")
     done = suites(python, "ExpandTest.test_property", "--json", "out.json", "--shrink-time", "0")

@@ -1,9 +1,10 @@
 """Several workers, used side by side."""
 
 import concurrent.futures
+import contextlib
 import functools
 import queue
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from opsuite.cases.domain import Domain
@@ -46,15 +47,21 @@ class Pool:
         here = Domain(ops=ops, devices=environment.devices, platform=environment.platform, signature=signature)
         return self.info.domain & here
 
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[Worker]:
+        """The next idle worker."""
+        worker = self._idle.get()
+        try:
+            yield worker
+        finally:
+            self._idle.put(worker)
+
     def submit(self, job: Callable[[Worker], R]) -> concurrent.futures.Future[R]:
-        """Runs `job` on the next idle worker."""
+        """Runs `job` on the next idle worker, in another thread."""
 
         def with_a_worker() -> R:
-            worker = self._idle.get()
-            try:
+            with self.borrowed() as worker:
                 return job(worker)
-            finally:
-                self._idle.put(worker)
 
         return self._threads.submit(with_a_worker)
 

@@ -1,4 +1,4 @@
-"""One worker and its database, serving one case at a time."""
+"""Checks the cases of tests against one database. Any thread may call it, and failures are examined one at a time."""
 
 import argparse
 import collections
@@ -7,67 +7,24 @@ import sys
 import threading
 import time
 import unittest
-from collections.abc import Callable
-from typing import TypeVar
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding, Flaky, Known
-from opsuite.errors import CannotRun, InputError, printable
+from opsuite.errors import printable
 from opsuite.program.records import Json
 from opsuite.runner.outcome import Outcome
-from opsuite.runner.pool import Pool
-from opsuite.runner.worker import Worker
 from opsuite.session.counts import Counts
 from opsuite.session.replay import Replayed, replay
 from opsuite.session.setup import database_from, domain_from, expected_failures
 from opsuite.session.xfail import Rule
 from opsuite.suites import failures
+from opsuite.suites.bench import Bench
 from opsuite.triage.identity import Failure, Identity
 from opsuite.triage.ledger import Ledger, Tally
 from opsuite.triage.triage import Triage
 
-T = TypeVar("T")
 _HISTORY = 8
-
-
-class Bench(Pool):
-    """A pool of one worker, whose domain the caller may narrow."""
-
-    def __init__(self, worker: Worker):
-        super().__init__(worker.settings, [worker])
-        self.worker, self.within = worker, Domain()
-        self.stopped_by: CannotRun | InputError | None = None
-        self._lock = threading.RLock()
-
-    @property
-    def domain(self) -> Domain:
-        return super().domain & self.within
-
-    def use(self, job: Callable[[], T]) -> T:
-        """Runs `job` alone. A worker that could not start is not tried again for every case."""
-        with self._lock:
-            if not self.stopped_by:
-                try:
-                    return job()
-                except (CannotRun, InputError) as error:
-                    self.stopped_by = error
-                except BaseException:
-                    self._abandon()
-                    raise
-            raise type(self.stopped_by)(str(self.stopped_by))
-
-    def _abandon(self) -> None:
-        """After Ctrl-C or a runner's timeout: the answer in flight must not be taken for the next case's."""
-        self.worker.cancel()
-        self.submit(lambda worker: worker.close()).result()
-        self.worker.resume()
-
-    def rest(self) -> None:
-        """Frees the memory and the device until the next case."""
-        with self._lock:
-            self.worker.renew()
-            self.worker.close()
 
 
 class Checker:
@@ -80,6 +37,7 @@ class Checker:
         self._counted: set[str] = set()
         self._history: collections.deque[Case] = collections.deque(maxlen=_HISTORY)
         self._started = time.monotonic()
+        self._counting, self._examining = threading.Lock(), threading.Lock()
 
     def run(self, case: Case, domain: Domain | None = None) -> Outcome:
         """The bare outcome, which is neither counted nor examined."""
@@ -87,11 +45,11 @@ class Checker:
             return Outcome("unsupported", f"the domain does not hold {reason}")
         if self.filters != Domain() and (reason := self.filters.excludes(case)):
             return Outcome("skipped", f"the filters leave out {reason}")
-        return self.bench.use(lambda: self.bench.worker.run(case))
+        return self.bench.lend(lambda worker: worker.run(case))
 
     def check(self, case: Case, domain: Domain | None) -> tuple[Exception | None, list[Finding]]:
         """What the test should raise, if anything, and the new findings behind it."""
-        outcome, before = self.run(case, domain), tuple(self._history)
+        outcome, before = self.run(case, domain), tuple(self._history.copy())
         self._history.append(case)
         self._count(case, outcome)
         if outcome.passed:
@@ -104,7 +62,8 @@ class Checker:
         if not outcome.failed:
             return unittest.SkipTest(printable(f"{outcome.verdict}: {outcome.summary}")), []
         seconds, failure = time.monotonic() - self._started, Failure(case, outcome, self.bench.settings.target_label)
-        findings = self.bench.use(lambda: self._examine(failure, seconds, Flaky(before), domain))
+        with self._examining:
+            findings = self.bench.use(lambda: self._examine(failure, seconds, Flaky(before), domain))
         for finding in findings:
             self._tally(finding, seconds)
         new = [finding for finding in findings if not self.ledger.is_known(finding)]
@@ -114,7 +73,7 @@ class Checker:
         return failures.fault(case, findings, self.ledger, self.args)
 
     def replay(self, finding: Finding) -> Replayed:
-        result = self.bench.use(lambda: replay(self.bench.worker, finding, self.ledger))
+        result = self.bench.lend(lambda worker: replay(worker, finding, self.ledger))
         if result.outcome:
             self._count(finding.case, result.outcome)
         if result.case and result.outcome and self.expected.rule_for(result.case, result.outcome):
@@ -134,14 +93,17 @@ class Checker:
         """The findings that account for the failure. There is always one."""
         self.ledger.refresh()
         # A test that meets only known faults leaves the database as it is.
-        match = Identity(self.ledger, self.bench.domain).match(self.bench.worker, failure)
+        identity = Identity(self.ledger, self.bench.domain)
+        with self.bench.borrowed() as worker:
+            match = identity.match(worker, failure)
         if not match.rest and all(map(self.ledger.is_known, match.faults)):
             return list(match.faults)
         self.bench.within = domain or Domain()
         triage = Triage(self.bench, self.ledger, self.args.shrink_time)
         counts = {name: tally.count for name, tally in self.ledger.tallies.items()}
         try:
-            triage.note(self.bench.worker, failure, seconds, around)
+            with self.bench.borrowed() as worker:
+                triage.note(worker, failure, seconds, around)
             triage.settle()
         finally:
             triage.set_aside()
@@ -153,10 +115,11 @@ class Checker:
         ]
 
     def _count(self, case: Case, outcome: Outcome) -> None:
-        if case.id not in self._counted:
-            self._counted.add(case.id)
-            self.counts.add(case, outcome)
-            self.expected.add(case, outcome)
+        with self._counting:
+            if case.id not in self._counted:
+                self._counted.add(case.id)
+                self.counts.add(case, outcome)
+                self.expected.add(case, outcome)
 
     def _expect(self, rule: Rule) -> None:
         if rule.reason not in self._named:
@@ -166,10 +129,11 @@ class Checker:
     def _tally(self, finding: Finding, seconds: float, excused: bool = False) -> None:
         if excused and not self.ledger.is_known(finding):
             finding = dataclasses.replace(finding, known=Known("another known fault accounts for it"))
-        if finding.id not in self.tallies and finding.known and self.ledger.is_known(finding):
-            say(f"known fault {finding.id}: {finding.known.note}")
-        tally = self.tallies.setdefault(finding.id, Tally(finding, seconds))
-        tally.finding, tally.count = finding, tally.count + 1
+        with self._counting:
+            if finding.id not in self.tallies and finding.known and self.ledger.is_known(finding):
+                say(f"known fault {finding.id}: {finding.known.note}")
+            tally = self.tallies.setdefault(finding.id, Tally(finding, seconds))
+            tally.finding, tally.count = finding, tally.count + 1
 
 
 def say(line: str) -> None:

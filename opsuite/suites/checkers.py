@@ -17,7 +17,8 @@ from opsuite.report.terminal import bounds
 from opsuite.runner.worker import Worker
 from opsuite.session.setup import settings_from
 from opsuite.suites import targets
-from opsuite.suites.checker import Bench, Checker, say
+from opsuite.suites.bench import Bench
+from opsuite.suites.checker import Checker, say
 from opsuite.suites.in_process import InProcess
 
 # A worker holds some 300 MB, so those used least recently are stopped until they are needed again.
@@ -29,6 +30,14 @@ _started = time.monotonic()
 _benches: dict[object, Bench] = {}
 _awake: list[Bench] = []
 _checkers: dict[object, Checker] = {}
+_lanes = 1
+
+
+def use_every_lane() -> int:
+    """For a runner that runs tests side by side. Returns how many workers they get; otherwise there is one."""
+    global _lanes
+    _lanes = settings_from(options.complete()).lanes
+    return _lanes
 
 
 def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) -> Checker:
@@ -46,14 +55,15 @@ def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) 
     args = options.complete(args)
     if args.target == "jax.lax":
         args.target = None
-    settings = dataclasses.replace(settings_from(args), workers=1)
+    settings = dataclasses.replace(settings_from(args), workers=_lanes)
     place = args.target and args.target.endswith(".py") and os.path.abspath(args.target)
     held = target if in_process and is_object else None
     key = settings, place, in_process
     with _lock:
         if key not in _benches:
-            _benches[key] = Bench(InProcess(settings, held) if in_process else Worker(settings))
-        elif held is not None and isinstance(worker := _benches[key].worker, InProcess):
+            lanes = (Worker(settings, lane, start=False) for lane in range(_lanes))
+            _benches[key] = Bench([InProcess(settings, held)] if in_process else list(lanes))
+        elif held is not None and isinstance(worker := _benches[key].workers[0], InProcess):
             worker.hold(held)
         _wake(_benches[key])
         full = key, repr(args), os.path.abspath(args.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")

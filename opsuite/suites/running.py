@@ -1,5 +1,6 @@
 """Runs suites under absltest, with opsuite's options and exit statuses."""
 
+import concurrent.futures
 import importlib
 import os
 import pkgutil
@@ -17,7 +18,7 @@ from opsuite import options
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import TIERS
 from opsuite.report import terminal
-from opsuite.suites import checkers, exits
+from opsuite.suites import ahead, checkers, exits
 
 _TIER, _SEED = options.variable("tier"), options.variable("seed")
 
@@ -55,11 +56,18 @@ def run(suites: Sequence[str], argv: Sequence[str]) -> int:
     rest, loader = _export(argv), absltest.TestLoader()
     # Suites read the tier and the database when they are imported, which is why that happens only now.
     module = _gathered(suites)
+    threads = concurrent.futures.ThreadPoolExecutor(lanes := checkers.use_every_lane())
+    if lanes > 1:
+        loader.suiteClass = ahead.suite_class(threads)
     try:
         checker = checkers.checker_for()
         passed = _absltest(module, rest, loader)
+        threads.shutdown(cancel_futures=True)  # With --failfast some are still to come.
         result, problems = checkers.result(), dict(checker.ledger.database.problems)
     finally:
+        for each in checkers.all_checkers():
+            each.bench.cancel()
+        threads.shutdown(cancel_futures=True)
         checkers.close()
     new = [finding for finding in result["findings"] if not finding["known"]]
     print(
