@@ -6,6 +6,8 @@ import unittest
 from collections.abc import Callable, Iterator
 from typing import Any
 
+__unittest = True  # Keeps the frames of this file out of tracebacks.
+
 
 def suite_class(threads: concurrent.futures.Executor) -> Callable[..., unittest.TestSuite]:
     """For a loader. The tests must need no `setUp`, since a body may run long before its turn."""
@@ -25,8 +27,22 @@ def suite_class(threads: concurrent.futures.Executor) -> Callable[..., unittest.
 
 def _start(test: unittest.TestCase, threads: concurrent.futures.Executor) -> None:
     body = getattr(test, _name(test))
-    future = threads.submit(body)
-    setattr(test, _name(test), functools.wraps(body)(lambda: future.result()))
+
+    def attempt() -> Exception | None:
+        try:
+            body()
+        except Exception as error:
+            return error
+        return None
+
+    future = threads.submit(attempt)
+
+    @functools.wraps(body)
+    def wait() -> None:
+        if error := future.result():
+            raise error
+
+    setattr(test, _name(test), wait)
 
 
 def _name(test: unittest.TestCase) -> str:
