@@ -50,11 +50,11 @@ def main(arguments: list[str]) -> int:
         if args.command == "add":
             entries.add(args)
         if args.command in ("check", "examine"):
-            with pool_from(options.complete(args)) as pool:
+            with pool_from(shared := options.complete(args)) as pool:
                 lines = (
                     entries.check(pool, args.reword)
                     if "reword" in args
-                    else entries.examine(pool, args.names, args.shrink_time)
+                    else entries.examine(pool, args.names, shared.shrink_time)
                 )
                 disagreements = list(lines)
             print("\n".join(disagreements) or "Every entry is as the catalogue says.")

@@ -1,6 +1,7 @@
 """The options shared by everything that runs cases. Each has a flag and an `OPSUITE_*` variable."""
 
 import argparse
+import dataclasses
 import math
 import os
 import shlex
@@ -75,6 +76,54 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SharedOptions:
+    """The value of each of `OPTIONS`."""
+
+    backend: str = "cpu"
+    workers: int | None = None
+    target: str | None = None
+    python: str | None = None
+    jax: str | None = None
+    db: str = ".opsuite"
+    outputs: str | None = None
+    json: str | None = None
+    timeout: float | None = None
+    shrink_time: float = 30.0
+    dtype: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
+    no_context: tuple[str, ...] = ()
+    exclusive: bool | None = None
+    lower_only: bool = False
+    fast_compile: bool = False
+    refusal: tuple[str, ...] = ()
+    xfail: str | None = None
+    assume: tuple[str, ...] = ()
+    max_elements: int | None = None
+    max_work: int | None = None
+    max_memory: float | None = None
+    ray: str | None = None
+
+    def flags(self) -> str:
+        """Those that a command needs in order to run the same cases in the same place."""
+        given = {
+            "backend": self.backend != "cpu" and self.backend,
+            "target": self.target,
+            "python": self.python,
+            "jax": self.jax,
+            "db": Path(self.db) != Path(".opsuite") and self.db,
+            "outputs": self.outputs,
+            "assume": ",".join(self.assume),
+            "timeout": self.timeout,
+            "max-elements": self.max_elements,
+            "max-work": self.max_work,
+            "max-memory": self.max_memory,
+        }
+        text = "".join(f" --{name} {shlex.quote(str(value))}" for name, value in given.items() if value)
+        text += "".join(f" --refusal={shlex.quote(pattern)}" for pattern in self.refusal)
+        return text + " --lower-only" * self.lower_only + " --fast-compile" * self.fast_compile
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")
@@ -90,29 +139,29 @@ def variable(name: str) -> str:
     return "OPSUITE_" + name.upper().replace("-", "_")
 
 
-def complete(args: argparse.Namespace | None = None, shrink_time: float = 30.0) -> argparse.Namespace:
-    """Fills in what the command line left unsaid from the environment, and then from the defaults."""
-    args, parser = args or argparse.Namespace(), Parser(prog="opsuite fuzz")
-    add_arguments(parser)
-    for name, option in OPTIONS.items():
-        key, text = name.replace("-", "_"), os.environ.get(variable(name), "")
-        if getattr(args, key, None) is not None:
-            continue
-        setattr(args, key, None)
-        if text and "metavar" not in option:
-            setattr(args, key, text.lower() not in ("0", "false", "no", "off"))
-        elif text:
-            try:
-                values = text.split("\n") if name == "refusal" else [text]
-                setattr(args, key, getattr(parser.parse_args([f"--{name}={value}" for value in values]), key))
-            except InputError as error:
-                raise InputError(f"{variable(name)}: {error}") from None
-    args.backend = (args.backend or "cpu").lower()
-    args.db = args.db or ".opsuite"
-    args.shrink_time = shrink_time if args.shrink_time is None else args.shrink_time
-    for key in ("dtype", "context", "no_context", "refusal", "assume"):
-        setattr(args, key, getattr(args, key) or [])
-    return args
+def complete(args: argparse.Namespace | None = None, **defaults: Any) -> SharedOptions:
+    """What the command line leaves unsaid comes from the environment, and then from the defaults."""
+    values = defaults
+    for name in OPTIONS:
+        key = name.replace("-", "_")
+        value = getattr(args, key, None)
+        value = _from_environment(name) if value is None else value
+        if value is not None and (value != "" or key not in ("backend", "db")):
+            values[key] = tuple(value) if isinstance(value, list) else value.lower() if key == "backend" else value
+    return SharedOptions(**values)
+
+
+def _from_environment(name: str) -> Any:
+    if not (text := os.environ.get(variable(name))):
+        return None
+    if "metavar" not in OPTIONS[name]:
+        return text.lower() not in ("0", "false", "no", "off")
+    add_arguments(parser := Parser(prog="opsuite fuzz"), [name])
+    try:
+        parsed = parser.parse_args([f"--{name}={item}" for item in (text.split("\n") if name == "refusal" else [text])])
+    except InputError as error:
+        raise InputError(f"{variable(name)}: {error}") from None
+    return getattr(parsed, name.replace("-", "_"))
 
 
 def check_writable(path: str | None, flag: str) -> None:
@@ -136,19 +185,3 @@ def export(args: argparse.Namespace) -> None:
         if value is not None:
             text = ("\n" if name == "refusal" else ",").join(value) if isinstance(value, list) else str(value)
             os.environ[variable(name)] = text
-
-
-def flags(args: argparse.Namespace) -> str:
-    """The options that a command needs in order to run the same cases in the same place."""
-    given = {
-        "backend": args.backend != "cpu" and args.backend,
-        "target": args.target,
-        "python": args.python,
-        "jax": args.jax,
-        "db": Path(args.db) != Path(".opsuite") and args.db,
-        "outputs": args.outputs,
-        "assume": ",".join(args.assume),
-    }
-    text = "".join(f" --{name} {shlex.quote(value)}" for name, value in given.items() if value)
-    text += "".join(f" --refusal={shlex.quote(pattern)}" for pattern in args.refusal)
-    return text + " --lower-only" * bool(args.lower_only) + " --fast-compile" * bool(args.fast_compile)

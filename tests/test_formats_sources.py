@@ -15,6 +15,7 @@ from opsuite.cli import selection, source_options
 from opsuite.datasets import DATASETS
 from opsuite.errors import InputError
 from opsuite.formats import text
+from opsuite.options import complete
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = SHARED / "data"
@@ -161,7 +162,7 @@ def test_the_command_line_options():
     source_options.add_arguments(parser)
     parser.set_defaults(dtype=["float16"], max_elements=500, max_work=None)
     args = parser.parse_args(["--layout", "ngchw", "--direction", "bwd_data", "--scale-down"])
-    found = selection.sources_from(args, [str(SAMPLES / "ck.csv")])
+    found = selection.sources_from(args, complete(args), [str(SAMPLES / "ck.csv")])
     cases = list(found)
     assert {(c.dtype, c.geometry.layout, c.context.transforms[0].operands) for c in cases} == {("float16", None, (0,))}
     assert ["scaled down" in case.label for case in cases] == [True, True, False]

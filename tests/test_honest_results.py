@@ -75,8 +75,9 @@ def test_the_stream_tells_apart_cases_whose_hashes_agree():
     ],
 )
 def test_dtype_selects_alike_in_run_and_fuzz(dtype, types, selected):
-    args, case = complete(build_parser().parse_args(["run", "--dtype", dtype])), matmul(2, 3, 2, *types)
-    assert bool(list(Filter(args)([case]))) == (not domain_from(args).excludes(case)) == selected
+    args, case = build_parser().parse_args(["run", "--dtype", dtype]), matmul(2, 3, 2, *types)
+    shared = complete(args)
+    assert bool(list(Filter(args, shared)([case]))) == (not domain_from(shared).excludes(case)) == selected
 
 
 def test_a_finding_is_fixed_only_under_the_settings_that_it_was_seen_with(tmp_path):

@@ -5,23 +5,24 @@ import sys
 
 from opsuite.database.files import write_json
 from opsuite.errors import CannotRun, InputError, printable
+from opsuite.options import SharedOptions
 from opsuite.releases import bisection
 from opsuite.report.terminal import labelled
 from opsuite.session.setup import database_from, settings_from
 
 
-def bisect(args: argparse.Namespace) -> int:
+def bisect(args: argparse.Namespace, shared: SharedOptions) -> int:
     for flag in ("python", "jax", "ray"):
-        if getattr(args, flag):
+        if getattr(shared, flag):
             raise InputError(f"bisect installs each release here by itself, and takes no --{flag}")
     releases = None if args.releases is None else args.releases.replace(",", " ").split()
     if releases == []:
         raise InputError("--releases names no release")
-    database = database_from(args)
+    database = database_from(shared)
     finding = database.find(args.id)
     failures = [sighting for sighting in reversed(database.sightings(finding)) if sighting.verdict != "pass"]
     seen_on = list(dict.fromkeys(sighting.environment.jax for sighting in failures))
-    result = bisection.bisect(finding, settings_from(args), releases, seen_on, _show)
+    result = bisection.bisect(finding, settings_from(shared), releases, seen_on, _show)
     stored = result.record
     rows = [
         ("Releases", result.summary),
@@ -29,7 +30,7 @@ def bisect(args: argparse.Namespace) -> int:
         *(("Skipped", f"{release}: {reason}") for release, reason in stored.skipped.items()),
     ]
     print(printable(f"{finding.id}: {finding.case.name}"), labelled(rows), sep="\n")
-    write_json(args.json, {"id": finding.id, **stored.to_json()})
+    write_json(shared.json, {"id": finding.id, **stored.to_json()})
     if (known := bisection.record(database, finding, result).known) and known != finding.known:
         print(labelled([("Known", f"no longer excused from jax {known.fixed_in} on")]))
     if result.bounds.first_bad is None:

@@ -9,16 +9,17 @@ from opsuite.database.catalogue import named, shipped
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
 from opsuite.errors import CannotRun, printable
+from opsuite.options import SharedOptions
 from opsuite.report.terminal import Progress, remaining
 from opsuite.runner.worker import Cancelled, Worker
 from opsuite.session.presence import Presence, presence
 from opsuite.session.setup import pool_from
 
 
-def run_catalogue(args: argparse.Namespace) -> int:
+def run_catalogue(args: argparse.Namespace, shared: SharedOptions) -> int:
     started, entries = time.monotonic(), list(map(named, args.names)) or shipped()
     width, results = max(len(entry.id) for entry in entries), list[Presence]()
-    with pool_from(args) as pool, Progress() as progress, on_interrupt(pool.cancel):
+    with pool_from(shared) as pool, Progress() as progress, on_interrupt(pool.cancel):
         environment = pool.info.environment
 
         def one(worker: Worker, entry: Finding) -> None:
@@ -37,7 +38,7 @@ def run_catalogue(args: argparse.Namespace) -> int:
     target = f", target {environment.target}" if environment.target else ""
     print(printable(f"{environment.describe()}{target}: {total}"))
     write_json(
-        args.json,
+        shared.json,
         {
             "cases": len(results),
             "seconds": round(time.monotonic() - started, 2),

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from opsuite.cases.case import Case
 from opsuite.cli.running import Running
-from opsuite.cli.search import run_session
 from opsuite.cli.selection import Filter, in_shard
 from opsuite.database.files import write_output
 from opsuite.datasets.conformance import profile
 from opsuite.errors import CannotRun, InputError
+from opsuite.options import SharedOptions
 from opsuite.report import scorecards
 from opsuite.report.terminal import plural
 from opsuite.runner.outcome import Outcome
@@ -27,20 +27,20 @@ _HEADING = """\
 _OF_JAX = ("doors", "invalid")
 
 
-def conform(args: argparse.Namespace) -> int:
-    started, (name, dataset), wanted = time.monotonic(), profile(args.profile), Filter(args)
+def conform(args: argparse.Namespace, shared: SharedOptions) -> int:
+    started, (name, dataset), wanted = time.monotonic(), profile(args.profile), Filter(args, shared)
     # What people wrote in the file stays, and new rules go after it.
     if args.write_xfail and Path(args.write_xfail).is_file():
-        if args.xfail and not Path(args.write_xfail).samefile(args.xfail) and Path(args.write_xfail).stat().st_size:
+        if shared.xfail and not Path(args.write_xfail).samefile(shared.xfail) and Path(args.write_xfail).stat().st_size:
             raise InputError(f"--write-xfail {args.write_xfail} is there already, and is not the file of --xfail")
-        args.xfail = args.xfail or args.write_xfail
+        shared = dataclasses.replace(shared, xfail=shared.xfail or args.write_xfail)
     verdicts: dict[Case, Outcome] = {}
-    with Running(args, pool_from(args), verdicts=verdicts) as running:
+    with Running(shared, pool_from(shared), verdicts=verdicts) as running:
         domain = running.pool.domain
         own = [x for x in dataset if x.op in domain.ops and all(k in domain.contexts for k in x.kinds if k in _OF_JAX)]
         if not (cases := list(in_shard(wanted(own), args.shard))):
             raise InputError(f"no case of {name} is left that the filters take and that uses a function of the target")
-        session = run_session(running, args, started, iter(cases), len(cases))
+        session = running.session(started, iter(cases), len(cases))
     verdicts = {case: verdicts[case] for case in cases if case in verdicts}
     card, expected = scorecard(name, len(own), verdicts), running.expected
     summary = dataclasses.replace(session.summary(None), not_reached=len(cases) - len(verdicts), scorecard=card)

@@ -14,6 +14,7 @@ from opsuite.cli.selection import Filter, in_shard, sources_from
 from opsuite.cli.stored import stored_cases
 from opsuite.database.files import write_json, writing
 from opsuite.errors import CannotRun, InputError, printable
+from opsuite.options import SharedOptions
 from opsuite.program.assumptions import Assumptions
 from opsuite.report.terminal import Progress, plural
 
@@ -21,13 +22,13 @@ from opsuite.report.terminal import Progress, plural
 _MAX_ELEMENTS = 1 << 20
 
 
-def export(args: argparse.Namespace) -> int:
-    started, folder, wanted = time.monotonic(), Path(args.folder), Filter(args)
+def export(args: argparse.Namespace, shared: SharedOptions) -> int:
+    started, folder, wanted = time.monotonic(), Path(args.folder), Filter(args, shared)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out {folder}: it is a file, not a folder")
-    Assumptions().switched(args.assume)
-    stored, others = stored_cases(args, args.sources)
-    sources = sources_from(args, others) if others else None
+    Assumptions().switched(shared.assume)
+    stored, others = stored_cases(shared, args.sources)
+    sources = sources_from(args, shared, others) if others else None
     cases: Iterator[Case] = in_shard(wanted(itertools.chain(stored, sources or ())), args.shard)
     os.environ["JAX_PLATFORMS"] = "cpu"  # Nothing is compiled, and no other device is to be woken.
     from opsuite.export import forms, vectors
@@ -37,8 +38,8 @@ def export(args: argparse.Namespace) -> int:
         progress.status = lambda: f"{plural(len(written), 'vector')} written"
         for case in cases:
             try:
-                limits = args.max_elements or _MAX_ELEMENTS, args.max_work or MAX_WORK
-                vector = vectors.vector_of(case, tuple(args.assume), *limits)
+                limits = shared.max_elements or _MAX_ELEMENTS, shared.max_work or MAX_WORK
+                vector = vectors.vector_of(case, tuple(shared.assume), *limits)
                 files = forms.FORMS[args.form](vector)
             except vectors.NotExported as reason:
                 left_out[str(reason)].append(case.name)
@@ -57,7 +58,7 @@ def export(args: argparse.Namespace) -> int:
         )
     )
     count, seconds = len(written) + sum(map(len, left_out.values())), round(time.monotonic() - started, 2)
-    write_json(args.json, {"cases": count, "seconds": seconds, "exported": written, "not_exported": left_out})
+    write_json(shared.json, {"cases": count, "seconds": seconds, "exported": written, "not_exported": left_out})
     if not written:
         raise CannotRun("no case could be exported")
     return 0

@@ -10,9 +10,10 @@ from opsuite.database.files import write_json
 from opsuite.database.finding import Finding, Known, version
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError, printable
+from opsuite.options import SharedOptions
 from opsuite.report.findings import command, unshrunk
 from opsuite.report.terminal import labelled, plural
-from opsuite.runner.settings import kind_of
+from opsuite.runner.settings import kind_of, parsed_label
 from opsuite.session.setup import database_from, pool_from
 from opsuite.triage.bug_report import facts, title
 
@@ -29,39 +30,39 @@ def _warn(line: str) -> None:
     print(printable(line), file=sys.stderr)
 
 
-def _completed(args: argparse.Namespace, database: Database, finding: Finding) -> Finding:
+def _completed(args: argparse.Namespace, shared: SharedOptions, database: Database, finding: Finding) -> Finding:
     """The finding with the parts done that its session had no time for, where that can be done here."""
     done = finding.shrunk == "fully" and finding.blame and database.report_path(finding, "report.md").exists()
-    if finding.flaky or done or not args.shrink_time:
+    if finding.flaky or done or not shared.shrink_time:
         return finding
     from opsuite.triage.examination import Examination
     from opsuite.triage.identity import Identity
     from opsuite.triage.ledger import Ledger
 
-    args.target = args.target if finding.target else None
-    if finding.backend.split()[0] != kind_of(args.backend) or (finding.target and not args.target):
+    backend, lower_only = parsed_label(finding.backend)
+    shared = dataclasses.replace(shared, target=shared.target if finding.target else None, lower_only=lower_only)
+    if backend != kind_of(shared.backend) or (finding.target and not shared.target):
         _warn(
-            f"To examine it further: {command(args.command, finding, database, args)}"
+            f"To examine it further: {command(args.command, finding, database, shared)}"
             + " --note ..." * ("note" in args)
         )
         return finding
-    args.lower_only = finding.backend != kind_of(args.backend)
     try:
-        with pool_from(args) as pool:
+        with pool_from(shared) as pool:
             ledger = Ledger(database, pool.info.environment, _warn)
-            return Examination(pool, ledger, Identity(ledger, pool.domain), args.shrink_time).completed(finding)
+            return Examination(pool, ledger, Identity(ledger, pool.domain), shared.shrink_time).completed(finding)
     except CannotRun as error:
         _warn(f"It cannot be examined further here: {error}")
         return finding
 
 
-def explain(args: argparse.Namespace) -> int:
-    database = database_from(args)
+def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
+    database = database_from(shared)
     own, finding = database, catalogue.find(database, args.id)
     if is_entry := catalogue.is_shipped(finding):
         database = Database(catalogue.FOLDER)
     else:
-        finding = _completed(args, database, finding)
+        finding = _completed(args, shared, database, finding)
     sightings, rows = database.sightings(finding), facts(finding)
     rows += [("Promise", finding.known.promise)] if finding.known and finding.known.promise else []
     if finding.rules:
@@ -79,18 +80,18 @@ def explain(args: argparse.Namespace) -> int:
         for label, path in paths.items()
         if path.exists()
     }
-    if finding.target_source or not finding.target or args.target or "." not in finding.target:
-        last["Replay"] = command("replay", finding, own if is_entry else database, args)
+    if finding.target_source or not finding.target or shared.target or "." not in finding.target:
+        last["Replay"] = command("replay", finding, own if is_entry else database, shared)
     count, target = sum(s.count for s in sightings), f" in the target {finding.target}" if finding.target else ""
     seen = f"seen {plural(max(count, 1), 'time')}{unshrunk(finding)}"
     lines = [f"{finding.id}: {finding.outcome.verdict} on {finding.backend}{target}, {seen}", title(finding)]
     print(printable("\n".join([*lines, labelled(rows), *(f"{label:<11}{text}" for label, text in last.items())])))
-    write_json(args.json, finding.to_json() | {"sightings": [sighting.to_json() for sighting in sightings]})
+    write_json(shared.json, finding.to_json() | {"sightings": [sighting.to_json() for sighting in sightings]})
     return 0
 
 
-def list_findings(args: argparse.Namespace) -> int:
-    database = database_from(args)
+def list_findings(args: argparse.Namespace, shared: SharedOptions) -> int:
+    database = database_from(shared)
     findings = database.findings()
     for finding in findings:
         count = sum(sighting.count for sighting in database.sightings(finding))
@@ -103,16 +104,16 @@ def list_findings(args: argparse.Namespace) -> int:
         _warn(line)
     if not findings:
         _warn(f"{database.folder} holds no finding")
-    write_json(args.json, [finding.to_json() for finding in findings])
+    write_json(shared.json, [finding.to_json() for finding in findings])
     return 0
 
 
-def accept(args: argparse.Namespace) -> int:
-    database = database_from(args)
+def accept(args: argparse.Namespace, shared: SharedOptions) -> int:
+    database = database_from(shared)
     fixed_in = args.fixed_in and str(version(args.fixed_in))
     finding = database.find(args.id)
     if not finding.examined:
-        finding = _completed(args, database, finding)
+        finding = _completed(args, shared, database, finding)
     earlier = finding.known or Known(args.note)
     known = dataclasses.replace(earlier, note=args.note, fixed_in=fixed_in or earlier.fixed_in)
     finding, rules = database.update(finding, known=known), "; or ".join(map(str, finding.rules))
@@ -129,8 +130,8 @@ def _check_deletable(database: Database, ids: list[str]) -> None:
             raise InputError(f"{id} is in {database.folder}, which is only read while outputs go elsewhere")
 
 
-def forget(args: argparse.Namespace) -> int:
-    database = database_from(args)
+def forget(args: argparse.Namespace, shared: SharedOptions) -> int:
+    database = database_from(shared)
     stored, ids = database.findings(), []
     for prefix in args.ids:
         readable = [finding.id for finding in stored if finding.id.startswith(prefix)]
@@ -148,10 +149,10 @@ def forget(args: argparse.Namespace) -> int:
     return 0
 
 
-def merge(args: argparse.Namespace) -> int:
+def merge(args: argparse.Namespace, shared: SharedOptions) -> int:
     from opsuite.triage.importing import take_in
 
-    database = database_from(args)
+    database = database_from(shared)
     if any(Path(item).is_dir() or "/" in item for item in args.items):
         for item in args.items:
             if not Path(item).is_dir():

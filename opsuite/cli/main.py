@@ -126,7 +126,7 @@ def _terminated(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _imported(name: str) -> Callable[[argparse.Namespace], int]:
+def _imported(name: str) -> Callable[[argparse.Namespace, options.SharedOptions], int]:
     module, _, function = name.partition(".")
     # What imports make lives to the end. Searching it for garbage would take a fifth of a short command's time.
     gc.disable()
@@ -147,12 +147,12 @@ def _run(argv: Sequence[str] | None) -> int:
         options.export(args)
     outputs = [name for name in ("json", "record", "out", "write_xfail", "junit", "markdown") if name in args]
     # A new backend fails in too many ways to shrink each. `explain` does that for one.
-    options.complete(args, **({"shrink_time": 0.0} if args.command == "conform" else {}))
+    shared = options.complete(args, **({"shrink_time": 0.0} if args.command == "conform" else {}))
     for name in outputs:
-        options.check_writable(getattr(args, name), f"--{name.replace('_', '-')}")
+        options.check_writable(getattr(shared if name == "json" else args, name), f"--{name.replace('_', '-')}")
     signal.signal(signal.SIGTERM, _terminated)
     try:
-        status = _imported(args.function)(args)
+        status = _imported(args.function)(args, shared)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # As under `| head`.

@@ -10,6 +10,7 @@ from opsuite.database import catalogue
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
 from opsuite.errors import CannotRun, InputError, printable
+from opsuite.options import SharedOptions
 from opsuite.report.terminal import Progress, remaining
 from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Cancelled, Worker
@@ -22,22 +23,22 @@ from opsuite.triage.ledger import Ledger
 _INTERRUPTED = "the replay was interrupted"
 
 
-def replay(args: argparse.Namespace) -> int:
-    started, database = time.monotonic(), database_from(args)
+def replay(args: argparse.Namespace, shared: SharedOptions) -> int:
+    started, database = time.monotonic(), database_from(shared)
     stored = database.findings()
     findings = [catalogue.find(database, prefix, stored) for prefix in args.ids] if args.ids else stored
     damaged = {} if args.ids else dict(database.problems)
-    args.workers = args.workers or (1 if len(findings) < 4 else None)
-    with pool_from(args) as pool, Progress() as progress:
+    shared = dataclasses.replace(shared, workers=shared.workers or (1 if len(findings) < 4 else None))
+    with pool_from(shared) as pool, Progress() as progress:
         ledger = Ledger(database, pool.info.environment, progress.say)
-        results = _replay_all(findings, pool, ledger, expected_failures(args), progress)
+        results = _replay_all(findings, pool, ledger, expected_failures(shared), progress)
     statuses = collections.Counter(result.status for result in results)
     total = ", ".join(f"{count} {status}" for status, count in statuses.items())
     print(printable(total or f"{database.folder} holds no finding"))
     outcomes = [result.outcome for result in results if result.outcome]
     interrupted = any(result.detail == _INTERRUPTED for result in results)
     write_json(
-        args.json,
+        shared.json,
         {
             "cases": len(outcomes),
             "seconds": round(time.monotonic() - started, 2),

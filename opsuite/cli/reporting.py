@@ -5,12 +5,13 @@ import sys
 
 from opsuite.database.files import write_output
 from opsuite.errors import printable
+from opsuite.options import SharedOptions
 from opsuite.report.page import page
 from opsuite.session.setup import database_from
 
 
-def report(args: argparse.Namespace) -> int:
-    database = database_from(args)
+def report(args: argparse.Namespace, shared: SharedOptions) -> int:
+    database = database_from(shared)
     write_output(args.out, page(database))
     for line in database.skipped():
         print(printable(line), file=sys.stderr)

@@ -1,10 +1,10 @@
 """What surrounds any command that runs cases: the pool, progress, signals, the record and the last words."""
 
-import argparse
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.cli.record import Record
@@ -13,6 +13,7 @@ from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
 from opsuite.database.history import Reach, Run
 from opsuite.errors import CannotRun, InputError
+from opsuite.options import SharedOptions
 from opsuite.program.records import Json, encode
 from opsuite.report import terminal
 from opsuite.report.findings import findings_of
@@ -20,7 +21,9 @@ from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.session import baseline
 from opsuite.session.counts import Summary
+from opsuite.session.session import Session
 from opsuite.session.setup import database_from, expected_failures
+from opsuite.session.steering import Steering
 from opsuite.triage.bug_report import title
 from opsuite.triage.ledger import Ledger
 
@@ -30,21 +33,23 @@ class Running:
 
     def __init__(
         self,
-        args: argparse.Namespace,
+        shared: SharedOptions,
         pool: Pool,
         recorded: baseline.Baseline | None = None,
         verdicts: dict[Case, Outcome] | None = None,
+        record: str | None = None,
     ):
-        """`verdicts` is given each case's outcome."""
-        self._args, self.pool, self.baseline, self._verdicts = args, pool, recorded, verdicts
-        self.expected = expected_failures(args)
+        """`verdicts` is given each case's outcome, and so is the file `record`."""
+        self._record_path = record
+        self._shared, self.pool, self.baseline, self._verdicts = shared, pool, recorded, verdicts
+        self.expected = expected_failures(shared)
         self.stopped_by: CannotRun | InputError | None = None
         self._record: Record | None = None
 
     def __enter__(self) -> "Running":
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.pool)
-            self._database, self.progress = database_from(self._args), stack.enter_context(terminal.Progress())
+            self._database, self.progress = database_from(self._shared), stack.enter_context(terminal.Progress())
             self._stack = stack.pop_all()
         return self
 
@@ -55,9 +60,47 @@ class Running:
     def ledger(self) -> Ledger:
         return Ledger(self._database, self.pool.info.environment, self.progress.say)
 
+    def session(
+        self,
+        started: float,
+        cases: Iterator[Case],
+        total: int | None,
+        seconds: float | None = None,
+        steering: Steering | None = None,
+    ) -> Session:
+        """`total` is the number of cases, where that is known."""
+        session = Session(
+            self.pool,
+            self.ledger,
+            self._shared.shrink_time,
+            started,
+            steering,
+            self.announce,
+            self.on_verdict,
+            self.baseline,
+            self.expected,
+        )
+
+        def status() -> str:
+            done, waiting = session.counts.cases, len(session.triage.pending)
+            rate = f"{done / max(session.seconds, 1e-9):.1f}/s"
+            doing = rate if session.searching else f"examining {terminal.plural(waiting, 'failure')}"
+            found = terminal.plural(len(session.ledger.tallies), "finding")
+            verdicts = terminal.verdicts(session.counts.verdicts) or "no verdict yet"
+            left = terminal.remaining(started, done, total or 0)
+            if seconds:
+                left = f", {terminal.duration(max(0, seconds - session.seconds))} of searching left"
+            elapsed = terminal.duration(time.monotonic() - started)
+            return f"{elapsed}{left}, {terminal.plural(done, 'case')}, {doing}: {verdicts}; {found}"
+
+        self.watch(status, session.interrupt)
+        session.run(cases, seconds)
+        self.stopped_by = session.stopped_by
+        return session
+
     def watch(self, status: Callable[[], str], interrupt: Callable[[], None]) -> None:
         """Just before the first case."""
-        if path := getattr(self._args, "record", None):
+        if path := self._record_path:
             self._record = self._stack.enter_context(contextlib.closing(Record(path, self.progress.say)))
         self.progress.status = status
         self._stack.enter_context(on_interrupt(interrupt))
@@ -80,7 +123,7 @@ class Running:
         had_all = summary.scorecard and summary.cases == summary.scorecard.of
         unused = (use for use in self.expected.uses() if not use.failures and (use.others or had_all))
         return [
-            f"{self._args.xfail}:{use.line}: this rule no longer matches a failure; "
+            f"{self._shared.xfail}:{use.line}: this rule no longer matches a failure; "
             f"{terminal.plural(use.others, 'case')} met it ({use.reason[:80]})"
             for use in unused
         ]
@@ -90,13 +133,15 @@ class Running:
         ledger, recorded = self.ledger, self.baseline
         if summary.cases:
             ledger.write(lambda: ledger.database.add_run(_run_of(summary)))
-        lines = [*terminal.summary(summary), *(f"  {note}" for note in notes), *findings_of(ledger, self._args)]
+        lines = [*terminal.summary(summary), *(f"  {note}" for note in notes), *findings_of(ledger, self._shared)]
         result = summary.to_json() | {"findings": ledger.described()} | more
         new = [tally for tally in ledger.tallies.values() if not ledger.is_known(tally.finding)]
         lines += last_words
-        if self._args.xfail:
+        if self._shared.xfail:
             result["xfail"] = [encode(use, whole=True) for use in self.expected.uses()]
-            lines += [f"\n{self._args.xfail} expects {terminal.plural(self.expected.excused, 'failure')} of this run."]
+            lines += [
+                f"\n{self._shared.xfail} expects {terminal.plural(self.expected.excused, 'failure')} of this run."
+            ]
             lines += self.stale_rules(summary)
         if recorded:
             result |= {"regressions": list(map(encode, recorded.regressions)), "improved": len(recorded.improved)}
@@ -114,7 +159,7 @@ class Running:
         if ledger.unsaved:
             lines.append(f"Not all of this was saved: {ledger.unsaved}. --outputs DIR names another place.")
         try:
-            write_json(self._args.json, result)
+            write_json(self._shared.json, result)
         finally:
             print(terminal.printable("\n".join(lines)))
         if self.stopped_by:

@@ -6,7 +6,6 @@ import functools
 import itertools
 import secrets
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from opsuite.cases.case import Case
@@ -16,9 +15,8 @@ from opsuite.cli.selection import Filter, in_shard, operators, sources_from
 from opsuite.cli.stored import stored_cases
 from opsuite.cli.whole import origins_of, run_whole
 from opsuite.errors import CannotRun, InputError
-from opsuite.report import terminal
+from opsuite.options import SharedOptions
 from opsuite.session import baseline
-from opsuite.session.session import Session
 from opsuite.session.setup import domain_from, pool_from
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream
@@ -27,18 +25,18 @@ _DEFAULT_SECONDS = 60.0
 _MAX_ORIGINS = 20_000
 
 
-def fuzz(args: argparse.Namespace) -> int:
+def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
     if args.whole and not args.around:
         raise InputError("fuzz takes --whole only with --around PROGRAM")
     if args.baseline:
         args.sources = []
-        return run(args)
-    started, wanted = time.monotonic(), dataclasses.replace(domain_from(args), ops=operators(args))
+        return run(args, shared)
+    started, wanted = time.monotonic(), dataclasses.replace(domain_from(shared), ops=operators(args))
     seed = secrets.randbelow(10**9) if args.seed is None else args.seed
-    origins = _origins(args) if args.around else []
+    origins = _origins(args, shared) if args.around else []
     if args.around and not origins:
         raise InputError("the filters leave no case of --around")
-    with Running(args, pool_from(args)) as current:
+    with Running(shared, pool_from(shared), record=args.record) as current:
         from opsuite.session.around import draw_around
         from opsuite.strategies.bounds import Bounds
         from opsuite.strategies.drawing import draw_case
@@ -51,36 +49,36 @@ def fuzz(args: argparse.Namespace) -> int:
         cases = stream(functools.partial(draw, domain=domain, bounds=bounds), seed, domain, steering)
         seconds = args.time or (None if args.cases else _DEFAULT_SECONDS)
         total = args.cases and args.cases // (args.shard[1] if args.shard else 1)
-        session = run_session(
-            current, args, started, in_shard(itertools.islice(cases, args.cases), args.shard), total, seconds, steering
+        session = current.session(
+            started, in_shard(itertools.islice(cases, args.cases), args.shard), total, seconds, steering
         )
     return current.finish(dataclasses.replace(session.summary(None if origins else domain), seed=seed), [], {})
 
 
-def _origins(args: argparse.Namespace) -> list[Case]:
+def _origins(args: argparse.Namespace, shared: SharedOptions) -> list[Case]:
     """What `--around` names: programs, findings, files of cases or datasets."""
-    found, others = stored_cases(args, args.around)
+    found, others = stored_cases(shared, args.around)
     programs = [name for name in others if args.whole or name.endswith(".py")]
     sources = [name for name in others if name not in programs]
-    read = sources_from(args, sources) if sources else ()
-    cases = itertools.chain(found, origins_of(programs, args) if programs else (), read)
-    return list(itertools.islice(Filter(args)(cases), _MAX_ORIGINS))
+    read = sources_from(args, shared, sources) if sources else ()
+    cases = itertools.chain(found, origins_of(programs, shared) if programs else (), read)
+    return list(itertools.islice(Filter(args, shared)(cases), _MAX_ORIGINS))
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, shared: SharedOptions) -> int:
     if bool(args.sources) == bool(args.baseline):
         raise InputError("give either a SOURCE or --baseline FILE; `opsuite list` shows the datasets")
     if args.whole:
-        return run_whole(args)
-    started, wanted = time.monotonic(), Filter(args)
+        return run_whole(args, shared)
+    started, wanted = time.monotonic(), Filter(args, shared)
     recorded = baseline.Baseline(Path(args.baseline)) if args.baseline else None
-    sources = None if recorded else sources_from(args, args.sources)
+    sources = None if recorded else sources_from(args, shared, args.sources)
     cases = in_shard(wanted(recorded.verdicts if recorded else sources or ()), args.shard)
     # A bad file is refused before a backend starts, unless it is too long to hold.
     held = list(itertools.islice(cases, _MAX_ORIGINS))
     total = len(held) if len(held) < _MAX_ORIGINS else None
-    with Running(args, pool_from(args), recorded) as current:
-        session = run_session(current, args, started, itertools.chain(held, cases), total)
+    with Running(shared, pool_from(shared), recorded, record=args.record) as current:
+        session = current.session(started, itertools.chain(held, cases), total)
     # Of a source too long to hold, the rest is not even read.
     not_reached = max(len(held), session.started_cases) - session.counts.cases
     summary = dataclasses.replace(session.summary(None), not_reached=not_reached)
@@ -104,43 +102,3 @@ def _usable(domain: Domain, current: Running) -> Domain:
             f"no {missing} is left that the filters, the target and the backend all take"
         )
     return domain
-
-
-def run_session(
-    running: Running,
-    args: argparse.Namespace,
-    started: float,
-    cases: Iterator[Case],
-    total: int | None,
-    seconds: float | None = None,
-    steering: Steering | None = None,
-) -> Session:
-    """`total` is the number of cases, where that is known."""
-    session = Session(
-        running.pool,
-        running.ledger,
-        args.shrink_time,
-        started,
-        steering,
-        running.announce,
-        running.on_verdict,
-        running.baseline,
-        running.expected,
-    )
-
-    def status() -> str:
-        done, waiting = session.counts.cases, len(session.triage.pending)
-        rate = f"{done / max(session.seconds, 1e-9):.1f}/s"
-        doing = rate if session.searching else f"examining {terminal.plural(waiting, 'failure')}"
-        found = terminal.plural(len(session.ledger.tallies), "finding")
-        verdicts = terminal.verdicts(session.counts.verdicts) or "no verdict yet"
-        left = terminal.remaining(started, done, total or 0)
-        if seconds:
-            left = f", {terminal.duration(max(0, seconds - session.seconds))} of searching left"
-        elapsed = terminal.duration(time.monotonic() - started)
-        return f"{elapsed}{left}, {terminal.plural(done, 'case')}, {doing}: {verdicts}; {found}"
-
-    running.watch(status, session.interrupt)
-    session.run(cases, seconds)
-    running.stopped_by = session.stopped_by
-    return session

@@ -11,21 +11,23 @@ from opsuite.errors import printable
 from opsuite.formats.base import DIRECTIONS, ReadOptions
 from opsuite.formats.sources import Sources
 from opsuite.ops import OPERATORS
-from opsuite.program.dtypes import canonical, with_accumulators
+from opsuite.options import SharedOptions
+from opsuite.program.dtypes import canonical
+from opsuite.session.setup import domain_from
 
 
-def sources_from(args: argparse.Namespace, names: Sequence[str]) -> Sources:
+def sources_from(args: argparse.Namespace, shared: SharedOptions, names: Sequence[str]) -> Sources:
     directions = args.direction or ()
     options = ReadOptions(
         format=args.format,
-        dtypes=tuple(getattr(args, "dtype", None) or ()),
+        dtypes=tuple(map(canonical, shared.dtype)),
         layout=args.layout,
         directions=tuple(name for name in DIRECTIONS if name in directions or "all" in directions),
         tiers=tuple(args.tier or ()),
         strict=args.strict,
     )
     # Well inside the limits, since a case that only just fits them takes many seconds.
-    limits = args.max_elements or MAX_ELEMENTS // 8, args.max_work or MAX_WORK // 32
+    limits = shared.max_elements or MAX_ELEMENTS // 8, shared.max_work or MAX_WORK // 32
     return Sources(names, options, _warn, limits if args.scale_down else None)
 
 
@@ -45,18 +47,15 @@ def in_shard(cases: Iterable[Case], shard: tuple[int, int] | None) -> Iterator[C
 class Filter:
     """Applies `--op`, `--dtype` and the context filters to cases that were not drawn, and counts the rest."""
 
-    def __init__(self, args: argparse.Namespace):
-        args.dtype = [canonical(name) for name in args.dtype]
-        Domain(contexts=[kind for kind in (*args.context, *args.no_context) if kind != "none"])
-        self._args, self._ops = args, operators(args)
-        self._dtypes = args.dtype and Domain(dtypes=args.dtype, result_dtypes=with_accumulators(args.dtype))
+    def __init__(self, args: argparse.Namespace, shared: SharedOptions):
+        self._ops, self._contexts = operators(args), set(domain_from(shared).contexts)
+        self._dtypes = shared.dtype and domain_from(SharedOptions(dtype=shared.dtype))
+        self._any_context = not (shared.context or shared.no_context)
         self.left_out = 0
 
     def __call__(self, cases: Iterable[Case]) -> Iterator[Case]:
-        args = self._args
         for case in cases:
-            kinds = set(case.kinds) if args.context or args.no_context else set()
-            in_context = not kinds & set(args.no_context) and (not args.context or kinds <= set(args.context))
+            in_context = self._any_context or self._contexts.issuperset(case.kinds)
             if case.op in self._ops and in_context and not (self._dtypes and self._dtypes.excludes(case)):
                 yield case
             else:

@@ -1,18 +1,18 @@
 """Findings and entries of the catalogue as a source of cases."""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 from opsuite.cases.case import Case
 from opsuite.database.catalogue import by_name, find
-from opsuite.database.store import Database
 from opsuite.datasets import DATASETS
+from opsuite.options import SharedOptions
+from opsuite.session.setup import database_from
 
 
-def stored_cases(args: argparse.Namespace, names: Sequence[str]) -> tuple[list[Case], list[str]]:
+def stored_cases(shared: SharedOptions, names: Sequence[str]) -> tuple[list[Case], list[str]]:
     """The cases of the findings and the entries of the catalogue that are named, and the other names."""
-    database = Database(args.db, args.outputs)
+    database = database_from(shared)
     stored, cases, others = database.findings(), [], []
     for name in names:
         is_id = any(id.startswith(name) for finding in stored for id in (finding.id, *finding.merged))

@@ -2,8 +2,9 @@
 
 import argparse
 
+from opsuite.options import SharedOptions
 from opsuite.suites import running
 
 
-def test(args: argparse.Namespace) -> int:
+def test(args: argparse.Namespace, shared: SharedOptions) -> int:
     return running.run(running.shipped(), [*(f"--tier={tier}" for tier in args.tier or ()), *args.rest])

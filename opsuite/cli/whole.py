@@ -9,6 +9,7 @@ from opsuite.cases.case import Case
 from opsuite.cli.running import Running
 from opsuite.cli.selection import operators
 from opsuite.errors import CannotRun, InputError
+from opsuite.options import SharedOptions
 from opsuite.report import terminal
 from opsuite.report.programs import lines_of
 from opsuite.runner.pool import Pool
@@ -18,20 +19,20 @@ from opsuite.session.setup import domain_from, settings_from
 from opsuite.session.whole import parts_of, unchecked_in
 
 
-def pool_for_programs(args: argparse.Namespace) -> Pool:
+def pool_for_programs(args: argparse.Namespace, shared: SharedOptions) -> Pool:
     for flag in ("target", "ray", "lower_only", "baseline", "xfail"):
-        if getattr(args, flag):
+        if getattr(args if flag == "baseline" else shared, flag):
             raise InputError(f"--whole runs each program as it stands, here, and takes no --{flag.replace('_', '-')}")
-    return Pool(limits_for(settings_from(args), args.max_elements, args.max_work))
+    return Pool(limits_for(settings_from(shared), shared.max_elements, shared.max_work))
 
 
-def run_whole(args: argparse.Namespace) -> int:
+def run_whole(args: argparse.Namespace, shared: SharedOptions) -> int:
     started, names = time.monotonic(), programs_in(args.sources)
     names = names[args.shard[0] :: args.shard[1]] if args.shard else names
-    domain = dataclasses.replace(domain_from(args), ops=operators(args))
-    with Running(args, pool_for_programs(args)) as running:
+    domain = dataclasses.replace(domain_from(shared), ops=operators(args))
+    with Running(shared, pool_for_programs(args, shared), record=args.record) as running:
         programs = Programs(
-            running.pool, running.ledger, args.shrink_time, running.announce, running.on_verdict, domain
+            running.pool, running.ledger, shared.shrink_time, running.announce, running.on_verdict, domain
         )
 
         def status() -> str:
@@ -56,9 +57,9 @@ def run_whole(args: argparse.Namespace) -> int:
     return status_
 
 
-def origins_of(names: list[str], args: argparse.Namespace) -> Iterator[Case]:
+def origins_of(names: list[str], shared: SharedOptions) -> Iterator[Case]:
     """For `fuzz --around`: each program as steps if it is short, and its windows."""
     for name in programs_in(names):
         target = name if name.endswith(".py") else None
-        with Worker(dataclasses.replace(settings_from(args), target=target)) as worker:
+        with Worker(dataclasses.replace(settings_from(shared), target=target)) as worker:
             yield from parts_of(worker.outline(name))

@@ -9,6 +9,7 @@ from opsuite.errors import require
 from opsuite.ops.kernel.signature import Signature
 from opsuite.program import records
 from opsuite.program.promises import Device
+from opsuite.runner.settings import parsed_label
 
 COMPILER_FUNCTIONS = ("compile_stablehlo", "run_stablehlo")
 
@@ -43,7 +44,7 @@ class Environment:
 
     @property
     def lowered_only(self) -> bool:
-        return self.backend.endswith("(lowered only)")
+        return parsed_label(self.backend)[1]
 
     @property
     def exports(self) -> dict[str, str]:

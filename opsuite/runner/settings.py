@@ -9,11 +9,17 @@ from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
 GPUS = ("cuda", "rocm", "oneapi")
 # Each worker opens a context of some hundred megabytes on every visible GPU, and more than these gain no speed.
 _MAX_GPU_LANES = 16
+_LOWERED = " (lowered only)"
 
 
 def kind_of(backend: str) -> str:
     """`gpu` for any vendor's GPU, and else the name itself."""
     return "gpu" if backend in GPUS else backend
+
+
+def parsed_label(label: str) -> tuple[str, bool]:
+    """From a `Settings.backend_label`: the kind of backend, and whether cases were only lowered for it."""
+    return label.removesuffix(_LOWERED), label.endswith(_LOWERED)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -57,7 +63,7 @@ class Settings:
     @property
     def backend_label(self) -> str:
         """What findings are recorded under."""
-        return f"{self.kind} (lowered only)" if self.lower_only else self.kind
+        return self.kind + _LOWERED * self.lower_only
 
     @property
     def target_label(self) -> str | None:

@@ -1,6 +1,5 @@
 """From the shared options to settings, a domain, a database and a pool."""
 
-import argparse
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
 from opsuite.database.store import Database
 from opsuite.errors import InputError
 from opsuite.ops.base import CONTEXTS
+from opsuite.options import SharedOptions
 from opsuite.program.assumptions import Assumptions
 from opsuite.program.dtypes import DTYPES, canonical, with_accumulators
 from opsuite.runner.pool import Pool
@@ -18,70 +18,71 @@ from opsuite.runner.settings import Settings
 from opsuite.session.xfail import ExpectedFailures
 
 
-def settings_from(args: argparse.Namespace) -> Settings:
-    python = args.python
-    if python and args.jax:
+def settings_from(shared: SharedOptions) -> Settings:
+    python = shared.python
+    if python and shared.jax:
         raise InputError("--python and --jax exclude each other")
     if python and not shutil.which(python):
         raise InputError(f"--python {python} is not a program")
-    if args.jax:
+    if shared.jax:
         from opsuite.releases.environments import python_for
 
-        python = python_for(args.jax, "cpu" if args.lower_only else args.backend)
-    if args.target and args.target.endswith(".py") and not Path(args.target).is_file():
-        raise InputError(f"the target {args.target} is not a file")
-    if not re.fullmatch(r"\w+", args.backend):
-        raise InputError(f"--backend {args.backend!r} is not a platform's name")
-    for pattern in args.refusal:
+        python = python_for(shared.jax, "cpu" if shared.lower_only else shared.backend)
+    if shared.target and shared.target.endswith(".py") and not Path(shared.target).is_file():
+        raise InputError(f"the target {shared.target} is not a file")
+    if not re.fullmatch(r"\w+", shared.backend):
+        raise InputError(f"--backend {shared.backend!r} is not a platform's name")
+    for pattern in shared.refusal:
         try:
             re.compile(pattern)
         except re.error as error:
             raise InputError(f"--refusal {pattern!r}: {error}") from None
-    assume = tuple(dict.fromkeys([*expected_failures(args).assume, *args.assume]))
+    assume = tuple(dict.fromkeys([*expected_failures(shared).assume, *shared.assume]))
     Assumptions().switched(assume)
     return Settings(
-        backend=args.backend,
-        target=args.target,
+        backend=shared.backend,
+        target=shared.target,
         python=python and str(python),
-        workers=args.workers,
-        timeout=args.timeout,
-        exclusive=args.exclusive,
-        lower_only=bool(args.lower_only),
-        fast_compile=bool(args.fast_compile),
-        max_elements=args.max_elements or MAX_ELEMENTS,
-        max_work=args.max_work or MAX_WORK,
-        max_memory=args.max_memory,
-        refusals=tuple(args.refusal),
+        workers=shared.workers,
+        timeout=shared.timeout,
+        exclusive=shared.exclusive,
+        lower_only=shared.lower_only,
+        fast_compile=shared.fast_compile,
+        max_elements=shared.max_elements or MAX_ELEMENTS,
+        max_work=shared.max_work or MAX_WORK,
+        max_memory=shared.max_memory,
+        refusals=shared.refusal,
         assume=assume,
     )
 
 
-def expected_failures(args: argparse.Namespace) -> ExpectedFailures:
-    return ExpectedFailures.read(args.xfail) if args.xfail else ExpectedFailures()
+def expected_failures(shared: SharedOptions) -> ExpectedFailures:
+    if shared.xfail and Path(shared.xfail).is_fifo():
+        raise InputError(f"--xfail {shared.xfail} is a pipe; give a file, since it is read more than once")
+    return ExpectedFailures.read(shared.xfail) if shared.xfail else ExpectedFailures()
 
 
-def domain_from(args: argparse.Namespace) -> Domain:
+def domain_from(shared: SharedOptions) -> Domain:
     """What the filters let through."""
-    wanted = [kind for kind in args.context if kind != "none"] if args.context else CONTEXTS
+    wanted = [kind for kind in shared.context if kind != "none"] if shared.context else CONTEXTS
     # Layouts belong to devices, and an export has none.
-    unwanted = Domain(contexts=[*args.no_context, *(["layout"] if args.lower_only else [])]).contexts
+    left_out = [kind for kind in shared.no_context if kind != "none"]
+    unwanted = Domain(contexts=left_out + ["layout"] * shared.lower_only).contexts
     contexts = [kind for kind in wanted if kind not in unwanted]
-    dtypes = [canonical(name) for name in args.dtype] or list(DTYPES)
+    dtypes = [canonical(name) for name in shared.dtype] or list(DTYPES)
     return Domain(dtypes=dtypes, result_dtypes=with_accumulators(dtypes), contexts=contexts)
 
 
-def database_from(args: argparse.Namespace) -> Database:
+def database_from(shared: SharedOptions) -> Database:
     """Under Bazel, or in a tree that cannot be written, new findings go to the test's undeclared outputs."""
-    outputs, undeclared = args.outputs, os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
-    if not outputs and undeclared:
-        outputs = Path(undeclared) / "opsuite"
-    return Database(args.db, outputs)
+    undeclared = os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
+    return Database(shared.db, shared.outputs or (Path(undeclared) / "opsuite" if undeclared else None))
 
 
-def pool_from(args: argparse.Namespace) -> Pool:
-    settings = settings_from(args)
-    if args.ray:
+def pool_from(shared: SharedOptions) -> Pool:
+    settings = settings_from(shared)
+    if shared.ray:
         from opsuite.runner.cluster import cluster_pool
 
-        return cluster_pool(settings, args.ray)
+        return cluster_pool(settings, shared.ray)
     return Pool(settings)

@@ -1,6 +1,5 @@
 """Checks the cases of tests against one database. Any thread may call it, and failures are examined one at a time."""
 
-import argparse
 import collections
 import dataclasses
 import sys
@@ -12,6 +11,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding, Flaky, Known
 from opsuite.errors import printable
+from opsuite.options import SharedOptions
 from opsuite.program.records import Json
 from opsuite.runner.outcome import Outcome
 from opsuite.session.counts import Counts
@@ -28,10 +28,10 @@ _HISTORY = 8
 
 
 class Checker:
-    def __init__(self, args: argparse.Namespace, bench: Bench):
-        self.args, self.bench, self.filters = args, bench, domain_from(args)
-        self.ledger = Ledger(database_from(args), bench.use(lambda: bench.info).environment, say)
-        self.counts, self.expected, self._named = Counts(), expected_failures(args), set[str]()
+    def __init__(self, shared: SharedOptions, bench: Bench):
+        self.shared, self.bench, self.filters = shared, bench, domain_from(shared)
+        self.ledger = Ledger(database_from(shared), bench.use(lambda: bench.info).environment, say)
+        self.counts, self.expected, self._named = Counts(), expected_failures(shared), set[str]()
         self.tallies: dict[str, Tally] = {}
         """The findings that cases showed, known or not."""
         self._counted: set[str] = set()
@@ -70,7 +70,7 @@ class Checker:
         return (self.fault(case, new) if new else None), new
 
     def fault(self, case: Case, findings: list[Finding]) -> failures.Fault:
-        return failures.fault(case, findings, self.ledger, self.args)
+        return failures.fault(case, findings, self.ledger, self.shared)
 
     def replay(self, finding: Finding) -> Replayed:
         result = self.bench.lend(lambda worker: replay(worker, finding, self.ledger))
@@ -99,7 +99,7 @@ class Checker:
         if not match.rest and all(map(self.ledger.is_known, match.faults)):
             return list(match.faults)
         self.bench.within = domain or Domain()
-        triage = Triage(self.bench, self.ledger, self.args.shrink_time)
+        triage = Triage(self.bench, self.ledger, self.shared.shrink_time)
         counts = {name: tally.count for name, tally in self.ledger.tallies.items()}
         try:
             with self.bench.borrowed() as worker:

@@ -41,22 +41,21 @@ def use_every_lane() -> int:
 
 
 def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) -> Checker:
-    args = parsed(overrides)
+    defaults = {}
+    if in_process:
+        import jax
+
+        defaults["backend"] = jax.default_backend()
     name = targets.importable_name(target)
     is_object = target is not None and name is None
     if is_object:
         # Only a name that ends so is taken for an object, which no script can import.
         name = targets.described(target) if in_process else targets.pickled(target)
-    args.target = name
-    if in_process and not (args.backend or os.environ.get(options.variable("backend"))):
-        import jax
-
-        args.backend = jax.default_backend()
-    args = options.complete(args)
-    if args.target == "jax.lax":
-        args.target = None
-    settings = dataclasses.replace(settings_from(args), workers=_lanes)
-    place = args.target and args.target.endswith(".py") and os.path.abspath(args.target)
+    shared = parsed(overrides, **defaults)
+    name = name or shared.target
+    shared = dataclasses.replace(shared, target=None if name == "jax.lax" else name)
+    settings = dataclasses.replace(settings_from(shared), workers=_lanes)
+    place = shared.target and shared.target.endswith(".py") and os.path.abspath(shared.target)
     held = target if in_process and is_object else None
     key = settings, place, in_process
     with _lock:
@@ -66,13 +65,13 @@ def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) 
         elif held is not None and isinstance(worker := _benches[key].workers[0], InProcess):
             worker.hold(held)
         _wake(_benches[key])
-        full = key, repr(args), os.path.abspath(args.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
+        full = key, shared, os.path.abspath(shared.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
         if full not in _checkers:
-            _checkers[full] = Checker(args, _benches[key])
+            _checkers[full] = Checker(shared, _benches[key])
         return _checkers[full]
 
 
-def parsed(overrides: dict[str, Any]) -> argparse.Namespace:
+def parsed(overrides: dict[str, Any], **defaults: Any) -> options.SharedOptions:
     """Keywords get the checks that flags get."""
     parser, argv, switches = options.Parser(prog="opsuite test", allow_abbrev=False), [], {}
     options.add_arguments(parser)
@@ -81,10 +80,10 @@ def parsed(overrides: dict[str, Any]) -> argparse.Namespace:
         if key not in known:
             raise InputError(f"unknown option {key!r}; choose from {', '.join(known)}")
         if "metavar" not in options.OPTIONS[name := key.replace("_", "-")]:
-            switches[key] = value
+            switches[key] = value if value is None else bool(value)
         elif value is not None:
             argv += [f"--{name}={item}" for item in (value if isinstance(value, list | tuple) else [value])]
-    return argparse.Namespace(**vars(parser.parse_args(argv)) | switches)
+    return options.complete(argparse.Namespace(**vars(parser.parse_args(argv)) | switches), **defaults)
 
 
 def _wake(bench: Bench) -> None:
@@ -122,7 +121,7 @@ def close() -> None:
             for checker in _checkers.values():
                 for use in checker.expected.uses():
                     if use.others and not use.failures:
-                        say(f"{checker.args.xfail}:{use.line}: this rule matched no failure")
+                        say(f"{checker.shared.xfail}:{use.line}: this rule matched no failure")
                 if (share := checker.counts.bound_used) is not None:
                     passes = checker.counts.verdicts["pass"] + checker.counts.verdicts["inexact"]
                     lines = [

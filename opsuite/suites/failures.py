@@ -1,12 +1,13 @@
 """What `check` raises."""
 
-import argparse
+import dataclasses
 import functools
 from collections.abc import Sequence
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding
 from opsuite.errors import printable
+from opsuite.options import SharedOptions
 from opsuite.oracle.evidence import Mismatch
 from opsuite.report.findings import command
 from opsuite.report.terminal import labelled
@@ -87,17 +88,17 @@ def internal_error(case: Case, outcome: Outcome) -> InternalError:
     return InternalError(printable(f"a bug in opsuite itself; please report it: {outcome.summary}\non {case!r}\n{log}"))
 
 
-def fault(case: Case, findings: Sequence[Finding], ledger: Ledger, args: argparse.Namespace) -> Fault:
+def fault(case: Case, findings: Sequence[Finding], ledger: Ledger, shared: SharedOptions) -> Fault:
     """For `case`, which shows each of `findings`."""
     first = findings[0]
     heading = labelled([("Given", case.name)], "  ") + "\n" if case != first.case else ""
-    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(_describe(f, ledger, args) for f in findings)
+    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(_describe(f, ledger, shared) for f in findings)
     error = _type_for(first.outcome.verdict, first.outcome.symptom)(printable(text))
     error.case = first.case
     return error
 
 
-def _describe(finding: Finding, ledger: Ledger, args: argparse.Namespace) -> str:
+def _describe(finding: Finding, ledger: Ledger, shared: SharedOptions) -> str:
     rows = [row for row in facts(finding) if row[0] != "Symptom" or finding.outcome.verdict != "wrong"]
     rows += _elements(finding.outcome.mismatch) if finding.outcome.mismatch else []
     if finding.target != ledger.environment.target:
@@ -107,17 +108,15 @@ def _describe(finding: Finding, ledger: Ledger, args: argparse.Namespace) -> str
     if ledger.unsaved:
         commands.append(("Not saved", f"{ledger.unsaved}; OPSUITE_OUTPUTS names another place"))
     else:
-        commands += _stored(finding, ledger, args)
+        commands += _stored(finding, ledger, shared)
     return "\n".join([labelled(rows, "  "), *(f"  {label:<11}{text}" for label, text in commands)])
 
 
-def _stored(finding: Finding, ledger: Ledger, args: argparse.Namespace) -> list[tuple[str, str]]:
-    database, target = ledger.database, args.target if finding.target else None
+def _stored(finding: Finding, ledger: Ledger, shared: SharedOptions) -> list[tuple[str, str]]:
+    database, target = ledger.database, shared.target if finding.target else None
     script = database.report_path(finding, "repro.py")
     home = database.outputs if (database.outputs / "findings" / f"{finding.id}.json").exists() else database.folder
     rows = [("Finding", f"{finding.id} in {home}")]
     if not (target and target.endswith(".pickle")):
-        rows.append(
-            ("Replay", command("replay", finding, database, argparse.Namespace(**vars(args) | {"db": str(home)})))
-        )
+        rows.append(("Replay", command("replay", finding, database, dataclasses.replace(shared, db=str(home)))))
     return rows + ([("Script", str(script))] if script.exists() else [])

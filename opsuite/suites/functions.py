@@ -1,12 +1,12 @@
 """`check_function`."""
 
+import dataclasses
 import tempfile
 import unittest
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from opsuite import options
 from opsuite.errors import InputError, printable
 from opsuite.report.programs import lines_of
 from opsuite.runner.pool import Pool
@@ -29,16 +29,17 @@ def check_function(function: Callable[..., Any], /, *args: Any, **overrides: Any
     __tracebackhide__ = True
     if not callable(function):
         raise InputError(f"check_function takes a function and its arguments, and not {function!r:.100}")
-    arguments = options.complete(parsed(overrides))
-    arguments.target = None
-    if arguments.lower_only:
+    shared = dataclasses.replace(parsed(overrides), target=None)
+    if shared.lower_only:
         raise InputError("check_function runs the function, and takes no lower_only")
-    settings = limits_for(settings_from(arguments), arguments.max_elements, arguments.max_work)
+    if overrides.get("xfail"):
+        raise InputError("check_function takes no xfail; `opsuite accept` makes a fault known")
+    settings = limits_for(settings_from(shared), shared.max_elements, shared.max_work)
     with tempfile.TemporaryDirectory(prefix="opsuite-") as folder, Pool(settings) as pool:
         path = Path(folder, f"{targets.label(function)}.pickle")
         path.write_bytes(targets.dumps(ShippedFunction.here(function, args), function, reduced))
-        ledger = Ledger(database_from(arguments), pool.info.environment, say)
-        programs = Programs(pool, ledger, arguments.shrink_time, domain=domain_from(arguments))
+        ledger = Ledger(database_from(shared), pool.info.environment, say)
+        programs = Programs(pool, ledger, shared.shrink_time, domain=domain_from(shared))
         programs.run([str(path)])
     for error in programs.unread:
         raise InputError(str(error).replace(str(path), path.stem))
@@ -46,8 +47,7 @@ def check_function(function: Callable[..., Any], /, *args: Any, **overrides: Any
         say(line.replace(str(path), path.stem))
     findings, counts = [tally.finding for tally in ledger.tallies.values()], programs.counts
     if new := [finding for finding in findings if not ledger.is_known(finding)]:
-        arguments.target = str(path)
-        raise failures.fault(new[0].case, new, ledger, arguments)
+        raise failures.fault(new[0].case, new, ledger, dataclasses.replace(shared, target=str(path)))
     for finding in findings:
         say(f"known fault {finding.id}: {finding.known and finding.known.note}")
     for bug in counts.internal.values():

@@ -73,7 +73,7 @@ def answer(checker: Checker, case: Case, domain: Domain | None) -> Exception | N
         def start_shrinking() -> None:
             if sys.exception() is not None:  # A test that catches the error goes on searching.
                 run.shrinking = checker, findings
-                run.deadline = time.monotonic() + _SHARE_OF_SHRINK_TIME * checker.args.shrink_time
+                run.deadline = time.monotonic() + _SHARE_OF_SHRINK_TIME * checker.shared.shrink_time
 
         if error and not isinstance(error, unittest.SkipTest):
             control.cleanup(start_shrinking)
