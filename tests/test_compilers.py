@@ -113,6 +113,12 @@ def test_what_cannot_be_exported_is_named(tmp_path):
     assert all(word in " ".join(result["not_exported"]) for word in ("round", "int4", "sharding"))
 
 
+def test_a_finding_is_not_exported_on_data_that_cannot_show_its_fault(tmp_path, capsys):
+    arguments = ["--format", "stablehlo", "--out", str(tmp_path)]
+    assert main(["export", "batch-groups-leak-nan", "gpu-int8-dot-doubled", *arguments]) == 0
+    assert len(list(tmp_path.iterdir())) == 1 and "its fault shows on data" in capsys.readouterr().out
+
+
 def _tools(folder, script):
     path = os.pathsep.join([*(str(Path(iree._tool(name)).parent) for name in iree._TOOLS), os.environ["PATH"]])
     return subprocess.run(

@@ -28,7 +28,7 @@ from opsuite.report import scorecards
 from opsuite.runner.outcome import Outcome
 from opsuite.session.proposals import proposed
 from opsuite.session.scoring import scorecard
-from opsuite.session.xfail import ExpectedFailures, Rule
+from opsuite.session.xfail import ExpectedFailures, Preamble, Rule
 from opsuite.suites import checkers
 
 RELEASED = {"first-light-1": "d533287e47e70964", "full-1": "220fcfdc92f7651c"}
@@ -83,7 +83,30 @@ def test_from_first_failures_to_a_green_run_and_back(tmp_path, monkeypatch, caps
     (tmp_path / "fixed").touch()
     capsys.readouterr()
     assert main([*run, "--xfail", "x.toml"]) == 0
-    assert "x.toml:4: this rule no longer matches a failure" in capsys.readouterr().out
+    output = capsys.readouterr().out
+    assert "x.toml:5: this rule no longer matches a failure" in output and "Raise it" in output
+    assert "compares with no other score" in output
+
+
+def test_a_pass_that_becomes_a_refusal_fails_the_run_and_a_part_calls_no_rule_stale(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    target = write_target(tmp_path, "if k > 1: raise KeyError('later')", top=DOTS)
+    (tmp_path / "x.toml").write_text(
+        'refusals = ["later"]\nmin_passes = { "first-light@1" = 21 }\n' + RULE.replace("min = 5", "max = 1")
+    )
+    run = ["conform", "--profile", "first-light", "--target", target, "--workers", "1", "--xfail", "x.toml"]
+    assert main(run) == 1 and "0 failures that nothing expects" in capsys.readouterr().out
+    assert main([*run, "--shard", "0/2"]) == 0 and "no longer" not in capsys.readouterr().out
+    assert main([*run, "--json", "x.toml"]) == 2
+
+
+def test_rules_are_not_added_where_they_would_spoil_the_file():
+    rule = Rule(where=Condition({"dtype": ["u8", "bf16"]}), verdict="wrong", reason="r")
+    assert rule.where.needs == {"dtype": ["uint8", "bfloat16"]}
+    with pytest.raises(InputError, match="can be added only"):
+        ExpectedFailures.parse("x", "xfail = []").with_rules("x", [rule], Preamble())
+    preamble = Preamble(("strict",), ("\\d",), {"default@1": 7})
+    assert ExpectedFailures.parse("x", ExpectedFailures().with_rules("x", [rule], preamble)).preamble == preamble
 
 
 RULE = '[[xfail]]\nwhere = { k = { min = 5 } }\nverdict = "wrong"\nreason = "ticket 7"\n'
@@ -110,6 +133,9 @@ def test_run_and_check_take_the_same_file_and_it_excuses_only_its_own(tmp_path, 
         ('"wrong"', '"bad"', "x.toml:6: verdict must be one of"),
         ('reason = "ticket 7"', "", "x.toml:6: the rule lacks the field 'reason'"),
         ("verdict", "verdikt", "x.toml:6: the rule has no field 'verdikt'"),
+        ("k = { min = 5 }", 'op = "convolution"', "x.toml:6: op='convolution' must be one of"),
+        ("min = 5", "min = 5, max = 4", "x.toml:6: k has a min above its max"),
+        ("k = { min = 5 }", "", "x.toml:6: `where` must name a feature"),
         ("} }", "}", "x.toml:7: "),
         ("[[xfail]]", "[[xfails]]", "x.toml:6: there is no 'xfails'"),
     ],
@@ -136,11 +162,12 @@ CASES = drawn(400)
     "needs",
     [{"op": "conv", "dtype_family": "integer", "mixed_result": True}, {"op": "dot", "grad": True}, {"k": {"min": 20}}],
 )
-def test_proposed_rules_are_few_and_excuse_no_pass(needs):
-    verdicts = {case: WRONG if Condition(needs).holds(case.features) else PASS for case in CASES}
+@pytest.mark.parametrize("failure", [WRONG, Outcome("error", "exit status 1", "exit status N", specific=True)])
+def test_proposed_rules_are_few_and_excuse_no_pass(needs, failure):
+    verdicts = {case: failure if Condition(needs).holds(case.features) else PASS for case in CASES}
     rules = proposed(verdicts, {case for case in CASES if verdicts[case].failed})
     assert 0 < len(rules) <= 2
-    assert all(any(rule.matches(case, WRONG) for rule in rules) == verdicts[case].failed for case in CASES)
+    assert all(any(rule.matches(case, failure) for rule in rules) == verdicts[case].failed for case in CASES)
 
 
 def test_the_scorecard_keeps_verdicts_apart_and_names_what_is_missing():
@@ -219,7 +246,7 @@ def test_the_catalogue_runs_on_a_target_and_its_names_work_anywhere(tmp_path, ca
     names = ["gpu-int8-dot-doubled", "gpu-double-result-sums-in-float", "nested-dynamic-slice"]
     options = ["--db", str(tmp_path / "db"), "--workers", "1"]
     target = ["--target", write_target(tmp_path, "if y.dtype == 'int32': return 2 * y")]
-    assert main(["catalogue", *names, *options, *target, "--json", str(tmp_path / "j")]) == 0
+    assert main(["catalogue", *names, "--workers=1", *target, "--json", str(tmp_path / "j")]) == 0
     assert json.loads((tmp_path / "j").read_text())["entries"] == dict(zip(names, ["has", "lacks", "cannot run"]))
     assert main(["replay", names[0], *options]) == main(["explain", names[0], *options]) == 0
     output = capsys.readouterr().out

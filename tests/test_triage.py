@@ -219,6 +219,11 @@ def test_a_timeout_is_no_finding_if_the_case_is_merely_slow(tmp_path, capsys, se
     worker.run = lambda *_, **__: next(answers, Outcome("pass", seconds=seconds_alone))
     assert len(run(tmp_path, worker, [matmul(2, 2, 2)])) == len(Database(tmp_path).findings()) == findings
     assert ("Slow, and no hang" in capsys.readouterr().out) == (not findings)
+    answers = iter([Outcome("hang", trace=Trace(timeout=15))])
+    with Pool(worker.settings, [worker]) as pool:
+        session = Session(pool, Ledger(Database(tmp_path), worker.info().environment, print), 0)
+        session.run(iter([matmul(2, 2, 2)]))
+    assert len(session.triage.unexplained()) == session.counts.verdicts["hang"] == findings
 
 
 @pytest.mark.parametrize(("slow_from", "smallest"), [(30, 30), (9, 50)])

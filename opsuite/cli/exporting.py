@@ -11,7 +11,7 @@ from pathlib import Path
 from opsuite.cases.case import Case
 from opsuite.cases.limits import MAX_WORK
 from opsuite.cli.selection import Filter, in_shard, sources_from
-from opsuite.cli.stored import stored_cases
+from opsuite.cli.stored import stored_findings
 from opsuite.database.files import write_json, writing
 from opsuite.errors import CannotRun, InputError, printable
 from opsuite.options import SharedOptions
@@ -27,19 +27,21 @@ def export(args: argparse.Namespace, shared: SharedOptions) -> int:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out {folder}: it is a file, not a folder")
     Assumptions().switched(shared.assume)
-    stored, others = stored_cases(shared, args.sources)
+    stored, others = stored_findings(shared, args.sources)
     sources = sources_from(args, shared, others) if others else None
-    cases: Iterator[Case] = in_shard(wanted(itertools.chain(stored, sources or ())), args.shard)
+    cases: Iterator[Case] = in_shard(wanted(itertools.chain((x.case for x in stored), sources or ())), args.shard)
+    shown_on = {x.case: x.outcome.mismatch.fill for x in stored if x.outcome.mismatch}
     os.environ["JAX_PLATFORMS"] = "cpu"  # Nothing is compiled, and no other device is to be woken.
     from opsuite.export import forms, vectors
 
     written, left_out = dict[str, str](), collections.defaultdict[str, list[str]](list)
+    all_zeros = 0
     with Progress() as progress:
         progress.status = lambda: f"{plural(len(written), 'vector')} written"
         for case in cases:
             try:
                 limits = shared.max_elements or _MAX_ELEMENTS, shared.max_work or MAX_WORK
-                vector = vectors.vector_of(case, tuple(shared.assume), *limits)
+                vector = vectors.vector_of(case, shared.assume, *limits, shown_on.get(case))
                 files = forms.FORMS[args.form](vector)
             except vectors.NotExported as reason:
                 left_out[str(reason)].append(case.name)
@@ -48,8 +50,10 @@ def export(args: argparse.Namespace, shared: SharedOptions) -> int:
                 with writing(path := folder / name):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(content)
+            all_zeros += not any(output.astype(bool).any() for output in vector.outputs)
             written[forms.name_of(vector)] = case.name
     lines = [f"{plural(len(written), 'vector')} written to {folder}"]
+    lines += [f"  {all_zeros:,} of them expect nothing but zeros, and so check little"] * bool(all_zeros)
     for text, names in sorted(left_out.items(), key=lambda item: -len(item[1])):
         lines.append(f"  {len(names):,} not exported, such as {names[0][:60]}: {text}")
     print(

@@ -16,6 +16,7 @@ _EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 
 
 
 _ONE_CASE = [name for name in options.OPTIONS if name not in ("dtype", "context", "no-context", "json")]
+_CATALOGUE = [name for name in _ONE_CASE if name not in ("db", "outputs", "shrink-time", "xfail")]
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -94,7 +95,7 @@ def build_parser() -> argparse.ArgumentParser:
         )
 
     command(
-        "catalogue", "cataloguing.run_catalogue", "say which known faults are here", [*_ONE_CASE, "json"]
+        "catalogue", "cataloguing.run_catalogue", "say which known faults are here", [*_CATALOGUE, "json"]
     ).add_argument("names", nargs="*", metavar="NAME", help="by default all")
     command("replay", "replaying.replay", "run the stored findings again").add_argument("ids", nargs="*", metavar="ID")
     command("test", "testing.test", "run the absltest suites; takes --seed N|random, and absltest's own").add_argument(

@@ -42,7 +42,7 @@ class Running:
         """`verdicts` is given each case's outcome, and so is the file `record`."""
         self._record_path = record
         self._shared, self.pool, self.baseline, self._verdicts = shared, pool, recorded, verdicts
-        self.expected = expected_failures(shared)
+        self.expected, self.ran_all_expected = expected_failures(shared), False
         self.stopped_by: CannotRun | InputError | None = None
         self._record: Record | None = None
 
@@ -118,15 +118,15 @@ class Running:
         word = "known" if self.ledger.is_known(finding) else "found"
         self.progress.say(f"{word} {finding.id} {finding.outcome.verdict}: {title(finding)}")
 
-    def stale_rules(self, summary: Summary) -> list[str]:
-        """A line for each rule that excused nothing, though it had its chance."""
-        had_all = summary.scorecard and summary.cases == summary.scorecard.of
-        unused = (use for use in self.expected.uses() if not use.failures and (use.others or had_all))
-        return [
-            f"{self._shared.xfail}:{use.line}: this rule no longer matches a failure; "
-            f"{terminal.plural(use.others, 'case')} met it ({use.reason[:80]})"
-            for use in unused
-        ]
+    def stale_rules(self) -> list[str]:
+        """A line for each rule that excused nothing. Only a run of all that the rules describe shows it to be stale."""
+        lines = []
+        for use in self.expected.uses():
+            if not use.failures and (use.others or self.ran_all_expected):
+                said = "no longer matches a failure" if self.ran_all_expected else "matched no failure in this part"
+                met = terminal.plural(use.others, "case")
+                lines.append(f"{self._shared.xfail}:{use.line}: this rule {said}; {met} met it ({use.reason[:80]})")
+        return lines
 
     def finish(self, summary: Summary, notes: list[str], more: Json, last_words: Sequence[str] = ()) -> int:
         """`notes` and `last_words` go into the text, around the findings, and `more` into the JSON."""
@@ -142,7 +142,7 @@ class Running:
             lines += [
                 f"\n{self._shared.xfail} expects {terminal.plural(self.expected.excused, 'failure')} of this run."
             ]
-            lines += self.stale_rules(summary)
+            lines += self.stale_rules()
         if recorded:
             result |= {"regressions": list(map(encode, recorded.regressions)), "improved": len(recorded.improved)}
             result["improvements"] = [{"name": case.name, "case": case.to_json()} for case in recorded.improved]

@@ -12,7 +12,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cli.running import Running
 from opsuite.cli.selection import Filter, in_shard, operators, sources_from
-from opsuite.cli.stored import stored_cases
+from opsuite.cli.stored import stored_findings
 from opsuite.cli.whole import origins_of, run_whole
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import SharedOptions
@@ -57,11 +57,11 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
 
 def _origins(args: argparse.Namespace, shared: SharedOptions) -> list[Case]:
     """What `--around` names: programs, findings, files of cases or datasets."""
-    found, others = stored_cases(shared, args.around)
+    found, others = stored_findings(shared, args.around)
     programs = [name for name in others if args.whole or name.endswith(".py")]
     sources = [name for name in others if name not in programs]
     read = sources_from(args, shared, sources) if sources else ()
-    cases = itertools.chain(found, origins_of(programs, shared) if programs else (), read)
+    cases = itertools.chain((x.case for x in found), origins_of(programs, shared) if programs else (), read)
     return list(itertools.islice(Filter(args, shared)(cases), _MAX_ORIGINS))
 
 

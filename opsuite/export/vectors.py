@@ -30,8 +30,8 @@ class Vector:
     outputs: list[np.ndarray]
 
 
-def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: int) -> Vector:
-    """Raises `NotExported`."""
+def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: int, fill_name: str | None) -> Vector:
+    """Raises `NotExported`. `fill_name` is that of the fill on which a finding's fault shows."""
     if case.geometry.operator.is_users:
         raise NotExported("a kernel is no StableHLO")
     if reason := OF_ONE_MODULE.excludes(case):
@@ -39,8 +39,11 @@ def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: 
     if reason := over_limit(case, max_elements, max_work):
         raise NotExported(reason)
     # Exact under the laxest precision is exact everywhere.
-    exact = filter(_is_exact, Fills.of(case, device := Device("plugin", assume=assume)))
+    device = Device("plugin", assume=assume)
+    exact = (fill for fill in Fills.of(case, device) if fill_name in (None, fill.name) and _is_exact(fill))
     if not (fill := next(exact, None)):
+        if fill_name:
+            raise NotExported("its fault shows on data that equality cannot judge; its script shows it")
         raise NotExported("its results round on every fill, so that equality cannot judge them")
     fill = fill if _is_telling(fill) else next(filter(_is_telling, exact), fill)
     executable = CompilerExecutable(case)

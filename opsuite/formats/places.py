@@ -2,13 +2,15 @@
 
 import difflib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from opsuite.cases.case import Case
-from opsuite.datasets import DATASETS
+from opsuite.datasets import DATASETS, Dataset
+from opsuite.datasets.conformance import profile
 from opsuite.errors import CannotRun, InputError
 from opsuite.formats import registry
 from opsuite.formats.base import Entry, NoCases, Note, ReadOptions
@@ -19,12 +21,16 @@ from opsuite.options import TIERS
 def read_source(name: str, options: ReadOptions) -> Iterator[Entry]:
     """The entries of a dataset, a file or a folder, read as they are asked for."""
     if name in DATASETS:
-        return _read_dataset(name, options)
+        return _read_dataset(DATASETS[name], options)
+    if re.fullmatch(r"conform-[\w-]+@\d+", name):
+        return _read_dataset(profile(name.removeprefix("conform-"))[1], options)
+    if not name:
+        raise InputError("the name of a source is empty")
     return _read_first(name, options)
 
 
-def _read_dataset(name: str, options: ReadOptions) -> Iterator[Entry]:
-    dataset = DATASETS[name]
+def _read_dataset(dataset: Dataset, options: ReadOptions) -> Iterator[Entry]:
+    name = dataset.name
     yield from dataset.cases(options.tiers)
     if filtered := dataset.filtered(options.tiers):
         yield Note("left out", "a combination that the dataset's own filter rules out", name, filtered)

@@ -43,8 +43,8 @@ def _tables(card: Scorecard, whole: bool) -> Iterator[_Table]:
     short.sort(key=lambda item: (item[1].pass_ - card.total.share * item[1].cases) / item[1].cases ** 0.5)
     if whole:
         yield "feature", {**dict(short), **card.features}
-    elif short:
-        yield "weakest features", dict(short[:_WORST])
+    elif below := [item for item in short if item[1].share < card.total.share]:
+        yield "weakest features", dict(below[:_WORST])
 
 
 def _missing(card: Scorecard) -> list[str]:

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import subprocess
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -225,8 +226,9 @@ class Judge:
         stage = self._stage
         if case.context.eager:  # Each primitive is traced and compiled when it is called.
             stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
-        # Nothing but a check of the compiler's own raises while it compiles.
-        outcome = symptoms.of_exception(error, stage, self._has_target and not (self._compiler and stage != "running"))
+        # What a compiler raises while it compiles names a check of its own, unless it only says that a command failed.
+        names_check = self._compiler and stage != "running" and not isinstance(error, subprocess.SubprocessError)
+        outcome = symptoms.of_exception(error, stage, self._has_target and not names_check)
         if (
             "RESOURCE_EXHAUSTED" in outcome.summary
             and "memory" in outcome.summary.lower()

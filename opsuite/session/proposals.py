@@ -28,9 +28,7 @@ def proposed(verdicts: Mapping[Case, Outcome], failing: Collection[Case]) -> lis
     for (verdict, symptom), left in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])):
         left.sort(key=lambda case: (len(case.features), case.id))
         while left:
-            # A message that names one check of the compiler is narrow by itself.
-            rivals = [] if verdicts[left[0]].specific else passing
-            where = _narrowed(_separating(left, rivals), left)
+            where = _narrowed(_separating(left, passing), left)
             covered, left = (
                 [x for x in left if where.holds(x.features)],
                 [x for x in left if not where.holds(x.features)],

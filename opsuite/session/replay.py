@@ -91,7 +91,8 @@ def _of_an_entry(worker: Worker, entry: Finding, ledger: Ledger) -> Replayed:
     if found.status == "cannot run":
         return Replayed(entry, NOT_CHECKED, found.detail, outcome=found.outcome)
     if found.status == "lacks":
-        return Replayed(entry, ABSENT, "its own case passes here", outcome=found.outcome)
+        home = f"; it was found on {entry.target or entry.backend}" * (not is_its_place)
+        return Replayed(entry, ABSENT, f"its own case passes here{home}", outcome=found.outcome)
     known = found.status == "has" and ledger.is_known(entry)
     status = BACK_AGAIN if found.status == "has" and is_its_place and not known else STILL_FAILING
     return Replayed(entry, status, found.outcome.summary, known, found.outcome, entry.case)

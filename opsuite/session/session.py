@@ -44,8 +44,6 @@ class Session:
     ):
         """A failure that `baseline` or `expected` foresees is counted, and not examined."""
         self._expected = expected or ExpectedFailures()
-        self.unexplained: set[Case] = set()
-        """The failures that were neither foreseen nor, when they were met, all known faults."""
         self.pool, self.ledger, self.counts = pool, ledger, Counts()
         self.triage = Triage(pool, ledger, shrink_seconds, announce)
         self.searching, self.interrupted = True, False
@@ -89,6 +87,7 @@ class Session:
         finally:
             self._pause()
             self.triage.set_aside()
+            self.counts.correct_hangs(self.triage.merely_slow)
 
     def _pause(self) -> None:
         if self.searching:
@@ -141,8 +140,7 @@ class Session:
             self._history[worker].append(case)
         if outcome.failed and not (self._expects(case, outcome.verdict) or self._expected.rule_for(case, outcome)):
             failure = Failure(case, outcome, self.pool.settings.target_label)
-            if not self.triage.note(worker, failure, self.seconds, around):
-                self.unexplained.add(case)
+            self.triage.note(worker, failure, self.seconds, around)
 
     def summary(self, domain: Domain | None) -> Summary:
         return self.counts.summary(self.ledger.environment, self.seconds, domain, self.interrupted)

@@ -37,7 +37,8 @@ def settings_from(shared: SharedOptions) -> Settings:
             re.compile(pattern)
         except re.error as error:
             raise InputError(f"--refusal {pattern!r}: {error}") from None
-    assume = tuple(dict.fromkeys([*expected_failures(shared).assume, *shared.assume]))
+    preamble = expected_failures(shared).preamble
+    assume = tuple(dict.fromkeys([*preamble.assume, *shared.assume]))
     Assumptions().switched(assume)
     return Settings(
         backend=shared.backend,
@@ -51,7 +52,7 @@ def settings_from(shared: SharedOptions) -> Settings:
         max_elements=shared.max_elements or MAX_ELEMENTS,
         max_work=shared.max_work or MAX_WORK,
         max_memory=shared.max_memory,
-        refusals=shared.refusal,
+        refusals=tuple(dict.fromkeys([*preamble.refusals, *shared.refusal])),
         assume=assume,
     )
 

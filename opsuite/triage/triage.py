@@ -17,6 +17,7 @@ from collections.abc import Callable
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding, Flaky
 from opsuite.database.store import joined
+from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.symptoms import without_paths
 from opsuite.runner.worker import Worker
@@ -51,22 +52,34 @@ class Triage:
         self.pool, self.ledger, self._seconds, self._announce = pool, ledger, shrink_seconds, announce
         self.identity = Identity(ledger, pool.domain)
         self.pending: list[_Waiting] = []
+        self.merely_slow: dict[Case, Outcome] = {}
+        """The cases that timed out and then passed alone."""
+        self._doubtful: dict[Case, _Waiting] = {}
         self._held: list[Finding] = []
         """The unexamined findings that this session stored."""
         self._lock = threading.Lock()
         on_record = ledger.on_record(pool.settings.target_label)
         self._known_hangs = [f for f in on_record if f.outcome.verdict == "hang" and ledger.is_known(f)]
 
-    def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> bool:
-        """From any lane, with its worker. Returns whether known faults account for it."""
+    def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> None:
+        """From any lane, with its worker."""
         around = Flaky(*(tuple(map(_portable, cases)) for cases in vars(around or Flaky()).values()))
         waiting = _Waiting(dataclasses.replace(failure, case=_portable(failure.case)), seconds, around)
+        self._doubtful[failure.case] = waiting
         if self._is_left(worker, waiting):
             with self._lock:
                 self.pending.append(waiting)
                 self._unexamined(waiting.failure)
-            return False
-        return all(self.ledger.is_known(self.ledger.tallies[id].finding) for id in waiting.counted)
+        elif self._is_known(waiting):
+            self._doubtful.pop(failure.case, None)
+
+    def unexplained(self) -> set[Case]:
+        """Once nothing is pending: the failing cases that known faults do not account for."""
+        return {case for case, waiting in self._doubtful.items() if not self._is_known(waiting)} - {*self.merely_slow}
+
+    def _is_known(self, waiting: _Waiting) -> bool:
+        findings = [self.ledger.tallies[id].finding for id in waiting.counted]
+        return bool(findings) and all(map(self.ledger.is_known, findings))
 
     def may_hang(self, case: Case) -> bool:
         """Whether it meets the rule of a known hang, so that waiting long for it is not worth while."""
@@ -98,6 +111,7 @@ class Triage:
             if not waiting.examined:
                 holder = self.ledger.store(self._unexamined(waiting.failure).with_other(case))
                 self.ledger.count(holder, case, waiting.seconds)
+                waiting.counted.add(holder.id)
         for finding in (finding for finding in self._held if finding.id not in self.ledger.tallies):
             self.ledger.drop(finding)
         self.pending, self._held = [], []
@@ -151,6 +165,7 @@ class Triage:
         timeout = failure.outcome.trace.timeout
         if timeout and all(again.passed and again.seconds > _SLOW * timeout for again in tried):
             self.ledger.warn(f"Slow, and no hang: alone it passes in {outcome.seconds:.3g} s: {failure.case.name}")
+            self.merely_slow[failure.case] = outcome
             return
         # Nothing tells apart the flaky failures of one kind, so they share a finding.
         flaky = self._on_record(failure, lambda finding: bool(finding.flaky))
