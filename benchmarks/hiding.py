@@ -36,7 +36,7 @@ def _larger(entry: Finding) -> list[Case]:
     """Variants of its case that meet its rule, and have more elements."""
     choices, own = Choices.seeded(entry.id), entry.case
     variants = (mutated(own, own, choices) for _ in range(_VARIANTS))
-    meeting = (case for case in variants if meets_a_rule(entry, case) and not case.plan.reference.vanishes)
+    meeting = (case for case in variants if meets_a_rule(entry, case) and not case.plan.reference.is_trivially_zero)
     larger = (case for case in meeting if case.plan.forward.elements >= 2 * own.plan.forward.elements)
     return list(itertools.islice(larger, _SESSION))
 

@@ -32,7 +32,7 @@ class _Lookout(Worker):
 
     def run(self, case: Case, **request) -> Outcome:
         outcome = super().run(case, **request)
-        if outcome.failed and "plain" not in request:
+        if outcome.failed and "without_target" not in request:
             self.report(self, case)
         return outcome
 
@@ -75,7 +75,7 @@ def by_opsuite(
     name: str, seed: int, args: argparse.Namespace, guided: bool = True, within: Domain | None = None
 ) -> dict:
     def passes_on_jax(worker: Worker, case: Case) -> bool:
-        return not worker.run(case, plain=True).failed
+        return not worker.run(case, without_target=True).failed
 
     return search(settings_for(name, args), seed, args.time or 60, args.shrink_time, passes_on_jax, within, guided)
 

@@ -22,7 +22,7 @@ from opsuite.program.choices import Choices
 from opsuite.program.dtypes import family
 from opsuite.program.promises import Device
 from opsuite.session.coverage import items_of
-from opsuite.session.stream import pairs_of
+from opsuite.session.stream import feature_pairs
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 
@@ -41,7 +41,9 @@ def worths(case: Case) -> dict[object, float]:
     features, nodes = case.features, [x for x in case.plan.forward.everywhere() if x.step and x.operands]
     kinds = [name for name in features if name in STEP_FEATURES] if case.geometry.dtype else []
     tiles = [name for name in features if "_not_multiple_of_" in name and int(features[name.partition("_not_")[0]]) > 8]
-    found = dict.fromkeys([*pairs_of(case), *itertools.product(tiles, [family(case.dtype), *case.corners])], _OTHER)
+    found = dict.fromkeys(
+        [*feature_pairs(case), *itertools.product(tiles, [family(case.dtype), *case.corners])], _OTHER
+    )
     if case.geometry.dtype:  # Compilers rewrite a step together with the one that feeds it.
         steps = [(node.step, x.step, node) for node in nodes for x in node.operands if x.step and x.operands]
         found |= {(step and step.kind, before.kind): _COUNTED for step, before, _ in steps}
@@ -79,7 +81,7 @@ def chosen(op: str, domain: Domain, count: int, seed: str) -> list[tuple[bool, C
         cost = 1 + plan.reference.work / 5e6 + plan.reference.elements / 3e5 + len(plan.forward.nodes) / 25
         worth = sum(worth / (1 + counts[item]) ** 3 for item, worth in items[index].items())
         # The root, or the case with the most traits would always win, and it is the likeliest to hide one of them.
-        return worth**0.75 / cost / (30 if plan.reference.vanishes else 1) + _ALONE * brings_a_trait(index)
+        return worth**0.75 / cost / (30 if plan.reference.is_trivially_zero else 1) + _ALONE * brings_a_trait(index)
 
     heap = sorted((-gain(index), index) for index in range(len(cases)))
     waiting: list[tuple[float, int]] = []

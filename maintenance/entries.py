@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
-from opsuite.cases.cores import holds_within
 from opsuite.cases.domain import Domain
+from opsuite.cases.inner import holds_within
 from opsuite.compilers import SHIPPED
 from opsuite.database.catalogue import FOLDER
 from opsuite.database.files import readable_json, write_atomically

@@ -62,7 +62,7 @@ def _computes_on_stored(case: Case) -> bool:
     return any(not isinstance(node.step, Move | Unchanged) for node in stored)
 
 
-class Surroundings:
+class ContextBuilder:
     """Adds contexts to `case`, one kind a method."""
 
     def __init__(self, sketch: Sketch, case: Case, mesh: tuple[int, ...]):
@@ -88,7 +88,7 @@ class Surroundings:
             context.constants and case.plan.forward.foldable_work > _FOLDABLE_WORK
         ):
             return False
-        if case.geometry.dtype and (program.vanishes or len(program.nodes) > _GRAPH_NODES):
+        if case.geometry.dtype and (program.is_trivially_zero or len(program.nodes) > _GRAPH_NODES):
             return False
         if context.neighbours and _computes_on_stored(case):
             return False

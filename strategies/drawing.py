@@ -9,7 +9,7 @@ from opsuite.errors import CaseError
 from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.program.choices import Choices
 from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.contexts import Surroundings, draw_kinds, draw_mesh
+from opsuite.strategies.contexts import ContextBuilder, draw_kinds, draw_mesh
 from opsuite.strategies.sketch import Sketch
 
 
@@ -38,5 +38,5 @@ def draw_case(choices: Choices, domain: Domain, bounds: Bounds) -> Case | None:
     if program.elements > bounds.max_elements or program.work > bounds.max_work:
         return None
     case = dataclasses.replace(case, seed=choices.integer(0, 999), data_version=operator.nonfinite_since or 1)
-    case = Surroundings(sketch, case, mesh).add(kinds)
+    case = ContextBuilder(sketch, case, mesh).add(kinds)
     return None if domain.excludes(case) else case

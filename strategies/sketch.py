@@ -1,4 +1,4 @@
-"""What the operators' strategies share: sizes, switches and dtypes, all drawn in the mood of one case."""
+"""What the operators' strategies share: sizes, switches and dtypes, drawn at the scale and rate that one case has."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
@@ -19,7 +19,7 @@ _DTYPE_WEIGHTS = {"float32": 44, "int32": 10, "bfloat16": 22, "float16": 16, "fl
 _DTYPE_WEIGHTS |= {"complex128": 3, "int8": 14, "int16": 3, "int64": 4, "uint8": 6, "uint32": 3, "bool": 5}
 _DTYPE_WEIGHTS |= {"uint16": 2, "uint64": 2, "float8_e4m3fn": 5, "float8_e5m2": 4, "int4": 3, "uint4": 2}
 # The share of the element and work bounds that each scale may use, as a divisor.
-_THRIFT = {"tiny": 100, "tiles": 40, "wide": 8, "long": 4, "huge": 1}
+_BUDGET_DIVISORS = {"tiny": 100, "tiles": 40, "wide": 8, "long": 4, "huge": 1}
 
 
 class Sketch:
@@ -121,10 +121,10 @@ class Sketch:
 
     def affordable(self, elements: int, work: int) -> bool:
         # A domain with large multiples has no small cases to be thrifty with.
-        thrift = 1 if self.domain.multiple > 8 else _THRIFT[self.scale]
+        divisor = 1 if self.domain.multiple > 8 else _BUDGET_DIVISORS[self.scale]
         bounds = self.bounds
-        return elements <= min(bounds.max_elements, max(bounds.max_elements // thrift, 4096)) and work <= min(
-            bounds.max_work, max(bounds.max_work // thrift, 16384)
+        return elements <= min(bounds.max_elements, max(bounds.max_elements // divisor, 4096)) and work <= min(
+            bounds.max_work, max(bounds.max_work // divisor, 16384)
         )
 
     def fitted(self, sizes: Sequence[int], build: Callable[[list[int]], T], cost: Callable[[T], tuple[int, int]]) -> T:

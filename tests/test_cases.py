@@ -104,7 +104,7 @@ def test_a_program_that_vanishes_gives_zeros_and_few_others_do():
         return not any(fill.evaluation.results[0].value.any() for fill in Fills(case.plan.reference, 0, Device()))
 
     cases = drawn(400, Bounds(max_elements=2000, max_work=20000), dtypes=["f32"])
-    vanishing = [case for case in cases if case.plan.reference.vanishes]
+    vanishing = [case for case in cases if case.plan.reference.is_trivially_zero]
     assert len(vanishing) > 10 and all(map(is_zero, vanishing))
     assert sum(map(is_zero, cases)) < 1.5 * len(vanishing)
 

@@ -58,7 +58,7 @@ def aborts_on_three_rows(a, b):
 
 def answering(monkeypatch, answer):
     """Stands in for the worker of the default checker."""
-    monkeypatch.setattr(checkers.checker_for(in_process=True).bench.workers[0], "run", lambda case, **_: answer(case))
+    monkeypatch.setattr(checkers.checker_for(in_process=True).pool.workers[0], "run", lambda case, **_: answer(case))
 
 
 def test_importing_opsuite_imports_nothing_heavy():

@@ -88,7 +88,7 @@ class Aligned:
 
 def test_cases_drawn_for_a_narrow_kernel_are_checked():
     checker = checkers.checker_for(Aligned(jnp.add), in_process=True)
-    domain = checker.bench.domain
+    domain = checker.pool.domain
     session = stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), 0, domain)
     assert sum(checker.run(case).passed for case in itertools.islice(session, 20)) >= 19
 

@@ -1,6 +1,7 @@
 """Imports point one way, and the light commands stay light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 
@@ -43,6 +44,19 @@ def test_a_layer_imports_only_those_below_it(layer):
             for top, *rest in (name.split(".") for name in names):
                 assert top != "opsuite" or not rest or rest[0] in LAYERS[: LAYERS.index(layer) + 1], (path, rest)
                 assert top != "jax" or layer not in ("program", "steps", "ops", "cases", "oracle"), path
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    # The records of `program` name each other in annotations.
+    paths = [p for p in (ROOT / "opsuite").rglob("[a-z]*.py") if p.parent.name != "program" and p.name != "repro.py"]
+    imports = {}
+    for path in paths:
+        nodes = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+        named = {
+            name for node in nodes for alias in node.names for name in (node.module, f"{node.module}.{alias.name}")
+        }
+        imports[".".join(path.relative_to(ROOT).with_suffix("").parts)] = named
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) > len(paths)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from core_tools import drawn, matmul
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import Context, Neighbour, Placement, Sharding
-from opsuite.cases.cores import holds_within
 from opsuite.cases.domain import Domain
+from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
 from opsuite.ops import OPERATORS
@@ -70,9 +70,9 @@ class StandIn:
     def info(self):
         return Info(Environment(backend=self.settings.backend, devices=8, versions={"jax": self.jax}), ("dot_general",))
 
-    def run(self, case, plain=False, **_):
+    def run(self, case, without_target=False, **_):
         self.runs.append(case)
-        faults = [*(() if plain and self.settings.target else self.faults), *self.own]
+        faults = [*(() if without_target and self.settings.target else self.faults), *self.own]
         shown = [outcome for condition, outcome in faults if holds_within(condition, case)]
         if not shown or not shown[0].mismatch:
             return [*shown, Outcome("pass")][0]
@@ -228,9 +228,9 @@ def test_a_timeout_is_no_finding_if_the_case_is_merely_slow(tmp_path, capsys, se
 
 @pytest.mark.parametrize(("slow_from", "smallest"), [(30, 30), (9, 50)])
 def test_a_hang_is_shrunk_impatiently_but_never_into_a_slow_case(tmp_path, slow_from, smallest):
-    def judge(case, patience=1, **_):
-        hangs = case.features["k"] >= (30 if patience >= 1 else slow_from)
-        return Outcome("hang", trace=Trace(timeout=15 * patience)) if hangs else Outcome("pass")
+    def judge(case, timeout_factor=1, **_):
+        hangs = case.features["k"] >= (30 if timeout_factor >= 1 else slow_from)
+        return Outcome("hang", trace=Trace(timeout=15 * timeout_factor)) if hangs else Outcome("pass")
 
     worker = StandIn([])
     worker.run = judge

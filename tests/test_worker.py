@@ -67,7 +67,7 @@ def test_each_misbehaviour_gets_its_verdict_and_the_next_case_runs(unruly, k, ve
 
 def test_a_hang_is_killed(unruly):
     pid = pid_of(unruly)
-    assert unruly.run(matmul(2, 4, 2), patience=0.1).verdict == "hang"
+    assert unruly.run(matmul(2, 4, 2), timeout_factor=0.1).verdict == "hang"
     assert not alive(pid) and unruly.run(matmul(2, 1, 2)).passed
 
 
@@ -116,13 +116,13 @@ def test_a_killed_supervisor_is_replaced(unruly):
 )
 def test_jax_and_the_oracle_agree_in_every_kind_of_context(unruly, context):
     conv = Conv(batch=2, in_features=2, out_features=3, windows=(Window(size=6, kernel=2, low=1, input_dilation=2),))
-    outcome = unruly.run(Case(conv, context=context), plain=True)
+    outcome = unruly.run(Case(conv, context=context), without_target=True)
     assert outcome.verdict == "pass", outcome
 
 
 def test_arguments_that_only_jit_would_convert_are_no_finding(unruly):
     context = Context(sharding=Sharding(splits=(Placement(),), explicit=True))
-    assert unruly.run(Case(Expand.of((2,), (2,), (0,)), "int4", context=context), plain=True).passed
+    assert unruly.run(Case(Expand.of((2,), (2,), (0,)), "int4", context=context), without_target=True).passed
 
 
 def test_what_is_too_large_is_skipped_with_its_limit(unruly):

@@ -105,9 +105,12 @@ class Plan:
         require(not geometry.module or context == Context(), "a module takes no context")
         require(not (self.mesh and context.layouts), "layouts and sharding exclude each other")
         require(not (geometry.mesh and (context.eager or context.every_device)), "a sharded graph runs under jit")
-        require(not (sharding and sharding.explicit and context.door), "doors take no explicit sharding")
+        require(
+            not (sharding and sharding.explicit and context.door),
+            "another entry point (`door`) takes no explicit sharding",
+        )
         bare = Context(mistake=context.mistake, eager=context.eager)
-        require(not context.mistake or context == bare, "a mistake takes no other context but eager")
+        require(not context.mistake or context == bare, "an invalid call takes no other context but eager")
         if context.precision in typing.get_args(Algorithm):
             require(operator.takes_algorithm, f"{geometry.op} takes no dot algorithm")
             dtypes = [DTYPES[name] for name in (self.options.dtype, self.options.rhs_dtype) if name]

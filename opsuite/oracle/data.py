@@ -198,7 +198,7 @@ class Overlaid(Recipe):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Spoilt(Recipe):
+class WithSpecialValues(Recipe):
     """The data of `base`, with every `period`-th element, and at least one, multiplied by `value`."""
 
     base: Recipe

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from typing import get_args
 
-from opsuite.oracle.data import EveryValue, Overlaid, Recipe, Shuffled, Spoilt
+from opsuite.oracle.data import EveryValue, Overlaid, Recipe, Shuffled, WithSpecialValues
 from opsuite.oracle.roles import Cuts, Lengths, Mask, Partition, Scales
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Node, Program
@@ -155,5 +155,6 @@ def nonfinite_fills(program: Program, seed: int, small: dict[str, Recipe]) -> Ta
             spec = able[turn % len(able)]
             yield (
                 name,
-                small | {spec.name: Spoilt(seed, 0, 0, period=3 * terms + 1, base=small[spec.name], value=value)},
+                small
+                | {spec.name: WithSpecialValues(seed, 0, 0, period=3 * terms + 1, base=small[spec.name], value=value)},
             )

@@ -8,7 +8,7 @@ import dataclasses
 import itertools
 import math
 
-from opsuite.oracle.data import Recipe, Spoilt
+from opsuite.oracle.data import Recipe, WithSpecialValues
 from opsuite.oracle.roles import Lengths, Mask
 from opsuite.oracle.tailored import Tailored
 from opsuite.program.dtypes import DTYPES, Format
@@ -71,7 +71,7 @@ def varied_fills(program: Program, seed: int) -> Tailored:
         yield from filter(None, fills)
 
 
-class _Outliers(Spoilt):
+class _Outliers(WithSpecialValues):
     """The last element is among them, since tails break first."""
 
     def _first(self, spec: Input) -> int:

@@ -52,7 +52,7 @@ class Constant(Step):
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         return self._enclosure
 
-    def vanishes(self, *zeros: bool) -> bool:
+    def is_trivially_zero(self, *zeros: bool) -> bool:
         return not widen(self.numbers, self.dtype).any()
 
     def call(self, *operands: str) -> str:

@@ -160,12 +160,14 @@ class Program:
         return any(node.sharding is not None for node in self.nodes)
 
     @property
-    def vanishes(self) -> bool:
+    def is_trivially_zero(self) -> bool:
         """Whether every result is plainly empty or all zeros, on any data."""
         zero: dict[Node, bool] = {}
         for node in self.needed():
             if node.step:
-                zero[node] = not node.type.size or node.step.vanishes(*(zero[operand] for operand in node.operands))
+                zero[node] = not node.type.size or node.step.is_trivially_zero(
+                    *(zero[operand] for operand in node.operands)
+                )
             else:
                 zero[node] = not node.type.size or self.inputs[node.name].constant == "zero"
         return all(zero[node] for node in self.outputs)

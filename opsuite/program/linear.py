@@ -66,7 +66,7 @@ class Linear(Step):
         narrowest = result.meet(cotangent or result).meet(device.widest)
         return Promise(narrowest, narrowest, result)
 
-    def vanishes(self, *zeros: bool) -> bool:
+    def is_trivially_zero(self, *zeros: bool) -> bool:
         data = [zero for slot, zero in enumerate(zeros) if self.is_data(slot)]
         return any(data) if self.algebra == "product" else all(data)
 
@@ -279,8 +279,8 @@ class Adjoint(Linear):
         rule = self.forward.rounded if self.forward.is_own_adjoint else super().rounded
         return rule(at, formats, operands, value)
 
-    def vanishes(self, *zeros: bool) -> bool:
-        return self.forward.vanishes(*zeros)
+    def is_trivially_zero(self, *zeros: bool) -> bool:
+        return self.forward.is_trivially_zero(*zeros)
 
     def cotangent(self, program: Program, node: Node, slot: int, cotangent: Node) -> Node | None:
         operands = self.alone(program, node, self.slot, cotangent)

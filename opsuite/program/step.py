@@ -84,7 +84,7 @@ class Step(abc.ABC):
     def has_bodies(cls) -> bool:
         return cls.bodies is not Step.bodies
 
-    def vanishes(self, *zeros: bool) -> bool:
+    def is_trivially_zero(self, *zeros: bool) -> bool:
         """Whether the result is all zeros, given which operands are."""
         return False
 

@@ -12,7 +12,7 @@ from opsuite.errors import CannotRun, InputError
 from opsuite.releases import environments, index, uv
 from opsuite.releases.search import Bounds, State, search
 from opsuite.runner.environment import Environment
-from opsuite.runner.settings import Settings
+from opsuite.runner.settings import Settings, parsed_label
 from opsuite.runner.symptoms import without_paths
 from opsuite.runner.worker import Worker
 from opsuite.triage.identity import has_symptom
@@ -81,10 +81,8 @@ def bisect(
 
     `settings` must name the finding's target, if it has one; the backend is always the finding's.
     """
-    backend = finding.backend.split()[0]
-    settings = dataclasses.replace(
-        settings or Settings(), backend=backend, lower_only=backend != finding.backend, workers=1
-    )
+    backend, lower_only = parsed_label(finding.backend)
+    settings = dataclasses.replace(settings or Settings(), backend=backend, lower_only=lower_only, workers=1)
     if finding.target is None:
         settings = dataclasses.replace(settings, target=None)
     elif settings.target_label != finding.target:

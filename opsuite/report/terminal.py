@@ -125,7 +125,8 @@ def summary(result: Summary) -> list[str]:
             lines.append(f"  ... and {plural(len(reasons) - _SHOWN_REASONS, 'more reason')}; --json has them all")
     if (corners := coverage.corners) and (pairs := coverage.pairs) and corners.total:
         lines.append(
-            f"  checked {corners.checked} of {corners.total} corners and {pairs.checked:,} of {pairs.total:,} pairs"
+            f"  checked {corners.checked} of {corners.total} corner cases "
+            f"and {pairs.checked:,} of {pairs.total:,} pairwise combinations"
         )
         for label, names in (("never reached", corners.never_reached), ("unsupported", corners.unsupported)):
             if names:

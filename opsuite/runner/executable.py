@@ -5,7 +5,7 @@ import contextlib
 import importlib.util
 import traceback
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -18,6 +18,7 @@ from opsuite.oracle.fills import Arrays
 from opsuite.runner.refusals import COMPLETE_SINCE
 from opsuite.runner.requests import CompilerOptions
 from opsuite.runner.target import Target
+from opsuite.runner.tracing import in_64_bit_mode, module_arguments
 
 FILENAME = "<opsuite case>"
 Results = list[np.ndarray]
@@ -134,25 +135,6 @@ class ModuleExecutable(Executable):
     def results(self, arrays: Arrays) -> list[Results]:
         shapes = [node.type.shape for node in self._case.plan.forward.outputs]
         return fetched(self._run(*self.entry(arrays)[1], shapes=shapes))
-
-
-@contextlib.contextmanager
-def in_64_bit_mode(on: bool) -> Iterator[None]:
-    before = jax.config.jax_enable_x64
-    jax.config.update("jax_enable_x64", on)
-    try:
-        yield
-    finally:
-        jax.config.update("jax_enable_x64", before)
-
-
-def module_arguments(lowered: Any, leaves: Sequence[int]) -> list[Any]:
-    """For each argument of the lowered module: one of `leaves`, or the constant that JAX passes there.
-
-    JAX drops the arguments that are not used and passes large constants first, and has no public word on either.
-    """
-    every = [*getattr(lowered._lowering, "const_args", ()), *leaves]
-    return [every[index] for index in sorted(lowered._lowering.compile_args["kept_var_idx"])]
 
 
 def fetched(returned: Any) -> list[Results]:

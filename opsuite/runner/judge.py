@@ -33,6 +33,7 @@ from opsuite.runner.refusals import COMPLETE_SINCE, is_absence, is_refusal
 from opsuite.runner.requests import Modules, Pinpoint, Request
 from opsuite.runner.settings import Settings, kind_of
 from opsuite.runner.target import Target
+from opsuite.runner.tracing import in_64_bit_mode
 from opsuite.runner.user_program import UserProgram
 from opsuite.steps.opaque import Opaque
 
@@ -218,7 +219,7 @@ class Judge:
         twin = self._attempt(valid, Request(valid))
         if twin.passed or twin.verdict == "wrong":
             return Outcome("pass")
-        return Outcome("skipped", "its valid twin raises too") if twin.failed else twin
+        return Outcome("skipped", "the valid call raises too") if twin.failed else twin
 
     def _raised(self, case: Case, executable: Executable, error: BaseException) -> Outcome:
         if case.context.mistake and not (is_absence(error) and executable.line_that_raised(error)):
@@ -273,13 +274,10 @@ def _blocks(case: Case) -> list[tuple[int, int, str]]:
 
 def round_trips(dtype: str) -> bool:
     """Whether an array of `dtype` can be sent to the device and back."""
-    before = jax.config.jax_enable_x64
-    jax.config.update("jax_enable_x64", True)
+    array = np.array([0, 1, 1]).astype(DTYPES[dtype].numpy)
     try:
-        array = np.array([0, 1, 1]).astype(DTYPES[dtype].numpy)
-        back = np.asarray(jax.device_put(array))
-        return back.dtype == array.dtype and back.tobytes() == array.tobytes()
+        with in_64_bit_mode(True):
+            back = np.asarray(jax.device_put(array))
     except Exception:
         return False
-    finally:
-        jax.config.update("jax_enable_x64", before)
+    return back.dtype == array.dtype and back.tobytes() == array.tobytes()

@@ -107,8 +107,11 @@ class Process:
 
     def send(self, request: Json) -> None:
         self._log.truncate(0)
+        data = memoryview(json.dumps(request).encode() + b"\n")
         with contextlib.suppress(BrokenPipeError):
-            os.write(self._requests, json.dumps(request).encode() + b"\n")
+            # A child that has died reads nothing, and the word of its death is then waiting.
+            while data and not select.select([self._replies], [self._requests], [])[0]:
+                data = data[os.write(self._requests, data[: select.PIPE_BUF]) :]
 
     def receive(self, seconds: float) -> Json | None:
         """The next message, or None if `seconds` pass first."""

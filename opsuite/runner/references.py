@@ -23,7 +23,7 @@ from opsuite.program.evaluation import Evaluation
 from opsuite.program.graph import Node, Program
 from opsuite.program.promises import Device
 from opsuite.program.types import Type
-from opsuite.runner.executable import in_64_bit_mode, module_arguments
+from opsuite.runner.tracing import in_64_bit_mode, module_arguments
 from opsuite.steps.functions import Exponential
 from opsuite.steps.opaque import Opaque
 from opsuite.steps.reductions import Reduce

@@ -15,7 +15,7 @@ class Request:
     job: Literal["judge", "modules", "pinpoint", "bind"] = "judge"
     program: str | None = None
     """A user's program that runs in place of the case, which is its outline."""
-    plain: bool = False
+    without_target: bool = False
     """Whether `jax.lax` stands in for the target."""
     measure: bool = False
     """Whether a pass comes with its `Tightness`."""

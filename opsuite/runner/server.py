@@ -19,7 +19,7 @@ from opsuite.runner.user_program import UserProgram
 class Server:
     def __init__(self, settings: Settings, target: Target | None, on_stage: Callable[[str], None] = lambda _: None):
         self.info, self._target = backend.info(settings, target), target
-        self._judge, self._plain = Judge(settings, target, on_stage), Judge(settings, None, on_stage)
+        self._judge, self._without_target = Judge(settings, target, on_stage), Judge(settings, None, on_stage)
         self._read: str | None = None
 
     def answer(self, message: records.Json) -> Any:
@@ -39,7 +39,7 @@ class Server:
             return {"bad input": str(error)}
         if request.job == "bind":
             return request.case.to_json()
-        judge = self._plain if request.plain else self._judge
+        judge = self._without_target if request.without_target else self._judge
         if request.job == "judge":
             return judge.judge(request.case, request).to_json()
         return records.encode(
@@ -47,7 +47,7 @@ class Server:
         )
 
     def _bound(self, request: Request) -> Case | Outcome:
-        if request.plain or not (self._target and self._target.kernel):
+        if request.without_target or not (self._target and self._target.kernel):
             return Outcome("skipped", "a kernel's case needs that kernel's file as the target")
         try:
             return self._target.kernel.bound(request.case)

@@ -14,8 +14,9 @@ from opsuite.cases.script import parameters_of
 from opsuite.importer import writing
 from opsuite.importer.module import parsed
 from opsuite.oracle.fills import Arrays
-from opsuite.runner.executable import Executable, Results, module_arguments
+from opsuite.runner.executable import Executable, Results
 from opsuite.runner.target import Compiler
+from opsuite.runner.tracing import module_arguments
 
 
 class CompilerExecutable(Executable):

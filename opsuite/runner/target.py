@@ -74,7 +74,7 @@ class Target:
             others = "nor `kernel` and `reference`, nor `run_stablehlo`, nor `function` and `args`"
             raise InputError(f"the target {name} defines none of {', '.join(FUNCTIONS)}; {others}")
         domain = _declared(module, name)
-        # Front doors lead to JAX itself, and a kernel need not check its arguments unless it says so.
+        # Other entry points lead to JAX itself, and a kernel need not check its arguments unless it says so.
         left_out = ("doors", "invalid") if domain.contexts == CONTEXTS else ("doors",)
         self.domain = dataclasses.replace(
             domain,

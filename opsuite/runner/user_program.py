@@ -25,9 +25,10 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Program
 from opsuite.program.promises import Device
-from opsuite.runner.executable import Executable, ModuleExecutable, Results, fetched, module_arguments
+from opsuite.runner.executable import Executable, ModuleExecutable, Results, fetched
 from opsuite.runner.requests import CompilerOptions, Outline
 from opsuite.runner.symptoms import first_line, without_paths
+from opsuite.runner.tracing import module_arguments
 
 _LONGEST_TEXT = 1 << 31
 # A finding keeps so many given values, and so long a module.
@@ -107,7 +108,7 @@ class _Function:
         function, args = defined.function, defined.args
         if not callable(function) or not isinstance(args, tuple | list):
             raise InputError(f"{name}: `function` must be a function, and `args` a tuple of its arguments")
-        self.leaves, self._tree = jax.tree.flatten(tuple(args))
+        self.leaves = jax.tree.leaves(tuple(args))
         try:
             self.lowered = (function if hasattr(function, "lower") else jax.jit(function)).lower(*args)
         except Exception as error:

@@ -2,11 +2,8 @@
 
 import collections
 import dataclasses
-import os
 import re
 import statistics
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -17,11 +14,11 @@ from typing import Any
 from opsuite.cases.case import Case
 from opsuite.errors import CannotRun, InputError
 from opsuite.program import records
-from opsuite.runner import symptoms
+from opsuite.runner import scripts, symptoms
 from opsuite.runner.environment import Info
 from opsuite.runner.erratic import Refusals
 from opsuite.runner.outcome import OUT_OF_TIME, Outcome, Trace
-from opsuite.runner.process import START, STOP, Process, environment_for, log_file, resident_bytes
+from opsuite.runner.process import START, STOP, Process, resident_bytes
 from opsuite.runner.requests import CompilerOptions, Modules, Outline, Pinpoint, Request
 from opsuite.runner.settings import Settings
 
@@ -33,14 +30,6 @@ _MAX_CASES = 1000
 _MAX_GROWTH = 400e6
 # An error on the device poisons its process. Autotuning runs kernels, so one may come while compiling too.
 _STICKY = r"(?i)CUDA_ERROR|HIP_?ERROR|EXECUTION_FAILED|illegal|misaligned|launch fail"
-
-# Runs the script on its first line of input, and exits when its parent closes that pipe or dies.
-_RUN_UNTIL_ORPHANED = """
-import ast, os, sys, threading
-source = ast.literal_eval(sys.stdin.readline())
-threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
-exec(compile(source, "repro.py", "exec"), {"__name__": "__main__", "__file__": "repro.py"})
-"""
 
 
 class Cancelled(Exception):
@@ -85,14 +74,14 @@ class Worker:
         assert self._info is not None
         return self._info
 
-    def run(self, case: Case, *, patience: float = 1, limit: float | None = None, **how: Any) -> Outcome:
+    def run(self, case: Case, *, timeout_factor: float = 1, limit: float | None = None, **how: Any) -> Outcome:
         """`how` holds fields of a `Request`.
 
-        `patience` multiplies the default timeout. After `limit` seconds the case is given up as skipped.
+        `timeout_factor` multiplies the default timeout. After `limit` seconds the case is given up as skipped.
         """
 
         def judge(case: Case) -> Outcome:
-            return self._judge(Request(case, **how), patience, limit)
+            return self._judge(Request(case, **how), timeout_factor, limit)
 
         outcome = self._refusals.settled(case, judge(case), judge)
         for dtype in sorted(set(case.plan.dtypes) - {"float32"}):
@@ -100,8 +89,8 @@ class Worker:
                 return Outcome("unsupported", f"{dtype} cannot be sent to the device and back")
         return outcome
 
-    def _judge(self, request: Request, patience: float, limit: float | None) -> Outcome:
-        timeout = self.settings.timeout or patience * self._default_timeout(request.case)
+    def _judge(self, request: Request, timeout_factor: float, limit: float | None) -> Outcome:
+        timeout = self.settings.timeout or timeout_factor * self._default_timeout(request.case)
         reply = self._ask(records.encode(request), timeout, limit)
         outcome = reply if isinstance(reply, Outcome) else Outcome.from_json(reply)
         if outcome.passed:
@@ -113,12 +102,14 @@ class Worker:
 
     def round_trips(self, dtype: str) -> bool:
         """Whether the device can hold `dtype` at all."""
-        if dtype not in self._holds:
-            self._holds[dtype] = self._ask({"dtype": dtype}, _START_SECONDS, _START_SECONDS) is True
-        return self._holds[dtype]
+        for _ in range(2):  # The case before may have left the child to die, and then a fresh one is asked.
+            if dtype not in self._holds:
+                reply = self._ask({"dtype": dtype}, _START_SECONDS, _START_SECONDS)
+                self._holds |= {dtype: reply} if isinstance(reply, bool) else {}
+        return self._holds.setdefault(dtype, False)
 
-    def modules(self, case: Case, plain: bool = False, fill: int | None = None) -> Modules:
-        request = Request(case, "modules", plain=plain, fill=fill)
+    def modules(self, case: Case, without_target: bool = False, fill: int | None = None) -> Modules:
+        request = Request(case, "modules", without_target=without_target, fill=fill)
         reply = self._ask(records.encode(request), _START_SECONDS, self._default_timeout(case))
         return Modules() if isinstance(reply, Outcome) else Modules(**reply)
 
@@ -126,7 +117,9 @@ class Worker:
         """With its reference, where that is the target's. It must be a case that the target takes."""
         if not case.geometry.operator.is_users:
             return case
-        return Case.from_json(self._ask(records.encode(Request(case, "bind")), _CHECKING_SECONDS))
+        if isinstance(reply := self._ask(records.encode(Request(case, "bind")), _CHECKING_SECONDS), Outcome):
+            raise CannotRun(f"reading the kernel's reference ended the process: {reply.summary}")
+        return Case.from_json(reply)
 
     def outline(self, program: str) -> Outline:
         """Reads a user's program. One in Python must be the target. Raises `InputError` if it cannot be read."""
@@ -135,7 +128,7 @@ class Worker:
             raise InputError(f"{program}: reading it ended the process: {reply.summary}")
         return records.decode(Outline, reply, "outline")
 
-    def pinpoint(self, case: Case, limit: float, plain: bool = False) -> Pinpoint:
+    def pinpoint(self, case: Case, limit: float, without_target: bool = False) -> Pinpoint:
         with tempfile.TemporaryDirectory() as folder:
             # A constant that a dump leaves out would be parsed as zeros.
             dump: CompilerOptions = {
@@ -143,17 +136,17 @@ class Worker:
                 "xla_dump_hlo_pass_re": ".*",
                 "xla_dump_large_constants": True,
             }
-            request = Request(case, "pinpoint", plain=plain, options=dump)
+            request = Request(case, "pinpoint", without_target=without_target, options=dump)
             reply = self._ask(records.encode(request), limit, limit)
         return Pinpoint() if isinstance(reply, Outcome) else records.decode(Pinpoint, reply, "pinpoint")
 
-    def passes(self, case: Case, every: bool, limit: float, plain: bool = False) -> list[tuple[str, str]]:
+    def passes(self, case: Case, every: bool, limit: float, without_target: bool = False) -> list[tuple[str, str]]:
         """In order, each compiler pass that ran (or only those that changed the module), and the one after it."""
         with tempfile.TemporaryDirectory() as folder:
             self.run(
                 case,
                 limit=limit,
-                plain=plain,
+                without_target=without_target,
                 options={"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"},
             )
             names = sorted(path.name for path in Path(folder).iterdir())
@@ -168,38 +161,10 @@ class Worker:
         """
         if self.settings.is_exclusive:
             self.renew()
-        command = [self.settings.python or sys.executable, "-P", "-c", _RUN_UNTIL_ORPHANED]
-        with tempfile.TemporaryDirectory() as copies:
-            env, target = environment_for(self.settings), self.settings.target or ""
-            for name, text in (beside or {}).items():
-                Path(copies, name).parent.mkdir(parents=True, exist_ok=True)
-                Path(copies, name).write_text(text)
-            if target:  # A script finds its target from the place where it is stored.
-                folder = copies if beside else Path(target).resolve().parent if target.endswith(".py") else Path.cwd()
-                env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
-            return self._script_result(command, env, source, timeout)
-
-    def _script_result(
-        self, command: list[str], env: dict[str, str], source: str, timeout: float
-    ) -> tuple[int | None, str]:
-        with (
-            log_file() as log,
-            subprocess.Popen(
-                command, 0, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
-            ) as script,
-        ):
-            assert script.stdin
-            script.stdin.write(f"{source!r}\n".encode())
-            deadline, status = time.monotonic() + timeout, None
-            while time.monotonic() < deadline and (status := script.poll()) is None and not self._cancelled.wait(0.02):
-                pass
-            script.kill()
-            script.wait()
-            log.seek(max(0, log.seek(0, 2) - (1 << 16)))
-            output = log.read().decode(errors="replace")
+        result = scripts.run(source, self.settings, beside or {}, timeout, self._cancelled)
         if self._cancelled.is_set():
             raise Cancelled
-        return status, output
+        return result
 
     def renew(self) -> None:
         """Ends the child, which frees the device. The next request starts a fresh one."""

@@ -14,7 +14,7 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.program.choices import Choices
 from opsuite.program.records import changed
 from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.contexts import Surroundings, draw_kinds, draw_mesh
+from opsuite.strategies.contexts import ContextBuilder, draw_kinds, draw_mesh
 from opsuite.strategies.graph import grown
 from opsuite.strategies.sketch import Sketch
 
@@ -35,5 +35,7 @@ def draw_around(choices: Choices, origins: Sequence[Case], domain: Domain, bound
         case = next(changed(case, dtype=sketch.dtype(), result_dtype=None, rhs_dtype=None), case)
     if (case.context == Context() or choices.chance(30)) and choices.chance(case.geometry.operator.context_percent):
         kinds = draw_kinds(choices, domain.contexts_of(case.op))
-        case = Surroundings(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(kinds)
+        case = ContextBuilder(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(
+            kinds
+        )
     return None if over_limit(case, bounds.max_elements, bounds.max_work) else case

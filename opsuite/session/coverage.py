@@ -12,7 +12,7 @@ from opsuite.ops import OPERATORS
 from opsuite.program.dtypes import family
 from opsuite.runner.outcome import Outcome
 
-# A front door or a mistake exists for some geometries only, so neither is paired with corners.
+# Another entry point, or an invalid call, exists for some geometries only, so neither is paired with corners.
 _UNPAIRED = ("doors", "invalid")
 Item = tuple[str, ...]
 

@@ -137,7 +137,7 @@ class Programs:
 
 def _run(pool: Pool, case: Case) -> Outcome:
     def run(worker: Worker) -> Outcome:
-        return worker.run(case, patience=1 + len(case.plan.forward.nodes) / 40)
+        return worker.run(case, timeout_factor=1 + len(case.plan.forward.nodes) / 40)
 
     return pool.submit(run).result()
 

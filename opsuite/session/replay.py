@@ -60,6 +60,9 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     if not (outcome.passed or outcome.failed):
         which = "" if case == finding.case else f"its smallest case passes, but {case.name} is "
         return Replayed(finding, NOT_CHECKED, f"{which}{outcome.verdict}: {outcome.summary}", outcome=outcome)
+    if outcome.passed and 0 < (timeout := finding.outcome.trace.timeout) < outcome.seconds:
+        detail = f"it passes in {outcome.seconds:.3g} s, and was a hang under a timeout of {timeout:.3g} s"
+        return Replayed(finding, NOT_CHECKED, detail)
     here = version(environment.jax)
     # A pass on a later release says nothing against a failure on an earlier one.
     so_far = sorted((s for s in sightings if _release(s) <= here), key=_release)

@@ -26,7 +26,7 @@ from opsuite.triage.triage import Triage
 _FIRST_ROUND, _LONGEST_ROUND = 10.0, 120.0
 _HISTORY = 8
 # Of the usual timeout: still many times what a case takes once it is cured.
-_KNOWN_HANG_PATIENCE = 0.3
+_KNOWN_HANG_TIMEOUT_FACTOR = 0.3
 
 
 class Session:
@@ -125,7 +125,7 @@ class Session:
     def _run(self, worker: Worker, case: Case, alone: bool) -> None:
         self._in_flight[worker] = case
         may_hang = self._expects(case, "hang") or self._expected.expects(case, "hang") or self.triage.may_hang(case)
-        outcome = worker.run(case, patience=_KNOWN_HANG_PATIENCE if may_hang else 1)
+        outcome = worker.run(case, timeout_factor=_KNOWN_HANG_TIMEOUT_FACTOR if may_hang else 1)
         with self._lock:
             del self._in_flight[worker]
             if outcome.symptom == "out of memory" and outcome.verdict == "skipped" and not alone:

@@ -23,7 +23,7 @@ _DRY_SPELL = 3000
 # What is unwanted loses to any rival that is not, and still runs where it has none.
 _UNWANTED = 0.001
 # A result that is empty or all zeros can show a crash or unwritten memory, and little else.
-_VANISHING_SHARE = 0.03
+_ZERO_SHARE = 0.03
 _DETAILS = ("with_", "sharded_", "grad_", "vmap_", "jvp_", "scan_", "constant_", "mixed_")
 _EXTENTS = ("m", "k", "n", "in_features", "out_features", "output_size", "last_axis")
 
@@ -55,7 +55,9 @@ def stream(draw: Draw, seed: int, domain: Domain, steering: Steering | None = No
         case = max(waiting.pop(candidate.op), key=score)
         if _shape_of(case) not in seen:
             seen.add(_shape_of(case))
-            counts.update(["cases", *["vanishing"] * case.plan.reference.vanishes, *items_of(case), *pairs_of(case)])
+            counts.update(
+                ["cases", *["zero"] * case.plan.reference.is_trivially_zero, *items_of(case), *feature_pairs(case)]
+            )
             yield case
 
 
@@ -64,7 +66,7 @@ def _shape_of(case: Case) -> str:
     return case.id_without("seed")
 
 
-def pairs_of(case: Case) -> list[object]:
+def feature_pairs(case: Case) -> list[object]:
     """Pairs of what a compiler may branch on: corners, types, details of the context, and how large each extent is."""
     features = case.features
     traits: list[object] = [*case.corners, *case.geometry.traits()]
@@ -82,9 +84,9 @@ def _novelty(case: Case, counts: collections.Counter[object]) -> float:
     program = case.plan.reference
     # A large case costs many small ones.
     worth = 1 / (1 + program.work / 2e7 + len(case.plan.forward.nodes) / 12)
-    if counts["vanishing"] >= _VANISHING_SHARE * counts["cases"] and program.vanishes:
+    if counts["zero"] >= _ZERO_SHARE * counts["cases"] and program.is_trivially_zero:
         worth *= _UNWANTED
     unseen = sum(not counts[item] for item in items_of(case))
     # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.
-    pairs = pairs_of(case)
+    pairs = feature_pairs(case)
     return worth * (unseen + 10 * sum(1 / (1 + counts[pair]) for pair in pairs) / len(pairs) ** 0.75) ** 0.5

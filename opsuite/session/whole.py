@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -66,9 +67,10 @@ class WholeCheck:
     def _run(self, worker: Worker) -> Outcome:
         if disagreement := self.outline.disagreement:
             return Outcome("internal", f"{self.name}: {disagreement}", f"{self.name} expects other values")
-        outcome = worker.run(self.case, program=self.name, measure=True, patience=1 + len(self._all) / 40)
+        outcome = worker.run(self.case, program=self.name, measure=True, timeout_factor=1 + len(self._all) / 40)
         opaque = [node.step.reason for node in self._all if isinstance(node.step, Opaque)]
-        if opaque and outcome.verdict == "error":  # Such as a custom call that is another backend's.
+        # Such as a custom call that is another backend's. A module that XLA itself has spoilt is a fault all the same.
+        if opaque and outcome.verdict == "error" and not re.search("RET_CHECK|hlo verifier", outcome.summary):
             return dataclasses.replace(outcome, verdict="unsupported", trace=Trace())
         program = self._graph.program
         for position, result in enumerate(program.outputs if outcome.tightness else ()):
@@ -98,7 +100,7 @@ class WholeCheck:
         reason = (
             _LOOSE
             if outcome.passed
-            else f"{outcome.verdict if spelt else 'JAX cannot say it'}: {outcome.symptom or outcome.summary}"
+            else f"{outcome.verdict if spelt else 'not expressible in jax.lax'}: {outcome.symptom or outcome.summary}"
         )
         for position, nodes in enumerate(window.covers):
             if (outcome.failed and spelt) or (outcome.tightness and position not in outcome.tightness.loose):

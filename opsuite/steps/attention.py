@@ -76,7 +76,7 @@ class Attention(Composite):
     def is_data(self, slot: int) -> bool:
         return slot < 3 or self.extras[slot - 3] == "bias"
 
-    def vanishes(self, *zeros: bool) -> bool:
+    def is_trivially_zero(self, *zeros: bool) -> bool:
         return zeros[2] and not self.residual
 
     def work(self, result: Type, *operands: Type) -> int:

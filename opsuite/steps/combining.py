@@ -101,8 +101,8 @@ class Combining(Linear):
                 )
         return result.opened(self.unspecified(None, *operands))
 
-    def vanishes(self, *zeros: bool) -> bool:
-        return self.combiner == "add" and super().vanishes(*zeros)
+    def is_trivially_zero(self, *zeros: bool) -> bool:
+        return self.combiner == "add" and super().is_trivially_zero(*zeros)
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
         return [f"{self.kind}_{self.combiner}"]

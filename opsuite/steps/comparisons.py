@@ -248,7 +248,7 @@ class Relu(Step):
     def cotangent(self, program: Program, node: Node, slot: int, cotangent: Node) -> Node | None:
         return self.tangent(program, node, slot, cotangent)
 
-    def vanishes(self, *zeros: bool) -> bool:
+    def is_trivially_zero(self, *zeros: bool) -> bool:
         return any(zeros)
 
     def call(self, *operands: str) -> str:

@@ -95,7 +95,7 @@ class Convolution(Contraction):
         touched = np.isnan(self.evaluate(np.ones(x.value.shape), np.where(np.isfinite(w.value), 0, np.nan)))
         return touched & (self.evaluate((x.value != 0) * 1.0, np.isnan(w.value) * 1.0) == 0)
 
-    def vanishes(self, *zeros: bool) -> bool:
+    def is_trivially_zero(self, *zeros: bool) -> bool:
         return any(zeros) or not all(window.meets_data for window in self.windows)
 
     def projected(self, result: np.ndarray, weights: Weights, *operands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

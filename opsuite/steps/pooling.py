@@ -112,8 +112,10 @@ class Pooling(ReduceWindow):
     def spelt(self, x: str, dtype: str, **overrides: object) -> str:
         return super().spelt(x, dtype, **({"padding": repr(self.padding)} if self.padding else {}), **overrides)
 
-    def vanishes(self, *zeros: bool) -> bool:
-        return super().vanishes(*zeros) or self.combiner == "add" and not all(w.meets_data for w in self.windows)
+    def is_trivially_zero(self, *zeros: bool) -> bool:
+        return (
+            super().is_trivially_zero(*zeros) or self.combiner == "add" and not all(w.meets_data for w in self.windows)
+        )
 
 
 def window_traits(windows: Sequence[Window]) -> list[str]:

@@ -113,12 +113,12 @@ def _sign(value: int) -> int:
     return (value > 0) - (value < 0)
 
 
-def draw_window(choices: Choices, size: int, kernel: int | None = None) -> Window:
+def draw_window(choices: Choices, size: int) -> Window:
     """For a step in a graph. Each departure from the plainest is rare, so that most windows meet their data."""
     ends = {0: 8, 1: 5, 2: 2, 4: 1, -1: 1}
     return Window(
         size=size + 2,
-        kernel=kernel or choices.weighted({2: 6, 3: 5, 1: 2, 4: 1, max(size, 1): 1}),
+        kernel=choices.weighted({2: 6, 3: 5, 1: 2, 4: 1, max(size, 1): 1}),
         stride=choices.weighted({1: 6, 2: 4, 3: 1}),
         low=choices.weighted(ends),
         high=choices.weighted(ends),

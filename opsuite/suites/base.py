@@ -108,7 +108,7 @@ class _Tests:
 def check_property(op: str, **limits: Any) -> None:
     """Checks drawn cases of `op`, as many as the tier asks for, inside the filters and the target's domain."""
     checker, examples = checker_for(), max(_EXAMPLES.get(tier, 0) for tier in tiers() or ["quick"])
-    domain, settings = checker.filters & checker.bench.domain & Domain(ops=[op]), checker.bench.settings
+    domain, settings = checker.filters & checker.pool.domain & Domain(ops=[op]), checker.pool.settings
     if not (examples and domain.ops and domain.dtypes):
         raise unittest.SkipTest(f"the tier, the filters or the target leave no case of {op} to draw")
     limits = {

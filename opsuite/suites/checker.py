@@ -19,7 +19,7 @@ from opsuite.session.replay import Replayed, replay
 from opsuite.session.setup import database_from, domain_from, expected_failures
 from opsuite.session.xfail import Rule
 from opsuite.suites import failures
-from opsuite.suites.bench import Bench
+from opsuite.suites.shared_pool import SharedPool
 from opsuite.triage.identity import Failure, Identity
 from opsuite.triage.ledger import Ledger, Tally
 from opsuite.triage.triage import Triage
@@ -28,9 +28,9 @@ _HISTORY = 8
 
 
 class Checker:
-    def __init__(self, shared: SharedOptions, bench: Bench):
-        self.shared, self.bench, self.filters = shared, bench, domain_from(shared)
-        self.ledger = Ledger(database_from(shared), bench.use(lambda: bench.info).environment, say)
+    def __init__(self, shared: SharedOptions, pool: SharedPool):
+        self.shared, self.pool, self.filters = shared, pool, domain_from(shared)
+        self.ledger = Ledger(database_from(shared), pool.use(lambda: pool.info).environment, say)
         self.counts, self.expected, self._named = Counts(), expected_failures(shared), set[str]()
         self.tallies: dict[str, Tally] = {}
         """The findings that cases showed, known or not."""
@@ -45,7 +45,7 @@ class Checker:
             return Outcome("unsupported", f"the domain does not hold {reason}")
         if self.filters != Domain() and (reason := self.filters.excludes(case)):
             return Outcome("skipped", f"the filters leave out {reason}")
-        return self.bench.lend(lambda worker: worker.run(case))
+        return self.pool.lend(lambda worker: worker.run(case))
 
     def check(self, case: Case, domain: Domain | None) -> tuple[Exception | None, list[Finding]]:
         """What the test should raise, if anything, and the new findings behind it."""
@@ -61,9 +61,9 @@ class Checker:
             return None, []
         if not outcome.failed:
             return unittest.SkipTest(printable(f"{outcome.verdict}: {outcome.summary}")), []
-        seconds, failure = time.monotonic() - self._started, Failure(case, outcome, self.bench.settings.target_label)
+        seconds, failure = time.monotonic() - self._started, Failure(case, outcome, self.pool.settings.target_label)
         with self._examining:
-            findings = self.bench.use(lambda: self._examine(failure, seconds, Flaky(before), domain))
+            findings = self.pool.use(lambda: self._examine(failure, seconds, Flaky(before), domain))
         for finding in findings:
             self._tally(finding, seconds)
         new = [finding for finding in findings if not self.ledger.is_known(finding)]
@@ -73,7 +73,7 @@ class Checker:
         return failures.fault(case, findings, self.ledger, self.shared)
 
     def replay(self, finding: Finding) -> Replayed:
-        result = self.bench.lend(lambda worker: replay(worker, finding, self.ledger))
+        result = self.pool.lend(lambda worker: replay(worker, finding, self.ledger))
         if result.outcome:
             self._count(finding.case, result.outcome)
         if result.case and result.outcome and self.expected.rule_for(result.case, result.outcome):
@@ -93,23 +93,23 @@ class Checker:
         """The findings that account for the failure. There is always one."""
         self.ledger.refresh()
         # A test that meets only known faults leaves the database as it is.
-        identity = Identity(self.ledger, self.bench.domain)
-        with self.bench.borrowed() as worker:
+        identity = Identity(self.ledger, self.pool.domain)
+        with self.pool.borrowed() as worker:
             match = identity.match(worker, failure)
         if not match.rest and all(map(self.ledger.is_known, match.faults)):
             return list(match.faults)
-        self.bench.within = domain or Domain()
-        triage = Triage(self.bench, self.ledger, self.shared.shrink_time)
+        self.pool.within = domain or Domain()
+        triage = Triage(self.pool, self.ledger, self.shared.shrink_time)
         counts = {name: tally.count for name, tally in self.ledger.tallies.items()}
         try:
-            with self.bench.borrowed() as worker:
+            with self.pool.borrowed() as worker:
                 triage.note(worker, failure, seconds, around)
             triage.settle()
         finally:
             triage.set_aside()
-            self.bench.within = Domain()
+            self.pool.within = Domain()
         shown = [tally.finding for name, tally in self.ledger.tallies.items() if tally.count != counts.get(name)]
-        settings = self.bench.settings
+        settings = self.pool.settings
         return shown or [
             Finding.first_seen(failure.case, failure.outcome, settings.backend_label, settings.target_label)
         ]

@@ -17,9 +17,9 @@ from opsuite.report.terminal import bounds
 from opsuite.runner.worker import Worker
 from opsuite.session.setup import settings_from
 from opsuite.suites import targets
-from opsuite.suites.bench import Bench
 from opsuite.suites.checker import Checker, say
 from opsuite.suites.in_process import InProcess
+from opsuite.suites.shared_pool import SharedPool
 
 # A worker holds some 300 MB, so those used least recently are stopped until they are needed again.
 _AWAKE = 3
@@ -27,8 +27,8 @@ _NOT_KEYWORDS = ("target", "workers", "json", "ray")
 
 _lock = threading.RLock()
 _started = time.monotonic()
-_benches: dict[object, Bench] = {}
-_awake: list[Bench] = []
+_pools: dict[object, SharedPool] = {}
+_awake: list[SharedPool] = []
 _checkers: dict[object, Checker] = {}
 _lanes = 1
 
@@ -59,15 +59,15 @@ def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) 
     held = target if in_process and is_object else None
     key = settings, place, in_process
     with _lock:
-        if key not in _benches:
+        if key not in _pools:
             lanes = (Worker(settings, lane, start=False) for lane in range(_lanes))
-            _benches[key] = Bench([InProcess(settings, held)] if in_process else list(lanes))
-        elif held is not None and isinstance(worker := _benches[key].workers[0], InProcess):
+            _pools[key] = SharedPool([InProcess(settings, held)] if in_process else list(lanes))
+        elif held is not None and isinstance(worker := _pools[key].workers[0], InProcess):
             worker.hold(held)
-        _wake(_benches[key])
+        _wake(_pools[key])
         full = key, shared, os.path.abspath(shared.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
         if full not in _checkers:
-            _checkers[full] = Checker(shared, _benches[key])
+            _checkers[full] = Checker(shared, _pools[key])
         return _checkers[full]
 
 
@@ -86,13 +86,13 @@ def parsed(overrides: dict[str, Any], **defaults: Any) -> options.SharedOptions:
     return options.complete(argparse.Namespace(**vars(parser.parse_args(argv)) | switches), **defaults)
 
 
-def _wake(bench: Bench) -> None:
-    if bench in _awake:
-        _awake.remove(bench)
-    for other in [o for o in _awake if o.settings.is_exclusive or bench.settings.is_exclusive] or _awake[: 1 - _AWAKE]:
+def _wake(pool: SharedPool) -> None:
+    if pool in _awake:
+        _awake.remove(pool)
+    for other in [o for o in _awake if o.settings.is_exclusive or pool.settings.is_exclusive] or _awake[: 1 - _AWAKE]:
         other.rest()
         _awake.remove(other)
-    _awake.append(bench)
+    _awake.append(pool)
 
 
 def all_checkers() -> list[Checker]:
@@ -128,11 +128,11 @@ def close() -> None:
                         f"{passes} pass, {checker.counts.weak} of them weak",
                         *bounds(share, checker.counts.weak, passes),
                     ]
-                    say(f"{checker.bench.settings.target_label}: {'; '.join(lines)}")
+                    say(f"{checker.pool.settings.target_label}: {'; '.join(lines)}")
             if _checkers:
                 write_json(os.environ.get(options.variable("json")), result())
         finally:
-            for bench in _benches.values():
-                bench.close()
-            for held in (_benches, _awake, _checkers):
+            for pool in _pools.values():
+                pool.close()
+            for held in (_pools, _awake, _checkers):
                 held.clear()

@@ -66,7 +66,7 @@ def run(suites: Sequence[str], argv: Sequence[str]) -> int:
         result, problems = checkers.result(), dict(checker.ledger.database.problems)
     finally:
         for each in checkers.all_checkers():
-            each.bench.cancel()
+            each.pool.cancel()
         threads.shutdown(cancel_futures=True)
         checkers.close()
     new = [finding for finding in result["findings"] if not finding["known"]]
@@ -76,8 +76,8 @@ def run(suites: Sequence[str], argv: Sequence[str]) -> int:
     )
     if new:
         return 1
-    if checker.bench.stopped_by:
-        raise checker.bench.stopped_by
+    if checker.pool.stopped_by:
+        raise checker.pool.stopped_by
     if loader.errors:
         raise InputError("a name matches no suite, class or test; -k matches a part of a name")
     if problems and not passed:

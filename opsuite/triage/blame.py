@@ -43,7 +43,9 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
         return None
     seconds, found = trials.seconds_left, Pinpoint()
     if outcome.verdict == "wrong":
-        found = trials.pool.submit(lambda worker: worker.pinpoint(case, 2 * seconds + 10, trials.plain)).result()
+        found = trials.pool.submit(
+            lambda worker: worker.pinpoint(case, 2 * seconds + 10, trials.without_target)
+        ).result()
         trials.limit(seconds)
     if found.stage == "tracing":
         return Blame("tracing", f"{front}: the StableHLO is wrong already", evaluated=True)
@@ -121,7 +123,7 @@ def _passes(case: Case, outcome: Outcome, trials: Trials) -> tuple[list[str], st
     # The verifier runs between passes, so that the one which was next is not to blame.
     compiled = outcome.stage != "compiling" or "hlo verifier" in outcome.summary
     altered, *every = trials.pool.map(
-        lambda worker, every: worker.passes(case, every, trials.seconds_left + 5, trials.plain),
+        lambda worker, every: worker.passes(case, every, trials.seconds_left + 5, trials.without_target),
         [False] if compiled else [False, True],
     )
     names = [name for name, _ in reversed(altered) if name != "pipeline-start"]

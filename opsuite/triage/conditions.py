@@ -108,7 +108,11 @@ class _Study:
     def _is_blind(self, case: Case) -> bool:
         """Whether a wrong result could hardly show: an empty one passes anyway, and bool hides most sums."""
         own, program = self._case.plan.reference, case.plan.reference
-        hidden = program.vanishes and not own.vanishes or program.output.type.dtype == "bool" != own.output.type.dtype
+        hidden = (
+            program.is_trivially_zero
+            and not own.is_trivially_zero
+            or program.output.type.dtype == "bool" != own.output.type.dtype
+        )
         return hidden and self._trials.outcomes[self._case].verdict == "wrong"
 
     def _needs(self) -> list[_Need]:

@@ -22,7 +22,7 @@ from opsuite.triage.trials import Trials
 
 _SHRINKING_SHARE = 0.7
 # Of the default timeout, for the tries of a hang. A budget would otherwise cover one or two.
-_HANG_PATIENCE = 0.15
+_HANG_TIMEOUT_FACTOR = 0.15
 # A kernel has many more fills for each seed.
 _SEEDS, _SEEDS_OF_A_KERNEL = 8, 3
 
@@ -43,7 +43,10 @@ class Examination:
                 finding, case=dataclasses.replace(finding.case, geometry=kernel.under(signature))
             )
         first, trials = finding.outcome, Trials(self.pool, _SHRINKING_SHARE * self.seconds, not finding.target)
-        trials.outcomes[finding.case], trials.patience = first, _HANG_PATIENCE if first.verdict == "hang" else 1
+        trials.outcomes[finding.case], trials.timeout_factor = (
+            first,
+            _HANG_TIMEOUT_FACTOR if first.verdict == "hang" else 1,
+        )
         # A smaller case has other data, and may lack by chance the values that the fault needs.
         if first.mismatch and first.mismatch.fill != "exact":
             trials.seeds = _SEEDS_OF_A_KERNEL if isinstance(kernel, Kernel) else _SEEDS
@@ -62,7 +65,7 @@ class Examination:
             case = dataclasses.replace(case, seed=found.seed)
             trials.outcomes[case] = dataclasses.replace(found, seed=None)
         if first.verdict == "hang" and case != finding.case:
-            trials.outcomes[case] = trials.alone(case, patience=1)
+            trials.outcomes[case] = trials.alone(case, timeout_factor=1)
             if not trials.outcomes[case].same_symptom(first):  # It is merely slow.
                 case, minimal = finding.case, False
         outcome, shrunk = trials.outcomes[case], dataclasses.replace(finding, original=finding.original or finding.case)

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
-from opsuite.cases.cores import holds_within
 from opsuite.cases.domain import Domain
+from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
 from opsuite.runner.outcome import Outcome
@@ -122,9 +122,9 @@ class Identity:
             if failure.outcome.specific or failure.case == fault.case:
                 return Match((*faults, fault))
             # The rest of the case runs on the target, so that a fault of its own still shows.
-            plain = failure.target is None
-            cures = without_trigger(failure.case, fault.rules, Domain() if plain else self._domain)
-            tried = (Failure(cure, self._run(worker, cure, plain), failure.target) for cure in cures)
+            without_target = failure.target is None
+            cures = without_trigger(failure.case, fault.rules, Domain() if without_target else self._domain)
+            tried = (Failure(cure, self._run(worker, cure, without_target), failure.target) for cure in cures)
             cured = next((each for each in tried if each.outcome.passed or each.outcome.failed), None)
             if cures and fault.known and not cured:
                 break  # Nothing near it could be checked, so nothing shows that this is the known fault.
@@ -146,7 +146,7 @@ class Identity:
                         return finding
         return None
 
-    def twin(self, worker: Worker, new: Finding) -> Finding | None:
+    def duplicate_of(self, worker: Worker, new: Finding) -> Finding | None:
         """The fault on record that a finding turns out to be once it is examined: the rule of either fits the other."""
         for old in self._examined(new.target):
             alike = resembles(dataclasses.replace(old, rules=(Condition(),)), new.case, new.outcome)
@@ -183,15 +183,15 @@ class Identity:
         """Whether `jax.lax` in the target's place fails alike, down to the wrong values."""
         if not worker.info().provided:  # The file of a whole program has run, and cannot be left out again.
             return False
-        own, plain = failure.outcome, self._run(worker, failure.case, True)
-        if own.mismatch and plain.mismatch:  # Garbage differs from one call to the next.
-            return plain.mismatch.varies or (own.same_symptom(plain) and own.mismatch.digest == plain.mismatch.digest)
-        return own.same_symptom(plain)
+        own, lax = failure.outcome, self._run(worker, failure.case, True)
+        if own.mismatch and lax.mismatch:  # Garbage differs from one call to the next.
+            return lax.mismatch.varies or (own.same_symptom(lax) and own.mismatch.digest == lax.mismatch.digest)
+        return own.same_symptom(lax)
 
-    def _run(self, worker: Worker, case: Case, plain: bool) -> Outcome:
-        if (case, plain) not in self._outcomes:
-            self._outcomes[case, plain] = worker.run(case, plain=plain)
-        return self._outcomes[case, plain]
+    def _run(self, worker: Worker, case: Case, without_target: bool) -> Outcome:
+        if (case, without_target) not in self._outcomes:
+            self._outcomes[case, without_target] = worker.run(case, without_target=without_target)
+        return self._outcomes[case, without_target]
 
     def _examined(self, target: str | None) -> Iterable[Finding]:
         return (finding for finding in self._ledger.on_record(target) if finding.examined)
@@ -201,7 +201,7 @@ class Identity:
         if finding.catalogue and finding.outcome.verdict != "wrong":
             return True  # Their symptoms say enough, and a crash or a hang is dear to repeat.
         if (key := (finding.id, finding.case)) not in self._present:
-            outcomes = (worker.run(finding.case, plain=not finding.target) for _ in range(finding.runs_needed))
+            outcomes = (worker.run(finding.case, without_target=not finding.target) for _ in range(finding.runs_needed))
             self._present[key] = any(reproduces(finding, outcome) for outcome in outcomes)
         return self._present[key]
 

@@ -10,8 +10,8 @@ from typing import Any
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import RESULT, Context, Placement
-from opsuite.cases.cores import cores, holds_within, in_context
 from opsuite.cases.domain import Domain
+from opsuite.cases.inner import holds_within, in_context, inner_cases
 from opsuite.errors import CaseError
 from opsuite.ops.base import Geometry, Options
 from opsuite.ops.expand.geometry import Expand
@@ -45,13 +45,14 @@ def without_trigger(case: Case, rules: Sequence[Condition], domain: Domain) -> l
 
     Those that keep the context come first: on one device any fault of the partitioner would be gone.
     """
-    empty, near = case.plan.reference.vanishes, [case]
+    empty, near = case.plan.reference.is_trivially_zero, [case]
     for _ in range(2):
         near = [other for start in near[:4] for other in _one_less(start, domain) if other.op == case.op]
         free = [
             other
             for other in near
-            if not any(holds_within(rule, other) for rule in rules) and (empty or not other.plan.reference.vanishes)
+            if not any(holds_within(rule, other) for rule in rules)
+            and (empty or not other.plan.reference.is_trivially_zero)
         ]
         if free:
             return sorted(free, key=lambda other: (-len(other.kinds), distance(other.features, case.features)))[:4]
@@ -140,8 +141,8 @@ def _inside(domain: Domain, cases: Iterable[Case]) -> list[Case]:
 
 def _simpler(case: Case, unit: int) -> Iterator[Case]:
     context = case.context
-    for core in cores(case):
-        yield from in_context(core, case)
+    for inner in inner_cases(case):
+        yield from in_context(inner, case)
     yield from changed(case, context=Context())
     for field in dataclasses.fields(context):
         for plainer in changed(context, **{field.name: field.default}):

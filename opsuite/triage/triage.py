@@ -178,9 +178,9 @@ class Triage:
         examination = Examination(self.pool, self.ledger, self.identity, self._seconds)
         finding = examination.shrunk(dataclasses.replace(holder, case=failure.case, outcome=failure.outcome))
         self.ledger.refresh()
-        twin = self.pool.submit(lambda worker: self.identity.twin(worker, finding)).result()
-        if twin:
-            kept = self.ledger.adopted(twin)
+        duplicate = self.pool.submit(lambda worker: self.identity.duplicate_of(worker, finding)).result()
+        if duplicate:
+            kept = self.ledger.adopted(duplicate)
             kept = self.ledger.store(dataclasses.replace(kept, rules=joined(kept.rules, finding.rules)))
         else:
             # The unexamined finding of an earlier session keeps its id, if it is this fault.
@@ -194,12 +194,12 @@ class Triage:
         # Shrinking may have left behind a second fault, or gone over to one.
         match = self.pool.submit(lambda worker: self.identity.match(worker, failure)).result()
         self._count(kept, waiting)
-        if match.rest and not waiting.examined and not (twin and match.rest == failure):
+        if match.rest and not waiting.examined and not (duplicate and match.rest == failure):
             waiting.failure = match.rest
             waiting.confirmed = waiting.examined = match.rest == failure
         else:
             self.pending.remove(waiting)
-        return not twin
+        return not duplicate
 
     def _on_record(self, failure: Failure, wanted: Callable[[Finding], bool]) -> Finding | None:
         findings = (f for f in self.ledger.on_record(failure.target) if f.backend == self.ledger.environment.backend)

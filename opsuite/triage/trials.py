@@ -17,19 +17,19 @@ IsSame = Callable[[Case, Case, Outcome], bool]
 
 
 class Trials:
-    """With `plain`, cases run on `jax.lax` and not on the target."""
+    """With `without_target`, cases run on `jax.lax` and not on the target."""
 
-    def __init__(self, pool: Pool, seconds: float, plain: bool = False):
-        self.pool, self.plain = pool, plain
+    def __init__(self, pool: Pool, seconds: float, without_target: bool = False):
+        self.pool, self.without_target = pool, without_target
         self.outcomes: dict[Case, Outcome] = {}
-        self.patience = 1.0
+        self.timeout_factor = 1.0
         """Multiplies the default timeout."""
         self.seeds = 0
         self.limit(seconds)
 
     @property
     def domain(self) -> Domain:
-        if self.plain and self.pool.settings.target:
+        if self.without_target and self.pool.settings.target:
             return Domain(devices=self.pool.domain.devices)
         return self.pool.domain
 
@@ -48,8 +48,8 @@ class Trials:
             if not self.seconds_left:
                 return OUT_OF_TIME
             # A case under way gets a little longer, or a short budget would judge none.
-            how = {"options": request.options, "plain": self.plain, "seeds": self.seeds}
-            return worker.run(request.case, patience=self.patience, limit=self.seconds_left + 5, **how)
+            how = {"options": request.options, "without_target": self.without_target, "seeds": self.seeds}
+            return worker.run(request.case, timeout_factor=self.timeout_factor, limit=self.seconds_left + 5, **how)
 
         return self.pool.map(run, requests)
 
@@ -64,9 +64,9 @@ class Trials:
                 self.outcomes.update(zip(batch, self.run_all(list(map(Request, batch)))))
             yield left[0], self.outcomes[left.pop(0)]
 
-    def alone(self, case: Case, patience: float = 2) -> Outcome:
+    def alone(self, case: Case, timeout_factor: float = 2) -> Outcome:
         """In a fresh process, whatever the budget."""
-        return self.pool.submit(lambda worker: afresh(worker, case, patience, self.plain)).result()
+        return self.pool.submit(lambda worker: afresh(worker, case, timeout_factor, self.without_target)).result()
 
     def reduce(self, case: Case, is_same: IsSame) -> tuple[Case, bool]:
         """The case once no single simplification shows its fault; and False where time ran out first."""
@@ -86,9 +86,9 @@ class Trials:
                 return case, tried == len(order)
 
 
-def afresh(worker: Worker, case: Case, patience: float = 2, plain: bool = False) -> Outcome:
+def afresh(worker: Worker, case: Case, timeout_factor: float = 2, without_target: bool = False) -> Outcome:
     worker.freshen()
-    return worker.run(case, patience=patience, plain=plain)
+    return worker.run(case, timeout_factor=timeout_factor, without_target=without_target)
 
 
 def rerun(worker: Worker, finding: Finding) -> Outcome:

@@ -57,7 +57,6 @@ FEATURES = (
 )
 
 _MATRIX, _ROW, _INDEX = Type((4, 6), "float32"), Type((6,), "float32"), Type((), "int32")
-_Apply = Callable[..., Node]
 
 
 def _program(types: Sequence[Type], build: Callable[..., Node | Sequence[Node]]) -> Program:

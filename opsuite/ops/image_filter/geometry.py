@@ -6,14 +6,18 @@ from typing import Literal, Self
 
 from opsuite.errors import at_least, require
 from opsuite.ops.base import Geometry, Options
-from opsuite.ops.image_filter import configuration, lowering
-from opsuite.ops.image_filter.configuration import Padding, Region
+from opsuite.ops.image_filter import configuration
+from opsuite.ops.image_filter.configuration import LOADED, STORED, Padding, Region
 from opsuite.ops.image_filter.reference import RANGES
+from opsuite.ops.image_filter.steps import Border, Loads, Scale, Sums
 from opsuite.program.edits import SIZE
 from opsuite.program.graph import Node, Program
 from opsuite.program.records import changed
 from opsuite.program.step import call, dtype_source
 from opsuite.program.types import Input, Type
+from opsuite.steps.arithmetic import Multiply
+from opsuite.steps.conversions import Convert
+from opsuite.steps.moves import Broadcast, Concatenate, Reshape, Transpose, sliced
 
 FILTER_SIZES = (3, 5, 7, 9)
 # The width of the poison around a buffer's padding.
@@ -104,7 +108,7 @@ class ImageFilter(Geometry):
         return image, Input("w", Type((self.filter_height, self.filter_width), dtype))
 
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Node:
-        return lowering.lower(self, program, operands, options.result_dtype or "uint8")
+        return _lower(self, program, operands, options.result_dtype or "uint8")
 
     def whole(self, operands: Sequence[str], options: Options) -> str:
         coefficients = [f"{name}.astype(jnp.int16)" for name in operands[1:]]
@@ -140,3 +144,56 @@ class ImageFilter(Geometry):
             if size < min(self.filter_height, self.filter_width):
                 yield from changed(self, filter_height=size, filter_width=size)
         yield from super().simpler(unit)
+
+
+def _lower(f: ImageFilter, program: Program, operands: Sequence[Node], dtype: str) -> Node:
+    source = _vectors(f, program, operands[0]) if f.vectorised else _bordered(f, program, operands[0])
+    total, *coefficients = (program.apply(Convert("int32"), node) for node in (source, *operands[1:]))
+    if f.separable:
+        column, row = coefficients
+        total = program.apply(Sums(f.arithmetic), total, program.apply(Reshape((1, f.filter_width)), row))
+        # After the first pass the pixels are no longer bytes, and float32 could not sum them.
+        second = Sums("int32" if f.arithmetic == "int32" else "rows")
+        total = program.apply(second, total, program.apply(Reshape((f.filter_height, 1)), column))
+        if not f.scale:
+            shape = f.filter_height, f.filter_width
+            factors = [program.apply(Broadcast(shape, (axis,)), node) for axis, node in enumerate(coefficients)]
+            coefficients = [program.apply(Multiply(), *factors)]
+    else:
+        total = program.apply(Sums(f.arithmetic), total, *coefficients)
+    result = program.apply(Scale(f.scale, dtype), total, coefficients[0])
+    return _stored(f, program, result) if f.vectorised else result
+
+
+def _bordered(f: ImageFilter, program: Program, image: Node) -> Node:
+    return image if f.border == "UNDEFINED" else program.apply(Border(*f.reach, f.border, f.constant), image)
+
+
+def _cut(program: Program, node: Node, region: Region) -> Node:
+    rows = sliced(program, node, 1, region.top, region.top + region.height)
+    return sliced(program, rows, 2, region.left, region.left + region.width)
+
+
+def _steps(f: ImageFilter) -> int:
+    return -(-f.valid_region.width // STORED)
+
+
+def _vectors(f: ImageFilter, program: Program, buffer: Node) -> Node:
+    """Fills the border into the padding, and gives the loads of each step as a plane of their own."""
+    padded = _cut(program, buffer, f.padded_region)
+    if f.border != "UNDEFINED":
+        filled = _bordered(f, program, _cut(program, buffer, Region(*f.origin, f.height, f.width)))
+        rest = sliced(program, padded, 2, filled.type.shape[2], padded.type.shape[2])
+        padded = program.apply(Concatenate(2), filled, rest)
+    loads = program.apply(Transpose((0, 2, 1, 3)), program.apply(Loads(_steps(f)), padded))
+    return program.apply(Reshape((f.planes * _steps(f), padded.type.shape[1], LOADED)), loads)
+
+
+def _stored(f: ImageFilter, program: Program, vectors: Node) -> Node:
+    """Lays the stores of each step side by side, and drops what fell into the destination's padding."""
+    valid = f.valid_region
+    stores = sliced(program, vectors, 2, 0, STORED)
+    stores = program.apply(Reshape((f.planes, _steps(f), valid.height, STORED)), stores)
+    rows = program.apply(Transpose((0, 2, 1, 3)), stores)
+    rows = program.apply(Reshape((f.planes, valid.height, _steps(f) * STORED)), rows)
+    return sliced(program, rows, 2, 0, valid.width)

@@ -42,7 +42,7 @@ class Exact(Step):
         at.walk.wraps |= not np.array_equal(result.value, value)
         return result.opened(any(x.doubtful for x in operands))
 
-    def vanishes(self, *zeros: bool) -> bool:
+    def is_trivially_zero(self, *zeros: bool) -> bool:
         return any(zeros)
 
 

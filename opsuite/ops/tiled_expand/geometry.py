@@ -4,55 +4,16 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from opsuite.errors import at_least, require
+from opsuite.errors import require
 from opsuite.ops.base import Geometry, Options
+from opsuite.ops.tiled_expand.axis import Axis
 from opsuite.ops.tiled_expand.step import ExpandByViews
 from opsuite.program.constant import full
-from opsuite.program.edits import SIZE
 from opsuite.program.graph import Node, Program
 from opsuite.program.records import changed, replaced
 from opsuite.program.step import call
 from opsuite.program.types import Input, Shape, Type
 from opsuite.steps.moves import Pad
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Axis:
-    """One axis of the output, cut into views, and each view into tiles. Neither need divide what it cuts."""
-
-    size: int = dataclasses.field(default=1, metadata=SIZE)
-    expanded: bool = False
-    """Whether the input has size 1 here."""
-    view: int = dataclasses.field(default=1, metadata=SIZE)
-    tile: int = dataclasses.field(default=1, metadata=SIZE)
-
-    def __post_init__(self) -> None:
-        at_least(1, size=self.size, view=self.view, tile=self.tile)
-        if self.size == 1:
-            object.__setattr__(self, "expanded", False)
-
-    @property
-    def views(self) -> int:
-        return -(-self.size // self.view)
-
-    @property
-    def used_tile(self) -> int:
-        return min(self.tile, self.view)
-
-    @property
-    def tiles(self) -> int:
-        """How many tiles of a view can hold valid elements."""
-        return -(-min(self.view, self.size) // self.used_tile)
-
-    @property
-    def tiled_view(self) -> int:
-        """The room that a view and all its tiles take."""
-        return max(self.view, self.tiles * self.used_tile)
-
-    @property
-    def overread(self) -> int:
-        """How far the last tile reaches past the input."""
-        return 0 if self.expanded else (self.views - 1) * self.view + self.tiles * self.used_tile - self.size
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -109,7 +70,7 @@ class TiledExpand(Geometry):
         if any(a.overread for a in self.axes):
             zero = full(program, 0, x.type.with_shape(()))
             x = program.apply(Pad(tuple((0, a.overread, 0) for a in self.axes)), x, zero)
-        return program.apply(ExpandByViews(self), x, out)
+        return program.apply(ExpandByViews(self.axes), x, out)
 
     def whole(self, operands: Sequence[str], options: Options) -> str:
         shapes = {"shape": self.shape, "view_shape": self.view_shape, "tile_shape": self.tile_shape}

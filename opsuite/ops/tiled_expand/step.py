@@ -2,16 +2,13 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from opsuite.ops.tiled_expand.axis import Axis
 from opsuite.ops.tiled_expand.reference import tiled_expand
 from opsuite.program.linear import Move
 from opsuite.program.types import Shape, Type
-
-if TYPE_CHECKING:
-    from opsuite.ops.tiled_expand.geometry import TiledExpand
 
 # What one turn of a loop costs, in copied elements.
 _TURN = 64
@@ -40,28 +37,28 @@ def _offsets(counts: Shape, block: Shape) -> str:
 class ExpandByViews(Move):
     """Expands its first operand, padded so that no tile's start is clamped, into its second."""
 
-    geometry: "TiledExpand"
+    axes: tuple[Axis, ...]
 
     def infer(self, *operands: Type) -> Type:
         return operands[1]
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
-        x = operands[0][tuple(map(slice, self.geometry.input_shape))]
-        return tiled_expand(x, operands[1], self.geometry.shape)
+        x = operands[0][tuple(slice(1 if a.expanded else a.size) for a in self.axes)]
+        return tiled_expand(x, operands[1], tuple(a.size for a in self.axes))
 
     def work(self, result: Type, *operands: Type) -> int:
-        axes = self.geometry.axes
+        axes = self.axes
         per_view = math.prod(a.tiles for a in axes) * _TURN + math.prod(a.tiled_view for a in axes)
         return result.size + math.prod(a.views for a in axes) * per_view
 
     def call(self, *operands: str) -> str:
-        geometry, axes = self.geometry, self.geometry.axes
+        axes, view = self.axes, tuple(a.view for a in self.axes)
         tile = tuple(a.used_tile for a in axes)
         return _LOOPS.format(
             x=operands[0],
             out=operands[1],
-            shape=geometry.shape,
-            view=geometry.view_shape,
+            shape=tuple(a.size for a in axes),
+            view=view,
             tile=tile,
             axes=tuple(range(len(axes))),
             kept=tuple(int(not a.expanded) for a in axes),
@@ -69,5 +66,5 @@ class ExpandByViews(Move):
             tiled=tuple(a.tiled_view for a in axes),
             crop=", ".join(f":{a.view}" for a in axes),
             tile_offsets=_offsets(tuple(a.tiles for a in axes), tile),
-            view_offsets=_offsets(tuple(a.views for a in axes), geometry.view_shape),
+            view_offsets=_offsets(tuple(a.views for a in axes), view),
         )

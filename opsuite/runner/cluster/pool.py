@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from opsuite.cases.case import Case
@@ -23,15 +23,15 @@ def _warn(line: str) -> None:
     print("\r\x1b[K" * sys.stderr.isatty() + printable(line), file=sys.stderr)
 
 
-def cluster_pool(settings: Settings, address: str, say: Callable[[str], None] = _warn) -> Pool:
-    """Joins a cluster that is already running. `say` hears of lanes that are lost and that come back."""
+def cluster_pool(settings: Settings, address: str) -> Pool:
+    """Joins a cluster that is already running."""
     with contextlib.ExitStack() as stack:
         ray = stack.enter_context(joined(address))
         count, resources = plan_lanes(settings, [node["Resources"] for node in ray.nodes() if node["Alive"]])
         if settings.workers and count < settings.workers:
-            say(f"The cluster has room for {count} of the {settings.workers} workers.")
+            _warn(f"The cluster has room for {count} of the {settings.workers} workers.")
         settings = dataclasses.replace(settings, workers=count)
-        return _ClusterPool(settings, Lanes(ray, settings, resources, say), stack.pop_all())
+        return _ClusterPool(settings, Lanes(ray, settings, resources, _warn), stack.pop_all())
 
 
 class _RemoteWorker(Worker):
@@ -67,17 +67,17 @@ class _RemoteWorker(Worker):
     def round_trips(self, dtype: str) -> bool:
         return self._call("round_trips", dtype)
 
-    def modules(self, case: Case, plain: bool = False, fill: int | None = None) -> Modules:
-        return self._call("modules", case, plain, fill)
+    def modules(self, case: Case, without_target: bool = False, fill: int | None = None) -> Modules:
+        return self._call("modules", case, without_target, fill)
 
     def bound(self, case: Case) -> Case:
         return self._call("bound", case)
 
-    def pinpoint(self, case: Case, limit: float, plain: bool = False) -> Pinpoint:
-        return self._call("pinpoint", case, limit, plain)
+    def pinpoint(self, case: Case, limit: float, without_target: bool = False) -> Pinpoint:
+        return self._call("pinpoint", case, limit, without_target)
 
-    def passes(self, case: Case, every: bool, limit: float, plain: bool = False) -> list[tuple[str, str]]:
-        return self._call("passes", case, every, limit, plain)
+    def passes(self, case: Case, every: bool, limit: float, without_target: bool = False) -> list[tuple[str, str]]:
+        return self._call("passes", case, every, limit, without_target)
 
     def run_script(
         self, source: str, timeout: float, beside: Mapping[str, str] | None = None

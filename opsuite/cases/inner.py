@@ -15,7 +15,7 @@ from opsuite.steps.convolution import Convolution
 from opsuite.steps.dot import DotGeneral
 
 
-def cores(case: Case) -> list[Case]:
+def inner_cases(case: Case) -> list[Case]:
     """Each as a case of its own, with the precision but no other context."""
     found = []
     for node in case.plan.uses[0].nodes if case.op not in ("conv", "dot") else ():
@@ -33,29 +33,29 @@ def cores(case: Case) -> list[Case]:
 
 
 def holds_within(condition: Condition, case: Case) -> bool:
-    """Whether the condition holds of the case, or of one of its cores in the case's context."""
+    """Whether the condition holds of the case, or of one of its inner cases in the case's context."""
     if condition.needs.get("op") in (None, case.op):
         return condition.holds(case.features)
     own = case.geometry.features()
     around = {name: value for name, value in case.features.items() if name not in own and name != "mixed_result"}
-    return any(condition.holds(around | core.features) for core in cores(case))
+    return any(condition.holds(around | inner.features) for inner in inner_cases(case))
 
 
-def in_context(core: Case, case: Case) -> Iterator[Case]:
-    """The core alone, and then with as much of the case's context as fits."""
-    yield core
+def in_context(inner: Case, case: Case) -> Iterator[Case]:
+    """An inner case alone, and then with as much of the case's context as fits."""
+    yield inner
     context = case.context
     around = dataclasses.replace(
-        core.context,
+        inner.context,
         eager=context.eager,
         constants=tuple(constant for constant in context.constants if constant.operand < 2),
         neighbours=tuple(neighbour for neighbour in context.neighbours if neighbour.on < 2),
         transforms=tuple(t for t in context.transforms if max(t.operands) < 2),
     )
-    yield from changed(core, context=around)
+    yield from changed(inner, context=around)
     if not (sharding := context.sharding):
         return
-    old, new = case.geometry.roles(), core.geometry.roles()
+    old, new = case.geometry.roles(), inner.geometry.roles()
     assert new
     # Axes correspond by role where the roles agree, and else the last two are tried.
     for from_last in (None, 1, 2):
@@ -66,4 +66,4 @@ def in_context(core: Case, case: Case) -> Iterator[Case]:
             axis = roles.index(role) if role in roles and not from_last else max(0, len(roles) - (from_last or 1))
             splits[array, split.over] = Placement(array, axis, split.over)
         moved = dataclasses.replace(sharding, splits=tuple(splits.values()), replicated=())
-        yield from changed(core, context=dataclasses.replace(around, sharding=moved))
+        yield from changed(inner, context=dataclasses.replace(around, sharding=moved))

@@ -13,7 +13,7 @@ from opsuite.runner.worker import Worker
 T = TypeVar("T")
 
 
-class Bench(Pool):
+class SharedPool(Pool):
     """A pool that outlives interrupted tests, and whose domain the caller may narrow."""
 
     def __init__(self, workers: list[Worker]):
