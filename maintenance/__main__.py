@@ -36,6 +36,7 @@ def _parser() -> options.Parser:
     )
     add("--promise", help="what a wrong result contradicts")
     add("--same-as", metavar="NAME", help="the entry that is believed to have the same cause")
+    add("--ordinary", action="store_true", help="an ordinary model could meet it")
     add("--fixed-in", metavar="VERSION", help="default: what `opsuite bisect` found")
     add("--report", metavar="URL", help="a public report of this fault")
     add("--related", metavar="URL", help="a public report of a similar one")

@@ -47,7 +47,8 @@ def add(args: argparse.Namespace) -> None:
         raise InputError(f"no condition holds of {finding.case.name}")
     if args.kind == "wrong result" and not args.promise:
         raise InputError("a wrong result needs the --promise that it breaks")
-    given = {name: getattr(args, name) for name in ("note", "kind", "promise", "same_as", "report", "related")}
+    names = "note", "kind", "promise", "same_as", "report", "related", "ordinary"
+    given = {name: getattr(args, name) for name in names}
     fixed_in = args.fixed_in or (finding.releases.fixed_in if finding.releases else None)
     known = Known(**given, catalogue=args.name, fixed_in=fixed_in)
     entry = dataclasses.replace(finding, id=args.name, known=known, rules=rules, original=None, others=(), merged=())

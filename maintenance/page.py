@@ -22,13 +22,19 @@ this page from `opsuite/database/known`. Each entry links a script that needs on
 commands. Each failed in a fresh process. "Seen on" lists where the entry's own case fails with its symptom, and
 `opsuite catalogue` says whether it does so on your backend.
 
-Entries count as distinct where the failed check or the condition differs. Their causes have not been traced in XLA's
-source, so two may yet be one; those believed to be are marked and counted once. The rules are model-labelled:
-widened from those that opsuite derived, to cover every variant that was seen.
+Two entries count as one fault where they are believed to have one cause, as when both were traced to the same pass
+or emitter and need the same kind of input. Few causes have been traced in XLA's source, so the true count may be lower
+still. The rules under "Matched where" are model-labelled: widened from those that opsuite derived, to cover every
+variant that was seen. So is the choice of the faults that an ordinary model could meet.
 
 A stored copy of the JAX and XLA trackers, which ends in September 2026, was searched for most symptoms, and IREE's for
 none. An entry without a link may still have been reported.
 """
+
+
+def _link(finding: Finding) -> str:
+    script = "repro.sh" if finding.target else "repro.py"
+    return f"[{finding.id}](../opsuite/database/known/reports/{finding.id}/{script})"
 
 
 def entry(database: Database, finding: Finding) -> str:
@@ -41,9 +47,8 @@ def entry(database: Database, finding: Finding) -> str:
         f"{device}, {finding.target or 'jax'} {', '.join(sorted(seen, key=version))}"
         for device, seen in sorted(places.items())
     )
-    script = "repro.sh" if finding.target else "repro.py"
     lines = [
-        f"**[{finding.id}](../opsuite/database/known/reports/{finding.id}/{script})**: {known.note}.",
+        f"**{_link(finding)}**: {known.note}.",
         f"- Case: `{finding.case.name}`",
         f"- Symptom: `{finding.outcome.summary[:150].replace('`', '').strip()}`",
         f"- Matched where: {'; or '.join(map(str, finding.rules))}",
@@ -52,6 +57,21 @@ def entry(database: Database, finding: Finding) -> str:
     labels = {"promise": "Promise", "fixed_in": "Fixed in", "same_as": "Counted with", "report": "Public report"}
     labels["related"] = "A related report"
     return "\n".join(lines + [f"- {label}: {text}" for key, label in labels.items() if (text := getattr(known, key))])
+
+
+def _ordinary(findings: list[Finding]) -> str:
+    lines = [
+        "## Faults that an ordinary model could meet",
+        "",
+        "These are not known to be fixed. The other entries are exotic: they need a rare dtype, an unusual geometry, a",
+        "NaN, or an index out of range.",
+        "",
+        "| entry | kind | what goes wrong |",
+        "|---|---|---|",
+    ]
+    current = [(f, f.known) for f in findings if f.known and f.known.ordinary and not f.known.fixed_in]
+    current.sort(key=lambda pair: list(KINDS).index(str(pair[1].kind)))
+    return "\n".join([*lines, *(f"| {_link(finding)} | {known.kind} | {known.note} |" for finding, known in current)])
 
 
 def page() -> str:
@@ -65,4 +85,4 @@ def page() -> str:
         counts = [*map(unfixed.count, ("cpu", "gpu", "iree")), len(distinct) - len(unfixed)]
         rows.append(f"| {title} | {' | '.join(map(str, counts))} |")
         sections += [f"## {title}", *(entry(database, finding) for finding, _ in of_kind)]
-    return "\n\n".join([INTRODUCTION.strip(), "\n".join(rows), *sections]) + "\n"
+    return "\n\n".join([INTRODUCTION.strip(), "\n".join(rows), _ordinary(findings), *sections]) + "\n"

@@ -70,6 +70,8 @@ class Known:
     same_as: str | None = None
     report: str | None = None
     related: str | None = None
+    ordinary: bool = False
+    """Whether an ordinary model could meet it."""
     catalogue: str | None = None
     """The name of a shipped fault. Only those have the fields from `kind` to here."""
     fixed_in: str | None = None
