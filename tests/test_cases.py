@@ -10,8 +10,10 @@ from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import Constant, Context, Neighbour
 from opsuite.cases.domain import Domain
+from opsuite.cases.script import render
+from opsuite.datasets import DATASETS
 from opsuite.errors import CaseError, InputError
-from opsuite.ops import BUILT_IN
+from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.ops.dot.geometry import Dot
 from opsuite.oracle.fills import Fills
 from opsuite.program.promises import Device
@@ -145,3 +147,11 @@ def test_a_misspelt_feature_is_an_error(where, words):
 def test_a_bad_graph_names_its_cause(geometry, words):
     with pytest.raises(CaseError, match=words):
         Case.from_json({"op": "graph", "geometry": geometry})
+
+
+@pytest.mark.parametrize("op", BUILT_IN)
+def test_a_target_is_called_for_each_function_that_its_operator_names(op):
+    functions = OPERATORS[op].functions
+    cases = DATASETS[f"{op.replace('_', '-')}-corners"]
+    source = "".join(render(case.plan, functions).definitions for case in cases)
+    assert [name for name in functions if f"target.{name}(" not in source] == []

@@ -14,8 +14,11 @@ import time
 from pathlib import Path
 
 import pytest
+from core_tools import write_cases
 
+from opsuite.datasets import DATASETS
 from opsuite.errors import CannotRun, InputError
+from opsuite.ops import BUILT_IN
 from opsuite.runner.cluster import cluster_pool
 from opsuite.runner.cluster.resources import plan_lanes
 from opsuite.runner.settings import Settings
@@ -68,6 +71,10 @@ def broadcast_in_dim(x, shape, broadcast_dimensions):
     while (folder / f"hold-{os.environ['NODE']}").exists():
         time.sleep(0.05)
     return lax.broadcast_in_dim(x, shape, broadcast_dimensions) + offset(x)
+"""
+KERNEL = """
+ARGS = {"x": "m k"}
+kernel, reference = lambda x: x[:, :4].sum(1), lambda x: x.sum(1)
 """
 
 
@@ -125,8 +132,8 @@ class Cluster:
         self.nodes[name].wait()
 
     @contextlib.contextmanager
-    def session(self, project, *arguments):
-        command = [sys.executable, "-m", "opsuite", "run", "cases.jsonl", "--target=kernel.py", "--json=out.json"]
+    def session(self, project, *arguments, command=("run", "cases.jsonl", "--target=kernel.py")):
+        command = [sys.executable, "-m", "opsuite", *command, "--json=out.json"]
         with (project / "log").open("w") as log:
             process = subprocess.Popen(
                 [*command, f"--ray={self.address}", "--shrink-time=0", *arguments],
@@ -194,6 +201,20 @@ def test_a_node_killed_mid_session_costs_no_case_and_makes_no_finding(ray_cluste
         "verified",
     )
     until(lambda: not ray_cluster.workers(), "the workers to end")
+
+
+@needs_ray
+def test_every_operator_and_a_kernel_file_run_on_a_node(ray_cluster, project):
+    cases = [next(iter(DATASETS[f"{op.replace('_', '-')}-corners"])) for op in BUILT_IN]
+    write_cases(project / "cases.jsonl", *cases)
+    with ray_cluster.session(project, command=["run", "cases.jsonl"]) as session:
+        assert session.wait(300) == 0
+    assert json.loads((project / "out.json").read_text())["verdicts"] == {"pass": len(cases)}
+    (project / "kernel.py").write_text(KERNEL)
+    with ray_cluster.session(project, "--cases=12", "--seed=1", command=["fuzz", "--target=kernel.py"]) as session:
+        assert session.wait(300) == 1
+    (finding,) = json.loads((project / "out.json").read_text())["findings"]
+    assert finding["op"] == "kernel" and "Unverified" not in (project / finding["reproducer"]).read_text()
 
 
 @needs_ray

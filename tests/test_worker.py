@@ -175,3 +175,11 @@ def test_exclusive_lets_one_process_at_a_time_hold_the_device(tmp_path):
     assert "Unverified" not in next(tmp_path.glob(".opsuite/reports/*/repro.py")).read_text()
     opsuite("run", cases, "--target", target, "--workers", 2, "--shrink-time", 0, cwd=tmp_path)
     assert (tmp_path / "collision").exists()
+
+
+def test_fast_compile_reaches_xla_beside_the_users_flags(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", f"--xla_dump_to={tmp_path} --xla_cpu_max_isa=SSE4_2")
+    with Worker(Settings(fast_compile=True)) as worker:
+        assert worker.run(matmul(2, 3, 2)).passed and "--fast-compile" in worker.info().environment.settings
+    options = next(tmp_path.glob("*.debug_options")).read_text()
+    assert "xla_backend_optimization_level: 1" in options and "SSE4_2" in options

@@ -1,0 +1,36 @@
+"""The cases of `fuzz --around`."""
+
+import statistics
+
+import pytest
+from core_tools import drawn, matmul
+
+from opsuite.cases.domain import Domain
+from opsuite.cases.limits import over_limit
+from opsuite.ops import BUILT_IN
+from opsuite.program.choices import Choices
+from opsuite.session.around import draw_around
+from opsuite.strategies.bounds import Bounds
+from opsuite.triage.neighbourhood import distance
+
+
+def around(origin, count, bounds=None):
+    cases = (draw_around(Choices.seeded(i), [origin], Domain(), bounds or Bounds()) for i in range(count))
+    return [case for case in cases if case]
+
+
+@pytest.mark.parametrize("op", BUILT_IN)
+def test_they_vary_and_lie_nearer_than_drawn_cases(op):
+    origin, *others = drawn(12, ops=[op])
+    near = around(origin, 12)
+    assert len({case.id_without("seed") for case in near}) > 6
+
+    def spread(cases):
+        return statistics.median(distance(case.geometry.features(), origin.geometry.features()) for case in cases)
+
+    assert spread(near) < spread(others)
+
+
+def test_a_large_origin_is_cut_down_to_the_bounds():
+    cases = around(matmul(4096, 4096, 4096), 20, Bounds(max_elements=5000, max_work=50_000))
+    assert len(cases) > 10 and not any(over_limit(case, 5000, 50_000) for case in cases)

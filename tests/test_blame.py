@@ -1,0 +1,76 @@
+"""The stage at fault and the workaround, on a stand-in compiler that fails unless one option is given."""
+
+import dataclasses
+
+import pytest
+from core_tools import environment, matmul
+
+from opsuite.database.finding import Finding
+from opsuite.runner.environment import Info
+from opsuite.runner.outcome import Outcome, Trace
+from opsuite.runner.pool import Pool
+from opsuite.runner.requests import Pinpoint
+from opsuite.runner.settings import Settings
+from opsuite.triage.blame import blame
+from opsuite.triage.trials import Trials
+
+WRONG = Outcome("wrong", "w", "wrong values", stage="running")
+ABORT = Outcome("crash", "SIGABRT", "check failed", stage="compiling")
+REJECTED = Outcome("error", "hlo verifier", "hlo verifier", stage="compiling", trace=Trace("Failed after cse"))
+NO_ALGSIMP, UNOPTIMISED = {"xla_disable_hlo_passes": "algsimp"}, {"xla_backend_optimization_level": 0}
+
+
+@dataclasses.dataclass
+class Compiler:
+    outcome: Outcome
+    cure: dict | None = None
+    found: Pinpoint = Pinpoint()
+    settings = Settings()
+
+    def info(self):
+        return Info(environment())
+
+    def run(self, case, options=None, **_):
+        return Outcome("pass") if self.cure and self.cure.items() <= (options or {}).items() else self.outcome
+
+    def passes(self, case, every, *_):
+        return [("algsimp", "cse"), ("cse", "fusion")]
+
+    def pinpoint(self, *_):
+        return self.found
+
+    def close(self):
+        pass
+
+    cancel = close
+
+
+def blamed(compiler, seconds=300):
+    with Pool(compiler.settings, [compiler]) as pool:
+        return blame(Finding.first_seen(matmul(2, 2, 2), compiler.outcome, "cpu", None), Trials(pool, seconds))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "stage", "culprit", "workaround"),
+    [
+        (Compiler(WRONG, NO_ALGSIMP), "pass", "algsimp", NO_ALGSIMP),
+        (Compiler(WRONG, UNOPTIMISED), "code generation", None, UNOPTIMISED),
+        (Compiler(WRONG), "unknown", None, None),
+        # The evaluation of each pass counts for more than an option that happens to help.
+        (Compiler(WRONG, NO_ALGSIMP, Pinpoint("pass", "cse")), "pass", "cse", NO_ALGSIMP),
+        (Compiler(WRONG, found=Pinpoint("pass", "spmd-partitioning")), "partitioning", "spmd-partitioning", None),
+        (Compiler(WRONG, found=Pinpoint("tracing")), "tracing", None, None),
+        (Compiler(ABORT), "pass", "fusion", None),
+        (Compiler(REJECTED), "pass", "cse", None),
+        # It passes under any options at all, so no one of them is a workaround.
+        (Compiler(WRONG, {"xla_disable_hlo_passes": ""}), "unknown", None, None),
+    ],
+)
+def test_the_stage_the_pass_and_the_workaround(compiler, stage, culprit, workaround):
+    result = blamed(compiler)
+    assert (result.stage, result.pass_, result.workaround) == (stage, culprit, workaround)
+    assert result.evaluated == (compiler.found.stage != "unknown")
+
+
+def test_nothing_is_blamed_without_time_to_look():
+    assert blamed(Compiler(WRONG, NO_ALGSIMP), seconds=0) is None
