@@ -39,7 +39,7 @@ def draw(sketch: Sketch) -> Case:
             feature_groups=1 if grouping == "batch" else count,
             batch_groups=count if grouping == "batch" else 1,
             windows=tuple(
-                window_of(sketch, axis, size, kernel, padding, on["may_not_fit"])
+                window_of(sketch, axis, size, kernel, padding, on.may_not_fit)
                 for axis, size, kernel in zip(axes, sizes[3:], sizes[3 + rank :])
             ),
             padding=padding,

@@ -31,10 +31,10 @@ def draw(sketch: Sketch) -> Case:
     def window(axis: Axis, size: int, kernel: int) -> Window:
         """Compilers know windows that do not overlap, that cover an axis, and that make a running sum."""
         if form == "drawn" or not size or (form != "tiled" and size > 8 * bounds.max_kernel):
-            return window_of(sketch, axis, size, kernel, padding, on["may_not_fit"])
+            return window_of(sketch, axis, size, kernel, padding, on.may_not_fit)
         if form == "tiled":
             tiled = dataclasses.replace(axis, stride=min(kernel, bounds.max_stride) or 1)
-            return window_of(sketch, tiled, size, kernel, padding, on["may_not_fit"])
+            return window_of(sketch, tiled, size, kernel, padding, on.may_not_fit)
         reach, backwards = (size - 1) * (form == "cumulative"), axis.kernel % 2
         return Window(size=size, kernel=size, low=reach * (1 - backwards), high=reach * backwards)
 

@@ -7,19 +7,31 @@ from opsuite.steps.window import Window
 from opsuite.strategies.sketch import Sketch
 
 
-def draw_switches(sketch: Sketch, padding: str | None, strides: bool = True) -> dict[str, bool]:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Switches:
     """Which ways of sliding the axes of one case may have."""
-    choices = sketch.choices
-    return {
-        "stride": strides and sketch.switch(1.2),
-        "input_dilation": not padding and sketch.switch(),
-        "kernel_dilation": sketch.switch(),
-        "padding": not padding and sketch.switch(1.5),
-        "large_padding": not padding and sketch.switch(0.7),
-        "negative_padding": not padding and sketch.switch(0.7),
-        "kernel": not choices.chance(12),
-        "may_not_fit": choices.chance(4),
-    }
+
+    stride: bool
+    input_dilation: bool
+    kernel_dilation: bool
+    padding: bool
+    large_padding: bool
+    negative_padding: bool
+    kernel: bool
+    may_not_fit: bool
+
+
+def draw_switches(sketch: Sketch, padding: str | None, strides: bool = True) -> Switches:
+    return Switches(
+        stride=strides and sketch.switch(1.2),
+        input_dilation=not padding and sketch.switch(),
+        kernel_dilation=sketch.switch(),
+        padding=not padding and sketch.switch(1.5),
+        large_padding=not padding and sketch.switch(0.7),
+        negative_padding=not padding and sketch.switch(0.7),
+        kernel=not sketch.choices.chance(12),
+        may_not_fit=sketch.choices.chance(4),
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,21 +45,21 @@ class Axis:
     reversed: bool = False
 
 
-def draw_axis(sketch: Sketch, on: dict[str, bool]) -> Axis:
+def draw_axis(sketch: Sketch, on: Switches) -> Axis:
     choices, bounds = sketch.choices, sketch.bounds
 
-    def factor(name: str, most: int) -> int:
-        return min(most, choices.weighted({1: 4, 2: 8, 3: 5, 4: 2, 5: 1, 9: 1})) if on[name] else 1
+    def factor(allowed: bool, most: int) -> int:
+        return min(most, choices.weighted({1: 4, 2: 8, 3: 5, 4: 2, 5: 1, 9: 1})) if allowed else 1
 
     size = sketch.size()
-    kernel = choices.weighted({1: 4, 2: 7, 3: 10, 4: 3, 5: 4, 7: 2, 8: 1, 9: 1, 17: 1}) if on["kernel"] else 1
-    stride, input_dilation = factor("stride", bounds.max_stride), factor("input_dilation", bounds.max_dilation)
-    kernel_dilation = factor("kernel_dilation", bounds.max_dilation)
+    kernel = choices.weighted({1: 4, 2: 7, 3: 10, 4: 3, 5: 4, 7: 2, 8: 1, 9: 1, 17: 1}) if on.kernel else 1
+    stride, input_dilation = factor(on.stride, bounds.max_stride), factor(on.input_dilation, bounds.max_dilation)
+    kernel_dilation = factor(on.kernel_dilation, bounds.max_dilation)
     extent = (kernel - 1) * kernel_dilation + 1
 
     def pad() -> int:
-        kinds = {"none": 2, "padding": 6, "large_padding": 5, "negative_padding": 4}
-        match choices.weighted({kind: weight for kind, weight in kinds.items() if on.get(kind, True)}):
+        kinds = {"none": 2, "padding": 6 * on.padding, "large_padding": 5 * on.large_padding}
+        match choices.weighted(kinds | {"negative_padding": 4 * on.negative_padding}):
             case "padding":
                 return min(choices.integer(1, max(1, extent - 1)), bounds.max_padding)
             case "large_padding":

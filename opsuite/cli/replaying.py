@@ -20,8 +20,6 @@ from opsuite.session.setup import database_from, expected_failures, pool_from
 from opsuite.session.xfail import ExpectedFailures
 from opsuite.triage.ledger import Ledger
 
-_INTERRUPTED = "the replay was interrupted"
-
 
 def replay(args: argparse.Namespace, shared: SharedOptions) -> int:
     started, database = time.monotonic(), database_from(shared)
@@ -36,7 +34,7 @@ def replay(args: argparse.Namespace, shared: SharedOptions) -> int:
     total = ", ".join(f"{count} {status}" for status, count in statuses.items())
     print(printable(total or f"{database.folder} holds no finding"))
     outcomes = [result.outcome for result in results if result.outcome]
-    interrupted = any(result.detail == _INTERRUPTED for result in results)
+    interrupted = any(result.interrupted for result in results)
     write_json(
         shared.json,
         {
@@ -78,7 +76,7 @@ def _replay_all(
         try:
             result = replay_one(worker, finding, ledger)
         except Cancelled:
-            return Replayed(finding, NOT_CHECKED, _INTERRUPTED)
+            return Replayed(finding, NOT_CHECKED, "the replay was interrupted", interrupted=True)
         if result.case and result.outcome and expected.rule_for(result.case, result.outcome):
             result = dataclasses.replace(result, known=True)
         done += 1

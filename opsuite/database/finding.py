@@ -12,7 +12,7 @@ from opsuite.cases.case import DATA_VERSION, Case
 from opsuite.cases.condition import Condition
 from opsuite.errors import InputError, require
 from opsuite.program import records
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import MEMORY_FAULT, Outcome
 from opsuite.runner.requests import CompilerOptions
 
 FORMAT = 1
@@ -154,7 +154,7 @@ class Finding:
     def runs_needed(self) -> int:
         """How often its case must pass before it counts as gone. A race or a stray write can pass by luck."""
         varies = self.outcome.mismatch and self.outcome.mismatch.varies
-        return 5 if self.flaky or varies or self.outcome.symptom == "memory fault" else 1
+        return 5 if self.flaky or varies or self.outcome.symptom == MEMORY_FAULT else 1
 
     def with_other(self, case: Case) -> "Finding":
         others = dict.fromkeys(other for other in (*self.others, case) if other != self.case)

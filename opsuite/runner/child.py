@@ -1,39 +1,31 @@
 """The process that holds the backend. It answers requests, one JSON line each, until it is killed."""
 
 import json
-import os
 import traceback
-from typing import Any
 
 from opsuite.errors import CannotRun, InputError
 from opsuite.program import records
 from opsuite.runner import backend, target
+from opsuite.runner.messages import NotStarted, Reply, Stage, send
 from opsuite.runner.server import Server
 from opsuite.runner.settings import Settings
-
-
-def send(replies: int, **message: Any) -> None:
-    # The first newline ends whatever a dying predecessor left half written.
-    data = f"\n{json.dumps(message)}\n".encode()
-    while data:
-        data = data[os.write(replies, data) :]
 
 
 def serve(settings: Settings, lane: int, requests: int, replies: int) -> None:
     try:
         backend.start(settings, lane)
     except CannotRun as error:
-        return send(replies, failed="busy" if isinstance(error, backend.Busy) else "absent", message=str(error))
-    send(replies, stage="loading the target")
+        return send(replies, NotStarted("busy" if isinstance(error, backend.Busy) else "absent", str(error)))
+    send(replies, Stage("loading the target"))
     try:
         loaded = target.load(settings.target) if settings.target else None
     except BaseException as error:
-        return send(replies, failed="target", message=_import_failure(settings.target, error))
-    server = Server(settings, loaded, lambda stage: send(replies, stage=stage))
-    send(replies, reply=records.encode(server.info))
+        return send(replies, NotStarted("target", _import_failure(settings.target, error)))
+    server = Server(settings, loaded, lambda stage: send(replies, Stage(stage)))
+    send(replies, Reply(records.encode(server.info)))
     with open(requests, closefd=False) as lines:
         for line in lines:
-            send(replies, reply=server.answer(json.loads(line)))
+            send(replies, Reply(server.answer(json.loads(line))))
     return None
 
 

@@ -27,7 +27,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.runner import kernel_file, symptoms
 from opsuite.runner.executable import Executable, ModuleExecutable
-from opsuite.runner.outcome import Outcome, Trace
+from opsuite.runner.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
 from opsuite.runner.pinpoint import Witness
 from opsuite.runner.refusals import COMPLETE_SINCE, is_absence, is_refusal
 from opsuite.runner.requests import Modules, Pinpoint, Request
@@ -235,7 +235,7 @@ class Judge:
             and "memory" in outcome.summary.lower()
             and "shared" not in outcome.summary.lower()
         ):
-            return Outcome("skipped", "the device ran out of memory", "out of memory")
+            return Outcome("skipped", "the device ran out of memory", OUT_OF_MEMORY)
         if is_absence(error) and (line := executable.line_that_raised(error)):
             if "target." in line and isinstance(error, TypeError) or jax.__version_info__ < COMPLETE_SINCE:
                 return dataclasses.replace(outcome, verdict="unsupported", specific=False)
@@ -255,7 +255,7 @@ def _same(a: list[np.ndarray], b: list[np.ndarray]) -> bool:
 
 
 def _wrong(found: Mismatch) -> Outcome:
-    return Outcome("wrong", found.summary, "wrong values", stage="running", mismatch=found)
+    return Outcome("wrong", found.summary, WRONG_VALUES, stage="running", mismatch=found)
 
 
 def _blocks(case: Case) -> list[tuple[int, int, str]]:

@@ -13,6 +13,9 @@ Verdict = Literal["pass", "inexact", "unsupported", "skipped", "wrong", "error",
 
 PASSES = ("pass", "inexact")
 FAILURES = ("wrong", "error", "crash", "hang")
+# The symptoms that opsuite words itself, and acts on. Databases hold them.
+WRONG_VALUES, WRONG_SHAPE, WRONG_DTYPE = "wrong values", "wrong shape", "wrong dtype"
+OUT_OF_MEMORY, MEMORY_FAULT = "out of memory", "memory fault"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import IO
 
 from opsuite.errors import InputError
 from opsuite.program.records import Json
+from opsuite.runner.messages import Died, Message, parsed
 from opsuite.runner.settings import Settings
 
 START, STOP = b"+", b"-"
@@ -113,20 +114,19 @@ class Process:
             while data and not select.select([self._replies], [self._requests], [])[0]:
                 data = data[os.write(self._requests, data[: select.PIPE_BUF]) :]
 
-    def receive(self, seconds: float) -> Json | None:
+    def receive(self, seconds: float) -> Message | None:
         """The next message, or None if `seconds` pass first."""
         deadline = time.monotonic() + seconds
         while True:
             while b"\n" in self._buffer:
                 line, _, self._buffer = self._buffer.partition(b"\n")
-                with contextlib.suppress(ValueError):
-                    if isinstance(message := json.loads(line), dict):
-                        return message
+                if message := parsed(line):
+                    return message
             if not select.select([self._replies], [], [], max(0, deadline - time.monotonic()))[0]:
                 return None
             data = os.read(self._replies, 1 << 20)
             if not data:
-                return {"died": self._popen.wait(), "reason": None, "supervisor": True}
+                return Died(self._popen.wait(), supervisor=True)
             self._buffer += data
 
     def log(self) -> str:

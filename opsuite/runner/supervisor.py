@@ -17,6 +17,7 @@ import traceback
 import warnings
 
 from opsuite.runner import child
+from opsuite.runner.messages import Died, Forked, send
 from opsuite.runner.process import START, resident_bytes
 from opsuite.runner.settings import Settings
 
@@ -46,7 +47,7 @@ def main() -> None:
         status, reason = _watch(pid, control, alive, config["memory"])
         os.close(alive)
         with contextlib.suppress(BrokenPipeError):
-            child.send(replies, died=status, reason=reason)
+            send(replies, Died(status, reason))
     os._exit(0)
 
 
@@ -55,7 +56,7 @@ def _be_child(settings: Settings, lane: int, requests: int, replies: int) -> Non
         os.setpgid(0, 0)
         if sys.platform == "linux":
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        child.send(replies, pid=os.getpid())
+        send(replies, Forked(os.getpid()))
         child.serve(settings, lane, requests, replies)
     except SystemExit as exit:
         os._exit(exit.code if isinstance(exit.code, int) else 1)

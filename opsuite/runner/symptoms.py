@@ -5,7 +5,7 @@ import signal
 import traceback
 from pathlib import Path
 
-from opsuite.runner.outcome import Outcome, Trace
+from opsuite.runner.outcome import MEMORY_FAULT, OUT_OF_MEMORY, Outcome, Trace
 
 _DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+(e\d\w+)?|BF16|PRED|[SUFC]\d+(E\d\w+)?)\b"
 _NORMAL_FORMS = (
@@ -96,7 +96,7 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     cause = fatal or asserted or frame
     trace = Trace(log[cause.start() :][:_LOG_LENGTH] if cause else log[-_LOG_LENGTH:], status=status)
     if reason or status == -signal.SIGKILL:
-        return Outcome("crash", reason or "SIGKILL, probably for lack of memory", "out of memory", False, stage, trace)
+        return Outcome("crash", reason or "SIGKILL, probably for lack of memory", OUT_OF_MEMORY, False, stage, trace)
     if fatal:
         line = f"{fatal[1] or fatal[3]}: {fatal[2] or fatal[4] or ''}"
         # The operands of a failed check, and its free text, vary with the case.
@@ -107,7 +107,7 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     corruption = _CORRUPTION.search(log)
     last = corruption[0] if corruption else frame[1] if frame else (log.strip().splitlines() or [""])[-1].strip()
     # One stray write ends in any of these, by chance.
-    symptom = "memory fault" if corruption or how in ("SIGSEGV", "SIGBUS") else how
+    symptom = MEMORY_FAULT if corruption or how in ("SIGSEGV", "SIGBUS") else how
     return Outcome("crash", f"{how} while {stage}{': ' if last else ''}{last}"[:400], symptom, False, stage, trace)
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import math
 import re
 import statistics
 import tempfile
@@ -17,7 +18,8 @@ from opsuite.program import records
 from opsuite.runner import scripts, symptoms
 from opsuite.runner.environment import Info
 from opsuite.runner.erratic import Refusals
-from opsuite.runner.outcome import OUT_OF_TIME, Outcome, Trace
+from opsuite.runner.messages import Died, Forked, NotStarted, Reply, Stage
+from opsuite.runner.outcome import OUT_OF_MEMORY, OUT_OF_TIME, Outcome, Trace
 from opsuite.runner.process import START, STOP, Process, resident_bytes
 from opsuite.runner.requests import CompilerOptions, Modules, Outline, Pinpoint, Request
 from opsuite.runner.settings import Settings
@@ -96,7 +98,7 @@ class Worker:
         if outcome.passed:
             self._recent.append(outcome.seconds)
         poisoned = outcome.stage == "running" or re.search(_STICKY, outcome.trace.log)
-        if (outcome.verdict == "error" and poisoned) or outcome.symptom == "out of memory":
+        if (outcome.verdict == "error" and poisoned) or outcome.symptom == OUT_OF_MEMORY:
             self.renew()
         return outcome
 
@@ -170,9 +172,9 @@ class Worker:
         """Ends the child, which frees the device. The next request starts a fresh one."""
         if self._pid and self._process:
             self._process.command(STOP)
-            while (message := self._process.receive(30)) and "died" not in message:
+            while (message := self._process.receive(30)) and not isinstance(message, Died):
                 pass
-            if not message or message.get("supervisor"):
+            if not isinstance(message, Died) or message.supervisor:
                 self.close()
         self._pid = 0
 
@@ -205,46 +207,48 @@ class Worker:
             self._process = self._process or Process(self.settings, self._lane)
             self._process.command(START)
             self._pid = -1
-            message, stage = self._wait(_START_SECONDS, None, "starting")
-            if message and "reply" in message:
-                self._info, self._served = records.decode(Info, message["reply"], "info"), 0
+            message, stage = self._wait(_START_SECONDS, math.inf, "starting")
+            if isinstance(message, Reply):
+                self._info, self._served = records.decode(Info, message.value, "info"), 0
                 return
             last_words = (self._process.log().strip().splitlines() or ["no output"])[-1][:300]
             self._end(message)
-            message = message or {"failed": "busy", "message": f"the device did not answer in {_START_SECONDS:.0f} s"}
             if stage == "loading the target":
                 died = f"the target {self.settings.target} ended or hung the process on import: {last_words}"
-                raise InputError(message["message"] if message.get("failed") == "target" else died)
-            if message.get("failed") == "absent" or (message.get("supervisor") and self._info is None) or pause is None:
-                raise CannotRun(message.get("message") or f"the worker could not start: {last_words}")
+                raise InputError(message.text if isinstance(message, NotStarted) else died)
+            if isinstance(message, Died):
+                hopeless, text = message.supervisor and not self._info, f"the worker could not start: {last_words}"
+            elif message:
+                hopeless, text = message.cause == "absent", message.text
+            else:
+                hopeless, text = False, f"the device did not answer in {_START_SECONDS:.0f} s"
+            if hopeless or pause is None:
+                raise CannotRun(text)
             self._cancelled.wait(pause)
 
-    def _end(self, message: Mapping[str, Any] | None) -> None:
+    def _end(self, message: NotStarted | Died | None) -> None:
         """Makes sure that the child is gone, given its last message."""
-        if message and message.get("supervisor"):
-            self.close()
-        elif message and "died" in message:
+        if isinstance(message, Died):
             self._pid = 0
+            if message.supervisor:
+                self.close()
         self.renew()
 
-    def _wait(self, timeout: float, limit: float | None, stage: str) -> tuple[records.Json | None, str]:
-        """The child's answer or death, or None if one stage took `timeout`; and the last stage of the backend."""
+    def _wait(self, timeout: float, end: float, stage: str) -> tuple[Reply | NotStarted | Died | None, str]:
+        """The child's answer or death, or None at `end` or once a stage took `timeout`; and the last stage."""
         assert self._process
-        start = time.monotonic()
-        deadline = start + (timeout if stage == "starting" else _CHECKING_SECONDS)
-        while (now := time.monotonic()) < deadline:
+        deadline = time.monotonic() + (timeout if stage == "starting" else _CHECKING_SECONDS)
+        while time.monotonic() < min(deadline, end):
             if self._cancelled.is_set():
                 raise Cancelled
-            if limit is not None and now > start + limit:
-                return {"limit": True}, stage
-            message = self._process.receive(0.1) or {}
-            self._pid = message.get("pid", self._pid)
-            self._checking = message["stage"] == "checking" if "stage" in message else self._checking
-            if message.get("stage") == "checking":
-                deadline = time.monotonic() + _CHECKING_SECONDS
-            elif "stage" in message:
-                stage, deadline = message["stage"], time.monotonic() + timeout
-            elif message.keys() & {"reply", "died", "failed"}:
+            message = self._process.receive(0.1)
+            if isinstance(message, Forked):
+                self._pid = message.pid
+            elif isinstance(message, Stage):
+                self._checking = message.name == "checking"
+                stage = stage if self._checking else message.name
+                deadline = time.monotonic() + (_CHECKING_SECONDS if self._checking else timeout)
+            elif message:
                 return message, stage
         return None, stage
 
@@ -260,24 +264,19 @@ class Worker:
         start = time.monotonic()
         self._checking = "case" in request
         self._process.send(request)
-        message, stage = self._wait(timeout, limit, "preparing")
-        if message and "reply" in message:
-            return answer_in(message["reply"])
-        log = self._process.log()
+        end = math.inf if limit is None else start + limit
+        message, stage = self._wait(timeout, end, "preparing")
+        if isinstance(message, Reply):
+            return answer_in(message.value)
+        log, out_of_time = self._process.log(), time.monotonic() >= end
         self._end(message)
-        if message is None:
-            outcome = Outcome(
-                "hang",
-                f"no answer after {timeout:.3g} s of {stage}",
-                f"hang while {stage}",
-                False,
-                stage,
-                Trace(timeout=timeout),
-            )
-        elif "limit" in message:
+        if isinstance(message, Died) and self._checking and message.reason:
+            outcome = Outcome("skipped", "the reference needs more than --max-memory")
+        elif isinstance(message, Died):
+            outcome = symptoms.of_death(message.status, message.reason, log, stage)
+        elif out_of_time:
             outcome = OUT_OF_TIME
         else:
-            outcome = symptoms.of_death(message["died"], message["reason"], log, stage)
-            if self._checking and message["reason"]:
-                outcome = Outcome("skipped", "the reference needs more than --max-memory")
+            summary = f"no answer after {timeout:.3g} s of {stage}"
+            outcome = Outcome("hang", summary, f"hang while {stage}", False, stage, Trace(timeout=timeout))
         return dataclasses.replace(outcome, seconds=time.monotonic() - start)

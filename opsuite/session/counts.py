@@ -71,7 +71,7 @@ class Counts:
 
     @property
     def checked(self) -> int:
-        return self.cases - sum(self.verdicts[verdict] for verdict in ("unsupported", "skipped", "internal"))
+        return sum(self.verdicts[verdict] for verdict in (*PASSES, *FAILURES))
 
     def add(self, case: Case, outcome: Outcome) -> None:
         self.verdicts[outcome.verdict] += 1

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition, Need, meets
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import WRONG_VALUES, Outcome
 from opsuite.session.xfail import Rule
 
 _Need = tuple[str, Need]
@@ -23,7 +23,7 @@ def proposed(verdicts: Mapping[Case, Outcome], failing: Collection[Case]) -> lis
     groups = collections.defaultdict(list)
     for case in (case for case in verdicts if case in failing):
         outcome = verdicts[case]
-        groups[outcome.verdict, "" if outcome.symptom == "wrong values" else outcome.symptom].append(case)
+        groups[outcome.verdict, "" if outcome.symptom == WRONG_VALUES else outcome.symptom].append(case)
     passing, rules = [case for case, outcome in verdicts.items() if outcome.passed], []
     for (verdict, symptom), left in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])):
         left.sort(key=lambda case: (len(case.features), case.id))

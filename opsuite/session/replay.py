@@ -31,6 +31,7 @@ class Replayed:
     outcome: Outcome | None = None
     case: Case | None = None
     """The one that has this outcome."""
+    interrupted: bool = False
 
     @property
     def is_new(self) -> bool:

@@ -11,7 +11,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding, Flaky
 from opsuite.errors import CannotRun, InputError
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import OUT_OF_MEMORY, Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Cancelled, Worker
 from opsuite.session.baseline import Baseline
@@ -128,7 +128,7 @@ class Session:
         outcome = worker.run(case, timeout_factor=_KNOWN_HANG_TIMEOUT_FACTOR if may_hang else 1)
         with self._lock:
             del self._in_flight[worker]
-            if outcome.symptom == "out of memory" and outcome.verdict == "skipped" and not alone:
+            if outcome.symptom == OUT_OF_MEMORY and outcome.verdict == "skipped" and not alone:
                 self._crowded_out.append(case)
                 return
             self.counts.add(case, outcome)

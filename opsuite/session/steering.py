@@ -1,6 +1,7 @@
-"""Makes a kind of case as unlikely as it has been to waste a compile, on a refusal or on a failure."""
+"""Draws fewer of the kinds of case that have mostly been refused or have failed, since those teach little more."""
 
 import collections
+import dataclasses
 import random
 from collections.abc import Sequence
 
@@ -15,33 +16,40 @@ _REMEMBERED = 2000
 _TELLING = ("dtype", "result_dtype", "precision", "mixed_operands", "explicit_sharding", "grad", "jvp", "vmap", "rank")
 
 
+@dataclasses.dataclass
+class _Record:
+    """Of the cases of one kind."""
+
+    cases: int = 0
+    passes: int = 0
+
+
 class Steering:
     def __init__(self) -> None:
-        # How many cases were of use, and how many were wasted.
-        self._by_trait: dict[object, list[int]] = collections.defaultdict(lambda: [0, 0])
-        self._by_condition: list[tuple[Condition, list[int]]] = []
+        self._by_trait: dict[object, _Record] = collections.defaultdict(_Record)
+        self._by_condition: list[tuple[Condition, _Record]] = []
         self._recent: collections.deque[tuple[Features, bool]] = collections.deque(maxlen=_REMEMBERED)
         self._random = random.Random(0)
 
     def watch(self, conditions: Sequence[Condition]) -> None:
         """Takes the rules of the faults seen so far. A broad one, under which most cases pass, holds few back."""
         for condition in conditions[len(self._by_condition) :]:
-            wasted = [was_wasted for features, was_wasted in self._recent if condition.holds(features)]
-            self._by_condition.append((condition, [wasted.count(False), wasted.count(True)]))
+            passed = [passed for features, passed in self._recent if condition.holds(features)]
+            self._by_condition.append((condition, _Record(len(passed), sum(passed))))
 
     def add(self, case: Case, outcome: Outcome) -> None:
-        self._recent.append((case.features, not outcome.passed))
-        for counts in self._counts(case):
-            counts[not outcome.passed] += 1
+        self._recent.append((case.features, outcome.passed))
+        for record in self._records(case):
+            record.cases, record.passes = record.cases + 1, record.passes + outcome.passed
 
     def shuns(self, case: Case) -> bool:
-        share = min((1 + useful) / (1 + useful + wasted) for useful, wasted in self._counts(case))
+        share = min((1 + record.passes) / (1 + record.cases) for record in self._records(case))
         return self._random.random() > max(share**2, _LEAST_CHANCE)
 
-    def _counts(self, case: Case) -> list[list[int]]:
+    def _records(self, case: Case) -> list[_Record]:
         features = case.features
         traits: list[object] = [(name, features[name]) for name in _TELLING if name in features]
         traits += [*case.corners, *case.geometry.traits(), *(kind for kind in case.kinds if features.get(kind))]
         traits += [(case.dtype, case.result_dtype), (features["dtype_family"], features.get("mixed_result"))]
-        watched = [counts for condition, counts in self._by_condition if condition.holds(features)]
+        watched = [record for condition, record in self._by_condition if condition.holds(features)]
         return [self._by_trait[case.op, trait] for trait in traits] + watched

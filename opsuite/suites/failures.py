@@ -11,7 +11,7 @@ from opsuite.options import SharedOptions
 from opsuite.oracle.evidence import Mismatch
 from opsuite.report.findings import command
 from opsuite.report.terminal import labelled
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import WRONG_VALUES, Outcome
 from opsuite.triage.bug_report import facts
 from opsuite.triage.ledger import Ledger
 
@@ -58,7 +58,7 @@ class InternalError(RuntimeError):
 def _type_for(verdict: str, symptom: str) -> type[Fault]:
     """Hypothesis tells failures apart by their type and line, and never by their message."""
     base = _BY_VERDICT[verdict]
-    return base if symptom == "wrong values" else type(base.__name__, (base,), {"__module__": "opsuite"})
+    return base if symptom == WRONG_VALUES else type(base.__name__, (base,), {"__module__": "opsuite"})
 
 
 def wrong_result(mismatch: Mismatch, results: int) -> WrongResult:

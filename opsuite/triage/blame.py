@@ -7,7 +7,7 @@ from typing import Literal
 from opsuite.cases.case import Case
 from opsuite.database.finding import Blame, Finding
 from opsuite.runner.environment import is_compiler
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import WRONG_DTYPE, WRONG_SHAPE, Outcome
 from opsuite.runner.requests import CompilerOptions, Pinpoint, Request
 from opsuite.triage.neighbourhood import unsharded
 from opsuite.triage.trials import Trials
@@ -36,7 +36,7 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
     case, outcome = finding.case, finding.outcome
     compiler = finding.target and is_compiler(trials.pool.info.provided)
     front = "the target, or JAX's tracing of it" if finding.target and not compiler else "JAX's tracing or lowering"
-    misshapen = outcome.symptom in ("wrong shape", "wrong dtype") and not compiler
+    misshapen = outcome.symptom in (WRONG_SHAPE, WRONG_DTYPE) and not compiler
     if outcome.stage == "tracing" or misshapen or case.context.mistake:
         return Blame("tracing", f"{front}: it goes wrong before XLA compiles anything")
     if not trials.seconds_left:

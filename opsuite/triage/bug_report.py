@@ -10,6 +10,7 @@ from opsuite.database.finding import Finding
 from opsuite.errors import printable
 from opsuite.program.dtypes import DTYPES, family
 from opsuite.runner.environment import Environment
+from opsuite.runner.outcome import WRONG_DTYPE, WRONG_SHAPE
 from opsuite.runner.requests import Modules
 from opsuite.triage.neighbourhood import is_identity
 
@@ -34,7 +35,7 @@ def title(finding: Finding) -> str:
         place = f"{place}, as {finding.target} writes it" if innocent else f" in {finding.target}"
     if outcome.verdict == "wrong":
         signature = outcome.signature
-        what = {"wrong shape": "the wrong shape", "wrong dtype": "the wrong dtype"}.get(outcome.symptom, "wrong values")
+        what = {WRONG_SHAPE: "the wrong shape", WRONG_DTYPE: "the wrong dtype"}.get(outcome.symptom, "wrong values")
         what = _SIGNATURES.get(signature, f"values {signature}" if signature.startswith("scaled") else what)
         does = {"lost precision": "loses precision", "NaN lost": "drops NaN", "saturated": "saturates"}.get(signature)
         does = does or f"gives {what}"

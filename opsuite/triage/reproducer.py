@@ -22,7 +22,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.step import call, dtype_source, listed
 from opsuite.runner import erratic, symptoms
 from opsuite.runner.environment import Environment, is_compiler
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import OUT_OF_MEMORY, Outcome
 from opsuite.runner.settings import Settings
 from opsuite.runner.target_files import target_files
 
@@ -105,7 +105,7 @@ def fails_alike(outcome: Outcome, status: int | None, output: str) -> bool:
         return WRONG in output
     if outcome.verdict == "crash":
         died = symptoms.of_death(status, None, output, outcome.stage)
-        return died.symptom == outcome.symptom or outcome.symptom == "out of memory"
+        return died.symptom == outcome.symptom or outcome.symptom == OUT_OF_MEMORY
     wanted = symptoms.normalised(outcome.summary.removeprefix(erratic.PREFIX).partition(": ")[2])
     lines = output.splitlines()
     joined = (" ".join(lines[i : i + 2]).partition(": ")[2] for i in range(len(lines)))
@@ -133,7 +133,7 @@ def _preamble(case: Case, outcome: Outcome, environment: Environment, target: Im
     lines += target.lines if target else []
     if outcome.verdict == "hang":
         lines.append(f"import faulthandler; faulthandler.dump_traceback_later({outcome.trace.timeout:.3g}, exit=True)")
-    if outcome.symptom == "out of memory":
+    if outcome.symptom == OUT_OF_MEMORY:
         lines.append(f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({_MEMORY_LIMIT},) * 2)")
     return lines
 

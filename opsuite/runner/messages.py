@@ -1,0 +1,58 @@
+"""What a worker's processes tell the parent, one JSON line each."""
+
+import dataclasses
+import json
+import os
+from typing import Any, Literal
+
+
+@dataclasses.dataclass(frozen=True)
+class Forked:
+    pid: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """What the child does now. Each stage of the backend has a timeout of its own."""
+
+    name: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Reply:
+    value: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class NotStarted:
+    cause: Literal["busy", "absent", "target"]
+    text: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Died:
+    status: int
+    reason: str | None = None
+    """Why the supervisor killed it."""
+    supervisor: bool = False
+    """Whether it is the supervisor that is gone."""
+
+
+Message = Forked | Stage | Reply | NotStarted | Died
+_KINDS = {kind.__name__: kind for kind in (Forked, Stage, Reply, NotStarted, Died)}
+
+
+def send(pipe: int, message: Message) -> None:
+    # The first newline ends whatever a dying predecessor left half written.
+    data = f"\n{json.dumps([type(message).__name__, vars(message)])}\n".encode()
+    while data:
+        data = data[os.write(pipe, data) :]
+
+
+def parsed(line: bytes | bytearray) -> Message | None:
+    """None for an empty or a torn line."""
+    try:
+        kind, fields = json.loads(line)
+        return _KINDS[kind](**fields)
+    except (ValueError, TypeError, KeyError):
+        return None
