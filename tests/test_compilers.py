@@ -146,6 +146,17 @@ def test_irees_own_tools_accept_an_exported_folder_and_notice_one_wrong_bit(tmp_
 
 
 @needs_iree
+def test_irees_commands_pass_booleans_too(tmp_path):
+    (tmp_path / "module.mlir").write_text(
+        "func.func @main(%p: tensor<3xi1>, %x: tensor<3xf32>) -> tensor<3xf32> {"
+        "\n%n = stablehlo.negate %x : tensor<3xf32>"
+        "\n%y = stablehlo.select %p, %x, %n : tensor<3xi1>, tensor<3xf32>\nreturn %y : tensor<3xf32> }"
+    )
+    commands = iree.commands([np.array([True, False, True]), np.array([1, 2, 3], "float32")])
+    assert "3xf32=1 -2 3" in _tools(tmp_path, commands).stdout
+
+
+@needs_iree
 def test_iree_is_a_target_whose_findings_come_with_its_own_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IREE_FLAGS", "--iree-global-opt-demote-contraction-inputs-operations=all")

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from opsuite.cases.case import Case
-from opsuite.cases.condition import Condition
+from opsuite.cases.condition import Condition, meets
 from opsuite.cases.context import RESULT, Context, Placement
 from opsuite.errors import CaseError
 from opsuite.ops.conv.geometry import Conv
@@ -34,7 +34,7 @@ def inner_cases(case: Case) -> list[Case]:
 
 def holds_within(condition: Condition, case: Case) -> bool:
     """Whether the condition holds of the case, or of one of its inner cases in the case's context."""
-    if condition.needs.get("op") in (None, case.op):
+    if meets(condition.needs.get("op", case.op), case.op):
         return condition.holds(case.features)
     own = case.geometry.features()
     around = {name: value for name, value in case.features.items() if name not in own and name != "mixed_result"}

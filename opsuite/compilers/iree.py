@@ -65,14 +65,18 @@ def compile_stablehlo(module: str) -> Callable[[Sequence[np.ndarray]], list[np.n
 
 def commands(inputs: Sequence[np.ndarray] | None) -> str:
     """For a report, beside `module.mlir`. There are no `inputs` where it fails while compiling."""
-    lines = [["iree-compile", "module.mlir", *_flags(), "-o", "module.vmfb"]]
+    lines = [shlex.join(["iree-compile", "module.mlir", *_flags(), "-o", "module.vmfb"])]
     if inputs is not None and all(array.size <= _MOST_SPELT and array.dtype.kind != "c" for array in inputs):
-        numbers = (
-            x.ravel().astype(x.dtype if x.dtype.kind in "iu" else int if x.dtype == bool else float) for x in inputs
-        )
-        given = (f"--input={type_of(array)}={' '.join(map(str, each))}" for array, each in zip(inputs, numbers))
-        lines.append(["iree-run-module", *_RUN, *given])
-    return "\n".join(map(shlex.join, lines))
+        given = []
+        for index, array in enumerate(inputs):
+            text = " ".join(map(str, array.ravel().astype(array.dtype if array.dtype.kind in "iu" else float)))
+            if array.dtype == bool:  # The runner reads these from a file only.
+                octal = "".join(f"\\{byte}" for byte in array.tobytes())
+                lines.append(f"printf '{octal}' > input_{index}.bin")
+                text = f"@input_{index}.bin"
+            given.append(f"--input={type_of(array)}={text}")
+        lines.append(shlex.join(["iree-run-module", *_RUN, *given]))
+    return "\n".join(lines)
 
 
 def type_of(array: np.ndarray) -> str:

@@ -1,0 +1,2 @@
+iree-compile module.mlir --iree-input-type=stablehlo --iree-input-demote-f64-to-f32=false --iree-hal-target-device=local --iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-target-cpu=host -o module.vmfb
+iree-run-module --module=module.vmfb --device=local-task --task_topology_group_count=2 --function=main --input=f32=inf

@@ -1,0 +1,1 @@
+iree-compile module.mlir --iree-input-type=stablehlo --iree-input-demote-f64-to-f32=false --iree-hal-target-device=local --iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-target-cpu=host -o module.vmfb
