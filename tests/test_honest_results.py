@@ -20,7 +20,7 @@ from opsuite.runner.executable import Executable
 from opsuite.runner.judge import Judge
 from opsuite.runner.settings import Settings
 from opsuite.runner.target import load
-from opsuite.session.setup import domain_from
+from opsuite.session.filters import domain_from
 from opsuite.session.stream import stream
 from opsuite.steps.window import Window
 

@@ -17,7 +17,8 @@ from opsuite.cli.whole import origins_of, run_whole
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import SharedOptions
 from opsuite.session import baseline
-from opsuite.session.setup import domain_from, pool_from
+from opsuite.session.filters import domain_from
+from opsuite.session.setup import pool_from
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream
 

@@ -13,7 +13,7 @@ from opsuite.formats.sources import Sources
 from opsuite.ops import OPERATORS
 from opsuite.options import SharedOptions
 from opsuite.program.dtypes import canonical
-from opsuite.session.setup import domain_from
+from opsuite.session.filters import domain_from
 
 
 def sources_from(args: argparse.Namespace, shared: SharedOptions, names: Sequence[str]) -> Sources:

@@ -14,8 +14,9 @@ from opsuite.report import terminal
 from opsuite.report.programs import lines_of
 from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Worker
+from opsuite.session.filters import domain_from
 from opsuite.session.programs import Programs, limits_for, programs_in
-from opsuite.session.setup import domain_from, settings_from
+from opsuite.session.setup import settings_from
 from opsuite.session.whole import parts_of, unchecked_in
 
 

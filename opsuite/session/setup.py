@@ -1,18 +1,15 @@
-"""From the shared options to settings, a domain, a database and a pool."""
+"""From the shared options to settings, a database and a pool."""
 
 import os
 import re
 import shutil
 from pathlib import Path
 
-from opsuite.cases.domain import Domain
 from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
 from opsuite.database.store import Database
 from opsuite.errors import InputError
-from opsuite.ops.base import CONTEXTS
 from opsuite.options import SharedOptions
 from opsuite.program.assumptions import Assumptions
-from opsuite.program.dtypes import DTYPES, canonical, with_accumulators
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
 from opsuite.session.xfail import ExpectedFailures
@@ -61,17 +58,6 @@ def expected_failures(shared: SharedOptions) -> ExpectedFailures:
     if shared.xfail and Path(shared.xfail).is_fifo():
         raise InputError(f"--xfail {shared.xfail} is a pipe; give a file, since it is read more than once")
     return ExpectedFailures.read(shared.xfail) if shared.xfail else ExpectedFailures()
-
-
-def domain_from(shared: SharedOptions) -> Domain:
-    """What the filters let through."""
-    wanted = [kind for kind in shared.context if kind != "none"] if shared.context else CONTEXTS
-    # Layouts belong to devices, and an export has none.
-    left_out = [kind for kind in shared.no_context if kind != "none"]
-    unwanted = Domain(contexts=left_out + ["layout"] * shared.lower_only).contexts
-    contexts = [kind for kind in wanted if kind not in unwanted]
-    dtypes = [canonical(name) for name in shared.dtype] or list(DTYPES)
-    return Domain(dtypes=dtypes, result_dtypes=with_accumulators(dtypes), contexts=contexts)
 
 
 def database_from(shared: SharedOptions) -> Database:

@@ -15,8 +15,9 @@ from opsuite.options import SharedOptions
 from opsuite.program.records import Json
 from opsuite.runner.outcome import Outcome
 from opsuite.session.counts import Counts
+from opsuite.session.filters import domain_from
 from opsuite.session.replay import Replayed, replay
-from opsuite.session.setup import database_from, domain_from, expected_failures
+from opsuite.session.setup import database_from, expected_failures
 from opsuite.session.xfail import Rule
 from opsuite.suites import failures
 from opsuite.suites.shared_pool import SharedPool

@@ -11,8 +11,9 @@ from opsuite.errors import InputError, printable
 from opsuite.report.programs import lines_of
 from opsuite.runner.pool import Pool
 from opsuite.runner.shipped_function import ShippedFunction, reduced
+from opsuite.session.filters import domain_from
 from opsuite.session.programs import Programs, limits_for
-from opsuite.session.setup import database_from, domain_from, settings_from
+from opsuite.session.setup import database_from, settings_from
 from opsuite.suites import failures, targets
 from opsuite.suites.checker import say
 from opsuite.suites.checkers import parsed
