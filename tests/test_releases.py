@@ -119,7 +119,8 @@ def test_an_environment_is_built_once_with_packages_of_its_time(uv_calls, monkey
     with concurrent.futures.ThreadPoolExecutor(2) as threads:
         (python,) = set(threads.map(python_for, ["0.6.2", "v0.6.2"], ["cpu", "cpu"]))
     assert Path(python).exists() and len(uv_calls("pip", "install")) == 1
-    assert uv_calls("pip", "compile")[-1] == ["2025-07-01", "jax==0.6.2\nml_dtypes>=0.5"]
+    # The other thread asks for the release's date at any time, so this need not be the last call.
+    assert ["2025-07-01", "jax==0.6.2\nml_dtypes>=0.5"] in uv_calls("pip", "compile")
     monkeypatch.setenv("PATH", "")
     assert python_for("0.6.2", "cpu") == python
 
