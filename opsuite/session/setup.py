@@ -12,7 +12,7 @@ from opsuite.options import SharedOptions
 from opsuite.program.assumptions import Assumptions
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
-from opsuite.session.xfail import ExpectedFailures
+from opsuite.session.xfail import ExpectedFailures, check_refusals
 
 
 def settings_from(shared: SharedOptions) -> Settings:
@@ -29,11 +29,7 @@ def settings_from(shared: SharedOptions) -> Settings:
         raise InputError(f"the target {shared.target} is not a file")
     if not re.fullmatch(r"\w+", shared.backend):
         raise InputError(f"--backend {shared.backend!r} is not a platform's name")
-    for pattern in shared.refusal:
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise InputError(f"--refusal {pattern!r}: {error}") from None
+    check_refusals(shared.refusal, "--refusal")
     preamble = expected_failures(shared).preamble
     assume = tuple(dict.fromkeys([*preamble.assume, *shared.assume]))
     Assumptions().switched(assume)

@@ -88,6 +88,14 @@ class Use:
     """The other checked cases that meet it."""
 
 
+def check_refusals(patterns: Iterable[str], label: str) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise InputError(f"{label} {pattern!r}: {error}") from None
+
+
 @dataclasses.dataclass(frozen=True)
 class Preamble:
     """What the file says before its rules."""
@@ -99,11 +107,7 @@ class Preamble:
 
     def __post_init__(self) -> None:
         Assumptions().switched(self.assume)
-        for pattern in self.refusals:
-            try:
-                re.compile(pattern)
-            except re.error as error:
-                raise InputError(f"the refusal {pattern!r:.60}: {error}") from None
+        check_refusals(self.refusals, "the refusal")
 
     def to_toml(self) -> str:
         return _HEADING + "".join(f"{name} = {_toml(value)}\n" for name, value in records.encode(self).items())

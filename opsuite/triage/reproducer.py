@@ -23,7 +23,7 @@ from opsuite.program.step import call, dtype_source, listed
 from opsuite.runner import erratic, symptoms
 from opsuite.runner.environment import Environment, is_compiler
 from opsuite.runner.outcome import OUT_OF_MEMORY, Outcome
-from opsuite.runner.settings import Settings
+from opsuite.runner.settings import Settings, parsed_label
 from opsuite.runner.target_files import target_files
 
 _LITERAL_ELEMENTS = 96
@@ -79,7 +79,7 @@ def script(case: Case, outcome: Outcome, environment: Environment, target: Impor
     )
     run = f"run({', '.join(source.arguments)})"
     if environment.lowered_only:
-        platform = environment.backend.split()[0].replace("gpu", "cuda")
+        platform = parsed_label(environment.backend)[0].replace("gpu", "cuda")
         run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)}).out_avals[0]"
     check = _check(case, outcome, fill, run)
     lines = [
