@@ -10,7 +10,6 @@ from benchmarks import (
     conformance,
     coverage,
     faults,
-    graph_speed,
     harnesses,
     hiding,
     known,
@@ -48,7 +47,6 @@ SECTIONS = {
         harnesses,
         training,
         speed,
-        graph_speed,
         waste,
         startup,
         large,
@@ -82,10 +80,10 @@ def _parser() -> argparse.ArgumentParser:
         "--time",
         type=_positive,
         metavar="SECONDS",
-        help="of one search (60; lowerings 120, mistakes 40), speed run (10), "
+        help="of one search (60; lowerings 120, mistakes 40), "
         "or session for accepted (30), waste and memory (120), known (150)",
     )
-    drawn = "drawn for coverage and to score a condition (5000), or run on each right kernel (2000)"
+    drawn = "drawn for coverage and to score a condition (5000), run on each right kernel (2000), or timed (800)"
     add("--cases", type=_positive, metavar="N", help=drawn)
     add = parser.add_argument_group("faults, lowerings, shrinking and the kernels").add_argument
     add("--only", default="", metavar="REGEX", help="the planted faults whose names match")
@@ -94,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--baseline-time", type=float, default=60, metavar="SECONDS", help="of the hand-written test; 0 for none (60)")
     add("--unguided", action="store_true", help="also search with no choice among candidates and no steering")
     add("--shrink-time", type=float, default=30, metavar="SECONDS", help="for each finding; 0 for none (30)")
-    add = parser.add_argument_group("speed").add_argument
+    add = parser.add_argument_group("speed, for which --only names an operator").add_argument
     add("--rounds", type=_positive, default=3, metavar="N", help="of each run, in turn (3)")
     add = parser.add_argument_group("modules, harnesses and training, which also take --only").add_argument
     add("--modules", metavar="DIR", help="StableHLO or HLO files")

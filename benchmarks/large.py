@@ -7,11 +7,14 @@ import resource
 import sys
 import time
 
+import numpy as np
+
 from benchmarks import plain_loop, sessions, table
 from opsuite.cases.case import Case
 from opsuite.datasets import DATASETS
 from opsuite.ops.conv.geometry import Conv, channels_last
 from opsuite.ops.dot.geometry import Dot
+from opsuite.program.dtypes import widen
 from opsuite.runner.settings import Settings
 from opsuite.steps.window import Window
 
@@ -40,6 +43,17 @@ def layers(divisor: int) -> dict[str, Case]:
     return found
 
 
+def _reference(case: Case, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """In float64 or the like, once, with no error bound."""
+    program, values = case.plan.reference, {}
+    for node in program.nodes:
+        if node.step:
+            values[node] = np.asarray(node.step.evaluate(*(values[operand] for operand in node.operands)))
+        else:
+            values[node] = widen(arrays[node.name], node.type.dtype)
+    return values[program.output]
+
+
 def _measure(settings: Settings, case: Case) -> dict:
     plain_loop.start_backend(settings)
     from opsuite.runner.judge import Judge
@@ -55,7 +69,7 @@ def _measure(settings: Settings, case: Case) -> dict:
     outcome = Judge(settings, None, on_stage).judge(case)
     backend = sum(stages[stage] for stage in ("tracing", "compiling", "running"))
     arrays, start = plain_loop.arrays_for(case), time.perf_counter()
-    plain_loop.reference(case, arrays)
+    _reference(case, arrays)
     reference, oracle = time.perf_counter() - start, outcome.seconds - backend
     return {
         "verdict": outcome.verdict,

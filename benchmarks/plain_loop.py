@@ -1,23 +1,16 @@
-"""The baseline for speed: one `jit`, one run and one NumPy reference a case, with nothing around them."""
+"""The baseline for speed: one `jit` and one run a case, with nothing around them."""
 
-import multiprocessing
 import os
 import time
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 
 from benchmarks.sessions import fresh_processes
 from opsuite.cases.case import Case
-from opsuite.program.dtypes import DTYPES, widen
+from opsuite.program.dtypes import DTYPES
 from opsuite.runner.process import worker_environment
 from opsuite.runner.settings import Settings
-
-_START_SECONDS = 300
-Job = Callable[[Case], object]
-Speed = tuple[float, float]
-"""Cases a second, and seconds of CPU for a case."""
 
 
 def start_backend(settings: Settings, lane: int = 0) -> None:
@@ -37,48 +30,23 @@ def arrays_for(case: Case) -> dict[str, np.ndarray]:
     }
 
 
-def reference(case: Case, arrays: dict[str, np.ndarray]) -> np.ndarray:
-    """In float64 or the like, once, with no error bound."""
-    program, values = case.plan.reference, {}
-    for node in program.nodes:
-        if node.step:
-            values[node] = np.asarray(node.step.evaluate(*(values[operand] for operand in node.operands)))
-        else:
-            values[node] = widen(arrays[node.name], node.type.dtype)
-    return values[program.output]
-
-
-def ran(case: Case) -> np.ndarray:
+def ran(case: Case) -> None:
     from opsuite.runner.executable import Executable
 
     executable, arrays = Executable(case, None), arrays_for(case)
     with executable.defined(arrays):
-        return executable.results(arrays)[0][0]
+        executable.results(arrays)
 
 
-def checked(case: Case) -> bool:
-    result = ran(case)
-    with np.errstate(all="ignore"):
-        return np.allclose(widen(result, result.dtype.name), reference(case, arrays_for(case)))
-
-
-def _loop(settings: Settings, lane: int, job: Job, warm_up: Case, cases: list[Case], seconds: float, barrier) -> Speed:
+def _loop(settings: Settings, lane: int, cases: list[Case]) -> float:
     start_backend(settings, lane)
-    job(warm_up)
-    barrier.wait(_START_SECONDS)
-    start, cpu, done = time.monotonic(), time.process_time(), 0
-    while done < len(cases) and time.monotonic() - start < seconds:
-        job(cases[done])
-        done += 1
-    return done / (time.monotonic() - start), (time.process_time() - cpu) / done
+    started = time.monotonic()
+    for case in cases:
+        ran(case)
+    return time.monotonic() - started
 
 
-def rate(settings: Settings, count: int, warm_up: Case, cases: list[Case], seconds: float, job: Job = checked) -> Speed:
-    """In `count` processes, once all have started."""
-    with multiprocessing.get_context("spawn").Manager() as manager, fresh_processes(count) as processes:
-        barrier = manager.Barrier(count)
-        loops = [
-            processes.submit(_loop, settings, i, job, warm_up, cases[i::count], seconds, barrier) for i in range(count)
-        ]
-        rates, costs = zip(*(loop.result() for loop in loops))
-    return sum(rates), sum(costs) / count
+def run(settings: Settings, count: int, cases: list[Case]) -> float:
+    """In `count` fresh processes. Returns the longest time that one took once its backend had started."""
+    with fresh_processes(count) as processes:
+        return max(processes.map(_loop, [settings] * count, range(count), (cases[i::count] for i in range(count))))

@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import contextlib
-import functools
 import multiprocessing
 import tempfile
 from collections.abc import Iterator
@@ -11,16 +10,15 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.store import Database
 from opsuite.runner.pool import Pool
+from opsuite.session.candidates import Drawing
 from opsuite.session.session import Session
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream
-from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.drawing import draw_case
 from opsuite.triage.ledger import Ledger
 
 
 def default_stream(domain: Domain, seed: int, steering: Steering | None = None, **options) -> Iterator[Case]:
-    return stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), seed, domain, steering, **options)
+    return stream(Drawing(domain, seed), steering, **options)
 
 
 def usable_domain(pool: Pool) -> Domain:

@@ -21,8 +21,9 @@ from opsuite.oracle.fills import Fills
 from opsuite.program.choices import Choices
 from opsuite.program.dtypes import family
 from opsuite.program.promises import Device
+from opsuite.session.candidates import traits_of
 from opsuite.session.coverage import items_of
-from opsuite.session.stream import feature_pairs
+from opsuite.session.stream import trait_pairs
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 
@@ -42,7 +43,7 @@ def worths(case: Case) -> dict[object, float]:
     kinds = [name for name in features if name in STEP_FEATURES] if case.geometry.dtype else []
     tiles = [name for name in features if "_not_multiple_of_" in name and int(features[name.partition("_not_")[0]]) > 8]
     found = dict.fromkeys(
-        [*feature_pairs(case), *itertools.product(tiles, [family(case.dtype), *case.corners])], _OTHER
+        [*trait_pairs(case.op, traits_of(case)), *itertools.product(tiles, [family(case.dtype), *case.corners])], _OTHER
     )
     if case.geometry.dtype:  # Compilers rewrite a step together with the one that feeds it.
         steps = [(node.step, x.step, node) for node in nodes for x in node.operands if x.step and x.operands]

@@ -36,7 +36,7 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-_LIST: dict[str, Any] = {"action": "extend", "type": _names}
+LIST: dict[str, Any] = {"action": "extend", "type": _names}
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 OPTIONS: dict[str, dict[str, Any]] = {
     "backend": {"metavar": "NAME", "help": "cpu (the default), gpu, cuda, rocm, oneapi, tpu or a plugin's platform"},
@@ -57,9 +57,9 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "SECONDS",
         "help": "for each finding, and a quarter more to find its cause (default 30; 0 for none)",
     },
-    "dtype": {**_LIST, "metavar": "NAME", "help": "only operands of these dtypes"},
-    "context": {**_LIST, "metavar": "KIND", "help": f"only these contexts, or none: {_CONTEXTS}"},
-    "no-context": {**_LIST, "metavar": "KIND", "help": "leave these contexts out"},
+    "dtype": {**LIST, "metavar": "NAME", "help": "only operands of these dtypes"},
+    "context": {**LIST, "metavar": "KIND", "help": f"only these contexts, or none: {_CONTEXTS}"},
+    "no-context": {**LIST, "metavar": "KIND", "help": "leave these contexts out"},
     "exclusive": {
         "action": argparse.BooleanOptionalAction,
         "help": "one process at a time holds the device (the default on tpu and plugins)",
@@ -68,7 +68,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "fast-compile": {**_SWITCH, "help": "no GPU autotuning and less CPU optimisation"},
     "refusal": {"action": "append", "metavar": "REGEX", "help": "an exception message that means unsupported"},
     "xfail": {"metavar": "FILE", "help": "expect the failures that this file's rules describe"},
-    "assume": {**_LIST, "metavar": "NAME=VALUE", "help": "judge by other assumptions of the backend, or `strict`"},
+    "assume": {**LIST, "metavar": "NAME=VALUE", "help": "judge by other assumptions of the backend, or `strict`"},
     "max-elements": {"type": number(int, 1), "metavar": "N", "help": "skip cases with a larger array"},
     "max-work": {"type": number(int, 1), "metavar": "N", "help": "skip cases with more multiplications"},
     "max-memory": {"type": number(float, 0, True), "metavar": "GB", "help": "kill a worker that uses more"},

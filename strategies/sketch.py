@@ -35,6 +35,9 @@ class Sketch:
         self._rate = choices.weighted({15: 3, 35: 4, 60: 3})
         self._divisor = divisor
         self._empty = bounds.min_size == 0 and domain.multiple == 1 and choices.chance(4)
+        self._tied = choices.chance(20)
+        """Whether sizes recur. Code that mixes up two axes may show it only where they are equally long."""
+        self._sizes: list[int] = []
 
     def switch(self, weight: float = 1) -> bool:
         """Whether to turn a feature on."""
@@ -42,7 +45,10 @@ class Sketch:
 
     def size(self) -> int:
         """Mostly tiny, often next to a tile's width."""
-        return self.clamp(self.choices.shrinkable(self._size()))
+        earlier = [size for size in self._sizes if size > 1]
+        recurs = self._tied and earlier and self.choices.chance(65)
+        self._sizes.append(self.clamp(self.choices.shrinkable(self.choices.pick(earlier) if recurs else self._size())))
+        return self._sizes[-1]
 
     def _size(self) -> int:
         choices, multiple = self.choices, self.domain.multiple
@@ -147,7 +153,8 @@ class Sketch:
                 floors.pop(0)
                 continue
             index = max(cuttable, key=lambda i: (i != long, sizes[i] * (1 + (i * 7 + sum(sizes)) % 4)))
-            sizes[index] = self._cut(sizes[index], floors[0])
+            for i in [i for i in cuttable if sizes[i] == sizes[index]] if self._tied else [index]:
+                sizes[i] = self._cut(sizes[i], floors[0])
         return result
 
     def _cut(self, size: int, floor: int) -> int:

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Literal
 
+from opsuite.cases.compiler_settings import COMPILER_SETTINGS, DEFAULT, CompilerSetting
 from opsuite.errors import at_least, require
 from opsuite.program.dtypes import canonical
 from opsuite.program.edits import LINKED, SIZE
@@ -151,10 +152,19 @@ class Context:
     """Calls the program from this many threads at once."""
     every_device: bool = False
     """Runs the program on each device in turn."""
+    compiler_setting: str = dataclasses.field(default=DEFAULT, metadata=LINKED)
+    """How XLA is set up, by its name in `COMPILER_SETTINGS`."""
 
     def __post_init__(self) -> None:
         require(1 <= self.threads <= 64, f"threads={self.threads} must be from 1 to 64")
         require(not (self.every_device and (self.sharding or self.layouts)), "every_device excludes any placement")
+        known = self.compiler_setting in COMPILER_SETTINGS
+        require(known, f"compiler_setting={self.compiler_setting!r:.60} must be one of {', '.join(COMPILER_SETTINGS)}")
+        require(not (self.eager and self.compiler.options), "compiler options need `jit`, which eager excludes")
+
+    @property
+    def compiler(self) -> CompilerSetting:
+        return COMPILER_SETTINGS[self.compiler_setting]
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -182,6 +192,7 @@ class Context:
         words += [f"innermost({_array(layout.array)}[{layout.axis}])" for layout in self.layouts]
         words += [name for name in ("same_operand", "eager", "donate", "every_device") if getattr(self, name)]
         words += [f"{name}={value}" for name in ("precision", "door", "mistake") if (value := getattr(self, name))]
+        words += [f"compiler_setting={self.compiler_setting}"] * (self.compiler_setting != DEFAULT)
         return " ".join(words + [f"threads={self.threads}"] * (self.threads > 1))
 
 

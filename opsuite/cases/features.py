@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Iterator
 
 import opsuite.steps  # noqa: F401
+from opsuite.cases.compiler_settings import DEFAULT
 from opsuite.cases.condition import Condition, Need
 from opsuite.cases.context import RESULT, NeighbourKind, Placement
 from opsuite.cases.lowering import Plan
@@ -94,6 +95,12 @@ _ALWAYS = (
     Feature("all_constant", "Every input is baked into the program.", lambda p: not p.parameters),
     Feature("threaded", "Several threads call it at once.", lambda p: p.context.threads > 1),
     Feature("every_device", "It runs on each device in turn.", lambda p: p.context.every_device),
+    Feature(
+        "compiler_setting",
+        "The compiler setting, where it is not the default.",
+        lambda p: p.context.compiler_setting != DEFAULT and p.context.compiler_setting,
+        str,
+    ),
 )
 _OF_STEPS = {
     **{f"has_{name}": f"It has the step `{name}`." for name in KINDS},

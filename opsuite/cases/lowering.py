@@ -92,6 +92,7 @@ class Plan:
                 kind in operator.contexts and kind not in operator.inner_contexts,
                 f"{geometry.op} does not take the context {kind!r}",
             )
+        require(not (geometry.module and context.compiler.options), "a module takes no compiler options")
         operands = [c.operand for c in context.constants]
         require(len(set(operands)) == len(operands), "an operand is made constant twice")
         operands += [index for transform in context.transforms for index in transform.operands]

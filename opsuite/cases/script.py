@@ -31,6 +31,7 @@ class Script:
 def render(plan: Plan, provided: Collection[str] = (), compiler_options: Mapping[str, object] | None = None) -> Script:
     """`provided` names the functions that the target defines. Compiler options put even an eager case under `jit`."""
     context, sharding = plan.context, plan.context.sharding
+    compiler_options = {**context.compiler.options, **(compiler_options or {})}
     if module := plan.geometry.module:
         shapes, pick = [node.type.shape for node in plan.forward.outputs], "[0]" * (len(plan.forward.outputs) == 1)
         partitions = compiled.partitions_of(module)

@@ -52,6 +52,12 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="SOURCE",
         help="draw near the cases of a file or dataset, a finding or a program",
     )
+    fuzz.add_argument(
+        "--compiler-setting",
+        **options.LIST,
+        metavar="NAME",
+        help="compile only under these settings of XLA, such as `default`; without a target, several take turns",
+    )
     run = command("run", "search.run", "check the cases of files or datasets")
     run.add_argument("sources", nargs="*", metavar="SOURCE")
     listing = command(

@@ -20,7 +20,6 @@ from opsuite.session import baseline
 from opsuite.session.filters import domain_from
 from opsuite.session.setup import pool_from
 from opsuite.session.steering import Steering
-from opsuite.session.stream import stream
 
 _DEFAULT_SECONDS = 60.0
 _MAX_ORIGINS = 20_000
@@ -39,15 +38,19 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
         raise InputError("the filters leave no case of --around")
     with Running(shared, pool_from(shared), record=args.record) as current:
         from opsuite.session.around import draw_around
+        from opsuite.session.candidates import Drawing
+        from opsuite.session.search import searched
         from opsuite.strategies.bounds import Bounds
         from opsuite.strategies.drawing import draw_case
 
         domain = _usable(wanted & current.pool.domain, current)
         limits = {"max_elements": current.pool.settings.max_elements, "max_work": current.pool.settings.max_work}
         bounds = Bounds(**{name: min(limit, getattr(Bounds, name)) for name, limit in limits.items()})
-        draw = functools.partial(draw_around, origins=origins) if origins else draw_case
+        drawing = Drawing(
+            domain, seed, bounds, functools.partial(draw_around, origins=origins) if origins else draw_case
+        )
         steering = None if args.cases else Steering()
-        cases = stream(functools.partial(draw, domain=domain, bounds=bounds), seed, domain, steering)
+        cases = searched(current.pool, drawing, steering, args.compiler_setting or ())
         seconds = args.time or (None if args.cases else _DEFAULT_SECONDS)
         total = args.cases and args.cases // (args.shard[1] if args.shard else 1)
         session = current.session(

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 
+from opsuite.cases.compiler_settings import DEFAULT
 from opsuite.errors import printable
 from opsuite.runner.outcome import PASSES
 from opsuite.session.counts import Summary
@@ -118,6 +119,10 @@ def summary(result: Summary) -> list[str]:
         lines.append("  Nothing was executed: a pass means only that the case lowers, to the right shape and dtype.")
     if environment.fast_compile:
         lines.append("  Compiled with --fast-compile, which is not how users' programs compile.")
+    if set(settings := result.compiler_settings) - {DEFAULT}:
+        lines.append(f"  compiler settings: {', '.join(f'{count:,} {name}' for name, count in settings.items())}")
+        if environment.platform == "gpu" and not environment.fast_compile:
+            lines.append(f"  Only the {settings.get(DEFAULT, 0):,} under `{DEFAULT}` were autotuned.")
     for verdict, counts in (("unsupported", result.unsupported), ("skipped", result.skipped)):
         reasons = list(counts.items())
         lines += [f"  {count:,} {verdict}: {reason[:110]}" for reason, count in reasons[:_SHOWN_REASONS]]

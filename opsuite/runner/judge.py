@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import os
 import subprocess
 import time
 import traceback
@@ -27,7 +28,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.runner import kernel_file, symptoms
 from opsuite.runner.executable import Executable, ModuleExecutable
-from opsuite.runner.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
+from opsuite.runner.outcome import NO_SUCH_SETTING, OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
 from opsuite.runner.pinpoint import Witness
 from opsuite.runner.refusals import COMPLETE_SINCE, is_absence, is_refusal
 from opsuite.runner.requests import Modules, Pinpoint, Request
@@ -62,6 +63,7 @@ class Judge:
         """What runs under a request that names a program."""
         self._stage = ""
         self._witness: Witness | None = None
+        self._paths: tuple[str, ...] = ()
 
     def pinpoint(self, request: Request) -> Pinpoint:
         """The request's options must dump every pass."""
@@ -73,7 +75,7 @@ class Judge:
         return witness.pinpoint(stablehlo, Path(str(request.options["xla_dump_to"])))
 
     def judge(self, case: Case, request: Request | None = None) -> Outcome:
-        start, self._witness = time.perf_counter(), None
+        start, self._witness, self._paths = time.perf_counter(), None, ()
         try:
             request = request or Request(case)
             outcome = self._excused(case, bool(request.program)) or self._attempt(case, request)
@@ -82,7 +84,7 @@ class Judge:
         except Exception as error:
             line = symptoms.first_line(error)
             outcome = Outcome("internal", line, symptoms.normalised(line), trace=Trace(traceback.format_exc()))
-        return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
+        return dataclasses.replace(outcome, paths=self._paths, seconds=time.perf_counter() - start)
 
     def modules(self, case: Case, fill: int | None = None) -> Modules:
         texts = []
@@ -118,6 +120,9 @@ class Judge:
             isinstance(x.step, Opaque) for x in case.plan.forward.everywhere()
         ):
             return Outcome("skipped", "it has a step that only its own module can run")
+        setting = case.context.compiler
+        if setting.flags not in os.environ.get("XLA_FLAGS", "") or (self._compiler and setting.options):
+            return _without_setting(case)
         if (devices := math.prod(case.plan.mesh)) > jax.local_device_count():
             return Outcome("skipped", f"needs {devices} devices")
         for path in case.geometry.operator.calls if jax.__version_info__ < COMPLETE_SINCE else ():
@@ -165,7 +170,10 @@ class Judge:
                     with self._in_stage("tracing"):
                         executable.lower(arrays)
                     with self._in_stage("compiling"):
-                        executable.compile()
+                        if request.paths and type(executable) is Executable:
+                            self._paths = executable.compile_observed()
+                        else:
+                            executable.compile()
                 if projection:
                     with self._in_stage("running"):
                         results = executable.results(arrays)
@@ -224,6 +232,8 @@ class Judge:
     def _raised(self, case: Case, executable: Executable, error: BaseException) -> Outcome:
         if case.context.mistake and not (is_absence(error) and executable.line_that_raised(error)):
             return self._refused_rightly(case)
+        if any(f"No such compile option: '{name}'" in str(error) for name in case.context.compiler.options):
+            return _without_setting(case)
         stage = self._stage
         if case.context.eager:  # Each primitive is traced and compiled when it is called.
             stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
@@ -248,6 +258,10 @@ class Judge:
             by_table = is_refusal(error) and not isinstance(error, NotImplementedError)
             return dataclasses.replace(outcome, verdict="unsupported", specific=by_table and outcome.specific)
         return outcome
+
+
+def _without_setting(case: Case) -> Outcome:
+    return Outcome("skipped", f"the compiler setting {case.context.compiler_setting} is not available", NO_SUCH_SETTING)
 
 
 def _same(a: list[np.ndarray], b: list[np.ndarray]) -> bool:

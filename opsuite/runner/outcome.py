@@ -16,6 +16,7 @@ FAILURES = ("wrong", "error", "crash", "hang")
 # The symptoms that opsuite words itself, and acts on. Databases hold them.
 WRONG_VALUES, WRONG_SHAPE, WRONG_DTYPE = "wrong values", "wrong shape", "wrong dtype"
 OUT_OF_MEMORY, MEMORY_FAULT = "out of memory", "memory fault"
+NO_SUCH_SETTING = "the compiler setting is not available"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Outcome:
     """Only where it was asked for."""
     seed: int | None = None
     """Where it failed on the data of another seed than the case's own."""
+    paths: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    """Only where they were asked for; see `runner.paths`."""
     seconds: float = dataclasses.field(default=0.0, compare=False)
 
     @property

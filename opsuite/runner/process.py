@@ -19,6 +19,7 @@ from opsuite.runner.messages import Died, Message, parsed
 from opsuite.runner.settings import Settings
 
 START, STOP = b"+", b"-"
+"""A line with further `XLA_FLAGS` for the child follows `START`."""
 CPU_DEVICES = 8
 _FAST_COMPILE = {"gpu": "--xla_gpu_autotune_level=0", "cpu": "--xla_backend_optimization_level=1"}
 

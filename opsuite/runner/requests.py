@@ -19,6 +19,8 @@ class Request:
     """Whether `jax.lax` stands in for the target."""
     measure: bool = False
     """Whether a pass comes with its `Tightness`."""
+    paths: bool = False
+    """Whether the outcome says which paths the case took through XLA."""
     seeds: int = 0
     """How many further seeds the compiled program runs on, where a fault needs particular values."""
     fill: int | None = None

@@ -35,6 +35,7 @@ def main() -> None:
     while command := os.read(control, 1):
         if command != START:
             continue
+        flags = b"".join(iter(lambda: os.read(control, 1) or b"\n", b"\n")).decode()
         while select.select([requests], [], [], 0)[0] and os.read(requests, 1 << 16):
             pass  # A request that the last child never read.
         alive, held = os.pipe()
@@ -42,6 +43,7 @@ def main() -> None:
             pid = os.fork()
         if pid == 0:
             os.close(control)
+            os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {flags}".strip()
             _be_child(settings, config["lane"], requests, replies)
         os.close(held)
         status, reason = _watch(pid, control, alive, config["memory"])

@@ -20,6 +20,7 @@ from opsuite.runner.environment import Info
 from opsuite.runner.erratic import Refusals
 from opsuite.runner.messages import Died, Forked, NotStarted, Reply, Stage
 from opsuite.runner.outcome import OUT_OF_MEMORY, OUT_OF_TIME, Outcome, Trace
+from opsuite.runner.paths import passes_in
 from opsuite.runner.process import START, STOP, Process, resident_bytes
 from opsuite.runner.requests import CompilerOptions, Modules, Outline, Pinpoint, Request
 from opsuite.runner.settings import Settings
@@ -53,6 +54,8 @@ class Worker:
         self._process = Process(settings, lane) if start else None
         self._info: Info | None = None
         self._pid = self._served = self._base_memory = 0
+        self._flags = ""
+        """Those of the compiler setting that the child runs under."""
         self._recent: collections.deque[float] = collections.deque(maxlen=50)
         self._refusals = Refusals()
         self._holds: dict[str, bool] = {}
@@ -93,7 +96,7 @@ class Worker:
 
     def _judge(self, request: Request, timeout_factor: float, limit: float | None) -> Outcome:
         timeout = self.settings.timeout or timeout_factor * self._default_timeout(request.case)
-        reply = self._ask(records.encode(request), timeout, limit)
+        reply = self._request(request, timeout, limit)
         outcome = reply if isinstance(reply, Outcome) else Outcome.from_json(reply)
         if outcome.passed:
             self._recent.append(outcome.seconds)
@@ -112,14 +115,14 @@ class Worker:
 
     def modules(self, case: Case, without_target: bool = False, fill: int | None = None) -> Modules:
         request = Request(case, "modules", without_target=without_target, fill=fill)
-        reply = self._ask(records.encode(request), _START_SECONDS, self._default_timeout(case))
+        reply = self._request(request, _START_SECONDS, self._default_timeout(case))
         return Modules() if isinstance(reply, Outcome) else Modules(**reply)
 
     def bound(self, case: Case) -> Case:
         """With its reference, where that is the target's. It must be a case that the target takes."""
         if not case.geometry.operator.is_users:
             return case
-        if isinstance(reply := self._ask(records.encode(Request(case, "bind")), _CHECKING_SECONDS), Outcome):
+        if isinstance(reply := self._request(Request(case, "bind"), _CHECKING_SECONDS), Outcome):
             raise CannotRun(f"reading the kernel's reference ended the process: {reply.summary}")
         return Case.from_json(reply)
 
@@ -139,7 +142,7 @@ class Worker:
                 "xla_dump_large_constants": True,
             }
             request = Request(case, "pinpoint", without_target=without_target, options=dump)
-            reply = self._ask(records.encode(request), limit, limit)
+            reply = self._request(request, limit, limit)
         return Pinpoint() if isinstance(reply, Outcome) else records.decode(Pinpoint, reply, "pinpoint")
 
     def passes(self, case: Case, every: bool, limit: float, without_target: bool = False) -> list[tuple[str, str]]:
@@ -151,8 +154,7 @@ class Worker:
                 without_target=without_target,
                 options={"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"},
             )
-            names = sorted(path.name for path in Path(folder).iterdir())
-        return [(m[1], m[2]) for name in names if (m := re.search(r"\.after_([^.]+)\.before_([^.]+)\.txt$", name))]
+            return passes_in(Path(folder))
 
     def run_script(
         self, source: str, timeout: float, beside: Mapping[str, str] | None = None
@@ -205,7 +207,7 @@ class Worker:
     def _start(self) -> None:
         for pause in (*_RETRY_SECONDS, None):
             self._process = self._process or Process(self.settings, self._lane)
-            self._process.command(START)
+            self._process.command(START + f"{self._flags}\n".encode())
             self._pid = -1
             message, stage = self._wait(_START_SECONDS, math.inf, "starting")
             if isinstance(message, Reply):
@@ -251,6 +253,12 @@ class Worker:
             elif message:
                 return message, stage
         return None, stage
+
+    def _request(self, request: Request, timeout: float, limit: float | None = None) -> Any:
+        if (flags := request.case.context.compiler.flags) != self._flags:
+            self.renew()
+            self._flags = flags
+        return self._ask(records.encode(request), timeout, limit)
 
     def _ask(self, request: records.Json, timeout: float, limit: float | None = None) -> Any:
         if self._pid and self._served and "program" not in request:

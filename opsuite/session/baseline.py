@@ -8,7 +8,7 @@ from opsuite.cases.case import Case
 from opsuite.errors import CaseError, InputError
 from opsuite.formats.text import read_text
 from opsuite.program.records import decode
-from opsuite.runner.outcome import FAILURES, PASSES, Outcome, Verdict
+from opsuite.runner.outcome import FAILURES, NO_SUCH_SETTING, PASSES, Outcome, Verdict
 
 
 def line(case: Case, outcome: Outcome) -> str:
@@ -48,6 +48,8 @@ class Baseline:
         return self.verdicts.get(case) == verdict
 
     def add(self, case: Case, outcome: Outcome) -> None:
+        if outcome.symptom == NO_SUCH_SETTING:  # XLA renames its options freely, and no result has changed by that.
+            return
         before = self.verdicts.get(case)
         self.unchanged += outcome.failed and self.expects(case, outcome.verdict)
         if outcome.passed and before not in (None, *PASSES):

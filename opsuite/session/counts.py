@@ -37,6 +37,8 @@ class Summary:
     coverage: Checked
     interrupted: bool
     environment: Environment
+    compiler_settings: Mapping[str, int]
+    """How many cases ran under each."""
     seed: int | None = None
     not_reached: int | None = None
     scorecard: Scorecard | None = None
@@ -62,6 +64,7 @@ class Counts:
         self.internal: dict[str, Bug] = {}
         """One for each symptom."""
         self.weak = 0
+        self.compiler_settings: collections.Counter[str] = collections.Counter()
         self.bound_used: float | None = None
         self.coverage = Coverage()
 
@@ -76,6 +79,7 @@ class Counts:
     def add(self, case: Case, outcome: Outcome) -> None:
         self.verdicts[outcome.verdict] += 1
         self.weak += outcome.weak
+        self.compiler_settings[case.context.compiler_setting] += 1
         if outcome.tightness and case.geometry.operator.is_users:
             self.bound_used = max(self.bound_used or 0.0, outcome.tightness.used)
         self.coverage.add(case, outcome)
@@ -102,5 +106,6 @@ class Counts:
             coverage=self.coverage.checked(domain),
             interrupted=interrupted,
             environment=environment,
+            compiler_settings=dict(self.compiler_settings.most_common()),
             bound_used=self.bound_used,
         )

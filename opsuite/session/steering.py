@@ -39,17 +39,22 @@ class Steering:
 
     def add(self, case: Case, outcome: Outcome) -> None:
         self._recent.append((case.features, outcome.passed))
-        for record in self._records(case):
+        for record in self._records(steered_traits(case), case.features):
             record.cases, record.passes = record.cases + 1, record.passes + outcome.passed
 
-    def shuns(self, case: Case) -> bool:
-        share = min((1 + record.passes) / (1 + record.cases) for record in self._records(case))
+    def shuns(self, traits: Sequence[object], features: Features) -> bool:
+        """Of a case with these `steered_traits`."""
+        share = min((1 + record.passes) / (1 + record.cases) for record in self._records(traits, features))
         return self._random.random() > max(share**2, _LEAST_CHANCE)
 
-    def _records(self, case: Case) -> list[_Record]:
-        features = case.features
-        traits: list[object] = [(name, features[name]) for name in _TELLING if name in features]
-        traits += [*case.corners, *case.geometry.traits(), *(kind for kind in case.kinds if features.get(kind))]
-        traits += [(case.dtype, case.result_dtype), (features["dtype_family"], features.get("mixed_result"))]
+    def _records(self, traits: Sequence[object], features: Features) -> list[_Record]:
         watched = [record for condition, record in self._by_condition if condition.holds(features)]
-        return [self._by_trait[case.op, trait] for trait in traits] + watched
+        return [self._by_trait[trait] for trait in traits] + watched
+
+
+def steered_traits(case: Case) -> list[object]:
+    features = case.features
+    traits: list[object] = [(name, features[name]) for name in _TELLING if name in features]
+    traits += [*case.corners, *case.geometry.traits(), *(kind for kind in case.kinds if features.get(kind))]
+    traits += [(case.dtype, case.result_dtype), (features["dtype_family"], features.get("mixed_result"))]
+    return [(case.op, trait) for trait in traits]

@@ -1,22 +1,20 @@
 """The cases of a fuzzing session.
 
-Drawing is a hundred times cheaper than compiling, so each case is the most novel of several candidates.
+Drawing is far cheaper than compiling, so each case is the most novel of several candidates.
 Novelty depends only on the cases before it, so a seed fixes the stream. Steering, which also weighs
 what became of those cases, is the one exception.
 """
 
-import bisect
 import collections
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from opsuite.cases.case import Case
-from opsuite.cases.domain import Domain
+from opsuite.cases.compiler_settings import COMPILER_SETTINGS, DEFAULT
 from opsuite.program.choices import Choices
-from opsuite.session.coverage import items_of
+from opsuite.program.records import changed
+from opsuite.session.candidates import Candidate, Drawing
 from opsuite.session.steering import Steering
-
-Draw = Callable[[Choices], Case | None]
 
 # After this many draws in a row with nothing new, the domain is taken to be used up.
 _DRY_SPELL = 3000
@@ -24,69 +22,60 @@ _DRY_SPELL = 3000
 _UNWANTED = 0.001
 # A result that is empty or all zeros can show a crash or unwritten memory, and little else.
 _ZERO_SHARE = 0.03
-_DETAILS = ("with_", "sharded_", "grad_", "vmap_", "jvp_", "scan_", "constant_", "mixed_")
-_EXTENTS = ("m", "k", "n", "in_features", "out_features", "output_size", "last_axis")
+# A setting with flags restarts every worker, so it holds for this many cases in a row.
+_STRETCH = 200
 
 
-def stream(draw: Draw, seed: int, domain: Domain, steering: Steering | None = None, rivals: int = 4) -> Iterator[Case]:
-    """Distinct cases, each the best of so many `rivals`."""
+def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, processes: int = 0) -> Iterator[Case]:
+    """Distinct cases, each the best of so many `rivals`. They are the same with any number of drawing `processes`."""
     seen: set[str] = set()
     counts: collections.Counter[object] = collections.Counter()
-    drawn = (draw(Choices.seeded(seed, index)) for index in itertools.count())
 
-    def candidates() -> Iterator[Case]:
-        dry = 0
-        for case in drawn:
-            fresh = case is not None and _shape_of(case) not in seen and not domain.excludes(case)
-            if case and fresh:
-                yield case
-            if (dry := 0 if fresh else dry + 1) > _DRY_SPELL:
-                return
-
-    def score(case: Case) -> float:
-        return _novelty(case, counts) * (_UNWANTED if steering and steering.shuns(case) else 1)
+    def score(candidate: Candidate) -> float:
+        shunned = steering and steering.shuns(candidate.steered_traits, candidate.features)
+        return _novelty(candidate, counts) * (_UNWANTED if shunned else 1)
 
     # Candidates compete only within one operator, or the one with the most corners would always win.
-    waiting: dict[str, list[Case]] = collections.defaultdict(list)
-    for candidate in candidates():
+    waiting: dict[str, list[Candidate]] = collections.defaultdict(list)
+    jobs, dry = ((index, None) for index in itertools.count()), 0
+    for candidate in drawing.candidates(jobs, processes):
+        if not candidate or candidate.program_id in seen:
+            if (dry := dry + 1) > _DRY_SPELL:
+                return
+            continue
         waiting[candidate.op].append(candidate)
+        dry = 0
         if len(waiting[candidate.op]) < rivals:
             continue
-        case = max(waiting.pop(candidate.op), key=score)
-        if _shape_of(case) not in seen:
-            seen.add(_shape_of(case))
-            counts.update(
-                ["cases", *["zero"] * case.plan.reference.is_trivially_zero, *items_of(case), *feature_pairs(case)]
-            )
-            yield case
+        best = max(waiting.pop(candidate.op), key=score)
+        if best.program_id not in seen:
+            seen.add(best.program_id)
+            counts.update(["cases", *["zero"] * best.is_zero, *best.items, *trait_pairs(best.op, best.traits)])
+            yield Case.from_json(best.case)
 
 
-def _shape_of(case: Case) -> str:
-    """Cases that differ only in their data compile to the same program."""
-    return case.id_without("seed")
+def trait_pairs(op: str, traits: list[object]) -> list[object]:
+    return [(op, *pair) for pair in itertools.combinations(traits, 2)]
 
 
-def feature_pairs(case: Case) -> list[object]:
-    """Pairs of what a compiler may branch on: corners, types, details of the context, and how large each extent is."""
-    features = case.features
-    traits: list[object] = [*case.corners, *case.geometry.traits()]
-    traits += [name for name in features if name.startswith(_DETAILS)]
-    traits += [(name, _size_class(int(features[name]))) for name in _EXTENTS if name in features]
-    traits += [case.dtype, (case.dtype, case.rhs_dtype, case.result_dtype), features.get("precision")]
-    return [(case.op, *pair) for pair in itertools.combinations(traits, 2)]
-
-
-def _size_class(extent: int) -> int:
-    return bisect.bisect((2, 9, 33, 129), extent)
-
-
-def _novelty(case: Case, counts: collections.Counter[object]) -> float:
-    program = case.plan.reference
-    # A large case costs many small ones.
-    worth = 1 / (1 + program.work / 2e7 + len(case.plan.forward.nodes) / 12)
-    if counts["zero"] >= _ZERO_SHARE * counts["cases"] and program.is_trivially_zero:
+def _novelty(candidate: Candidate, counts: collections.Counter[object]) -> float:
+    worth = 1 / candidate.cost
+    if candidate.is_zero and counts["zero"] >= _ZERO_SHARE * counts["cases"]:
         worth *= _UNWANTED
-    unseen = sum(not counts[item] for item in items_of(case))
+    unseen = sum(not counts[item] for item in candidate.items)
     # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.
-    pairs = feature_pairs(case)
-    return worth * (unseen + 10 * sum(1 / (1 + counts[pair]) for pair in pairs) / len(pairs) ** 0.75) ** 0.5
+    pairs = trait_pairs(candidate.op, candidate.traits)
+    return worth * (unseen + 10 * sum(1 / (1 + counts.get(pair, 0)) for pair in pairs) / len(pairs) ** 0.75) ** 0.5
+
+
+def with_settings(cases: Iterable[Case], shares: Mapping[str, int], seed: int) -> Iterator[Case]:
+    """The cases, each under one of these compiler settings. One that cannot take its setting keeps the default."""
+    by_option = {name: share for name, share in shares.items() if not COMPILER_SETTINGS[name].flags}
+    for index, case in enumerate(cases):
+        name = Choices.seeded(seed, "stretch", index // _STRETCH).weighted(shares)
+        if name in by_option:
+            name = Choices.seeded(seed, "setting", index).weighted(by_option)
+        if name != DEFAULT:
+            contexts = changed(case.context, compiler_setting=name)
+            case = next((other for context in contexts for other in changed(case, context=context)), case)
+        yield case

@@ -38,6 +38,7 @@ _IDLE = {"op", "has_constant", "has_identity"}
 # What means the same in a graph as around any operator.
 _OF_ANY_PROGRAM = (
     r"uses_.*|uneven_split|explicit_sharding|mesh_2d|any_empty|grad|jvp|vmap|scan|eager|clamped_start|.*layout"
+    r"|compiler_setting"
 )
 # What may be said to make no difference: the feature that must have varied, and those that would contradict it.
 _REGARDLESS = {

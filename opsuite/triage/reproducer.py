@@ -118,7 +118,7 @@ def _printable(text: str) -> str:
 
 def _preamble(case: Case, outcome: Outcome, environment: Environment, target: Imported | None) -> list[str]:
     variables, platform = {**environment.jax_config, **environment.variables}, environment.platform
-    flags, mesh = environment.xla_flags, case.plan.mesh
+    flags, mesh = f"{environment.xla_flags} {case.context.compiler.flags}".strip(), case.plan.mesh
     if platform == "cpu":
         variables["JAX_PLATFORMS"] = "cpu"
         if mesh or case.context.every_device:
