@@ -1,6 +1,5 @@
 """The example kernels, and a kernel with a narrow domain."""
 
-import functools
 import itertools
 import os
 import subprocess
@@ -13,9 +12,8 @@ import pytest
 import opsuite
 from opsuite import Case, Context, Domain, Dot, Transform, check
 from opsuite.datasets import DATASETS
+from opsuite.session.candidates import Drawing
 from opsuite.session.stream import stream
-from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.drawing import draw_case
 from opsuite.suites import checkers
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -89,7 +87,7 @@ class Aligned:
 def test_cases_drawn_for_a_narrow_kernel_are_checked():
     checker = checkers.checker_for(Aligned(jnp.add), in_process=True)
     domain = checker.pool.domain
-    session = stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), 0, domain)
+    session = stream(Drawing(domain, 0))
     assert sum(checker.run(case).passed for case in itertools.islice(session, 20)) >= 19
 
 

@@ -20,6 +20,7 @@ from opsuite.runner.executable import Executable
 from opsuite.runner.judge import Judge
 from opsuite.runner.settings import Settings
 from opsuite.runner.target import load
+from opsuite.session.candidates import Drawing
 from opsuite.session.filters import domain_from
 from opsuite.session.stream import stream
 from opsuite.steps.window import Window
@@ -62,7 +63,7 @@ def test_the_stream_tells_apart_cases_whose_hashes_agree():
     cases = [Case(Conv(windows=(Window(size=5, low=low),))) for low in (-1, -2)]
     assert hash(cases[0]) == hash(cases[1])
     drawn = iter(cases)
-    assert list(stream(lambda _: next(drawn, None), 0, Domain(), rivals=1)) == cases
+    assert list(stream(Drawing(Domain(), 0, draw=lambda *_, **__: next(drawn, None)), rivals=1)) == cases
 
 
 @pytest.mark.parametrize(

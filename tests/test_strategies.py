@@ -1,4 +1,3 @@
-import functools
 import itertools
 
 import hypothesis
@@ -14,21 +13,15 @@ from opsuite.ops import OPERATORS
 from opsuite.ops.base import CONTEXTS
 from opsuite.program.dtypes import DTYPES
 from opsuite.runner.outcome import Outcome
+from opsuite.session.candidates import Drawing
 from opsuite.session.coverage import Coverage
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream
 from opsuite.strategies import cases, conv_cases, dot_cases, expand_cases
-from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.drawing import draw_case
 
 
 def session_cases(count, seed=0, steering=None, **domain):
-    domain = Domain(**domain)
-    return list(
-        itertools.islice(
-            stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), seed, domain, steering), count
-        )
-    )
+    return list(itertools.islice(stream(Drawing(Domain(**domain), seed), steering), count))
 
 
 def test_draws_are_valid_by_construction_and_reach_everything():
@@ -83,6 +76,11 @@ def test_a_seed_fixes_a_stream_of_distinct_cases():
     first = session_cases(60, seed=3)
     assert first == session_cases(60, seed=3) != session_cases(60, seed=4)
     assert len({case.id for case in first}) == 60
+
+
+def test_long_axes_are_often_equally_long():
+    dots = [case.geometry.sizes() for case in drawn(600, ops=["dot"], contexts=())]
+    assert sum(any(size > 16 and sizes.count(size) > 1 for size in sizes) for sizes in dots) > 40
 
 
 def test_a_small_domain_runs_dry():

@@ -1,7 +1,6 @@
 """Sessions on a stand-in backend whose faults are predicates, so that thousands of cases take seconds."""
 
 import dataclasses
-import functools
 import itertools
 
 import pytest
@@ -25,13 +24,12 @@ from opsuite.runner.outcome import Outcome, Trace
 from opsuite.runner.pool import Pool
 from opsuite.runner.requests import Pinpoint
 from opsuite.runner.settings import Settings
+from opsuite.session.candidates import Drawing
 from opsuite.session.replay import replay
 from opsuite.session.session import Session
 from opsuite.session.stream import stream
 from opsuite.steps.moves import Transpose
 from opsuite.steps.window import Window
-from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.drawing import draw_case
 from opsuite.triage import conditions, ledger
 from opsuite.triage.blame import blame
 from opsuite.triage.bug_report import condition_of
@@ -148,7 +146,7 @@ def test_the_partitioner_is_blamed_only_if_the_case_passes_unsharded(needs, stag
 def test_five_faults_at_once_give_five_findings_with_their_conditions(tmp_path):
     faults = [(STRIDED, WRONG), (LONG_SUM, WRONG), (HALF_GROUPS, WRONG), (MAPPED, WRONG), (BATCHED, CRASH)]
     domain = Domain(ops=["conv", "dot", "expand"])
-    cases = list(itertools.islice(stream(functools.partial(draw_case, domain=domain, bounds=Bounds()), 0, domain), 300))
+    cases = list(itertools.islice(stream(Drawing(domain, 0)), 300))
     tallies = run(tmp_path, worker := StandIn(faults), cases)
     assert len(tallies) == len(Database(tmp_path).findings()) == 5
     assert sum(tally.count for tally in tallies) >= sum(worker.run(case).failed for case in cases)

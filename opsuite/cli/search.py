@@ -1,6 +1,7 @@
 """`opsuite fuzz` and `opsuite run`, which differ only in where their cases come from."""
 
 import argparse
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -36,10 +37,11 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
     origins = _origins(args, shared) if args.around else []
     if args.around and not origins:
         raise InputError("the filters leave no case of --around")
-    with Running(shared, pool_from(shared), record=args.record) as current:
+    with Running(shared, pool_from(shared, search=True), record=args.record) as current:
         from opsuite.session.around import draw_around
         from opsuite.session.candidates import Drawing
-        from opsuite.session.search import searched
+        from opsuite.session.corpus_file import kept_corpus
+        from opsuite.session.search import can_be_guided, searched
         from opsuite.strategies.bounds import Bounds
         from opsuite.strategies.drawing import draw_case
 
@@ -49,13 +51,13 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
         drawing = Drawing(
             domain, seed, bounds, functools.partial(draw_around, origins=origins) if origins else draw_case
         )
-        steering = None if args.cases else Steering()
-        cases = searched(current.pool, drawing, steering, args.compiler_setting or ())
         seconds = args.time or (None if args.cases else _DEFAULT_SECONDS)
         total = args.cases and args.cases // (args.shard[1] if args.shard else 1)
-        session = current.session(
-            started, in_shard(itertools.islice(cases, args.cases), args.shard), total, seconds, steering
-        )
+        guided = not (args.cases or origins) and can_be_guided(current.pool.info)
+        with kept_corpus(current.ledger, wanted) if guided else contextlib.nullcontext() as corpus:
+            steering = None if args.cases else Steering(corpus)
+            cases = itertools.islice(searched(current.pool, drawing, steering, args.compiler_setting or ()), args.cases)
+            session = current.session(started, in_shard(cases, args.shard), total, seconds, steering)
     return current.finish(dataclasses.replace(session.summary(None if origins else domain), seed=seed), [], {})
 
 

@@ -164,10 +164,14 @@ class Database:
     def add_run(self, run: Run) -> None:
         self._add_record("runs", run)
 
-    def report_path(self, finding: Finding, name: str) -> Path:
-        """Where a file of the report, such as `repro.py`, is or would be written."""
-        old, new = (root / "reports" / finding.id / name for root in (self.folder, self.outputs))
+    def path_of(self, name: str) -> Path:
+        """Where a file is, or would be written."""
+        old, new = self.folder / name, self.outputs / name
         return old if old.exists() and not new.exists() else new
+
+    def report_path(self, finding: Finding, name: str) -> Path:
+        """Of a file such as `repro.py`."""
+        return self.path_of(f"reports/{finding.id}/{name}")
 
     def write_report(self, finding: Finding, name: str, text: str) -> None:
         self.write(f"reports/{finding.id}/{name}", text)

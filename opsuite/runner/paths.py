@@ -5,19 +5,37 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _INSTRUCTION = re.compile(r"(?m)^ +(?:ROOT )?%(\S+) = \(*(\w+)\[.*? ([a-z][\w-]*)\((.*)")
+_OPCODE = re.compile(r"[])}] ([a-z][\w-]*)\(")
 _EMITTER = re.compile(r'kind=(k\w+)|"kind":"(\w+)"|custom_call_target="([^"]+)"')
 _PLUMBING = {"parameter", "tuple", "get-tuple-element"}
 
 
 def passes_in(dump: Path) -> list[tuple[str, str]]:
     """In order, each pass after which XLA wrote the module into this folder, and the pass that came next."""
-    names = sorted(path.name for path in dump.iterdir())
-    return [(m[1], m[2]) for name in names if (m := re.search(r"\.after_([^.]+)\.before_([^.]+)\.txt$", name))]
+    return [(name, following) for name, following, _ in _dumped(dump)]
 
 
 def paths_of(dump: Path, module: str) -> tuple[str, ...]:
-    """The passes that changed the module, and what the optimised `module` asks of the code generator."""
-    return tuple(sorted({*(f"pass {name}" for name, _ in passes_in(dump)), *_generated(module)}))
+    """What each pass did to the module, and what the optimised `module` asks of the code generator."""
+    return tuple(sorted({*_rewrites(dump), *_generated(module)}))
+
+
+def _dumped(dump: Path) -> Iterator[tuple[str, str, Path]]:
+    for file in sorted(dump.iterdir()):
+        if match := re.search(r"\.after_([^.]+)\.before_([^.]+)\.txt$", file.name):
+            yield match[1], match[2], file
+
+
+def _rewrites(dump: Path) -> Iterator[str]:
+    """Each pass that changed the module, and each kind of operation that it brought in or did away with."""
+    before: set[str] | None = None
+    for name, _, file in _dumped(dump):
+        if name != "pipeline-start" or before is None:
+            opcodes = set(_OPCODE.findall(file.read_text())) - _PLUMBING
+            if before is not None:
+                yield f"pass {name}"
+                yield from (f"pass {name} {'+' if opcode in opcodes else '-'}{opcode}" for opcode in opcodes ^ before)
+            before = opcodes
 
 
 def _generated(module: str) -> Iterator[str]:

@@ -278,7 +278,16 @@ class Worker:
             return answer_in(message.value)
         log, out_of_time = self._process.log(), time.monotonic() >= end
         self._end(message)
-        if isinstance(message, Died) and self._checking and message.reason:
+        if (
+            isinstance(message, Died)
+            and message.reason
+            and self.settings.memory_budget
+            and not self.settings.max_memory
+        ):
+            outcome = Outcome(
+                "skipped", f"needs more than {self.settings.memory_budget} GB; --max-memory sets the limit"
+            )
+        elif isinstance(message, Died) and self._checking and message.reason:
             outcome = Outcome("skipped", "the reference needs more than --max-memory")
         elif isinstance(message, Died):
             outcome = symptoms.of_death(message.status, message.reason, log, stage)

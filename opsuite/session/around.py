@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Sequence
 
 from opsuite.cases.case import Case
@@ -12,30 +13,67 @@ from opsuite.errors import CaseError
 from opsuite.formats.scale_down import scale_down
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.choices import Choices
+from opsuite.program.dtypes import DTYPES
 from opsuite.program.records import changed
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.contexts import ContextBuilder, draw_kinds, draw_mesh
+from opsuite.strategies.drawing import draw_case
 from opsuite.strategies.graph import grown
 from opsuite.strategies.sketch import Sketch
+from opsuite.triage.neighbourhood import crossed
 
 
 def draw_around(choices: Choices, origins: Sequence[Case], domain: Domain, bounds: Bounds) -> Case | None:
-    """One of `origins`, cut down to the bounds, up to three parameters away, and perhaps in another context."""
+    """One of `origins`, cut down to the bounds, with a few changes to its geometry, its dtypes and its context."""
     case = dataclasses.replace(choices.pick(origins), label="", seed=choices.integer(0, 999))
     if over_limit(case, bounds.max_elements, bounds.max_work):
         case = dataclasses.replace(scale_down(case, bounds.max_elements, bounds.max_work), label="")
-    for _ in range(choices.integer(1, 3)):
-        steps = list(case.geometry.further() if choices.chance(70) else case.geometry.simpler())
-        case = next(changed(case, geometry=choices.pick(steps)), case) if steps else case
     sketch = Sketch(choices, domain, bounds)
-    if isinstance(case.geometry, Graph) and choices.chance(60):
+    changes = [choices.weighted(_CHANGES) for _ in range(choices.weighted({1: 1, 2: 3, 3: 2}))]
+    for change in [*[_retyped] * (case.dtype not in domain.dtypes), *changes]:
         with contextlib.suppress(CaseError):
-            case = dataclasses.replace(case, geometry=grown(sketch, case.geometry))
-    if case.dtype not in domain.dtypes or choices.chance(25):
-        case = next(changed(case, dtype=sketch.dtype(), result_dtype=None, rhs_dtype=None), case)
-    if (case.context == Context() or choices.chance(30)) and choices.chance(case.geometry.operator.context_percent):
-        kinds = draw_kinds(choices, domain.contexts_of(case.op))
-        case = ContextBuilder(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(
-            kinds
-        )
+            case = change(sketch, case)
     return None if over_limit(case, bounds.max_elements, bounds.max_work) else case
+
+
+def _nudged(sketch: Sketch, case: Case) -> Case:
+    """One parameter away."""
+    steps = case.geometry.further() if sketch.choices.chance(70) else case.geometry.simpler()
+    near = list(itertools.islice(steps, 6 if isinstance(case.geometry, Graph) else None))
+    return dataclasses.replace(case, geometry=sketch.choices.pick(near)) if near else case
+
+
+def _reshaped(sketch: Sketch, case: Case) -> Case:
+    """A graph gets more steps, and any other geometry some parameters of a fresh one."""
+    if isinstance(case.geometry, Graph):
+        return dataclasses.replace(case, geometry=grown(sketch, case.geometry))
+    donor = draw_case(sketch.choices, dataclasses.replace(sketch.domain, ops=[case.op], contexts=()), sketch.bounds)
+    return dataclasses.replace(case, geometry=crossed(case.geometry, donor.geometry, sketch.choices)) if donor else case
+
+
+def _retyped(sketch: Sketch, case: Case) -> Case:
+    """Fresh cases favour the common dtypes, so here all are equally likely."""
+    choices = sketch.choices
+    for dtype in choices.shuffled([name for name in sketch.domain.dtypes if DTYPES[name].computes])[:4]:
+        with contextlib.suppress(CaseError):
+            if isinstance(graph := case.geometry, Graph):
+                old = choices.pick([name for name in case.plan.dtypes if name != "bool"] or ["bool"])
+                return dataclasses.replace(case, geometry=graph.retyped(old, dtype))
+            results = [case.result_dtype, None, choices.pick(sketch.domain.results)]
+            return dataclasses.replace(case, dtype=dtype, result_dtype=choices.pick(results), rhs_dtype=None)
+    return case
+
+
+def _surrounded(sketch: Sketch, case: Case) -> Case:
+    """With more context, which replaces a sharding or a precision and adds to the rest."""
+    choices, domain = sketch.choices, sketch.domain
+    if not choices.chance(case.geometry.operator.context_percent):
+        return _reshaped(sketch, case)
+    kinds = [kind for kind in draw_kinds(choices, domain.contexts_of(case.op)) if kind != "invalid"][:1]
+    kinds += ["sharding"] * bool(case.context.sharding and "sharding" in domain.contexts_of(case.op))
+    if len(case.context.neighbours) + len(case.context.transforms) > 3:
+        case = next(changed(case, context=Context()), case)
+    return ContextBuilder(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(kinds)
+
+
+_CHANGES = {_nudged: 2, _reshaped: 4, _retyped: 3, _surrounded: 4}

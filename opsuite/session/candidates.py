@@ -4,6 +4,7 @@ import bisect
 import collections
 import concurrent.futures
 import dataclasses
+import functools
 import itertools
 import multiprocessing
 import os
@@ -16,6 +17,7 @@ from opsuite.cases.domain import Domain
 from opsuite.program.choices import Choices
 from opsuite.program.features import Features
 from opsuite.program.records import Json
+from opsuite.session.around import draw_around
 from opsuite.session.coverage import Item, items_of
 from opsuite.session.steering import steered_traits
 from opsuite.strategies.bounds import Bounds
@@ -33,6 +35,8 @@ class Candidate:
     program_id: str
     """The same for cases that differ only in their data."""
     op: str
+    varied: bool
+    """Whether it is a variation of a case in the corpus."""
     features: Features
     items: list[Item]
     traits: list[object]
@@ -42,11 +46,12 @@ class Candidate:
     is_zero: bool
 
     @classmethod
-    def of(cls, case: Case) -> "Candidate":
+    def of(cls, case: Case, varied: bool) -> "Candidate":
         return cls(
             case=case.to_json(),
             program_id=case.id_without("seed"),
             op=case.op,
+            varied=varied,
             features=case.features,
             items=items_of(case),
             traits=traits_of(case),
@@ -68,7 +73,7 @@ def traits_of(case: Case) -> list[object]:
     return [*traits, case.dtype, (case.dtype, case.rhs_dtype, case.result_dtype), features.get("precision")]
 
 
-Job = tuple[int, Json | None]
+Job = tuple[int, Case | None]
 """The number of a draw, and the case to vary if it is not to be a fresh one."""
 
 
@@ -81,10 +86,20 @@ class Drawing:
     bounds: Bounds = Bounds()
     draw: Callable[..., Case | None] = draw_case
 
+    @functools.cached_property
+    def _small(self) -> Bounds:
+        """A path through the compiler seldom needs large arrays. Fresh cases see to those that do."""
+        limits = {"max_elements": 4096, "max_work": 100_000}
+        return Bounds(**{name: min(limit, getattr(self.bounds, name)) for name, limit in limits.items()})
+
     def candidate(self, job: Job) -> Candidate | None:
         index, origin = job
-        case = self.draw(Choices.seeded(self.seed, index), domain=self.domain, bounds=self.bounds)
-        return Candidate.of(case) if case and not self.domain.excludes(case) else None
+        choices = Choices.seeded(self.seed, index)
+        if origin:
+            case = draw_around(choices, [origin], self.domain, self._small)
+        else:
+            case = self.draw(choices, domain=self.domain, bounds=self.bounds)
+        return Candidate.of(case, bool(origin)) if case and not self.domain.excludes(case) else None
 
     def candidates(self, jobs: Iterator[Job], processes: int) -> Iterator[Candidate | None]:
         """One for each job, in order."""

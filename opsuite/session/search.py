@@ -25,6 +25,11 @@ def searched(
     return with_settings(cases, setting_shares(pool.info, settings), drawing.seed)
 
 
+def can_be_guided(info: Info) -> bool:
+    """Paths through XLA say nothing of a target's own code, and reading them would take over a user's dump."""
+    return not (info.provided or info.environment.lowered_only or "xla_dump" in os.environ.get("XLA_FLAGS", ""))
+
+
 def setting_shares(info: Info, names: Sequence[str] = ()) -> Mapping[str, int]:
     """A target's author is testing their own code, so its cases keep the default unless settings are named."""
     platform = info.environment.platform

@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import dataclasses
 import math
 import threading
 import time
@@ -125,7 +126,9 @@ class Session:
     def _run(self, worker: Worker, case: Case, alone: bool) -> None:
         self._in_flight[worker] = case
         may_hang = self._expects(case, "hang") or self._expected.expects(case, "hang") or self.triage.may_hang(case)
-        outcome = worker.run(case, timeout_factor=_KNOWN_HANG_TIMEOUT_FACTOR if may_hang else 1)
+        guided = bool(self._steering and self._steering.corpus)
+        observed = worker.run(case, timeout_factor=_KNOWN_HANG_TIMEOUT_FACTOR if may_hang else 1, paths=guided)
+        outcome = dataclasses.replace(observed, paths=())
         with self._lock:
             del self._in_flight[worker]
             if outcome.symptom == OUT_OF_MEMORY and outcome.verdict == "skipped" and not alone:
@@ -135,7 +138,7 @@ class Session:
             self._on_verdict(case, outcome)
             if self._steering:
                 self._steering.watch(self.ledger.rules_seen)
-                self._steering.add(case, outcome)
+                self._steering.add(case, observed)
             around = Flaky(tuple(self._history[worker]), tuple(self._in_flight.copy().values()))
             self._history[worker].append(case)
         if outcome.failed and not (self._expects(case, outcome.verdict) or self._expected.rule_for(case, outcome)):

@@ -9,6 +9,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.program.features import Features
 from opsuite.runner.outcome import Outcome
+from opsuite.session.corpus import Corpus
 
 # Never 0: a fault that is rare may hide behind one that is common.
 _LEAST_CHANCE = 0.03
@@ -25,7 +26,8 @@ class _Record:
 
 
 class Steering:
-    def __init__(self) -> None:
+    def __init__(self, corpus: Corpus | None = None):
+        self.corpus = corpus
         self._by_trait: dict[object, _Record] = collections.defaultdict(_Record)
         self._by_condition: list[tuple[Condition, _Record]] = []
         self._recent: collections.deque[tuple[Features, bool]] = collections.deque(maxlen=_REMEMBERED)
@@ -39,6 +41,8 @@ class Steering:
 
     def add(self, case: Case, outcome: Outcome) -> None:
         self._recent.append((case.features, outcome.passed))
+        if self.corpus:
+            self.corpus.add(case, outcome)
         for record in self._records(steered_traits(case), case.features):
             record.cases, record.passes = record.cases + 1, record.passes + outcome.passed
 

@@ -22,6 +22,7 @@ _DRY_SPELL = 3000
 _UNWANTED = 0.001
 # A result that is empty or all zeros can show a crash or unwritten memory, and little else.
 _ZERO_SHARE = 0.03
+_VARIED_RIVALS = 1
 # A setting with flags restarts every worker, so it holds for this many cases in a row.
 _STRETCH = 200
 
@@ -37,17 +38,20 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
 
     # Candidates compete only within one operator, or the one with the most corners would always win.
     waiting: dict[str, list[Candidate]] = collections.defaultdict(list)
-    jobs, dry = ((index, None) for index in itertools.count()), 0
+    corpus, dry = steering and steering.corpus, 0
+    jobs = ((index, corpus.pick() if corpus and index % 2 else None) for index in itertools.count())
     for candidate in drawing.candidates(jobs, processes):
         if not candidate or candidate.program_id in seen:
             if (dry := dry + 1) > _DRY_SPELL:
                 return
             continue
-        waiting[candidate.op].append(candidate)
-        dry = 0
-        if len(waiting[candidate.op]) < rivals:
+        group, dry = "" if candidate.varied else candidate.op, 0
+        waiting[group].append(candidate)
+        if len(waiting[group]) < (rivals if group else _VARIED_RIVALS):
             continue
-        best = max(waiting.pop(candidate.op), key=score)
+        best = max(waiting.pop(group), key=score)
+        if best.varied and steering and steering.shuns(best.steered_traits, best.features):
+            continue
         if best.program_id not in seen:
             seen.add(best.program_id)
             counts.update(["cases", *["zero"] * best.is_zero, *best.items, *trait_pairs(best.op, best.traits)])

@@ -86,7 +86,7 @@ def mutated(case: Case, donor: Case, choices: Choices) -> Case:
         match choices.weighted({"crossed": 6, "size": 4, "further": 3, "simpler": 1, "types": 3, "context": 1}):
             case "crossed" if not geometry.dtype:
                 with contextlib.suppress(CaseError):
-                    variants += _with_geometry(case, _crossed(geometry, donor.geometry, choices))
+                    variants += _with_geometry(case, crossed(geometry, donor.geometry, choices))
             case "size" if sizes := geometry.sizes():
                 places, place = itertools.count(), choices.integer(0, len(sizes) - 1)
                 tile = choices.pick(TILES)
@@ -105,16 +105,16 @@ def mutated(case: Case, donor: Case, choices: Choices) -> Case:
     return case
 
 
-def _crossed(own: Any, other: Any, choices: Choices) -> Any:
+def crossed(own: Any, other: Any, choices: Choices) -> Any:
     """Some fields of one record and some of the other. May raise `CaseError`."""
     first, second = choices.shuffled([own, other])
     if dataclasses.is_dataclass(own) and type(own) is type(other):
         names = [field.name for field in dataclasses.fields(own) if choices.chance(35)]
         return dataclasses.replace(
-            first, **{name: _crossed(getattr(first, name), getattr(second, name), choices) for name in names}
+            first, **{name: crossed(getattr(first, name), getattr(second, name), choices) for name in names}
         )
     if isinstance(own, tuple) and isinstance(other, tuple) and own and other and dataclasses.is_dataclass(own[0]):
-        return tuple(_crossed(item, choices.pick(other), choices) if choices.chance(70) else item for item in own)
+        return tuple(crossed(item, choices.pick(other), choices) if choices.chance(70) else item for item in own)
     return other
 
 

@@ -1,0 +1,177 @@
+"""Paths through XLA, the corpus that they guide, and compiler settings."""
+
+import collections
+import dataclasses
+import itertools
+import json
+import platform
+
+import pytest
+from core_tools import drawn, environment, matmul, opsuite
+
+from opsuite.cases import compiler_settings
+from opsuite.cases.case import Case
+from opsuite.cases.compiler_settings import COMPILER_SETTINGS, CompilerSetting
+from opsuite.cases.context import Context, Placement, Sharding
+from opsuite.cases.domain import Domain
+from opsuite.database.store import Database
+from opsuite.errors import CaseError, InputError
+from opsuite.runner.environment import Info
+from opsuite.runner.judge import Judge
+from opsuite.runner.outcome import Outcome
+from opsuite.runner.settings import Settings
+from opsuite.runner.worker import Worker
+from opsuite.session import baseline
+from opsuite.session.candidates import Drawing
+from opsuite.session.corpus import Corpus
+from opsuite.session.corpus_file import kept_corpus
+from opsuite.session.search import setting_shares
+from opsuite.session.steering import Steering
+from opsuite.session.stream import stream, with_settings
+from opsuite.triage import reproducer
+from opsuite.triage.ledger import Ledger
+from opsuite.triage.neighbourhood import simpler
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker(Settings()) as worker:
+        yield worker
+
+
+def under(setting, case=None):
+    return dataclasses.replace(case or matmul(3, 5, 2), context=Context(compiler_setting=setting))
+
+
+def took(*paths, seconds=0.1):
+    return Outcome("pass", paths=paths, seconds=seconds)
+
+
+def filled(count=25):
+    """Each case took one path of its own."""
+    corpus = Corpus("1")
+    for m in range(1, count + 1):
+        corpus.add(matmul(m, 2, 2), took("common", f"own {m}"))
+    return corpus
+
+
+@pytest.mark.older_jax
+def test_paths_tell_what_the_passes_did_and_what_was_generated(worker):
+    sharded = matmul(4, 4, 4, "int8", context=Context(sharding=Sharding(splits=(Placement(0, 1), Placement(1, 0)))))
+    plain, split = (set(worker.run(case, paths=True).paths) for case in (matmul(4, 4, 4), sharded))
+    assert "op dot f32" in plain - split
+    assert any(path.startswith("pass ") and path.endswith("+all-reduce") for path in split - plain)
+    assert not worker.run(sharded).paths
+
+
+def test_the_corpus_keeps_what_is_new_and_prefers_what_is_rare_and_quick():
+    corpus = filled()
+    corpus.add(old := matmul(50, 2, 2), took("common"))
+    corpus.add(quick := matmul(51, 2, 2), took(*"abcdef"))
+    corpus.add(slow := matmul(52, 2, 2), took(*"ghijkl", seconds=3))
+    corpus.add(hangs := matmul(53, 2, 2), Outcome("hang"))
+    picks = collections.Counter(corpus.pick() for _ in range(400))
+    assert picks.most_common(1)[0][0] == quick and picks[quick] < 200 and picks[slow] < 10
+    assert not picks[old] and not picks[hangs]
+    assert filled(3).pick() is None
+
+
+def test_a_guided_stream_varies_the_corpus():
+    def dots(steering):
+        return sum(case.op == "dot" for case in itertools.islice(stream(Drawing(Domain(), 0), steering), 50))
+
+    assert dots(Steering(filled())) > 30 > 20 > dots(Steering())
+
+
+def test_the_corpus_is_carried_over_and_a_damaged_one_is_replaced(tmp_path):
+    def kept(jax, filters=None):
+        return kept_corpus(Ledger(Database(tmp_path), environment(jax), warnings.append), filters or Domain())
+
+    warnings, case = [], matmul(2, 2, 2)
+    with kept("0.12.1") as corpus:
+        corpus.add(under("unoptimised", case), took("a"))
+    with kept("0.12.1") as corpus:
+        corpus.add(matmul(3, 2, 2), took("a"))
+        assert [entry.case for entry in corpus.saved().entries] == [case]
+    with kept("0.12.2") as corpus:
+        corpus.add(matmul(3, 2, 2), took("a"))
+        assert len(corpus.saved().entries) == 2
+    (file,) = tmp_path.glob("corpus/*.json")
+    file.write_text(file.read_text()[:-9])
+    with kept("0.12.2", Domain(ops=["conv"])) as other, kept("0.12.2") as corpus:
+        assert not other.saved().entries and not corpus.saved().entries
+    assert len(warnings) == 1 and file.name in warnings[0] and json.loads(file.read_text())
+
+
+def test_fuzz_reports_its_settings_and_leaves_a_corpus(tmp_path):
+    options = "--op", "dot", "--dtype", "f32", "--context", "none", "--compiler-setting", "unoptimised"
+    status, output = opsuite("fuzz", "--time", 1, "--json", "out.json", *options, cwd=tmp_path)
+    summary = json.loads((tmp_path / "out.json").read_text())
+    assert status == 0 and summary["compiler_settings"] == {"unoptimised": summary["cases"]}
+    assert f"compiler settings: {summary['cases']} unoptimised" in output
+    assert json.loads(next(tmp_path.glob(".opsuite/corpus/*.json")).read_text())["entries"]
+
+
+def test_drawing_processes_give_the_same_stream():
+    alone, helped = (list(itertools.islice(stream(Drawing(Domain(), 5), processes=n), 25)) for n in (0, 2))
+    assert alone == helped
+
+
+def test_settings_follow_the_seed_and_those_with_flags_come_in_stretches():
+    cases, shares = drawn(20) * 100, {"default": 1, "unoptimised": 1, "avx": 1}
+    names = [case.context.compiler_setting for case in with_settings(cases, shares, 1)]
+    assert names == [case.context.compiler_setting for case in with_settings(cases, shares, 1)]
+    assert set(names) == set(shares) and sum((a == "avx") != (b == "avx") for a, b in itertools.pairwise(names)) < 10
+
+
+def test_which_settings_apply():
+    cpu, gpu = (Info(environment(platform=name)) for name in ("cpu", "gpu"))
+    assert sum(setting_shares(cpu).values()) == sum(setting_shares(gpu).values()) == 100
+    tuned = [name for name in setting_shares(gpu) if "xla_gpu_autotune_level" not in COMPILER_SETTINGS[name].options]
+    assert tuned == ["default"]
+    for plain in (Info(environment(platform="tpu")), dataclasses.replace(cpu, provided=("dot_general",))):
+        assert list(setting_shares(plain)) == ["default"]
+    with pytest.raises(InputError, match="'no_triton' does not apply here; choose from default, unoptimised"):
+        setting_shares(cpu, ["no_triton"])
+    with pytest.raises(CaseError, match="must be one of"):
+        Context(compiler_setting="fast")
+
+
+def test_a_setting_is_part_of_the_case_its_script_and_its_shrinking():
+    for name, spelt in ("unoptimised", "'xla_backend_optimization_level': 0"), ("avx", "--xla_cpu_max_isa=AVX"):
+        case = under(name)
+        assert Case.from_json(case.to_json()) == case and case.features["compiler_setting"] == name
+        assert spelt in reproducer.script(case, Outcome("error", stage="compiling"), environment(), None)
+        assert matmul(3, 5, 2) in simpler(case, Domain())
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the instruction sets are those of x86")
+def test_each_setting_reaches_xla(worker, tmp_path):
+    def code(name):
+        case = under(name, matmul(64, 1, 64, "int32"))
+        assert worker.run(case, options={"xla_dump_to": str(tmp_path / name)}).passed
+        return sorted(file.read_bytes() for file in (tmp_path / name).glob("*.o"))
+
+    default = code("default")
+    assert default != code("sse4_2") and default != code("unoptimised")
+    assert all(
+        worker.run(under(name)).passed
+        for name, each in COMPILER_SETTINGS.items()
+        if "cpu" in each.shares and each.options
+    )
+
+
+def test_a_setting_that_is_not_available_is_skipped_and_is_no_regression(monkeypatch, tmp_path):
+    monkeypatch.setitem(compiler_settings.COMPILER_SETTINGS, "gone", CompilerSetting({}, {"xla_no_such_option": 1}))
+    for case in under("gone"), under("avx"):
+        outcome = Judge().judge(case)
+        (tmp_path / "record").write_text(baseline.line(case, Outcome("pass")))
+        (recorded := baseline.Baseline(tmp_path / "record")).add(case, outcome)
+        assert outcome.verdict == "skipped" and not recorded.regressions
+
+
+def test_a_case_over_the_memory_budget_of_a_search_is_skipped():
+    with Worker(Settings(memory_budget=0.45)) as worker:
+        assert worker.run(matmul(2, 2, 2)).passed
+        assert "needs more than 0.45 GB" in worker.run(matmul(5000, 2, 5000, "float64")).summary
+        assert worker.run(matmul(2, 3, 2)).passed
