@@ -24,9 +24,11 @@ from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Node, Program, nodes_of
 from opsuite.program.outside import ANY
 from opsuite.program.promises import Device
+from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import KINDS, Step
 from opsuite.program.types import MESH_AXES, Axes, Input, Role, Shape, Type
 from opsuite.steps.arithmetic import Add
+from opsuite.steps.contraction import Contraction
 from opsuite.steps.conversions import Convert
 from opsuite.steps.moves import Broadcast
 from opsuite.strategies.contexts import draw_mesh
@@ -70,6 +72,21 @@ def grown(sketch: Sketch, graph: Graph) -> Graph:
     drawing.start_from(graph.program)
     drawing.grow(choices.integer(0, 3))
     return drawing.finished(shard=not graph.mesh or choices.chance(40))
+
+
+def retyped(graph: Graph, old: str, new: str) -> Graph:
+    """With one dtype in place of another. Raises `CaseError` where a step cannot follow, or JAX would not."""
+    alike = DTYPES[old].kind == DTYPES[new].kind or DTYPES[old].integer and DTYPES[new].integer
+    require(alike, "each step was drawn for the kind of number that it has")
+    program = refitted(graph.program, Change(dtypes={old: new}))
+    for node in (node for node in program.everywhere() if node.step):
+        assert node.step
+        for slot, operand in enumerate(node.operand_types):
+            require(node.step.is_data(slot) or operand.dtype in ("bool", *_INDEX_DTYPES), "it cannot be an index")
+            if isinstance(node.step, Contraction) and node.step.is_data(slot) and operand.dtype != node.type.dtype:
+                wider = DTYPES[operand.dtype].bits < DTYPES[node.type.dtype].bits == 32
+                require(wider, "a product cannot have this result")
+    return Graph.of(program, graph.mesh)
 
 
 class _Drawing:

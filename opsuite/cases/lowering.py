@@ -92,7 +92,6 @@ class Plan:
                 kind in operator.contexts and kind not in operator.inner_contexts,
                 f"{geometry.op} does not take the context {kind!r}",
             )
-        require(not (geometry.module and context.compiler.options), "a module takes no compiler options")
         operands = [c.operand for c in context.constants]
         require(len(set(operands)) == len(operands), "an operand is made constant twice")
         operands += [index for transform in context.transforms for index in transform.operands]
@@ -110,7 +109,7 @@ class Plan:
             not (sharding and sharding.explicit and context.door),
             "another entry point (`door`) takes no explicit sharding",
         )
-        bare = Context(mistake=context.mistake, eager=context.eager)
+        bare = Context(mistake=context.mistake, eager=context.eager, compiler_setting=context.compiler_setting)
         require(not context.mistake or context == bare, "an invalid call takes no other context but eager")
         if context.precision in typing.get_args(Algorithm):
             require(operator.takes_algorithm, f"{geometry.op} takes no dot algorithm")

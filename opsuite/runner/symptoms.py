@@ -12,6 +12,7 @@ _NORMAL_FORMS = (
     (r"(?s).*(CUDA_ERROR_\w+).*", r"JaxRuntimeError: \1"),  # Whichever call comes next reports it.
     (r"Failed to get configs for: .*?Example failure: ", ""),
     (r"INTERNAL: All backends failed to find supported configs: - ", ""),
+    (r"(Failed to materialize symbols).*", r"\1"),
     (r"\[executable_name=.*", ""),
     (r"goo\.gle/debug\w+.*", ""),  # Protobuf varies this marker on purpose, from one process to the next.
     (r"during context \[[^]]*\]: ", ""),

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 from collections.abc import Sequence
 
 from opsuite.cases.case import Case
@@ -18,7 +17,7 @@ from opsuite.program.records import changed
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.contexts import ContextBuilder, draw_kinds, draw_mesh
 from opsuite.strategies.drawing import draw_case
-from opsuite.strategies.graph import grown
+from opsuite.strategies.graph import grown, retyped
 from opsuite.strategies.sketch import Sketch
 from opsuite.triage.neighbourhood import crossed
 
@@ -38,9 +37,12 @@ def draw_around(choices: Choices, origins: Sequence[Case], domain: Domain, bound
 
 def _nudged(sketch: Sketch, case: Case) -> Case:
     """One parameter away."""
-    steps = case.geometry.further() if sketch.choices.chance(70) else case.geometry.simpler()
-    near = list(itertools.islice(steps, 6 if isinstance(case.geometry, Graph) else None))
-    return dataclasses.replace(case, geometry=sketch.choices.pick(near)) if near else case
+    choices, geometry = sketch.choices, case.geometry
+    if isinstance(geometry, Graph):
+        old, new = choices.pick(geometry.sizes() or [1]), max(1, sketch.size())
+        return dataclasses.replace(case, geometry=geometry.resized(lambda size: new if size == old else size))
+    near = list(geometry.further() if choices.chance(70) else geometry.simpler())
+    return dataclasses.replace(case, geometry=choices.pick(near)) if near else case
 
 
 def _reshaped(sketch: Sketch, case: Case) -> Case:
@@ -53,14 +55,14 @@ def _reshaped(sketch: Sketch, case: Case) -> Case:
 
 def _retyped(sketch: Sketch, case: Case) -> Case:
     """Fresh cases favour the common dtypes, so here all are equally likely."""
-    choices = sketch.choices
-    for dtype in choices.shuffled([name for name in sketch.domain.dtypes if DTYPES[name].computes])[:4]:
+    choices, domain = sketch.choices, sketch.domain
+    results: Sequence[str | None] = [name for name in domain.results if DTYPES[name].computes] or [None]
+    for dtype in choices.shuffled([name for name in domain.dtypes if DTYPES[name].computes])[:6]:
         with contextlib.suppress(CaseError):
-            if isinstance(graph := case.geometry, Graph):
-                old = choices.pick([name for name in case.plan.dtypes if name != "bool"] or ["bool"])
-                return dataclasses.replace(case, geometry=graph.retyped(old, dtype))
-            results = [case.result_dtype, None, choices.pick(sketch.domain.results)]
-            return dataclasses.replace(case, dtype=dtype, result_dtype=choices.pick(results), rhs_dtype=None)
+            if isinstance(case.geometry, Graph):
+                return dataclasses.replace(case, geometry=retyped(case.geometry, choices.pick(case.plan.dtypes), dtype))
+            result = choices.pick([case.result_dtype, None, choices.pick(results)])
+            return dataclasses.replace(case, dtype=dtype, result_dtype=result, rhs_dtype=None)
     return case
 
 

@@ -94,10 +94,6 @@ class Graph(Block, Geometry):
         sizes = {size: resize(size) for size in self.sizes() if size != 1}
         return self.of(refitted(self.program, Change(sizes=sizes)), self.mesh)
 
-    def retyped(self, old: str, new: str) -> Self:
-        """May raise `CaseError`."""
-        return self.of(refitted(self.program, Change(dtypes={old: new})), self.mesh)
-
     def simpler(self, unit: int = 1) -> Iterator[Self]:
         if self.module:
             return iter([dataclasses.replace(self, module="")])
