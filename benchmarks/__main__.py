@@ -19,6 +19,7 @@ from benchmarks import (
     mistakes,
     modules,
     pinpoint,
+    real_faults,
     right_kernels,
     shrinking,
     speed,
@@ -35,6 +36,7 @@ SECTIONS = {
     for module in (
         faults,
         lowerings,
+        real_faults,
         conformance,
         shrinking,
         accepted,
@@ -81,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
         type=_positive,
         metavar="SECONDS",
         help="of one search (60; lowerings 120, mistakes 40), "
-        "or session for accepted (30), waste and memory (120), known (150)",
+        "or session for accepted (30), waste and memory (120), known (150), real_faults (600)",
     )
     drawn = "drawn for coverage and to score a condition (5000), run on each right kernel (2000), or timed (800)"
     add("--cases", type=_positive, metavar="N", help=drawn)
@@ -97,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("modules, harnesses and training, which also take --only").add_argument
     add("--modules", metavar="DIR", help="StableHLO or HLO files")
     add("--sample", type=_positive, default=4, metavar="N", help="harnesses of each primitive (4)")
-    add = parser.add_argument_group("memory and known").add_argument
+    add = parser.add_argument_group("memory, known and real_faults").add_argument
     add("--db", metavar="DIR", help="keep the session's findings here")
     add = parser.add_argument_group("large").add_argument
     add("--divide", type=_positive, default=1, metavar="N", help="divides the sizes, or a convolution's batch (1)")

@@ -5,18 +5,21 @@ worker. The clock stops while new failures are examined, so that time is given a
 """
 
 import argparse
+import contextlib
 import time
 
 from benchmarks import sessions, table
 from opsuite.runner.pool import Pool
-from opsuite.session.steering import Steering
 
 
 def run(args: argparse.Namespace) -> dict:
-    started, steering, spent = time.monotonic(), Steering(), list[float]()
-    failed, options = set(), {"started": started, "steering": steering}
-    options["on_verdict"] = lambda case, outcome: outcome.failed and failed.add(case)
-    with Pool(args.settings) as pool, sessions.session_on(pool, args.shrink_time, args.db, **options) as session:
+    started, spent, failed = time.monotonic(), list[float](), set()
+    with contextlib.ExitStack() as stack:
+        pool = stack.enter_context(Pool(args.settings))
+        cases, steering = sessions.default_search(pool, 7)
+        options = {"started": started, "steering": steering}
+        options["on_verdict"] = lambda case, outcome: outcome.failed and failed.add(case)
+        session = stack.enter_context(sessions.session_on(pool, args.shrink_time, args.db, **options))
         run_one = session._run
 
         def timed(worker, case, alone):
@@ -29,7 +32,7 @@ def run(args: argparse.Namespace) -> dict:
                     spent.append(time.monotonic() - start)
 
         session._run = timed
-        session.run(sessions.default_stream(sessions.usable_domain(pool), 7, steering), args.time or 150)
+        session.run(cases, args.time or 150)
     known = [session.ledger.is_known(tally.finding) for tally in session.ledger.tallies.values()]
     results = {
         "cases": session.counts.cases,

@@ -11,6 +11,8 @@ from opsuite.cases.domain import Domain
 from opsuite.database.store import Database
 from opsuite.runner.pool import Pool
 from opsuite.session.candidates import Drawing
+from opsuite.session.corpus import Corpus
+from opsuite.session.search import can_be_guided, searched
 from opsuite.session.session import Session
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream
@@ -19,6 +21,12 @@ from opsuite.triage.ledger import Ledger
 
 def default_stream(domain: Domain, seed: int, steering: Steering | None = None, **options) -> Iterator[Case]:
     return stream(Drawing(domain, seed), steering, **options)
+
+
+def default_search(pool: Pool, seed: int) -> tuple[Iterator[Case], Steering]:
+    """As `opsuite fuzz --time` sets it up, with an empty corpus."""
+    steering = Steering(Corpus(pool.info.environment.jax) if can_be_guided(pool.info) else None)
+    return searched(pool, Drawing(usable_domain(pool), seed), steering), steering
 
 
 def usable_domain(pool: Pool) -> Domain:

@@ -6,7 +6,6 @@ from benchmarks import sessions, table
 from opsuite.cases.case import Case
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
-from opsuite.session.steering import Steering
 
 
 def _was_compiled(case: Case, outcome: Outcome) -> bool:
@@ -14,9 +13,9 @@ def _was_compiled(case: Case, outcome: Outcome) -> bool:
 
 
 def run(args: argparse.Namespace) -> dict:
-    steering, verdicts = Steering(), {}
+    verdicts = {}
     with Pool(args.settings) as pool:
-        cases = sessions.default_stream(sessions.usable_domain(pool), 0, steering)
+        cases, steering = sessions.default_search(pool, 0)
         with sessions.session_on(pool, args.shrink_time, steering=steering, on_verdict=verdicts.__setitem__) as session:
             session.run(cases, args.time or 120)
         compiled = [case for case, outcome in verdicts.items() if _was_compiled(case, outcome)]

@@ -8,6 +8,9 @@ _INSTRUCTION = re.compile(r"(?m)^ +(?:ROOT )?%(\S+) = \(*(\w+)\[.*? ([a-z][\w-]*
 _OPCODE = re.compile(r"[])}] ([a-z][\w-]*)\(")
 _EMITTER = re.compile(r'kind=(k\w+)|"kind":"(\w+)"|custom_call_target="([^"]+)"')
 _PLUMBING = {"parameter", "tuple", "get-tuple-element"}
+# These would make the same path look new for every operation, or for every narrow type.
+_REMOVING_ANYTHING = ("constant_folding", "dce")
+_FOR_ONE_TYPE = re.compile(r"(?<=^float-normalization)-.*")
 
 
 def passes_in(dump: Path) -> list[tuple[str, str]]:
@@ -33,8 +36,9 @@ def _rewrites(dump: Path) -> Iterator[str]:
         if name != "pipeline-start" or before is None:
             opcodes = set(_OPCODE.findall(file.read_text())) - _PLUMBING
             if before is not None:
-                yield f"pass {name}"
-                yield from (f"pass {name} {'+' if opcode in opcodes else '-'}{opcode}" for opcode in opcodes ^ before)
+                yield (label := f"pass {_FOR_ONE_TYPE.sub('', name)}")
+                yield from (f"{label} +{opcode}" for opcode in opcodes - before)
+                yield from (f"{label} -{opcode}" for opcode in before - opcodes if name not in _REMOVING_ANYTHING)
             before = opcodes
 
 

@@ -88,7 +88,7 @@ class Drawing:
 
     @functools.cached_property
     def _small(self) -> Bounds:
-        """A path through the compiler seldom needs large arrays. Fresh cases see to those that do."""
+        """A path through the compiler seldom needs large arrays, so most variations are small."""
         limits = {"max_elements": 4096, "max_work": 100_000}
         return Bounds(**{name: min(limit, getattr(self.bounds, name)) for name, limit in limits.items()})
 
@@ -96,7 +96,7 @@ class Drawing:
         index, origin = job
         choices = Choices.seeded(self.seed, index)
         if origin:
-            case = draw_around(choices, [origin], self.domain, self._small)
+            case = draw_around(choices, [origin], self.domain, self.bounds if choices.chance(12) else self._small)
         else:
             case = self.draw(choices, domain=self.domain, bounds=self.bounds)
         return Candidate.of(case, bool(origin)) if case and not self.domain.excludes(case) else None

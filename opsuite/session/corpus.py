@@ -5,6 +5,7 @@ import dataclasses
 import heapq
 import itertools
 import random
+import re
 from collections.abc import Mapping
 
 from opsuite.cases.case import Case
@@ -19,6 +20,7 @@ _RAREST = 16
 _PICKS_A_WEIGHING = 20
 # A failure with a new symptom counts as this many new paths, since faults lie close together.
 _SYMPTOM_WEIGHT = 8
+_CROSSED = re.compile(r"uses_|sharded_|mesh_2d|uneven_split|explicit_sharding|mixed_|algorithm|grad$|jvp$|vmap$")
 
 
 @dataclasses.dataclass
@@ -84,10 +86,10 @@ class Corpus:
 
 
 def _paths(case: Case, outcome: Outcome) -> list[str]:
-    """What a pass did counts again for each corner case, dtype and kind of step that it did it to."""
+    """What a pass did counts again for each kind of case that it did it to."""
     if outcome.verdict == "hang":
         return []
-    traits = [*case.corners, *case.plan.dtypes, *(name for name in case.features if name in STEP_FEATURES)]
+    traits = [*case.corners, *(name for name in case.features if name in STEP_FEATURES or _CROSSED.match(name))]
     rewrites = [path for path in outcome.paths if path.startswith("pass ")]
     symptom = [f"{outcome.symptom} in {case.op}"] * _SYMPTOM_WEIGHT * outcome.failed
     return [*symptom, *outcome.paths, *map(" ".join, itertools.product(rewrites, dict.fromkeys(traits)))]

@@ -1,0 +1,48 @@
+"""Distinct real faults that a default session meets, beside one with no corpus and only XLA's default setting.
+
+It counts each catalogued fault, and each other symptom once. All wrong values have one symptom, so the count errs low.
+Use --python for an older JAX, which has more faults to find.
+"""
+
+import argparse
+import time
+
+from benchmarks import sessions, table
+from opsuite.cases.compiler_settings import DEFAULT
+from opsuite.runner.pool import Pool
+from opsuite.session.candidates import Drawing
+from opsuite.session.corpus import Corpus
+from opsuite.session.search import searched
+from opsuite.session.setup import for_search
+from opsuite.session.steering import Steering
+
+
+def _session(args: argparse.Namespace, seed: int, guided: bool) -> dict:
+    started = time.monotonic()
+    with Pool(for_search(args.settings)) as pool:
+        steering = Steering(Corpus(pool.info.environment.jax) if guided else None)
+        cases = searched(pool, Drawing(sessions.usable_domain(pool), seed), steering, () if guided else [DEFAULT])
+        db = args.db and f"{args.db}/{'guided' if guided else 'unguided'}-{seed}"
+        with sessions.session_on(pool, 0, db, started=started, steering=steering) as session:
+            session.run(cases, args.time or 600)
+    findings = [tally.finding for tally in session.ledger.tallies.values() if not tally.finding.flaky]
+    known = [finding for finding in findings if finding.catalogue]
+    others = {finding.outcome.symptom for finding in findings} - {finding.outcome.symptom for finding in known}
+    return {
+        "cases": session.counts.cases,
+        "catalogued": len(known),
+        "others": len(others),
+        "all": len(known) + len(others),
+    }
+
+
+def run(args: argparse.Namespace) -> dict:
+    results = {
+        f"{'guided' if guided else 'unguided'}, seed {seed}": _session(args, seed, guided)
+        for seed in range(args.seeds)
+        for guided in (True, False)
+    }
+    table.show(
+        ["", "cases", "catalogued", "other symptoms", "faults"], [[k, *row.values()] for k, row in results.items()]
+    )
+    return results
