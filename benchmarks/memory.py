@@ -7,7 +7,6 @@ import os
 from benchmarks import sessions, table
 from opsuite.runner.pool import Pool
 from opsuite.runner.process import resident_bytes
-from opsuite.session.setup import for_search
 
 _PARTS = 5
 _SAMPLE_SECONDS = 0.2
@@ -21,7 +20,7 @@ def _megabytes(pool: Pool) -> dict[str, int]:
 
 def measure(args: argparse.Namespace) -> dict:
     seconds = args.time or 120
-    with Pool(for_search(args.settings)) as pool, concurrent.futures.ThreadPoolExecutor(1) as thread:
+    with Pool(args.settings) as pool, concurrent.futures.ThreadPoolExecutor(1) as thread:
         pool.map(lambda _, worker: worker.info(), pool.workers)
         cases, steering = sessions.default_search(pool, 0)
         peaks = {name: [size] + [0] * _PARTS for name, size in _megabytes(pool).items()}

@@ -13,13 +13,12 @@ from opsuite.runner.pool import Pool
 from opsuite.session.candidates import Drawing
 from opsuite.session.corpus import Corpus
 from opsuite.session.search import searched
-from opsuite.session.setup import for_search
 from opsuite.session.steering import Steering
 
 
 def _session(args: argparse.Namespace, seed: int, guided: bool) -> dict:
     started = time.monotonic()
-    with Pool(for_search(args.settings)) as pool:
+    with Pool(args.settings) as pool:
         steering = Steering(Corpus(pool.info.environment.jax) if guided else None)
         cases = searched(pool, Drawing(sessions.usable_domain(pool), seed), steering, () if guided else [DEFAULT])
         db = args.db and f"{args.db}/{'guided' if guided else 'unguided'}-{seed}"

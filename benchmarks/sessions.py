@@ -12,7 +12,7 @@ from opsuite.database.store import Database
 from opsuite.runner.pool import Pool
 from opsuite.session.candidates import Drawing
 from opsuite.session.corpus import Corpus
-from opsuite.session.search import can_be_guided, searched
+from opsuite.session.search import can_be_guided, memory_budget, searched
 from opsuite.session.session import Session
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream
@@ -39,7 +39,7 @@ def usable_domain(pool: Pool) -> Domain:
 def session_on(pool: Pool, shrink_seconds: float, db: str | None = None, **options) -> Iterator[Session]:
     with tempfile.TemporaryDirectory() as folder:
         ledger = Ledger(Database(db or folder), pool.info.environment, print)
-        session = Session(pool, ledger, shrink_seconds, **options)
+        session = Session(pool, ledger, shrink_seconds, memory_budget=memory_budget(pool.settings), **options)
         yield session
     if session.stopped_by:
         raise session.stopped_by

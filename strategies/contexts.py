@@ -36,7 +36,7 @@ _SPANS = {
 }
 _MESHES: dict[tuple[int, ...], int] = {(2,): 10, (3,): 3, (4,): 4, (2, 2): 7, (2, 3): 1, (4, 2): 1, (8,): 1}
 # XLA folds constants in an interpreter, at about a million multiplications a second.
-_FOLDABLE_WORK = 100_000
+FOLDABLE_WORK = 100_000
 # A transform multiplies the steps of the reference, which for a graph would soon cost more than its compile.
 _GRAPH_NODES = 120
 
@@ -84,9 +84,7 @@ class ContextBuilder:
         program, bounds = case.plan.reference, self.sketch.bounds
         if program.elements > bounds.max_elements or program.work > bounds.max_work:
             return False
-        if self.sketch.domain.excludes(case) or (
-            context.constants and case.plan.forward.foldable_work > _FOLDABLE_WORK
-        ):
+        if self.sketch.domain.excludes(case) or (context.constants and case.plan.forward.foldable_work > FOLDABLE_WORK):
             return False
         if case.geometry.dtype and (program.is_trivially_zero or len(program.nodes) > _GRAPH_NODES):
             return False

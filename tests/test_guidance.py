@@ -18,7 +18,7 @@ from opsuite.database.store import Database
 from opsuite.errors import CaseError, InputError
 from opsuite.runner.environment import Info
 from opsuite.runner.judge import Judge
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import OVER_BUDGET, Outcome
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
 from opsuite.session import baseline
@@ -119,8 +119,8 @@ def test_drawing_processes_give_the_same_stream():
 
 def test_settings_follow_the_seed_and_those_with_flags_come_in_stretches():
     cases, shares = drawn(20) * 100, {"default": 1, "unoptimised": 1, "avx": 1}
-    names = [case.context.compiler_setting for case in with_settings(cases, shares, 1)]
-    assert names == [case.context.compiler_setting for case in with_settings(cases, shares, 1)]
+    names = [case.context.compiler_setting for case in with_settings(cases, shares, 1, 200)]
+    assert names == [case.context.compiler_setting for case in with_settings(cases, shares, 1, 200)]
     assert set(names) == set(shares) and sum((a == "avx") != (b == "avx") for a, b in itertools.pairwise(names)) < 10
 
 
@@ -140,9 +140,11 @@ def test_which_settings_apply():
 def test_a_setting_is_part_of_the_case_its_script_and_its_shrinking():
     for name, spelt in ("unoptimised", "'xla_backend_optimization_level': 0"), ("avx", "--xla_cpu_max_isa=AVX"):
         case = under(name)
-        assert Case.from_json(case.to_json()) == case and case.features["compiler_setting"] == name
+        assert Case.from_json(case.to_json()) == case and case.features[f"setting_{name}"]
         assert spelt in reproducer.script(case, Outcome("error", stage="compiling"), environment(), None)
         assert matmul(3, 5, 2) in simpler(case, Domain())
+    assert under("no_triton").features["setting_no_autotuning"] and "setting_avx" not in under("avx2").features
+    assert under("no_autotuning") in simpler(under("no_triton"), Domain())
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the instruction sets are those of x86")
@@ -162,16 +164,22 @@ def test_each_setting_reaches_xla(worker, tmp_path):
 
 
 def test_a_setting_that_is_not_available_is_skipped_and_is_no_regression(monkeypatch, tmp_path):
-    monkeypatch.setitem(compiler_settings.COMPILER_SETTINGS, "gone", CompilerSetting({}, {"xla_no_such_option": 1}))
-    for case in under("gone"), under("avx"):
+    monkeypatch.setitem(
+        compiler_settings.COMPILER_SETTINGS, "gone", CompilerSetting({"cpu": 1}, {"xla_no_such_option": 1})
+    )
+    for case in under("gone"), under("avx"), under("no_triton"):
         outcome = Judge().judge(case)
         (tmp_path / "record").write_text(baseline.line(case, Outcome("pass")))
         (recorded := baseline.Baseline(tmp_path / "record")).add(case, outcome)
         assert outcome.verdict == "skipped" and not recorded.regressions
 
 
-def test_a_case_over_the_memory_budget_of_a_search_is_skipped():
-    with Worker(Settings(memory_budget=0.45)) as worker:
-        assert worker.run(matmul(2, 2, 2)).passed
-        assert "needs more than 0.45 GB" in worker.run(matmul(5000, 2, 5000, "float64")).summary
-        assert worker.run(matmul(2, 3, 2)).passed
+def test_a_flag_that_xla_refuses_skips_its_cases(worker, monkeypatch):
+    monkeypatch.setitem(COMPILER_SETTINGS, "gone", CompilerSetting({"cpu": 1}, flags="--xla_no_such_flag=1"))
+    monkeypatch.setattr("opsuite.runner.worker._RETRY_SECONDS", ())
+    assert worker.run(under("gone")) == Outcome.without_setting("gone") and worker.run(under("default")).passed
+
+
+def test_a_case_over_the_memory_budget_is_skipped(worker):
+    assert worker.run(matmul(5000, 2, 5000, "float64"), budget=4.5e8) == OVER_BUDGET
+    assert worker.run(matmul(2, 3, 2), budget=4.5e8).passed

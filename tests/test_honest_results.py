@@ -59,11 +59,12 @@ def test_compiler_options_reach_every_kind_of_call(context):
         executable.results(arrays)
 
 
-def test_the_stream_tells_apart_cases_whose_hashes_agree():
+def test_the_stream_tells_apart_cases_whose_hashes_agree(monkeypatch):
     cases = [Case(Conv(windows=(Window(size=5, low=low),))) for low in (-1, -2)]
     assert hash(cases[0]) == hash(cases[1])
     drawn = iter(cases)
-    assert list(stream(Drawing(Domain(), 0, draw=lambda *_, **__: next(drawn, None)), rivals=1)) == cases
+    monkeypatch.setattr("opsuite.session.candidates.draw_case", lambda *_: next(drawn, None))
+    assert list(stream(Drawing(Domain(), 0), rivals=1)) == cases
 
 
 @pytest.mark.parametrize(

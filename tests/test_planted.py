@@ -1,6 +1,7 @@
 """The planted faults show where they say they do, and nowhere else."""
 
 import argparse
+import functools
 import sys
 
 import pytest
@@ -54,17 +55,18 @@ def _restore_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
+@functools.cache
+def drawn_features(op):
+    cases = (draw_case(Choices.seeded("planted", index), Domain(ops=[op]), Bounds()) for index in range(300))
+    return {name for case in cases if case for name in case.features}
+
+
 @pytest.mark.parametrize("name", catalogue.names())
 def test_loads_and_needs_real_features(name):
     loaded, needs = target.load(catalogue.path(name)), catalogue.needs(name).needs
     assert loaded.module.__doc__ and needs == loaded.module.NEEDS
     assert needs["op"] in loaded.domain.ops
-    unseen, domain = set(needs), Domain(ops=[needs["op"]])
-    for index in range(3000):
-        case = draw_case(Choices.seeded("planted", index), domain, Bounds())
-        if case and not (unseen := unseen - case.features.keys()):
-            break
-    assert not unseen
+    assert set(needs) <= drawn_features(needs["op"])
 
 
 @pytest.mark.parametrize("name", SAMPLE)

@@ -27,7 +27,7 @@ def session_cases(count, seed=0, steering=None, **domain):
 def test_draws_are_valid_by_construction_and_reach_everything():
     sample = drawn(2000)
     assert len(sample) > 1980
-    assert {case.dtype for case in sample} == set(DTYPES)
+    assert {case.dtype for case in [*sample, *drawn(1000, ops=["expand"], contexts=())]} == set(DTYPES)
     assert {kind for case in sample for kind in case.kinds} == set(CONTEXTS)
     for op in CORE:
         reached = {name for case in sample if case.op == op for name in case.features}

@@ -15,6 +15,9 @@ class CompilerSetting:
     flags: str = ""
     """For `XLA_FLAGS`, where XLA accepts an option for one compile but obeys only the flag that it started with."""
 
+    def includes(self, other: "CompilerSetting") -> bool:
+        return other.options.items() <= self.options.items() and other.flags in ("", self.flags)
+
 
 _UNTUNED = {"xla_gpu_autotune_level": 0}
 

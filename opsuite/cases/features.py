@@ -7,7 +7,7 @@ import typing
 from collections.abc import Callable, Iterator
 
 import opsuite.steps  # noqa: F401
-from opsuite.cases.compiler_settings import DEFAULT
+from opsuite.cases.compiler_settings import COMPILER_SETTINGS, DEFAULT
 from opsuite.cases.condition import Condition, Need
 from opsuite.cases.context import RESULT, NeighbourKind, Placement
 from opsuite.cases.lowering import Plan
@@ -96,10 +96,13 @@ _ALWAYS = (
     Feature("threaded", "Several threads call it at once.", lambda p: p.context.threads > 1),
     Feature("every_device", "It runs on each device in turn.", lambda p: p.context.every_device),
     Feature(
-        "compiler_setting",
-        "The compiler setting, where it is not the default.",
-        lambda p: p.context.compiler_setting != DEFAULT and p.context.compiler_setting,
-        str,
+        "compiler_setting", "XLA has a setting other than its default.", lambda p: p.context.compiler_setting != DEFAULT
+    ),
+    *_each(
+        "setting_{}",
+        "It is compiled with the options of the setting `{}`.",
+        [name for name in COMPILER_SETTINGS if name != DEFAULT],
+        lambda p, name: p.context.compiler_setting != DEFAULT and p.context.compiler.includes(COMPILER_SETTINGS[name]),
     ),
 )
 _OF_STEPS = {

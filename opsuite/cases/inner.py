@@ -16,7 +16,7 @@ from opsuite.steps.dot import DotGeneral
 
 
 def inner_cases(case: Case) -> list[Case]:
-    """Each as a case of its own, with the precision but no other context."""
+    """Each as a case of its own, with the precision and the compiler setting but no other context."""
     found = []
     for node in case.plan.uses[0].nodes if case.op not in ("conv", "dot") else ():
         if isinstance(step := node.step, Convolution | DotGeneral):
@@ -27,7 +27,7 @@ def inner_cases(case: Case) -> list[Case]:
                     if isinstance(step, Convolution)
                     else Dot.of(lhs.shape, rhs.shape, step.dimension_numbers)
                 )
-                context = Context(precision=step.precision)
+                context = Context(precision=step.precision, compiler_setting=case.context.compiler_setting)
                 found.append(Case(geometry, lhs.dtype, step.result_dtype, rhs.dtype, context, case.seed))
     return list(dict.fromkeys(found))
 

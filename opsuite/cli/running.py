@@ -17,7 +17,7 @@ from opsuite.options import SharedOptions
 from opsuite.program.records import Json, encode
 from opsuite.report import terminal
 from opsuite.report.findings import findings_of
-from opsuite.runner.outcome import Outcome
+from opsuite.runner.outcome import OVER_BUDGET, Outcome
 from opsuite.runner.pool import Pool
 from opsuite.session import baseline
 from opsuite.session.counts import Summary
@@ -67,6 +67,7 @@ class Running:
         total: int | None,
         seconds: float | None = None,
         steering: Steering | None = None,
+        memory_budget: float = 0,
     ) -> Session:
         """`total` is the number of cases, where that is known."""
         session = Session(
@@ -79,6 +80,7 @@ class Running:
             self.on_verdict,
             self.baseline,
             self.expected,
+            memory_budget,
         )
 
         def status() -> str:
@@ -109,7 +111,7 @@ class Running:
         self.expected.add(case, outcome)
         if self._verdicts is not None:
             self._verdicts[case] = outcome
-        if self._record:
+        if self._record and outcome != OVER_BUDGET:  # Under `--baseline` it would run, and might fail as it always did.
             self._record.add(baseline.line(case, outcome))
         if self.baseline:
             self.baseline.add(case, outcome)

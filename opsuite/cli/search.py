@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import dataclasses
-import functools
 import itertools
 import secrets
 import time
@@ -30,6 +29,8 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
     if args.whole and not args.around:
         raise InputError("fuzz takes --whole only with --around PROGRAM")
     if args.baseline:
+        if args.compiler_setting:
+            raise InputError("--baseline runs each case under its recorded setting, and takes no --compiler-setting")
         args.sources = []
         return run(args, shared)
     started, wanted = time.monotonic(), dataclasses.replace(domain_from(shared), ops=operators(args))
@@ -37,27 +38,24 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
     origins = _origins(args, shared) if args.around else []
     if args.around and not origins:
         raise InputError("the filters leave no case of --around")
-    with Running(shared, pool_from(shared, search=True), record=args.record) as current:
-        from opsuite.session.around import draw_around
+    with Running(shared, pool_from(shared), record=args.record) as current:
         from opsuite.session.candidates import Drawing
         from opsuite.session.corpus_file import kept_corpus
-        from opsuite.session.search import can_be_guided, searched
+        from opsuite.session.search import can_be_guided, memory_budget, searched
         from opsuite.strategies.bounds import Bounds
-        from opsuite.strategies.drawing import draw_case
 
         domain = _usable(wanted & current.pool.domain, current)
         limits = {"max_elements": current.pool.settings.max_elements, "max_work": current.pool.settings.max_work}
         bounds = Bounds(**{name: min(limit, getattr(Bounds, name)) for name, limit in limits.items()})
-        drawing = Drawing(
-            domain, seed, bounds, functools.partial(draw_around, origins=origins) if origins else draw_case
-        )
+        drawing = Drawing(domain, seed, bounds, origins)
         seconds = args.time or (None if args.cases else _DEFAULT_SECONDS)
         total = args.cases and args.cases // (args.shard[1] if args.shard else 1)
         guided = not (args.cases or origins) and can_be_guided(current.pool.info)
         with kept_corpus(current.ledger, wanted) if guided else contextlib.nullcontext() as corpus:
             steering = None if args.cases else Steering(corpus)
             cases = itertools.islice(searched(current.pool, drawing, steering, args.compiler_setting or ()), args.cases)
-            session = current.session(started, in_shard(cases, args.shard), total, seconds, steering)
+            budget = memory_budget(current.pool.settings)
+            session = current.session(started, in_shard(cases, args.shard), total, seconds, steering, budget)
     return current.finish(dataclasses.replace(session.summary(None if origins else domain), seed=seed), [], {})
 
 

@@ -116,7 +116,7 @@ def _tool(name: str) -> str:
     package = importlib.util.find_spec("iree")
     inside = (Path(folder, _TOOLS[name], name) for folder in (package and package.submodule_search_locations or ()))
     if not (found := next((str(path) for path in inside if path.exists()), None) or shutil.which(name)):
-        raise ImportError(f'{name} is not installed; pip install "opsuite[iree]" brings it')
+        raise ImportError(f'{name} is not installed; pip install ".[iree]" in the opsuite folder brings it')
     return found
 
 

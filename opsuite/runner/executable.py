@@ -3,12 +3,9 @@
 import concurrent.futures
 import contextlib
 import importlib.util
-import os
-import tempfile
 import traceback
 import types
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,7 +15,6 @@ from opsuite.cases.case import Case
 from opsuite.cases.compiled import DEFINITION, partitions_of
 from opsuite.cases.script import IMPORTS, Script, module_parameters, needs_x64, render
 from opsuite.oracle.fills import Arrays
-from opsuite.runner.paths import paths_of
 from opsuite.runner.refusals import COMPLETE_SINCE
 from opsuite.runner.requests import CompilerOptions
 from opsuite.runner.target import Target
@@ -26,7 +22,6 @@ from opsuite.runner.tracing import in_64_bit_mode, module_arguments
 
 FILENAME = "<opsuite case>"
 Results = list[np.ndarray]
-_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 class Executable:
@@ -78,11 +73,10 @@ class Executable:
     def compile(self) -> None:
         self._run = self._lowered.compile()
 
-    def compile_observed(self) -> tuple[str, ...]:
-        """Compiles, and returns the paths that the program took through XLA."""
-        with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as dump:
-            self._run = self._lowered.compile({"xla_dump_to": dump, "xla_dump_hlo_pass_re": ".*"})
-            return paths_of(Path(dump), self._run.as_text() or "")
+    def compile_dumping(self, folder: str) -> str:
+        """Has XLA write the module there after each pass that changes it. Returns the optimised module."""
+        self._run = self._lowered.compile({"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*"})
+        return self._run.as_text() or ""
 
     def line_that_raised(self, error: BaseException) -> str | None:
         """The script's line, if the error came from the script itself and not from anything that it called."""

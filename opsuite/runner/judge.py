@@ -7,16 +7,19 @@ import itertools
 import math
 import os
 import subprocess
+import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from platform import machine
 from typing import Any
 
 import jax
 import numpy as np
 
 from opsuite.cases.case import Case
+from opsuite.cases.compiler_settings import DEFAULT, CompilerSetting
 from opsuite.cases.context import RESULT, Context
 from opsuite.cases.limits import over_limit
 from opsuite.oracle.compare import compare, type_mismatch
@@ -28,8 +31,10 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.runner import kernel_file, symptoms
 from opsuite.runner.executable import Executable, ModuleExecutable
-from opsuite.runner.outcome import NO_SUCH_SETTING, OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
+from opsuite.runner.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
+from opsuite.runner.paths import paths_of
 from opsuite.runner.pinpoint import Witness
+from opsuite.runner.process import SCRATCH
 from opsuite.runner.refusals import COMPLETE_SINCE, is_absence, is_refusal
 from opsuite.runner.requests import Modules, Pinpoint, Request
 from opsuite.runner.settings import Settings, kind_of
@@ -120,9 +125,8 @@ class Judge:
             isinstance(x.step, Opaque) for x in case.plan.forward.everywhere()
         ):
             return Outcome("skipped", "it has a step that only its own module can run")
-        setting = case.context.compiler
-        if setting.flags not in os.environ.get("XLA_FLAGS", "") or (self._compiler and setting.options):
-            return _without_setting(case)
+        if case.context.compiler_setting != DEFAULT and not self._obeys(case.context.compiler):
+            return Outcome.without_setting(case.context.compiler_setting)
         if (devices := math.prod(case.plan.mesh)) > jax.local_device_count():
             return Outcome("skipped", f"needs {devices} devices")
         for path in case.geometry.operator.calls if jax.__version_info__ < COMPLETE_SINCE else ():
@@ -134,6 +138,12 @@ class Judge:
             if dtype != "bool" and not hasattr(jax.numpy, dtype):
                 return Outcome("unsupported", f"this JAX has no {dtype}")
         return None
+
+    def _obeys(self, setting: CompilerSetting) -> bool:
+        """XLA accepts another platform's options, and another processor's instruction sets, and ignores them."""
+        started_so = setting.flags in os.environ.get("XLA_FLAGS", "").split() and machine() == "x86_64"
+        here = self.device.platform in setting.shares and not self.settings.lower_only
+        return here and (started_so or not setting.flags)
 
     @contextlib.contextmanager
     def _in_stage(self, stage: str) -> Iterator[None]:
@@ -169,11 +179,7 @@ class Judge:
                 if request.options or not case.context.eager:
                     with self._in_stage("tracing"):
                         executable.lower(arrays)
-                    with self._in_stage("compiling"):
-                        if request.paths and type(executable) is Executable:
-                            self._paths = executable.compile_observed()
-                        else:
-                            executable.compile()
+                    self._compile(executable, request.paths and type(executable) is Executable)
                 if projection:
                     with self._in_stage("running"):
                         results = executable.results(arrays)
@@ -189,6 +195,16 @@ class Judge:
         except _Raised as raised:
             assert raised.__cause__
             return self._raised(case, executable, raised.__cause__)
+
+    def _compile(self, executable: Executable, with_paths: bool) -> None:
+        if not with_paths:
+            with self._in_stage("compiling"):
+                executable.compile()
+            return
+        with tempfile.TemporaryDirectory(dir=os.environ.get(SCRATCH)) as dump:
+            with self._in_stage("compiling"):
+                module = executable.compile_dumping(dump)
+            self._paths = paths_of(Path(dump), module)
 
     def _run(self, case: Case, executable: Executable, fills: Fills, each: Iterator[Fill], measure: bool) -> Outcome:
         inexact, gauge = False, Gauge()
@@ -230,10 +246,11 @@ class Judge:
         return Outcome("skipped", "the valid call raises too") if twin.failed else twin
 
     def _raised(self, case: Case, executable: Executable, error: BaseException) -> Outcome:
+        unknown = (f"No such compile option: '{name}'" for name in case.context.compiler.options)
+        if case.context.compiler.options and any(text in str(error) for text in (*unknown, "'compiler_options'")):
+            return Outcome.without_setting(case.context.compiler_setting)
         if case.context.mistake and not (is_absence(error) and executable.line_that_raised(error)):
             return self._refused_rightly(case)
-        if any(f"No such compile option: '{name}'" in str(error) for name in case.context.compiler.options):
-            return _without_setting(case)
         stage = self._stage
         if case.context.eager:  # Each primitive is traced and compiled when it is called.
             stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
@@ -258,10 +275,6 @@ class Judge:
             by_table = is_refusal(error) and not isinstance(error, NotImplementedError)
             return dataclasses.replace(outcome, verdict="unsupported", specific=by_table and outcome.specific)
         return outcome
-
-
-def _without_setting(case: Case) -> Outcome:
-    return Outcome("skipped", f"the compiler setting {case.context.compiler_setting} is not available", NO_SUCH_SETTING)
 
 
 def _same(a: list[np.ndarray], b: list[np.ndarray]) -> bool:

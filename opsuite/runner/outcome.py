@@ -55,6 +55,10 @@ class Outcome:
     """Only where they were asked for; see `runner.paths`."""
     seconds: float = dataclasses.field(default=0.0, compare=False)
 
+    @classmethod
+    def without_setting(cls, name: str) -> "Outcome":
+        return cls("skipped", f"the compiler setting {name} is not available here", NO_SUCH_SETTING)
+
     @property
     def passed(self) -> bool:
         return self.verdict in PASSES
@@ -94,3 +98,4 @@ class Outcome:
 
 OUT_OF_TIME = Outcome("skipped", "out of time", "out of time")
 """Of a trial that its budget did not cover."""
+OVER_BUDGET = Outcome("skipped", "it needs more memory than a search allows; --max-memory sets the limit")

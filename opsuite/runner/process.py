@@ -20,6 +20,8 @@ from opsuite.runner.settings import Settings
 
 START, STOP = b"+", b"-"
 """A line with further `XLA_FLAGS` for the child follows `START`."""
+SCRATCH = "OPSUITE_SCRATCH"
+"""The variable that names a folder which goes when the child does."""
 CPU_DEVICES = 8
 _FAST_COMPILE = {"gpu": "--xla_gpu_autotune_level=0", "cpu": "--xla_backend_optimization_level=1"}
 
@@ -78,12 +80,11 @@ class Process:
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # So that the child's writes follow a truncation.
         (control, self._control), (requests, self._requests), (self._replies, replies) = (os.pipe() for _ in range(3))
         physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        gigabytes = settings.max_memory or settings.memory_budget
         config = {
             "settings": dataclasses.asdict(settings),
             "lane": lane,
             "pipes": [control, requests, replies],
-            "memory": gigabytes * 1e9 if gigabytes else 0.7 * physical / min(settings.lanes, 4),
+            "memory": settings.max_memory * 1e9 if settings.max_memory else 0.7 * physical / min(settings.lanes, 4),
             "path": None if settings.python else [entry or os.getcwd() for entry in sys.path],
             "package": str(Path(__file__).parents[1] / "__init__.py"),
         }

@@ -37,9 +37,7 @@ class Settings:
     max_elements: int = MAX_ELEMENTS
     max_work: int = MAX_WORK
     max_memory: float | None = None
-    """For one worker, in GB. A case that takes the backend past it is a finding."""
-    memory_budget: float | None = None
-    """The same, where there is no `max_memory`, but the case is only skipped."""
+    """For one worker, in GB."""
     refusals: tuple[str, ...] = ()
     """Further regular expressions for messages that mean `unsupported`."""
     assume: tuple[str, ...] = ()

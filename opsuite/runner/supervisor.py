@@ -13,16 +13,18 @@ import resource
 import select
 import signal
 import sys
+import tempfile
 import traceback
 import warnings
 
 from opsuite.runner import child
 from opsuite.runner.messages import Died, Forked, send
-from opsuite.runner.process import START, resident_bytes
+from opsuite.runner.process import SCRATCH, START, resident_bytes
 from opsuite.runner.settings import Settings
 
 _POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1
+_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 def main() -> None:
@@ -38,16 +40,18 @@ def main() -> None:
         flags = b"".join(iter(lambda: os.read(control, 1) or b"\n", b"\n")).decode()
         while select.select([requests], [], [], 0)[0] and os.read(requests, 1 << 16):
             pass  # A request that the last child never read.
-        alive, held = os.pipe()
-        with warnings.catch_warnings(action="ignore"):
-            pid = os.fork()
-        if pid == 0:
-            os.close(control)
-            os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {flags}".strip()
-            _be_child(settings, config["lane"], requests, replies)
-        os.close(held)
-        status, reason = _watch(pid, control, alive, config["memory"])
-        os.close(alive)
+        # A child that dies cannot clear up after itself.
+        with tempfile.TemporaryDirectory(prefix="opsuite-", dir=_IN_MEMORY, ignore_cleanup_errors=True) as scratch:
+            alive, held = os.pipe()
+            with warnings.catch_warnings(action="ignore"):
+                pid = os.fork()
+            if pid == 0:
+                os.close(control)
+                os.environ.update({"XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {flags}".strip(), SCRATCH: scratch})
+                _be_child(settings, config["lane"], requests, replies)
+            os.close(held)
+            status, reason = _watch(pid, control, alive, config["memory"])
+            os.close(alive)
         with contextlib.suppress(BrokenPipeError):
             send(replies, Died(status, reason))
     os._exit(0)

@@ -29,7 +29,10 @@ FUNCTIONS = sorted(
 Compiler = Callable[[str], Callable[[list[np.ndarray]], Any]]
 """From a StableHLO module to a function from its inputs to its outputs."""
 # The other contexts are JAX's own work, or the runtime's.
-OF_ONE_MODULE = Domain(contexts=["constants", "transforms", "neighbours", "precision", "doors"], where={"eager": False})
+OF_ONE_MODULE = Domain(
+    contexts=["constants", "transforms", "neighbours", "precision", "doors"],
+    where={"eager": False, "compiler_setting": False},
+)
 
 
 class Target:

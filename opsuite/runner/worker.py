@@ -19,7 +19,7 @@ from opsuite.runner import scripts, symptoms
 from opsuite.runner.environment import Info
 from opsuite.runner.erratic import Refusals
 from opsuite.runner.messages import Died, Forked, NotStarted, Reply, Stage
-from opsuite.runner.outcome import OUT_OF_MEMORY, OUT_OF_TIME, Outcome, Trace
+from opsuite.runner.outcome import OUT_OF_MEMORY, OUT_OF_TIME, OVER_BUDGET, Outcome, Trace
 from opsuite.runner.paths import passes_in
 from opsuite.runner.process import START, STOP, Process, resident_bytes
 from opsuite.runner.requests import CompilerOptions, Modules, Outline, Pinpoint, Request
@@ -28,6 +28,7 @@ from opsuite.runner.settings import Settings
 _START_SECONDS = 120.0
 _RETRY_SECONDS = (1.0, 2.0, 4.0)
 _CHECKING_SECONDS = 3600.0
+_STARTING = ("starting", "loading the target")
 # A child is renewed before compiled code piles up.
 _MAX_CASES = 1000
 _MAX_GROWTH = 400e6
@@ -54,6 +55,8 @@ class Worker:
         self._process = Process(settings, lane) if start else None
         self._info: Info | None = None
         self._pid = self._served = self._base_memory = 0
+        self._budget, self._over_budget = 0.0, False
+        self._refused_flags: set[str] = set()
         self._flags = ""
         """Those of the compiler setting that the child runs under."""
         self._recent: collections.deque[float] = collections.deque(maxlen=50)
@@ -79,14 +82,21 @@ class Worker:
         assert self._info is not None
         return self._info
 
-    def run(self, case: Case, *, timeout_factor: float = 1, limit: float | None = None, **how: Any) -> Outcome:
+    def run(
+        self, case: Case, *, timeout_factor: float = 1, limit: float | None = None, budget: float = 0, **how: Any
+    ) -> Outcome:
         """`how` holds fields of a `Request`.
 
-        `timeout_factor` multiplies the default timeout. After `limit` seconds the case is given up as skipped.
+        `timeout_factor` multiplies the default timeout. The case is given up as skipped after `limit` seconds, or once
+        the child holds more than `budget` bytes.
         """
 
         def judge(case: Case) -> Outcome:
-            return self._judge(Request(case, **how), timeout_factor, limit)
+            self._budget = budget
+            try:
+                return self._judge(Request(case, **how), timeout_factor, limit)
+            finally:
+                self._budget, self._over_budget = 0, False
 
         outcome = self._refusals.settled(case, judge(case), judge)
         for dtype in sorted(set(case.plan.dtypes) - {"float32"}):
@@ -236,11 +246,16 @@ class Worker:
                 self.close()
         self.renew()
 
+    def _is_over_budget(self) -> bool:
+        """Once it is, it stays so until the next case, even if the child has since freed some memory."""
+        self._over_budget |= bool(self._budget) and resident_bytes(self._pid) > self._budget
+        return self._over_budget
+
     def _wait(self, timeout: float, end: float, stage: str) -> tuple[Reply | NotStarted | Died | None, str]:
         """The child's answer or death, or None at `end` or once a stage took `timeout`; and the last stage."""
         assert self._process
         deadline = time.monotonic() + (timeout if stage == "starting" else _CHECKING_SECONDS)
-        while time.monotonic() < min(deadline, end):
+        while time.monotonic() < min(deadline, end) and (stage in _STARTING or not self._is_over_budget()):
             if self._cancelled.is_set():
                 raise Cancelled
             message = self._process.receive(0.1)
@@ -255,9 +270,19 @@ class Worker:
         return None, stage
 
     def _request(self, request: Request, timeout: float, limit: float | None = None) -> Any:
-        if (flags := request.case.context.compiler.flags) != self._flags:
+        context = request.case.context
+        if (flags := context.compiler.flags) != self._flags and flags not in self._refused_flags:
             self.renew()
             self._flags = flags
+            try:
+                self._start()
+            except CannotRun:
+                if not flags:
+                    raise
+                self._flags = ""  # XLA aborts on a flag that it does not know.
+                self._refused_flags.add(flags)
+        if flags != self._flags:
+            return Outcome.without_setting(context.compiler_setting)
         return self._ask(records.encode(request), timeout, limit)
 
     def _ask(self, request: records.Json, timeout: float, limit: float | None = None) -> Any:
@@ -276,17 +301,14 @@ class Worker:
         message, stage = self._wait(timeout, end, "preparing")
         if isinstance(message, Reply):
             return answer_in(message.value)
-        log, out_of_time = self._process.log(), time.monotonic() >= end
+        log, out_of_time, over_budget = (
+            self._process.log(),
+            time.monotonic() >= end,
+            not message and self._is_over_budget(),
+        )
         self._end(message)
-        if (
-            isinstance(message, Died)
-            and message.reason
-            and self.settings.memory_budget
-            and not self.settings.max_memory
-        ):
-            outcome = Outcome(
-                "skipped", f"needs more than {self.settings.memory_budget} GB; --max-memory sets the limit"
-            )
+        if over_budget:
+            outcome = OVER_BUDGET
         elif isinstance(message, Died) and self._checking and message.reason:
             outcome = Outcome("skipped", "the reference needs more than --max-memory")
         elif isinstance(message, Died):

@@ -15,7 +15,7 @@ from opsuite.program.choices import Choices
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.records import changed
 from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.contexts import ContextBuilder, draw_kinds, draw_mesh
+from opsuite.strategies.contexts import FOLDABLE_WORK, ContextBuilder, draw_kinds, draw_mesh
 from opsuite.strategies.drawing import draw_case
 from opsuite.strategies.graph import grown, retyped
 from opsuite.strategies.sketch import Sketch
@@ -32,7 +32,8 @@ def draw_around(choices: Choices, origins: Sequence[Case], domain: Domain, bound
     for change in [*[_retyped] * (case.dtype not in domain.dtypes), *changes]:
         with contextlib.suppress(CaseError):
             case = change(sketch, case)
-    return None if over_limit(case, bounds.max_elements, bounds.max_work) else case
+    folds_long = case.context.constants and case.plan.forward.foldable_work > FOLDABLE_WORK
+    return None if folds_long or over_limit(case, bounds.max_elements, bounds.max_work) else case
 
 
 def _nudged(sketch: Sketch, case: Case) -> Case:
@@ -74,7 +75,7 @@ def _surrounded(sketch: Sketch, case: Case) -> Case:
     kinds = [kind for kind in draw_kinds(choices, domain.contexts_of(case.op)) if kind != "invalid"][:1]
     kinds += ["sharding"] * bool(case.context.sharding and "sharding" in domain.contexts_of(case.op))
     if len(case.context.neighbours) + len(case.context.transforms) > 3:
-        case = next(changed(case, context=Context()), case)
+        case = next(changed(case, context=Context(compiler_setting=case.context.compiler_setting)), case)
     return ContextBuilder(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(kinds)
 
 

@@ -2,7 +2,7 @@
 
 import bisect
 import collections
-import concurrent.futures
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -10,7 +10,8 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -84,7 +85,8 @@ class Drawing:
     domain: Domain
     seed: int
     bounds: Bounds = Bounds()
-    draw: Callable[..., Case | None] = draw_case
+    origins: Sequence[Case] = ()
+    """If given, every case is a variation of one of these."""
 
     @functools.cached_property
     def _small(self) -> Bounds:
@@ -97,22 +99,25 @@ class Drawing:
         choices = Choices.seeded(self.seed, index)
         if origin:
             case = draw_around(choices, [origin], self.domain, self.bounds if choices.chance(12) else self._small)
+        elif self.origins:
+            case = draw_around(choices, self.origins, self.domain, self.bounds)
         else:
-            case = self.draw(choices, domain=self.domain, bounds=self.bounds)
+            case = draw_case(choices, self.domain, self.bounds)
         return Candidate.of(case, bool(origin)) if case and not self.domain.excludes(case) else None
 
     def candidates(self, jobs: Iterator[Job], processes: int) -> Iterator[Candidate | None]:
-        """One for each job, in order."""
-        if not processes:
-            yield from map(self.candidate, jobs)
-            return
-        context = multiprocessing.get_context("spawn")
-        with concurrent.futures.ProcessPoolExecutor(processes, context, _start, (self,)) as pool:
-            batches = (pool.submit(_draw, list(itertools.islice(jobs, _BATCH))) for _ in itertools.count())
-            ahead = collections.deque(itertools.islice(batches, 3 * processes))
-            for batch in batches:
-                ahead.append(batch)
-                yield from ahead.popleft().result()
+        """One for each job, in order. If a drawing process is killed, this one does the rest."""
+        ahead: collections.deque[list[Job]] = collections.deque()
+        if processes:
+            context, drawn = multiprocessing.get_context("spawn"), collections.deque[Future[list[Candidate | None]]]()
+            with contextlib.suppress(BrokenExecutor), ProcessPoolExecutor(processes, context, _start, (self,)) as pool:
+                while True:
+                    ahead.append(list(itertools.islice(jobs, _BATCH)))
+                    drawn.append(pool.submit(_draw, ahead[-1]))
+                    if len(drawn) > 3 * processes:
+                        yield from drawn.popleft().result()
+                        ahead.popleft()
+        yield from map(self.candidate, itertools.chain(*ahead, jobs))
 
 
 _drawing: Drawing

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import heapq
 import itertools
+import math
 import random
 import re
 from collections.abc import Mapping
@@ -11,7 +12,7 @@ from collections.abc import Mapping
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import DEFAULT
 from opsuite.cases.features import STEP_FEATURES
-from opsuite.errors import at_least
+from opsuite.errors import require
 from opsuite.runner.outcome import Outcome
 
 _MOST_ENTRIES, _FEWEST_ENTRIES = 400, 20
@@ -32,7 +33,9 @@ class Entry:
     picks: int = 0
 
     def __post_init__(self) -> None:
-        at_least(0, seconds=self.seconds, picks=self.picks)
+        require(
+            0 <= self.seconds < math.inf and self.picks >= 0, "its seconds and picks must be finite and not negative"
+        )
 
 
 @dataclasses.dataclass(frozen=True)

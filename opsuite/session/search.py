@@ -8,12 +8,17 @@ from opsuite.cases.compiler_settings import COMPILER_SETTINGS, DEFAULT
 from opsuite.errors import InputError
 from opsuite.runner.environment import Info, is_compiler
 from opsuite.runner.pool import Pool
+from opsuite.runner.settings import Settings
 from opsuite.session.candidates import Drawing
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream, with_settings
 
 # Drawing a case takes about a tenth of the time that checking it does. The parent alone keeps up with a few workers.
 _WORKERS_A_DRAWER = 4
+# A worker is watched at intervals, and may be somewhat past this when it is stopped.
+_BYTES_A_WORKER = 1.3e9
+# A setting with flags restarts every worker, so it holds for this many cases in a row.
+_STRETCH = 200
 
 
 def searched(
@@ -22,7 +27,14 @@ def searched(
     """`settings` names the compiler settings to vary, in place of the platform's usual ones."""
     drawers = min(len(pool) // _WORKERS_A_DRAWER, (os.cpu_count() or 1) - 1)
     cases = stream(drawing, steering, processes=drawers if drawers > 1 else 0)
-    return with_settings(cases, setting_shares(pool.info, settings), drawing.seed)
+    if drawing.origins and not settings:
+        return cases  # A finding may need the setting that it has.
+    return with_settings(cases, setting_shares(pool.info, settings), drawing.seed, 20 if settings else _STRETCH)
+
+
+def memory_budget(settings: Settings) -> float:
+    """Drawn cases are small, so a search leaves the machine's memory to others. A device or a target may need more."""
+    return _BYTES_A_WORKER if settings.kind == "cpu" and not (settings.target or settings.max_memory) else 0
 
 
 def can_be_guided(info: Info) -> bool:

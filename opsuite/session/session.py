@@ -12,7 +12,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding, Flaky
 from opsuite.errors import CannotRun, InputError
-from opsuite.runner.outcome import OUT_OF_MEMORY, Outcome
+from opsuite.runner.outcome import OUT_OF_MEMORY, OVER_BUDGET, Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Cancelled, Worker
 from opsuite.session.baseline import Baseline
@@ -42,8 +42,13 @@ class Session:
         on_verdict: Callable[[Case, Outcome], None] = lambda *_: None,
         baseline: Baseline | None = None,
         expected: ExpectedFailures | None = None,
+        memory_budget: float = 0,
     ):
-        """A failure that `baseline` or `expected` foresees is counted, and not examined."""
+        """A failure that `baseline` or `expected` foresees is counted, and not examined.
+
+        A case that takes its worker past `memory_budget` bytes is skipped.
+        """
+        self._memory_budget = memory_budget
         self._expected = expected or ExpectedFailures()
         self.pool, self.ledger, self.counts = pool, ledger, Counts()
         self.triage = Triage(pool, ledger, shrink_seconds, announce)
@@ -127,7 +132,10 @@ class Session:
         self._in_flight[worker] = case
         may_hang = self._expects(case, "hang") or self._expected.expects(case, "hang") or self.triage.may_hang(case)
         guided = bool(self._steering and self._steering.corpus)
-        observed = worker.run(case, timeout_factor=_KNOWN_HANG_TIMEOUT_FACTOR if may_hang else 1, paths=guided)
+        factor = _KNOWN_HANG_TIMEOUT_FACTOR if may_hang else 1
+        observed = worker.run(case, timeout_factor=factor, budget=self._memory_budget, paths=guided)
+        if observed == OVER_BUDGET:
+            self.ledger.warn(f"Skipped for its use of memory: {case.name}")
         outcome = dataclasses.replace(observed, paths=())
         with self._lock:
             del self._in_flight[worker]

@@ -1,6 +1,5 @@
 """From the shared options to settings, a database and a pool."""
 
-import dataclasses
 import os
 import re
 import shutil
@@ -14,9 +13,6 @@ from opsuite.program.assumptions import Assumptions
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
 from opsuite.session.xfail import ExpectedFailures, check_refusals
-
-# A worker is watched at intervals, and may be somewhat past this when it is stopped.
-_SEARCH_GIGABYTES = 1.4
 
 
 def settings_from(shared: SharedOptions) -> Settings:
@@ -66,14 +62,8 @@ def database_from(shared: SharedOptions) -> Database:
     return Database(shared.db, shared.outputs or (Path(undeclared) / "opsuite" if undeclared else None))
 
 
-def for_search(settings: Settings) -> Settings:
-    """Drawn cases are small, so a search can leave a machine's memory to others. A device or a target may need more."""
-    plain = settings.kind == "cpu" and not settings.target
-    return dataclasses.replace(settings, memory_budget=_SEARCH_GIGABYTES) if plain else settings
-
-
-def pool_from(shared: SharedOptions, search: bool = False) -> Pool:
-    settings = for_search(settings_from(shared)) if search else settings_from(shared)
+def pool_from(shared: SharedOptions) -> Pool:
+    settings = settings_from(shared)
     if shared.ray:
         from opsuite.runner.cluster import cluster_pool
 

@@ -40,6 +40,9 @@ class InProcess(Worker):
     def info(self) -> Info:
         return self._server.info
 
+    def _start(self) -> None:
+        raise CannotRun("this process has started XLA already")
+
     def _ask(self, request: Json, timeout: float, limit: float | None = None) -> Any:
         if self._cancelled.is_set():
             raise Cancelled

@@ -34,11 +34,11 @@ _CANDIDATES, _DONORS, _INSIDE = 120, 12, 5
 # In the units of `_cost`: what a passing case that the guess admits, and a failing one that it leaves out, count.
 _ADMITTED, _LEFT_OUT = 2.0, 3.0
 _VAGUE = r"elements|terms|result_size|unit_axis|any_empty|devices|even_kernel|ragged_tile|skinny|wide_channels|uses_.*"
-_IDLE = {"op", "has_constant", "has_identity"}
+_IDLE = {"op", "compiler_setting", "has_constant", "has_identity"}
 # What means the same in a graph as around any operator.
 _OF_ANY_PROGRAM = (
     r"uses_.*|uneven_split|explicit_sharding|mesh_2d|any_empty|grad|jvp|vmap|scan|eager|clamped_start|.*layout"
-    r"|compiler_setting"
+    r"|setting_.*"
 )
 # What may be said to make no difference: the feature that must have varied, and those that would contradict it.
 _REGARDLESS = {

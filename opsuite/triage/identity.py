@@ -6,6 +6,7 @@ since a hidden fault costs more than a duplicate.
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterable
 
 from opsuite.cases.case import Case
@@ -15,11 +16,13 @@ from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
 from opsuite.runner.outcome import Outcome
+from opsuite.runner.symptoms import normalised
 from opsuite.runner.worker import Worker
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.neighbourhood import simpler, without_trigger
 
 _MAX_FAULTS_IN_ONE_CASE, _DISPUTED = 4, 4
+_normalised = functools.cache(normalised)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +58,10 @@ class Match:
 
 
 def has_symptom(finding: Finding, outcome: Outcome) -> bool:
-    return finding.outcome.same_symptom(outcome) or (outcome.failed and outcome.symptom in finding.symptoms)
+    own = finding.outcome
+    # An earlier opsuite may have left in the symptom what varies from case to case.
+    same = own.verdict == outcome.verdict and outcome.symptom in (own.symptom, _normalised(own.symptom))
+    return same or (outcome.failed and outcome.symptom in finding.symptoms)
 
 
 def stays_alike(first: Outcome, outcome: Outcome) -> bool:

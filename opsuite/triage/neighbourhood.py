@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from opsuite.cases.case import Case
+from opsuite.cases.compiler_settings import COMPILER_SETTINGS
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import RESULT, Context, Placement
 from opsuite.cases.domain import Domain
@@ -169,6 +170,8 @@ def _simpler(case: Case, unit: int) -> Iterator[Case]:
 
 def _simpler_context(context: Context) -> Iterator[Context]:
     """The steps that change several fields at once."""
+    for name, setting in COMPILER_SETTINGS.items():
+        yield from changed(context, compiler_setting=name) if context.compiler.includes(setting) else ()
     for kind in dict.fromkeys(n.kind for n in context.neighbours):
         yield from changed(context, neighbours=tuple(n for n in context.neighbours if n.kind != kind))
     for index, n in enumerate(context.neighbours):
@@ -271,6 +274,7 @@ def _without_operator(case: Case) -> Iterator[Case]:
                 sharding=dataclasses.replace(sharding, splits=splits, replicated=()) if sharding and splits else None,
                 transforms=tuple(dataclasses.replace(t, operands=(0,), axes=t.axes[:1]) for t in context.transforms),
                 constants=tuple(dataclasses.replace(c, operand=0) for c in context.constants if c.operand == array),
+                compiler_setting=context.compiler_setting,
             )
             if alone.neighbours or alone.sharding:
                 yield Case(_identity(type.shape), type.dtype, context=alone, seed=case.seed)

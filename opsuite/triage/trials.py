@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -48,7 +49,11 @@ class Trials:
             if not self.seconds_left:
                 return OUT_OF_TIME
             # A case under way gets a little longer, or a short budget would judge none.
-            how = {"options": request.options, "without_target": self.without_target, "seeds": self.seeds}
+            how: dict[str, Any] = {
+                "options": request.options,
+                "without_target": self.without_target,
+                "seeds": self.seeds,
+            }
             return worker.run(request.case, timeout_factor=self.timeout_factor, limit=self.seconds_left + 5, **how)
 
         return self.pool.map(run, requests)
