@@ -20,14 +20,6 @@ class CompilerSetting:
 
 
 _UNTUNED = {"xla_gpu_autotune_level": 0}
-
-
-def _tiled(m: int, n: int, k: int, stages: int, warps: int) -> CompilerSetting:
-    """One of the autotuner's candidates. It would otherwise be checked only where it happens to be the fastest."""
-    tiling = f"block_m: {m} block_n: {n} block_k: {k} split_k: 1 num_stages: {stages} num_warps: {warps} num_ctas: 1"
-    return CompilerSetting({"gpu": 4}, {**_UNTUNED, "xla_gpu_override_gemm_autotuner": tiling})
-
-
 COMPILER_SETTINGS = {
     DEFAULT: CompilerSetting({"cpu": 50, "gpu": 8}),
     "unoptimised": CompilerSetting({"cpu": 30}, {"xla_backend_optimization_level": 0}),
@@ -38,11 +30,7 @@ COMPILER_SETTINGS = {
     "sse4_2": CompilerSetting({"cpu": 2}, flags="--xla_cpu_max_isa=SSE4_2"),
     "avx": CompilerSetting({"cpu": 1}, flags="--xla_cpu_max_isa=AVX"),
     "avx2": CompilerSetting({"cpu": 1}, flags="--xla_cpu_max_isa=AVX2"),
-    "no_autotuning": CompilerSetting({"gpu": 52}, _UNTUNED),
-    "no_triton": CompilerSetting({"gpu": 16}, {**_UNTUNED, "xla_gpu_enable_triton_gemm": False}),
-    "deterministic": CompilerSetting({"gpu": 8}, {**_UNTUNED, "xla_gpu_deterministic_ops": True}),
-    "triton_16x16x64": _tiled(16, 16, 64, 4, 2),
-    "triton_64x32x16": _tiled(64, 32, 16, 3, 4),
-    "triton_64x64x64": _tiled(64, 64, 64, 4, 4),
-    "triton_128x128x32": _tiled(128, 128, 32, 3, 8),
+    "no_autotuning": CompilerSetting({"gpu": 62}, _UNTUNED),
+    "no_triton": CompilerSetting({"gpu": 20}, {**_UNTUNED, "xla_gpu_enable_triton_gemm": False}),
+    "deterministic": CompilerSetting({"gpu": 10}, {**_UNTUNED, "xla_gpu_deterministic_ops": True}),
 }

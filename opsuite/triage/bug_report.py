@@ -146,10 +146,7 @@ def markdown(finding: Finding, environment: Environment, script: str, modules: M
 def _runner(finding: Finding, environment: Environment) -> str:
     platform = _PLATFORMS.get(environment.platform, environment.platform)
     setting = finding.case.context.compiler
-    options = (
-        f"--{name}={shlex.quote(value) if isinstance(value, str) else str(value).lower()}"
-        for name, value in setting.options.items()
-    )
+    options = (f"--{name}={str(value).lower()}" for name, value in setting.options.items())
     given = " ".join(filter(None, [environment.xla_flags, setting.flags, *options]))
     flags = f"XLA_FLAGS={shlex.quote(given)} " * bool(given)
     command = (
