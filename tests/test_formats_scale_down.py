@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from core_tools import drawn
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Transform
@@ -61,3 +62,11 @@ def test_other_operators(geometry):
 def test_a_case_that_fits_or_never_can_is_left_alone(conv):
     case = Case(conv)
     assert scale_down(case, *LIMITS) is case
+
+
+def test_a_graph_comes_to_fit_or_stays_as_it_is():
+    limits = 64, 2000
+    large = [case for case in drawn(120, ops=["graph"]) if over_limit(case, *limits)]
+    pairs = [(case, scale_down(case, *limits)) for case in large]
+    assert all(small is case or not over_limit(small, *limits) for case, small in pairs)
+    assert sum(small is not case for case, small in pairs) > 0.7 * len(large) > 10

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from opsuite.cases.case import Case
 from opsuite.cases.limits import over_limit
 from opsuite.errors import CaseError
+from opsuite.ops.base import Geometry
+from opsuite.ops.graph.geometry import Graph
 from opsuite.program import edits
 
 _TILES = 128, 64, 32, 16, 8, 4, 2, 1
@@ -41,21 +43,34 @@ def scale_down(case: Case, max_elements: int, max_work: int) -> Case:
 
 def _halved(case: Case, tile: int, kernels: bool) -> Case | None:
     """The case with its largest size that can shrink about halved. Equal sizes move together."""
-    sizes = list(_sizes(case.geometry))
+    sizes = _sizes_of(case.geometry)
     for size in sorted(set(sizes), reverse=True):
         period = math.lcm(tile, size.stride)
         periods = size.value // period
         if periods < 2 or (size.is_kernel and not kernels):
             continue
-        values = iter([s.value - periods // 2 * period if s == size else s.value for s in sizes])
         try:
-            geometry = edits.resized(case.geometry, lambda _: next(values))  # noqa: B023
+            geometry = _with_size(case.geometry, size, size.value - periods // 2 * period)
             smaller = dataclasses.replace(case, geometry=geometry)
         except CaseError:
             continue
-        if _corners(smaller) == _corners(case):
+        # A graph works some sizes out from others, and so may come back as large as it was.
+        if _corners(smaller) == _corners(case) and sorted(_sizes_of(geometry))[::-1] < sorted(sizes)[::-1]:
             return smaller
     return None
+
+
+def _sizes_of(geometry: Geometry) -> list[_Size]:
+    if isinstance(geometry, Graph):
+        return [_Size(value, 1, False) for value in geometry.sizes()]
+    return list(_sizes(geometry))
+
+
+def _with_size(geometry: Geometry, old: _Size, new: int) -> Geometry:
+    if isinstance(geometry, Graph):
+        return geometry.resized(lambda value: new if value == old.value else value)
+    values = iter([new if size == old else size.value for size in _sizes(geometry)])
+    return edits.resized(geometry, lambda _: next(values))
 
 
 def _corners(case: Case) -> set[str]:
