@@ -47,8 +47,9 @@ class Sketch:
         """Mostly tiny, often next to a tile's width."""
         earlier = [size for size in self._sizes if size > 1]
         recurs = self._tied and earlier and self.choices.chance(65)
-        self._sizes.append(self.clamp(self.choices.shrinkable(self.choices.pick(earlier) if recurs else self._size())))
-        return self._sizes[-1]
+        size = self.choices.pick(earlier) if recurs else self._size()
+        self._sizes.append(self.clamp(size))  # As it was before shrinking, so that equal sizes can shrink apart.
+        return self.clamp(self.choices.shrinkable(size))
 
     def _size(self) -> int:
         choices, multiple = self.choices, self.domain.multiple

@@ -126,7 +126,7 @@ shift_right_arithmetic argmax compare iota bitcast_convert reduce_precision rema
 @pytest.mark.parametrize("kind", sorted(set(DRAWN) - set(WITHOUT_DERIVATIVE.split())))
 def test_derivatives_match_differences(kind):
     compared = 0
-    for case in graphs_with(kind):
+    for case in graphs_with(kind, 48):
         program = in_float64(case.geometry)
         names = [name for name, spec in program.inputs.items() if spec.type.dtype == "float64"] if program else []
         try:

@@ -157,7 +157,7 @@ class _Study:
         else:
             yield _Need(name, own, cost if own else cost + 1.4)
 
-    def guess(self) -> list[_Need]:
+    def guess(self, admitted: float = _ADMITTED) -> list[_Need]:
         """The needs with the least cost, as far as adding, dropping or swapping one can tell."""
         cases = [*self.failing, *self.passing]
         failing, everything = (1 << len(self.failing)) - 1, (1 << len(cases)) - 1
@@ -171,7 +171,7 @@ class _Study:
             mask = everything
             for need in needs:
                 mask &= met[need]
-            errors = _ADMITTED * (mask & ~failing).bit_count() + _LEFT_OUT * (failing & ~mask).bit_count()
+            errors = admitted * (mask & ~failing).bit_count() + _LEFT_OUT * (failing & ~mask).bit_count()
             return errors + sum(costs[need] for need in needs)
 
         def improved(needs: list[_Need]) -> list[_Need]:
@@ -250,6 +250,8 @@ class _Study:
 
     def concluded(self, finding: Finding, settled: bool) -> Finding:
         guess, case, outcomes = self.guess(), self._case, self._trials.outcomes
+        if narrower := self._without_passes(guess):
+            guess, settled = narrower, False
         failing = [other for other in self.failing if _holds(guess, other.features)]
         admitted = sum(_holds(guess, other.features) for other in self.passing)
         alone = {need: sum(_missed(guess, other) == [need] for other in self.passing) for need in guess}
@@ -288,6 +290,18 @@ class _Study:
             variation=Variation(regardless, nearest, exact),
             signatures=tuple(filter(None, dict.fromkeys(signatures))),
         )
+
+    def _without_passes(self, guess: list[_Need]) -> list[_Need]:
+        """In place of a guess that several passing cases refute: one as short that none does, if it fits most failures.
+
+        The wider one may straddle a second fault, which it would hide once the finding is accepted.
+        """
+        if sum(_holds(guess, case.features) for case in self.passing) < 3:
+            return []
+        other = self.guess(admitted=_LEFT_OUT * len(self.failing))
+        refuted = any(_holds(other, case.features) for case in self.passing)
+        fitting = sum(_holds(other, case.features) for case in self.failing)
+        return other if not refuted and len(other) <= len(guess) and 2 * fitting >= len(self.failing) else []
 
     def _ruling_out(self, passing: Case | None) -> list[_Need]:
         """The likeliest need that a passing case misses. Without any, a rule takes in every fault of the operator."""
