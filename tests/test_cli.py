@@ -125,6 +125,13 @@ def test_a_run_that_checks_nothing_does_not_exit_0(tmp_path):
     assert status == 3 and "3 unsupported" in output and "no case was checked" in output
 
 
+def test_a_script_lowers_for_the_vendor_that_was_named(tmp_path):
+    cases, target = write_cases(tmp_path / "c.jsonl", matmul(1, 1, 1)), write_target(tmp_path, "    raise KeyError(k)")
+    opsuite("run", cases, "--backend=rocm", "--lower-only", "--target", target, "--shrink-time=0", cwd=tmp_path)
+    (script,) = tmp_path.rglob("repro.py")
+    assert "platforms=['rocm']" in script.read_text()
+
+
 def test_lower_only_needs_no_device_and_says_so(tmp_path):
     cases = write_cases(tmp_path / "c.jsonl", matmul(2, 3, 2, "bf16"))
     status, output = opsuite("run", cases, "--backend", "tpu", "--lower-only", cwd=tmp_path)
@@ -140,6 +147,7 @@ def test_lower_only_needs_no_device_and_says_so(tmp_path):
         (["fuzz", "--no-context", "magic"], "choose from constants"),
         (["fuzz", "--shard", "2/2"], "I from 0"),
         (["fuzz", "--target", "absent.py"], "not a file"),
+        (["fuzz", "--target", str(ROOT / "README.md")], "does not end in .py"),
         (["fuzz", "--json", "absent/out.json"], "folder does not exist"),
         (["fuzz", "--record", "."], "--record .: it is a folder"),
         (["explain", "abc", "--json", "absent/out.json"], "folder does not exist"),

@@ -219,8 +219,10 @@ def test_a_timeout_is_no_finding_if_the_case_is_merely_slow(tmp_path, capsys, se
     assert ("Slow, and no hang" in capsys.readouterr().out) == (not findings)
     answers = iter([Outcome("hang", trace=Trace(timeout=15))])
     with Pool(worker.settings, [worker]) as pool:
-        session = Session(pool, Ledger(Database(tmp_path), worker.info().environment, print), 0)
+        ledger, told = Ledger(Database(tmp_path), worker.info().environment, print), []
+        session = Session(pool, ledger, 0, on_verdict=lambda _, outcome: told.append(outcome.verdict))
         session.run(iter([matmul(2, 2, 2)]))
+    assert told == ["hang" if findings else "pass"]
     assert len(session.triage.unexplained()) == session.counts.verdicts["hang"] == findings
 
 

@@ -1,5 +1,6 @@
 """Whatever a backend does to its process costs one case."""
 
+import dataclasses
 import os
 import signal
 
@@ -8,13 +9,17 @@ from core_tools import alive, eventually, matmul, opsuite, start, write_cases, w
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Neighbour, Placement, Sharding, Transform
+from opsuite.database.finding import Finding
+from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.expand.geometry import Expand
 from opsuite.runner import worker as worker_module
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
+from opsuite.session.replay import replay
 from opsuite.steps.window import Window
+from opsuite.triage.ledger import Ledger
 
 UNRULY = """
     if k == 2: print("F0101 00:00:00.0 1 tile.cc:7] Check failed: k < 2 (2 vs. 2)", file=sys.stderr); os.abort()
@@ -38,6 +43,16 @@ def unruly(tmp_path_factory):
     target = write_target(tmp_path_factory.mktemp("target"), UNRULY, top="CALLS = iter(range(99))")
     with Worker(Settings(target=target, max_memory=1.0)) as worker:
         yield worker
+
+
+def test_a_case_that_was_killed_is_not_fixed_by_more_memory(unruly, tmp_path):
+    ledger = Ledger(Database(tmp_path), unruly.info().environment, print)
+    killed = unruly.run(matmul(2, 5, 2))
+    assert killed.trace.max_memory == 1.0
+    for limit, status in (0.5, "not checked"), (1.0, "fixed"):
+        outcome = dataclasses.replace(killed, trace=dataclasses.replace(killed.trace, max_memory=limit))
+        found = Finding.first_seen(matmul(2, 1, 2), outcome, "cpu", unruly.settings.target_label)
+        assert replay(unruly, found, ledger).status == status
 
 
 def pid_of(worker):

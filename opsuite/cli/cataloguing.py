@@ -12,6 +12,7 @@ from opsuite.errors import CannotRun, printable
 from opsuite.options import SharedOptions
 from opsuite.report.terminal import Progress, remaining
 from opsuite.runner.worker import Cancelled, Worker
+from opsuite.session.counts import totals
 from opsuite.session.presence import Presence, presence
 from opsuite.session.setup import pool_from
 
@@ -40,12 +41,9 @@ def run_catalogue(args: argparse.Namespace, shared: SharedOptions) -> int:
     write_json(
         shared.json,
         {
-            "cases": len(results),
-            "seconds": round(time.monotonic() - started, 2),
-            "verdicts": dict(collections.Counter(result.outcome.verdict for result in results)),
+            **totals((result.outcome.verdict for result in results), started, environment),
             "entries": dict(sorted((result.entry.id, result.status) for result in results)),
             "interrupted": len(results) < len(entries),
-            "environment": environment.to_json(),
         },
     )
     if len(results) < len(entries):

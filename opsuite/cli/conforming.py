@@ -43,7 +43,7 @@ def conform(args: argparse.Namespace, shared: SharedOptions) -> int:
         if not (cases := list(in_shard(wanted(own), args.shard))):
             raise InputError(f"no case of {name} is left that the filters take and that uses a function of the target")
         session = running.session(started, iter(cases), len(cases))
-    verdicts = {case: session.triage.merely_slow.get(case, verdicts[case]) for case in cases if case in verdicts}
+    verdicts = {case: verdicts[case] for case in cases if case in verdicts}
     card, expected, unexplained = scorecard(name, len(full), verdicts), running.expected, session.triage.unexplained()
     ran_all, floors = len(verdicts) == len(own), expected.preamble.min_passes
     running.ran_all_expected = ran_all and (name in floors or not floors)

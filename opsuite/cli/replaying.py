@@ -14,6 +14,7 @@ from opsuite.options import SharedOptions
 from opsuite.report.terminal import Progress, remaining
 from opsuite.runner.pool import Pool
 from opsuite.runner.worker import Cancelled, Worker
+from opsuite.session.counts import totals
 from opsuite.session.replay import BACK_AGAIN, NOT_CHECKED, STILL_FAILING, Replayed
 from opsuite.session.replay import replay as replay_one
 from opsuite.session.setup import database_from, expected_failures, pool_from
@@ -38,9 +39,7 @@ def replay(args: argparse.Namespace, shared: SharedOptions) -> int:
     write_json(
         shared.json,
         {
-            "cases": len(outcomes),
-            "seconds": round(time.monotonic() - started, 2),
-            "verdicts": dict(collections.Counter(outcome.verdict for outcome in outcomes)),
+            **totals((outcome.verdict for outcome in outcomes), started, ledger.environment),
             "findings": [
                 ledger.describe(r.as_it_is_now, known=r.known, first_seen_seconds=0.0, status=r.status)
                 for r in results
@@ -49,7 +48,6 @@ def replay(args: argparse.Namespace, shared: SharedOptions) -> int:
             "replayed": {result.finding.id: result.status for result in results},
             "unreadable": {str(path): problem for path, problem in damaged.items()},
             "interrupted": interrupted,
-            "environment": ledger.environment.to_json(),
         },
     )
     if any(result.is_new for result in results):

@@ -28,6 +28,8 @@ class Trace:
     """What tells apart errors with one first line: where it was raised, and the rest of its message."""
     status: int | None = None
     timeout: float = 0.0
+    max_memory: float = 0.0
+    """The limit that it was killed for passing, in GB."""
     erratic: bool = False
     """Whether it is a refusal that comes and goes with sizes."""
 

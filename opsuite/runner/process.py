@@ -79,12 +79,11 @@ class Process:
         self._log = log_file()
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # So that the child's writes follow a truncation.
         (control, self._control), (requests, self._requests), (self._replies, replies) = (os.pipe() for _ in range(3))
-        physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         config = {
             "settings": dataclasses.asdict(settings),
             "lane": lane,
             "pipes": [control, requests, replies],
-            "memory": settings.max_memory * 1e9 if settings.max_memory else 0.7 * physical / min(settings.lanes, 4),
+            "memory": settings.memory_limit * 1e9,
             "path": None if settings.python else [entry or os.getcwd() for entry in sys.path],
             "package": str(Path(__file__).parents[1] / "__init__.py"),
         }

@@ -61,6 +61,12 @@ class Settings:
         return 1 if self.is_exclusive else self.workers or cores
 
     @property
+    def memory_limit(self) -> float:
+        """For one worker, in GB."""
+        physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
+        return self.max_memory or round(0.7 * physical / min(self.lanes, 4), 1)
+
+    @property
     def backend_label(self) -> str:
         """What findings are recorded under."""
         return self.kind + _LOWERED * self.lower_only

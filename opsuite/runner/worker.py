@@ -313,6 +313,9 @@ class Worker:
             outcome = Outcome("skipped", "the reference needs more than --max-memory")
         elif isinstance(message, Died):
             outcome = symptoms.of_death(message.status, message.reason, log, stage)
+            if message.reason:
+                trace = dataclasses.replace(outcome.trace, max_memory=self.settings.memory_limit)
+                outcome = dataclasses.replace(outcome, trace=trace)
         elif out_of_time:
             outcome = OUT_OF_TIME
         else:

@@ -2,7 +2,8 @@
 
 import collections
 import dataclasses
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -55,6 +56,17 @@ class Summary:
 
         fields = given(records.encode(self, whole=True))
         return fields | {"coverage": given(fields["coverage"])}
+
+
+def totals(verdicts: Iterable[str], started: float, environment: Environment | None) -> records.Json:
+    """The part of a summary that every command writes to `--json`. `started` is by `time.monotonic`."""
+    counts = collections.Counter(verdicts)
+    return {
+        "cases": counts.total(),
+        "seconds": round(time.monotonic() - started, 2),
+        "verdicts": dict(counts),
+        "environment": environment.to_json() if environment else {},
+    }
 
 
 class Counts:

@@ -64,6 +64,9 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     if outcome.passed and 0 < (timeout := finding.outcome.trace.timeout) < outcome.seconds:
         detail = f"it passes in {outcome.seconds:.3g} s, and was a hang under a timeout of {timeout:.3g} s"
         return Replayed(finding, NOT_CHECKED, detail)
+    if outcome.passed and 0 < (limit := finding.outcome.trace.max_memory) < settings.memory_limit:
+        detail = f"it passes with more memory than it was killed for; replay it with --max-memory {limit:g}"
+        return Replayed(finding, NOT_CHECKED, detail)
     here = version(environment.jax)
     # A pass on a later release says nothing against a failure on an earlier one.
     so_far = sorted((s for s in sightings if _release(s) <= here), key=_release)

@@ -21,7 +21,7 @@ from opsuite.session.steering import Steering
 from opsuite.session.xfail import ExpectedFailures
 from opsuite.triage.identity import Failure
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.triage import Triage
+from opsuite.triage.triage import Triage, portable
 
 # Early rounds are short, so that a common fault is soon known and steered away from.
 _FIRST_ROUND, _LONGEST_ROUND = 10.0, 120.0
@@ -63,6 +63,7 @@ class Session:
             lambda: collections.deque(maxlen=_HISTORY)
         )
         self._crowded_out: list[Case] = []
+        self._timed_out: list[tuple[Case, Outcome]] = []
         self._exhausted = False
 
     @property
@@ -93,7 +94,13 @@ class Session:
         finally:
             self._pause()
             self.triage.set_aside()
-            self.counts.correct_hangs(self.triage.merely_slow)
+            self._settle_timeouts()
+
+    def _settle_timeouts(self) -> None:
+        """A case that ran out of time has its verdict only now, since it may have passed alone."""
+        self.counts.correct_hangs(self.triage.merely_slow)
+        for case, outcome in self._timed_out:
+            self._on_verdict(case, self.triage.merely_slow.get(portable(case), outcome))
 
     def _pause(self) -> None:
         if self.searching:
@@ -143,7 +150,10 @@ class Session:
                 self._crowded_out.append(case)
                 return
             self.counts.add(case, outcome)
-            self._on_verdict(case, outcome)
+            if outcome.verdict == "hang":
+                self._timed_out.append((case, outcome))
+            else:
+                self._on_verdict(case, outcome)
             if self._steering:
                 self._steering.watch(self.ledger.rules_seen)
                 self._steering.add(case, observed)

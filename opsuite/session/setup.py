@@ -27,6 +27,8 @@ def settings_from(shared: SharedOptions) -> Settings:
         python = python_for(shared.jax, "cpu" if shared.lower_only else shared.backend)
     if shared.target and shared.target.endswith(".py") and not Path(shared.target).is_file():
         raise InputError(f"the target {shared.target} is not a file")
+    if shared.target and Path(shared.target).suffix not in ("", ".py", ".pickle") and Path(shared.target).is_file():
+        raise InputError(f"the target {shared.target} is a file, but its name does not end in .py")
     if not re.fullmatch(r"\w+", shared.backend):
         raise InputError(f"--backend {shared.backend!r} is not a platform's name")
     check_refusals(shared.refusal, "--refusal")

@@ -2,7 +2,6 @@
 
 import argparse
 import atexit
-import collections
 import dataclasses
 import os
 import threading
@@ -15,6 +14,7 @@ from opsuite.errors import InputError
 from opsuite.program.records import Json, encode
 from opsuite.report.terminal import bounds
 from opsuite.runner.worker import Worker
+from opsuite.session.counts import totals
 from opsuite.session.setup import settings_from
 from opsuite.suites import targets
 from opsuite.suites.checker import Checker, say
@@ -102,14 +102,11 @@ def all_checkers() -> list[Checker]:
 def result() -> Json:
     """Everything checked so far, as `--json` writes it."""
     checkers = all_checkers()
-    verdicts = sum((checker.counts.verdicts for checker in checkers), collections.Counter[str]())
+    verdicts = (verdict for checker in checkers for verdict in checker.counts.verdicts.elements())
     return {
-        "cases": verdicts.total(),
-        "seconds": round(time.monotonic() - _started, 2),
-        "verdicts": dict(verdicts),
+        **totals(verdicts, _started, checkers[0].ledger.environment if checkers else None),
         "findings": [finding for checker in checkers for finding in checker.findings()],
         "internal": [encode(bug) for checker in checkers for bug in checker.counts.internal.values()],
-        "environment": checkers[0].ledger.environment.to_json() if checkers else {},
     }
 
 

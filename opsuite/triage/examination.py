@@ -93,7 +93,14 @@ class Examination:
         fill = outcome.mismatch.fill_index if outcome.mismatch else 0 if outcome.stage == "running" else None
         modules = worker.modules(finding.case, not finding.target, fill)
         if target or not finding.target:
-            script = reproducer.script(worker.bound(finding.case), outcome, info.environment, target, modules.stablehlo)
+            script = reproducer.script(
+                worker.bound(finding.case),
+                outcome,
+                info.environment,
+                target,
+                modules.stablehlo,
+                worker.settings.backend,
+            )
             status, output = worker.run_script(script, 120 + outcome.trace.timeout, target.files if target else {})
             verdict = "verified"
             if not reproducer.fails_alike(finding.outcome, status, output):

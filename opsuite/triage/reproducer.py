@@ -23,7 +23,7 @@ from opsuite.program.step import call, dtype_source, listed
 from opsuite.runner import erratic, symptoms
 from opsuite.runner.environment import Environment, is_compiler
 from opsuite.runner.outcome import OUT_OF_MEMORY, Outcome
-from opsuite.runner.settings import Settings, parsed_label
+from opsuite.runner.settings import Settings
 from opsuite.runner.target_files import target_files
 
 _LITERAL_ELEMENTS = 96
@@ -68,8 +68,15 @@ class Imported:
         return cls([*lines, f"target = importlib.import_module({module!r})"], provided, files)
 
 
-def script(case: Case, outcome: Outcome, environment: Environment, target: Imported | None, module: str = "") -> str:
-    """A target that is a compiler is given `module`."""
+def script(
+    case: Case,
+    outcome: Outcome,
+    environment: Environment,
+    target: Imported | None,
+    module: str = "",
+    backend: str = "cpu",
+) -> str:
+    """A target that is a compiler is given `module`. A case that was only lowered is lowered for `backend`."""
     provided = target.provided if target else ()
     fills = Fills.of(case, environment.oracle_device(provided))
     # A crash or an exception while running may have come from any fill, and the first is the likeliest.
@@ -79,7 +86,7 @@ def script(case: Case, outcome: Outcome, environment: Environment, target: Impor
     )
     run = f"run({', '.join(source.arguments)})"
     if environment.lowered_only:
-        platform = parsed_label(environment.backend)[0].replace("gpu", "cuda")
+        platform = "cuda" if backend == "gpu" else backend
         run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)}).out_avals[0]"
     check = _check(case, outcome, fill, run)
     lines = [

@@ -63,8 +63,8 @@ class Triage:
 
     def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> None:
         """From any lane, with its worker."""
-        around = Flaky(*(tuple(map(_portable, cases)) for cases in vars(around or Flaky()).values()))
-        waiting = _Waiting(dataclasses.replace(failure, case=_portable(failure.case)), seconds, around)
+        around = Flaky(*(tuple(map(portable, cases)) for cases in vars(around or Flaky()).values()))
+        waiting = _Waiting(dataclasses.replace(failure, case=portable(failure.case)), seconds, around)
         self._doubtful[failure.case] = waiting
         if self._is_left(worker, waiting):
             with self._lock:
@@ -219,5 +219,5 @@ class Triage:
         return dataclasses.replace(finding, id=self.ledger.unused_id(finding.id), target_source=source)
 
 
-def _portable(case: Case) -> Case:
+def portable(case: Case) -> Case:
     return dataclasses.replace(case, label=without_paths(case.label)) if "/" in case.label else case
