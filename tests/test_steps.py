@@ -241,6 +241,14 @@ def test_the_largest_unsigned_integer_overflows_a_narrow_float():
     assert admits(converted, np.inf, 3) and not admits(converted, np.inf, 4)
 
 
+@pytest.mark.parametrize(("dtype", "may_be_nan"), [("float8_e5m2fnuz", True), ("float8_e5m2", False)])
+def test_a_logistic_is_nan_only_where_its_exponential_has_no_infinity_to_overflow_to(dtype, may_be_nan):
+    program = Program()
+    program.outputs = [program.apply(KINDS["logistic"](), program.fresh(Type((2,), dtype)))]
+    (result,) = evaluated(program, [np.array([-56.0, -8.0])])
+    assert admits(result, np.nan, 0) == may_be_nan and admits(result, 0, 0) and not admits(result, 0, np.nan)
+
+
 def test_a_constant_has_the_same_data_in_every_fill():
     inputs = [{"name": "x0", "shape": [4]}, {"name": "x1", "shape": [4], "constant": "data"}]
     steps = [{"kind": "compare", "of": ["x0", "x1"], "direction": "ge"}, {"kind": "add", "of": ["t0", "t0"]}]

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from opsuite.program.dtypes import wrap
+from opsuite.program.dtypes import DTYPES, wrap
 from opsuite.program.enclosure import Enclosure, gap
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
@@ -129,6 +129,11 @@ class Logistic(Function):
 
     kind, function, weight, absolute_error = "logistic", "logistic", 2, True
     numpy, slope = lambda x: 1 / (1 + np.exp(-x)), lambda x, y: y * (1 - y)
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        """StableHLO defines it by that formula, whose exponential overflows to NaN in a type without an infinity."""
+        (x,), dtype, result = operands, DTYPES[at.type.dtype], super().enclose(at, *operands)
+        return result if dtype.has_infinity else result.opened(np.exp(-x.ends()[0]) > dtype.greatest)
 
 
 class Tanh(Function):
