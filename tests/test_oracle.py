@@ -287,3 +287,11 @@ def test_one_part_of_a_complex_number_may_round_beside_an_infinite_one():
     actual = np.array([complex(-np.inf, 1.001), complex(-np.inf, 1.1), complex(np.inf, 1)])
     with np.errstate(invalid="ignore"):
         assert outside(actual, enclosure).tolist() == [False, True, True]
+
+
+def test_a_lost_infinity_is_not_called_a_scaling():
+    case = Case(Expand.of((19, 19), (19, 19), (0, 1)))
+    fills = fills_of(case)
+    fill = next(fill for fill in fills if np.isinf(fill.arrays["x"]).any())
+    lost = np.where(np.isinf(fill.arrays["x"]), 7, fill.arrays["x"]).astype(F32)
+    assert "scaled" not in mismatch_of(compare(fills, fill, lost), "float32").pattern

@@ -103,3 +103,9 @@ def test_a_crash_with_a_stack_of_llvm_names_the_first_frame_after_the_handlers()
     outcome = symptoms.of_death(-11, None, log, "compiling")
     assert outcome.summary == "SIGSEGV while compiling: mlir::Pad::rewrite(mlir::Operation*) Pad.cpp:0:0"
     assert outcome.trace.log.startswith(" #3 ")
+
+
+def test_a_symptom_is_the_same_wherever_the_operation_was_written():
+    places = "<opsuite case>:6:11", "/data/reports/repro.py:14:11"
+    (symptom,) = {symptoms.normalised(f"UNKNOWN: {place}: error: failed to legalize 'chlo.erfc'") for place in places}
+    assert "chlo.erfc" in symptom

@@ -190,7 +190,8 @@ def _pattern(c: Comparison, dtype: DType) -> str | None:
         return "saturated"
     with np.errstate(all="ignore"):
         ratio = actual / expected
-        if (expected != expected[0]).any() and np.allclose(ratio, ratio[0], 1e-6, 0) and abs(ratio[0] - 1) > 0.02:
+        telling = (expected != expected[0]).any() and np.isfinite(expected).all()
+        if telling and np.allclose(ratio, ratio[0], 1e-6, 0) and abs(ratio[0] - 1) > 0.02:
             return f"scaled by {ratio[0]:.4g}"
         if np.iscomplexobj(actual) and (actual == expected.conj()).all():
             return "conjugated"

@@ -122,7 +122,7 @@ def summary(result: Summary) -> list[str]:
     if set(settings := result.compiler_settings) - {DEFAULT}:
         lines.append(f"  compiler settings: {', '.join(f'{count:,} {name}' for name, count in settings.items())}")
         if environment.platform == "gpu" and not environment.fast_compile:
-            lines.append(f"  Only the {settings.get(DEFAULT, 0):,} under `{DEFAULT}` were autotuned.")
+            lines.append(f"  Only cases under `{DEFAULT}` are autotuned.")
     for verdict, counts in (("unsupported", result.unsupported), ("skipped", result.skipped)):
         reasons = list(counts.items())
         lines += [f"  {count:,} {verdict}: {reason[:110]}" for reason, count in reasons[:_SHOWN_REASONS]]

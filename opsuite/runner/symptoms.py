@@ -15,6 +15,7 @@ _NORMAL_FORMS = (
     (r"(Failed to materialize symbols).*", r"\1"),
     (r"\[executable_name=.*", ""),
     (r"goo\.gle/debug\w+.*", ""),  # Protobuf varies this marker on purpose, from one process to the next.
+    (r"(<opsuite case>|\S+\.py)(:(\d+|N))+: (?=error: )", ""),  # The line of Python that MLIR traces an operation to.
     (r"during context \[[^]]*\]: ", ""),
     (r"\b0x[0-9a-f]+", "N"),
     (r"\{'\w+': \d.*?\}", ""),
