@@ -290,8 +290,9 @@ def test_one_part_of_a_complex_number_may_round_beside_an_infinite_one():
 
 
 def test_a_lost_infinity_is_not_called_a_scaling():
-    case = Case(Expand.of((19, 19), (19, 19), (0, 1)))
-    fills = fills_of(case)
-    fill = next(fill for fill in fills if np.isinf(fill.arrays["x"]).any())
-    lost = np.where(np.isinf(fill.arrays["x"]), 7, fill.arrays["x"]).astype(F32)
-    assert "scaled" not in mismatch_of(compare(fills, fill, lost), "float32").pattern
+    fills = fills_of(matmul(19, 3, 19))
+    fill = next(fill for fill in fills if fill.name == "infinity")
+    with np.errstate(invalid="ignore"):
+        right = np.matmul(*fill.arrays.values())
+    found = mismatch_of(compare(fills, fill, np.where(np.isinf(right), F32(7), right)), "float32")
+    assert "scaled" not in found.pattern
