@@ -290,9 +290,18 @@ def test_one_part_of_a_complex_number_may_round_beside_an_infinite_one():
 
 
 def test_a_lost_infinity_is_not_called_a_scaling():
-    fills = fills_of(matmul(19, 3, 19))
+    fills = Fills.of(matmul(19, 3, 19, data_version=2), CPU)
     fill = next(fill for fill in fills if fill.name == "infinity")
     with np.errstate(invalid="ignore"):
         right = np.matmul(*fill.arrays.values())
     found = mismatch_of(compare(fills, fill, np.where(np.isinf(right), F32(7), right)), "float32")
-    assert "scaled" not in found.pattern
+    assert found.wrong > 4 and found.pattern is None
+
+
+def test_the_gradient_of_attention_may_flush_a_subnormal_weight():
+    geometry = {"keys": 3, "key_heads": 2, "head_dim": 49, "bias": "1NTS", "window": [0, 4], "query_lengths": True}
+    context = {"transforms": [{"kind": "grad", "operands": [3]}]}
+    case = Case.from_json({"op": "attention", "geometry": geometry, "context": context, "seed": 1})
+    last = [fill.evaluation.results[0].moved(lambda x: x[0, 1, 0, 2:]) for fill in Fills.of(case, CPU)]
+    (small,) = [x for x in last if 1e-37 < x.value[0] < 1e-36]
+    assert not outside(np.zeros(1), small).any() and outside(np.full(1, 1e-35), small).all()

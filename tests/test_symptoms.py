@@ -3,6 +3,7 @@ import signal
 import pytest
 from core_tools import matmul
 
+from opsuite.cases.context import Context, Placement, Sharding
 from opsuite.runner import symptoms
 from opsuite.runner.erratic import Refusals
 from opsuite.runner.outcome import Outcome
@@ -76,6 +77,12 @@ def test_a_refusal_is_an_error_only_where_ordinary_sizes_pass(ordinary, verdict)
     refusal, tried = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), []
     outcome = Refusals().settled(matmul(1, 3, 9), refusal, lambda case: tried.append(case) or Outcome(ordinary))
     assert (outcome.verdict, tried) == (verdict, [matmul(4, 4, 8)])
+
+
+def test_a_collective_that_only_an_uneven_split_needs_may_be_refused():
+    refusal = Outcome("unsupported", "no AllReduce", "no AllReduce", True, "compiling")
+    uneven = matmul(3, 2, 2, context=Context(sharding=Sharding(mesh=(2,), splits=(Placement(0, 0),))))
+    assert Refusals().settled(uneven, refusal, lambda _: Outcome("pass")) == refusal
 
 
 def test_a_device_error_has_one_symptom_whichever_call_reports_it():

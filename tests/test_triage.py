@@ -130,6 +130,16 @@ def test_the_reducer_keeps_to_the_same_fault():
     assert reduced(worker, matmul(5, 50, 5))[0].geometry.contracting == (4,)
 
 
+def test_a_nan_that_a_step_made_can_show_a_fault_that_needs_one():
+    def lost(in_range, *unusual):
+        return Outcome(
+            "wrong", mismatch=Mismatch(wrong=1, total=1, pattern="NaN lost", in_range=in_range, unusual=unusual)
+        )
+
+    fault = lost(False, "NaN or infinity")
+    assert stays_alike(lost(True, "NaN or infinity"), fault) and not stays_alike(lost(True), fault)
+
+
 def test_the_reducer_does_not_slip_from_a_wrong_index_to_an_overflow():
     worker = StandIn([(LONG_SUM, WRONG), (Condition({"op": "dot"}), wrong("saturated", in_range=False))])
     assert reduced(worker, matmul(5, 50, 5))[0].geometry.contracting == (9,)

@@ -41,4 +41,6 @@ def _ordinary(case: Case) -> Case | None:
         )
     except CaseError:
         return None
-    return result if result != case and result.plan.reference.work < 10**8 else None
+    # An uneven split needs collectives that an even one does without, and a backend may lack those for good.
+    same_split = result.features.get("uneven_split") == case.features.get("uneven_split")
+    return result if result != case and same_split and result.plan.reference.work < 10**8 else None

@@ -19,6 +19,7 @@ _NORMAL_FORMS = (
     (r"during context \[[^]]*\]: ", ""),
     (r"\b0x[0-9a-f]+", "N"),
     (r"\{'\w+': \d.*?\}", ""),
+    (r"(inconsistent axis specs).*", r"\1"),
     (r"\bALG_DOT_\w+", "ALGORITHM"),
     (r"(Invalid input layout) \{.*(for conv).*", r"\1 \2"),  # The rest spells out the rank and the order of axes.
     (r"[\w./~+-]*/([\w.-]+\.\w+)(:\d+)*", r"\1"),

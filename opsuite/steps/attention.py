@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from opsuite.program.dtypes import F32
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
@@ -124,6 +125,7 @@ class Probabilities(Step):
             weights[:, :, band.queries, band.keys], error[:, :, band.queries, band.keys] = band.weights, band.error
             error[:, :, band.queries] += np.where(band.open, np.inf, 0)
             log_sum[:, :, band.queries], log_sum_error[:, :, band.queries] = band.log_sum, band.log_sum_error
+        error += np.where(weights < 2 * F32.tiny, weights, 0)  # Flushed to zero.
         grouped = _swapped(at.node.results[0].type.shape)
         return [
             Enclosure(weights, "float32", FRACTION, error).moved(lambda x: _SWAP.evaluate(x.reshape(grouped))),

@@ -94,7 +94,9 @@ def _signature_agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
 
 def _needs_other_data(fault: Mismatch, other: Mismatch) -> bool:
     """Whether `fault` took data of a kind that `other` did without. Rounding cannot spoil data that has none."""
-    return (fault.of_range and other.in_range) or not set(fault.unusual) <= set(other.unusual)
+    if fault.unusual:  # A step may make such values out of data that is in range.
+        return not set(fault.unusual) <= set(other.unusual)
+    return fault.of_range and other.in_range
 
 
 def steps_of(case: Case) -> int:
