@@ -189,7 +189,7 @@ def test_an_examination_that_is_cut_short_leaves_a_rule_that_hides_no_second_fau
     faults = [(Condition({"op": "dot", "m": {"min": 3}}), wrong("scaled by 2")), (LONG_SUM, WRONG)]
     with monkeypatch.context() as hurried:
         hurried.setattr(conditions, "_ROUNDS", rounds)
-        hurried.setattr(conditions._Study, "guess", lambda self: [])
+        hurried.setattr(conditions._Study, "guess", lambda self, **_kwargs: [])
         (first,) = run(tmp_path, StandIn(faults), [matmul(1, 9, 1)])
     assert not meets_a_rule(first.finding, first.finding.variation.nearest_pass)
     accept_all(tmp_path)
