@@ -1,6 +1,6 @@
 """Distinct real faults that a default session meets, beside one with no corpus and only XLA's default setting.
 
-It counts each catalogued fault, and each other symptom once. All wrong values have one symptom, so the count errs low.
+It counts each catalogued fault, and each other symptom once. All wrong values have one symptom, so the count is rough.
 Use --python for an older JAX, which has more faults to find.
 """
 
