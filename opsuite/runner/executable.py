@@ -17,6 +17,7 @@ from opsuite.cases.script import IMPORTS, Script, module_parameters, needs_x64, 
 from opsuite.oracle.fills import Arrays
 from opsuite.runner.refusals import COMPLETE_SINCE
 from opsuite.runner.requests import CompilerOptions
+from opsuite.runner.settings import export_platform
 from opsuite.runner.target import Target
 from opsuite.runner.tracing import in_64_bit_mode, module_arguments
 
@@ -66,9 +67,7 @@ class Executable:
         """The results' shapes and dtypes, after lowering for `platform`."""
         from jax import export
 
-        return export.export(self._jitted(), platforms=["cuda" if platform == "gpu" else platform])(
-            *self._place(arrays)
-        ).out_avals
+        return export.export(self._jitted(), platforms=[export_platform(platform)])(*self._place(arrays)).out_avals
 
     def compile(self) -> None:
         self._run = self._lowered.compile()

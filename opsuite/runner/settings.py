@@ -17,6 +17,11 @@ def kind_of(backend: str) -> str:
     return "gpu" if backend in GPUS else backend
 
 
+def export_platform(backend: str) -> str:
+    """Its name for `jax.export`, which needs a GPU's vendor."""
+    return "cuda" if backend == "gpu" else backend
+
+
 def parsed_label(label: str) -> tuple[str, bool]:
     """From a `Settings.backend_label`: the kind of backend, and whether cases were only lowered for it."""
     return label.removesuffix(_LOWERED), label.endswith(_LOWERED)

@@ -23,7 +23,7 @@ from opsuite.program.step import call, dtype_source, listed
 from opsuite.runner import erratic, symptoms
 from opsuite.runner.environment import Environment, is_compiler
 from opsuite.runner.outcome import OUT_OF_MEMORY, Outcome
-from opsuite.runner.settings import Settings
+from opsuite.runner.settings import Settings, export_platform
 from opsuite.runner.target_files import target_files
 
 _LITERAL_ELEMENTS = 96
@@ -86,7 +86,7 @@ def script(
     )
     run = f"run({', '.join(source.arguments)})"
     if environment.lowered_only:
-        platform = "cuda" if backend == "gpu" else backend
+        platform = export_platform(backend)
         run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)}).out_avals[0]"
     check = _check(case, outcome, fill, run)
     lines = [
