@@ -66,7 +66,11 @@ class Convolution(Contraction):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         (x, w), (lhs, rhs, out) = operands, self.specs
-        return self._convolver(x.shape, w.shape).forward(x.transpose(lhs), w.transpose(rhs)).transpose(np.argsort(out))
+        return (
+            self._convolver(x.shape, w.shape)
+            .forward(x.transpose(lhs), w.transpose(rhs))
+            .transpose(np.argsort(out).tolist())
+        )
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         (a, b), (lhs, rhs, out) = operands, self.specs
@@ -74,7 +78,7 @@ class Convolution(Contraction):
             result = self._convolver(shape, b.shape).input_adjoint(a.transpose(out), b.transpose(rhs))
         else:
             result = self._convolver(a.shape, shape).kernel_adjoint(a.transpose(lhs), b.transpose(out))
-        return result.transpose(np.argsort((lhs, rhs)[slot]))
+        return result.transpose(np.argsort((lhs, rhs)[slot]).tolist())
 
     def promise(self, node: Node, device: Device, sharded: bool, cotangent: Format | None = None) -> Promise:
         formats = super().promise(node, device, sharded, cotangent)
