@@ -100,11 +100,6 @@ class Counts:
         if outcome.verdict == "internal":
             self.internal.setdefault(outcome.symptom, Bug(outcome.summary, case, outcome.trace.log))
 
-    def correct_hangs(self, passes: Mapping[Case, Outcome]) -> None:
-        """For cases that were counted as hangs, and were only slow."""
-        self.verdicts -= collections.Counter(hang=len(passes))
-        self.verdicts.update(outcome.verdict for outcome in passes.values())
-
     def summary(self, environment: Environment, seconds: float, domain: Domain | None, interrupted: bool) -> Summary:
         """`domain` is what the cases were drawn from, if they were drawn."""
         return Summary(

@@ -83,6 +83,7 @@ class Session:
                 self._round(cases, self.seconds + length, limit)
                 self._pause()
                 self.triage.settle()
+                self._count_timeouts()
                 if self._exhausted or self.seconds >= limit or self.interrupted:
                     break
                 self._paused, self.searching = self._paused + time.monotonic() - self._pause_start, True
@@ -94,13 +95,17 @@ class Session:
         finally:
             self._pause()
             self.triage.set_aside()
-            self._settle_timeouts()
+            self._count_timeouts()
 
-    def _settle_timeouts(self) -> None:
-        """A case that ran out of time has its verdict only now, since it may have passed alone."""
-        self.counts.correct_hangs(self.triage.merely_slow)
+    def _count_timeouts(self) -> None:
+        """A case that ran out of time has its verdict only after triage, since it may have passed alone."""
         for case, outcome in self._timed_out:
-            self._on_verdict(case, self.triage.merely_slow.get(portable(case), outcome))
+            self._count(case, self.triage.merely_slow.get(portable(case), outcome))
+        self._timed_out = []
+
+    def _count(self, case: Case, outcome: Outcome) -> None:
+        self.counts.add(case, outcome)
+        self._on_verdict(case, outcome)
 
     def _pause(self) -> None:
         if self.searching:
@@ -109,7 +114,7 @@ class Session:
     def _round(self, cases: Iterator[Case], end: float, limit: float) -> None:
         def lane(worker: Worker) -> None:
             # A session always tries one case, however long the backend took to start.
-            while (self.seconds < limit or not (self.counts.cases or self._in_flight)) and not (
+            while (self.seconds < limit or not self.started_cases) and not (
                 self.seconds >= end and self.triage.pending
             ):
                 with self._lock:
@@ -149,11 +154,10 @@ class Session:
             if outcome.symptom == OUT_OF_MEMORY and outcome.verdict == "skipped" and not alone:
                 self._crowded_out.append(case)
                 return
-            self.counts.add(case, outcome)
             if outcome.verdict == "hang":
                 self._timed_out.append((case, outcome))
             else:
-                self._on_verdict(case, outcome)
+                self._count(case, outcome)
             if self._steering:
                 self._steering.watch(self.ledger.rules_seen)
                 self._steering.add(case, observed)
