@@ -18,6 +18,8 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.process import environment_for
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
+from opsuite.session.candidates import Drawing
+from opsuite.session.search import scout_for
 from opsuite.session.steering import Steering
 
 HAND_WRITTEN_OPS = ("conv", "dot", "expand")
@@ -67,7 +69,8 @@ def search(
         for worker in pool.workers:
             worker.report = report
         domain = sessions.usable_domain(pool) & (within or Domain())
-        session.run(sessions.default_stream(domain, seed, steering, **({} if guided else {"rivals": 1})), limit)
+        cases = sessions.default_stream(domain, seed, steering, **({} if guided else {"rivals": 1}))
+        session.run(cases, limit, scout_for(pool.info, Drawing(domain, seed)) if guided else None)
     return {"found": bool(hits), **(hits[0] if hits else {"cases": session.counts.cases, "seconds": float(limit)})}
 
 

@@ -56,10 +56,17 @@ def draw_mesh(choices: Choices, devices: int) -> tuple[int, ...]:
     return choices.weighted({mesh: weight for mesh, weight in _MESHES.items() if math.prod(mesh) <= devices})
 
 
-def _computes_on_stored(case: Case) -> bool:
+def computes_on_stored(case: Case) -> bool:
     """Whether a neighbour does more than move a type that backends only store."""
     stored = (node for node in case.plan.forward.nodes if node.step and not DTYPES[node.type.dtype].computes)
-    return any(not isinstance(node.step, Move | Unchanged) for node in stored)
+    return bool(case.context.neighbours) and any(not isinstance(node.step, Move | Unchanged) for node in stored)
+
+
+def with_context(sketch: Sketch, case: Case) -> Case:
+    """Any kinds of it that the domain allows."""
+    kinds = [kind for kind in draw_kinds(sketch.choices, sketch.domain.contexts_of(case.op)) if kind != "invalid"]
+    mesh = draw_mesh(sketch.choices, sketch.domain.devices) if "sharding" in kinds else ()
+    return ContextBuilder(sketch, case, mesh).add(kinds)
 
 
 class ContextBuilder:
@@ -88,7 +95,7 @@ class ContextBuilder:
             return False
         if case.geometry.dtype and (program.is_trivially_zero or len(program.nodes) > _GRAPH_NODES):
             return False
-        if context.neighbours and _computes_on_stored(case):
+        if computes_on_stored(case):
             return False
         self.case = case
         return True

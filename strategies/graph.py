@@ -59,19 +59,19 @@ def draw(sketch: Sketch, swarm: Sequence[type[Step]] = ()) -> Case:
     return Case(drawing.finished())
 
 
-def grown(sketch: Sketch, graph: Graph) -> Graph:
+def grown(sketch: Sketch, graph: Graph, shard: bool = False) -> Graph:
     """The graph with a few more steps, mostly of its own kinds, and perhaps sharded anew. May raise `CaseError`."""
     choices, domain = sketch.choices, sketch.domain
     kinds = {
         kind: kind.weight for kind in KINDS.values() if kind.weight and not (kind.between_shards or kind.needs_mesh)
     }
     own = [type(step) for step in graph.all_steps if type(step) in kinds]
-    may_shard = "sharding" in domain.contexts and domain.devices > 1 and choices.chance(25)
+    may_shard = "sharding" in domain.contexts and domain.devices > 1 and (shard or choices.chance(25))
     mesh = graph.mesh or (draw_mesh(choices, domain.devices) if may_shard else ())
     drawing = _Drawing(sketch, mesh, [*own, choices.weighted(kinds), choices.weighted(kinds)])
     drawing.start_from(graph.program)
-    drawing.grow(choices.integer(0, 3))
-    return drawing.finished(shard=not graph.mesh or choices.chance(40))
+    drawing.grow(0 if shard else choices.integer(0, 3))
+    return drawing.finished(shard=shard or not graph.mesh or choices.chance(40))
 
 
 def retyped(graph: Graph, old: str, new: str) -> Graph:

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from opsuite.cases.case import Case
 from opsuite.cli.record import Record
@@ -26,6 +27,9 @@ from opsuite.session.setup import database_from, expected_failures
 from opsuite.session.steering import Steering
 from opsuite.triage.bug_report import title
 from opsuite.triage.ledger import Ledger
+
+if TYPE_CHECKING:
+    from opsuite.session.scout import Scout  # It loads the strategies, which `run` does not need.
 
 
 class Running:
@@ -68,6 +72,7 @@ class Running:
         seconds: float | None = None,
         steering: Steering | None = None,
         memory_budget: float = 0,
+        scout: "Scout | None" = None,
     ) -> Session:
         """`total` is the number of cases, where that is known."""
         session = Session(
@@ -96,7 +101,7 @@ class Running:
             return f"{elapsed}{left}, {terminal.plural(done, 'case')}, {doing}: {verdicts}; {found}"
 
         self.watch(status, session.interrupt)
-        session.run(cases, seconds)
+        session.run(cases, seconds, scout)
         self.stopped_by = session.stopped_by
         return session
 

@@ -41,7 +41,7 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
     with Running(shared, pool_from(shared), record=args.record) as current:
         from opsuite.session.candidates import Drawing
         from opsuite.session.corpus_file import kept_corpus
-        from opsuite.session.search import can_be_guided, memory_budget, searched
+        from opsuite.session.search import can_be_guided, memory_budget, scout_for, searched
         from opsuite.strategies.bounds import Bounds
 
         domain = _usable(wanted & current.pool.domain, current)
@@ -55,7 +55,9 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
             steering = None if args.cases else Steering(corpus)
             cases = itertools.islice(searched(current.pool, drawing, steering, args.compiler_setting or ()), args.cases)
             budget = memory_budget(current.pool.settings)
-            session = current.session(started, in_shard(cases, args.shard), total, seconds, steering, budget)
+            adds_cases = not (args.cases or origins or args.shard or args.compiler_setting)
+            scout = scout_for(current.pool.info, drawing) if adds_cases else None
+            session = current.session(started, in_shard(cases, args.shard), total, seconds, steering, budget, scout)
     return current.finish(dataclasses.replace(session.summary(None if origins else domain), seed=seed), [], {})
 
 

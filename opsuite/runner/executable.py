@@ -59,6 +59,9 @@ class Executable:
     def _jitted(self) -> Any:
         return jax.jit(self._names["run"]) if self._eager else self._names["run"]
 
+    def trace(self, arrays: Arrays) -> None:
+        self._jitted().eval_shape(*self._place(arrays))
+
     def lower(self, arrays: Arrays) -> Any:
         self._lowered = self._jitted().lower(*self._place(arrays))
         return self._lowered

@@ -30,6 +30,7 @@ from opsuite.oracle.tightness import Gauge
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.runner import kernel_file, symptoms
+from opsuite.runner.branches import watched_branches
 from opsuite.runner.executable import Executable, ModuleExecutable
 from opsuite.runner.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
 from opsuite.runner.paths import paths_of
@@ -102,6 +103,22 @@ class Judge:
                 shown = None if fill is None else next(itertools.islice(self._fills(case), fill, None))
                 texts.append(commands(shown and executable.entry(shown.arrays)[1]))
         return Modules(*map(symptoms.without_paths, texts))
+
+    def branches(self, case: Case) -> list[str]:
+        """Those of the target's code that tracing the case takes, up to any exception."""
+        if self._excused(case, False):
+            return []
+        types = {name: spec.type for name, spec in case.plan.reference.inputs.items()}
+        zeros = {name: np.zeros(type.shape, DTYPES[type.dtype].numpy) for name, type in types.items()}
+        executable = Executable(case, self.target)
+        with (
+            watched_branches() as taken,
+            contextlib.suppress(_Raised),
+            self._in_stage("tracing"),
+            executable.defined(zeros),
+        ):
+            executable.trace(zeros)
+        return list(taken)
 
     def _fills(self, case: Case, whole: bool = False) -> Fills:
         return Fills.of(case, self.device, self.program.given if self.program and whole else None)

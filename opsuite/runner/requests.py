@@ -12,7 +12,7 @@ CompilerOptions = Mapping[str, str | int | bool]
 @dataclasses.dataclass(frozen=True)
 class Request:
     case: Case
-    job: Literal["judge", "modules", "pinpoint", "bind"] = "judge"
+    job: Literal["judge", "modules", "pinpoint", "bind", "branches"] = "judge"
     program: str | None = None
     """A user's program that runs in place of the case, which is its outline."""
     without_target: bool = False

@@ -40,6 +40,8 @@ class Server:
         if request.job == "bind":
             return request.case.to_json()
         judge = self._without_target if request.without_target else self._judge
+        if request.job == "branches":
+            return judge.branches(request.case)
         if request.job == "judge":
             return judge.judge(request.case, request).to_json()
         return records.encode(

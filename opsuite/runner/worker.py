@@ -128,6 +128,11 @@ class Worker:
         reply = self._request(request, _START_SECONDS, self._default_timeout(case))
         return Modules() if isinstance(reply, Outcome) else Modules(**reply)
 
+    def branches(self, case: Case) -> frozenset[str] | None:
+        """Those of the target's code that tracing the case takes. None if that ended or hung the process."""
+        reply = self._request(Request(case, "branches"), self.settings.timeout or self._default_timeout(case))
+        return None if isinstance(reply, Outcome) else frozenset(reply)
+
     def bound(self, case: Case) -> Case:
         """With its reference, where that is the target's. It must be a case that the target takes."""
         if not case.geometry.operator.is_users:

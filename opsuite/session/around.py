@@ -15,7 +15,7 @@ from opsuite.program.choices import Choices
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.records import changed
 from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.contexts import FOLDABLE_WORK, ContextBuilder, draw_kinds, draw_mesh
+from opsuite.strategies.contexts import FOLDABLE_WORK, ContextBuilder, computes_on_stored, draw_kinds, draw_mesh
 from opsuite.strategies.drawing import draw_case
 from opsuite.strategies.graph import grown, retyped
 from opsuite.strategies.sketch import Sketch
@@ -33,7 +33,8 @@ def draw_around(choices: Choices, origins: Sequence[Case], domain: Domain, bound
         with contextlib.suppress(CaseError):
             case = change(sketch, case)
     folds_long = case.context.constants and case.plan.forward.foldable_work > FOLDABLE_WORK
-    return None if folds_long or over_limit(case, bounds.max_elements, bounds.max_work) else case
+    too_large = over_limit(case, bounds.max_elements, bounds.max_work)
+    return None if folds_long or too_large or computes_on_stored(case) else case
 
 
 def _nudged(sketch: Sketch, case: Case) -> Case:
@@ -79,4 +80,14 @@ def _surrounded(sketch: Sketch, case: Case) -> Case:
     return ContextBuilder(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(kinds)
 
 
-_CHANGES = {_nudged: 2, _reshaped: 4, _retyped: 3, _surrounded: 4}
+def _sharded(sketch: Sketch, case: Case) -> Case:
+    """Split anew over devices. The partitioner has code of its own for nearly every operation and parameter."""
+    domain = sketch.domain
+    if "sharding" not in domain.contexts_of(case.op) or domain.devices < 2:
+        return _surrounded(sketch, case)
+    if isinstance(case.geometry, Graph):
+        return dataclasses.replace(case, geometry=grown(sketch, case.geometry, shard=True))
+    return ContextBuilder(sketch, case, draw_mesh(sketch.choices, domain.devices)).add(["sharding"])
+
+
+_CHANGES = {_nudged: 2, _reshaped: 4, _retyped: 5, _surrounded: 3, _sharded: 4}

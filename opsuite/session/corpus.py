@@ -1,17 +1,14 @@
-"""The cases that took rare paths through XLA. A search varies them, and the next search starts from them."""
+"""The cases that took rare paths through XLA or showed a rare fault. A search varies them, and so does the next."""
 
 import collections
 import dataclasses
 import heapq
-import itertools
 import math
 import random
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import DEFAULT
-from opsuite.cases.features import STEP_FEATURES
 from opsuite.errors import require
 from opsuite.runner.outcome import Outcome
 
@@ -19,18 +16,18 @@ _MOST_ENTRIES, _FEWEST_ENTRIES = 400, 20
 _MOST_SAVED_PATHS = 100_000
 _RAREST = 16
 _PICKS_A_WEIGHING = 20
-# A failure with a new symptom counts as this many new paths, since faults lie close together.
-_SYMPTOM_WEIGHT = 8
-_CROSSED = re.compile(r"uses_|sharded_|mesh_2d|uneven_split|explicit_sharding|mixed_|algorithm|grad$|jvp$|vmap$")
+# Faults lie close together, so up to half of all variations start from a failure.
+_CASES_OF_A_FAULT, _PICKS_OF_A_FAILURE = 2, 30
 
 
 @dataclasses.dataclass
 class Entry:
     case: Case
     paths: tuple[str, ...]
-    """The rarest that it took."""
+    """The rarest that it took; or, if it failed, its faults."""
     seconds: float
     picks: int = 0
+    failed: bool = False
 
     def __post_init__(self) -> None:
         require(
@@ -56,20 +53,21 @@ class Corpus:
         self._queue: list[Entry] = []
         self._random = random.Random()
 
-    def add(self, case: Case, outcome: Outcome) -> None:
-        paths = _paths(case, outcome)
-        self._counts.update(set(paths))
+    def add(self, case: Case, outcome: Outcome, faults: Collection[str] = ()) -> None:
+        if outcome.verdict == "hang":
+            return
+        paths = faults or outcome.paths
+        self._counts.update(paths)
         rarest = tuple(heapq.nsmallest(_RAREST, paths, self._counts.__getitem__))
-        if rarest and self._counts[rarest[0]] == 1:
+        if rarest and self._counts[rarest[0]] <= (_CASES_OF_A_FAULT if faults else 1):
             plain = dataclasses.replace(case, context=dataclasses.replace(case.context, compiler_setting=DEFAULT))
-            self._entries.append(Entry(plain, rarest, round(outcome.seconds, 3)))
+            self._entries.append(Entry(plain, rarest, round(outcome.seconds, 3), failed=bool(faults)))
 
     def pick(self) -> Case | None:
         """A case to vary, once there are enough to choose from."""
         if not self._queue and len(self._entries) >= _FEWEST_ENTRIES:
             self._entries = self._best()
-            weights = list(map(self._worth, self._entries))
-            self._queue = self._random.choices(self._entries, weights, k=_PICKS_A_WEIGHING)
+            self._queue = self._chosen()
         if not self._queue:
             return None
         entry = self._queue.pop()
@@ -80,19 +78,17 @@ class Corpus:
         return Saved(self._jax, tuple(self._best()), dict(self._counts.most_common(_MOST_SAVED_PATHS)))
 
     def _best(self) -> list[Entry]:
-        return heapq.nlargest(_MOST_ENTRIES, self._entries, self._worth)
+        failures = [entry for entry in self._entries if entry.failed and entry.picks < _PICKS_OF_A_FAILURE]
+        others = (entry for entry in self._entries if not entry.failed)
+        return [*failures[-_MOST_ENTRIES:], *heapq.nlargest(_MOST_ENTRIES, others, self._worth)]
+
+    def _chosen(self) -> list[Entry]:
+        failures = heapq.nsmallest(_PICKS_A_WEIGHING // 2, (e for e in self._entries if e.failed), lambda e: e.picks)
+        others = [entry for entry in self._entries if not entry.failed]
+        count = _PICKS_A_WEIGHING - len(failures)
+        return failures + (self._random.choices(others, list(map(self._worth, others)), k=count) if others else [])
 
     def _worth(self, entry: Entry) -> float:
         """Rare paths for each second. It falls as the entry's variations take those paths, and as they fail to."""
         rarity = 0.01 + sum(1 / max(1, self._counts[path]) for path in entry.paths)
         return (rarity / (0.05 + entry.seconds)) ** 2 / (1 + entry.picks / 4)
-
-
-def _paths(case: Case, outcome: Outcome) -> list[str]:
-    """What a pass did counts again for each kind of case that it did it to."""
-    if outcome.verdict == "hang":
-        return []
-    traits = [*case.corners, *(name for name in case.features if name in STEP_FEATURES or _CROSSED.match(name))]
-    rewrites = [path for path in outcome.paths if path.startswith("pass ")]
-    symptom = [f"{outcome.symptom} in {case.op}"] * _SYMPTOM_WEIGHT * outcome.failed
-    return [*symptom, *outcome.paths, *map(" ".join, itertools.product(rewrites, dict.fromkeys(traits)))]

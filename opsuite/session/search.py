@@ -10,6 +10,7 @@ from opsuite.runner.environment import Info, is_compiler
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
 from opsuite.session.candidates import Drawing
+from opsuite.session.scout import Scout
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream, with_settings
 
@@ -40,6 +41,12 @@ def memory_budget(settings: Settings) -> float:
 def can_be_guided(info: Info) -> bool:
     """Paths through XLA say nothing of a target's own code, and reading them would take over a user's dump."""
     return not (info.provided or info.environment.lowered_only or "xla_dump" in os.environ.get("XLA_FLAGS", ""))
+
+
+def scout_for(info: Info, drawing: Drawing) -> Scout | None:
+    """A compiler is given no Python to branch in, and a kernel file's few sizes and options are soon drawn."""
+    calls_target = info.provided and not (is_compiler(info.provided) or info.signature)
+    return Scout(drawing) if calls_target and not info.environment.lowered_only else None
 
 
 def setting_shares(info: Info, names: Sequence[str] = ()) -> Mapping[str, int]:

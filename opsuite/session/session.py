@@ -7,6 +7,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -22,6 +23,9 @@ from opsuite.session.xfail import ExpectedFailures
 from opsuite.triage.identity import Failure
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.triage import Triage, portable
+
+if TYPE_CHECKING:
+    from opsuite.session.scout import Scout  # It loads the strategies, which `run` does not need.
 
 # Early rounds are short, so that a common fault is soon known and steered away from.
 _FIRST_ROUND, _LONGEST_ROUND = 10.0, 120.0
@@ -76,11 +80,12 @@ class Session:
         self.interrupted = True
         self.pool.cancel()
 
-    def run(self, cases: Iterator[Case], seconds: float | None = None) -> None:
+    def run(self, cases: Iterator[Case], seconds: float | None = None, scout: "Scout | None" = None) -> None:
+        """A `scout` has a turn after each of the `cases`, and what it finds is checked too."""
         limit, length = math.inf if seconds is None else seconds, _FIRST_ROUND
         try:
             while True:
-                self._round(cases, self.seconds + length, limit)
+                self._round(cases, scout, self.seconds + length, limit)
                 self._pause()
                 self.triage.settle()
                 self._count_timeouts()
@@ -111,7 +116,7 @@ class Session:
         if self.searching:
             self._pause_start, self.searching = time.monotonic(), False
 
-    def _round(self, cases: Iterator[Case], end: float, limit: float) -> None:
+    def _round(self, cases: Iterator[Case], scout: "Scout | None", end: float, limit: float) -> None:
         def lane(worker: Worker) -> None:
             # A session always tries one case, however long the backend took to start.
             while (self.seconds < limit or not self.started_cases) and not (
@@ -124,6 +129,10 @@ class Session:
                 if case is None:
                     return
                 self._run(worker, case, alone=len(self.pool) == 1)
+                if scout and self.seconds < limit and (case := scout.turn(worker)):
+                    with self._lock:
+                        self.started_cases += 1
+                    self._run(worker, case, alone=len(self.pool) == 1)
 
         lanes = [self.pool.submit(lane) for _ in range(len(self.pool))]
         done, _ = concurrent.futures.wait(lanes, return_when=concurrent.futures.FIRST_EXCEPTION)
@@ -158,14 +167,16 @@ class Session:
                 self._timed_out.append((case, outcome))
             else:
                 self._count(case, outcome)
-            if self._steering:
-                self._steering.watch(self.ledger.rules_seen)
-                self._steering.add(case, observed)
             around = Flaky(tuple(self._history[worker]), tuple(self._in_flight.copy().values()))
             self._history[worker].append(case)
+        faults: list[str] = []
         if outcome.failed and not (self._expects(case, outcome.verdict) or self._expected.rule_for(case, outcome)):
             failure = Failure(case, outcome, self.pool.settings.target_label)
-            self.triage.note(worker, failure, self.seconds, around)
+            faults = self.triage.note(worker, failure, self.seconds, around)
+        if self._steering:
+            with self._lock:
+                self._steering.watch(self.ledger.rules_seen)
+                self._steering.add(case, observed, faults)
 
     def summary(self, domain: Domain | None) -> Summary:
         return self.counts.summary(self.ledger.environment, self.seconds, domain, self.interrupted)

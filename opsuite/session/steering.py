@@ -3,16 +3,18 @@
 import collections
 import dataclasses
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.program.features import Features
 from opsuite.runner.outcome import Outcome
 from opsuite.session.corpus import Corpus
+from opsuite.session.yields import Yields
 
 # Never 0: a fault that is rare may hide behind one that is common.
 _LEAST_CHANCE = 0.03
+_LEAST_ADMITTED = 0.1
 _REMEMBERED = 2000
 _TELLING = ("dtype", "result_dtype", "precision", "mixed_operands", "explicit_sharding", "grad", "jvp", "vmap", "rank")
 
@@ -27,7 +29,8 @@ class _Record:
 
 class Steering:
     def __init__(self, corpus: Corpus | None = None):
-        self.corpus = corpus
+        """With a `corpus`, it also draws more of the kinds of case that have yielded many faults."""
+        self.corpus, self._yields = corpus, Yields()
         self._by_trait: dict[object, _Record] = collections.defaultdict(_Record)
         self._by_condition: list[tuple[Condition, _Record]] = []
         self._recent: collections.deque[tuple[Features, bool]] = collections.deque(maxlen=_REMEMBERED)
@@ -39,10 +42,13 @@ class Steering:
             passed = [passed for features, passed in self._recent if condition.holds(features)]
             self._by_condition.append((condition, _Record(len(passed), sum(passed))))
 
-    def add(self, case: Case, outcome: Outcome) -> None:
+    def add(self, case: Case, outcome: Outcome, faults: Collection[str] = ()) -> None:
+        """`faults` names the findings that account for a failure. Without any, its symptom stands for its fault."""
         self._recent.append((case.features, outcome.passed))
         if self.corpus:
-            self.corpus.add(case, outcome)
+            faults = faults or [f"{outcome.symptom} in {case.op}"] * outcome.failed
+            self.corpus.add(case, outcome, faults)
+            self._yields.add(case, outcome.seconds, faults)
         for record in self._records(steered_traits(case), case.features):
             record.cases, record.passes = record.cases + 1, record.passes + outcome.passed
 
@@ -50,6 +56,14 @@ class Steering:
         """Of a case with these `steered_traits`."""
         share = min((1 + record.passes) / (1 + record.cases) for record in self._records(traits, features))
         return self._random.random() > max(share**2, _LEAST_CHANCE)
+
+    def promise(self, kinds: Sequence[str]) -> float:
+        """Of a case with these `kinds_of`, where 1 is the average."""
+        return self._yields.relative(kinds)
+
+    def admits(self, kinds: Sequence[str], cost: float) -> bool:
+        """`cost` is a `Candidate`'s."""
+        return not self.corpus or self._random.random() < max(self.promise(kinds) / cost, _LEAST_ADMITTED)
 
     def _records(self, traits: Sequence[object], features: Features) -> list[_Record]:
         watched = [record for condition, record in self._by_condition if condition.holds(features)]

@@ -35,7 +35,8 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
         return bool(steering and steering.shuns(candidate.steered_traits, candidate.features))
 
     def score(candidate: Candidate) -> float:
-        return _novelty(candidate, counts) * (_UNWANTED if is_unwanted(candidate) else 1)
+        promise = steering.promise(candidate.kinds) if steering else 1
+        return _novelty(candidate, counts) * promise**0.5 * (_UNWANTED if is_unwanted(candidate) else 1)
 
     # Fresh candidates compete only within one operator, or the one with the most corners would always win.
     waiting: dict[str, list[Candidate]] = collections.defaultdict(list)
@@ -52,7 +53,7 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
             if len(waiting[candidate.op]) < rivals:
                 continue
             best = max(waiting.pop(candidate.op), key=score)
-        if best.program_id not in seen:
+        if best.program_id not in seen and (not steering or steering.admits(best.kinds, best.cost)):
             seen.add(best.program_id)
             counts.update(["cases", *["zero"] * best.is_zero, *best.items, *trait_pairs(best.op, best.traits)])
             yield Case.from_json(best.case)

@@ -61,8 +61,8 @@ class Triage:
         on_record = ledger.on_record(pool.settings.target_label)
         self._known_hangs = [f for f in on_record if f.outcome.verdict == "hang" and ledger.is_known(f)]
 
-    def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> None:
-        """From any lane, with its worker."""
+    def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> list[str]:
+        """From any lane, with its worker. Returns the ids of the findings on record that the failure shows."""
         around = Flaky(*(tuple(map(portable, cases)) for cases in vars(around or Flaky()).values()))
         waiting = _Waiting(dataclasses.replace(failure, case=portable(failure.case)), seconds, around)
         self._doubtful[failure.case] = waiting
@@ -72,6 +72,7 @@ class Triage:
                 self._unexamined(waiting.failure)
         elif self._is_known(waiting):
             self._doubtful.pop(failure.case, None)
+        return sorted(waiting.counted)
 
     def unexplained(self) -> set[Case]:
         """Once nothing is pending: the failing cases that known faults do not account for."""

@@ -70,6 +70,9 @@ class _RemoteWorker(Worker):
     def modules(self, case: Case, without_target: bool = False, fill: int | None = None) -> Modules:
         return self._call("modules", case, without_target, fill)
 
+    def branches(self, case: Case) -> frozenset[str] | None:
+        return self._call("branches", case)
+
     def bound(self, case: Case) -> Case:
         return self._call("bound", case)
 
