@@ -12,22 +12,28 @@ from core_tools import drawn, environment, matmul, opsuite
 from opsuite.cases import compiler_settings
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS, CompilerSetting
-from opsuite.cases.context import Context, Placement, Sharding
+from opsuite.cases.context import Context, Neighbour, Placement, Sharding
 from opsuite.cases.domain import Domain
 from opsuite.database.store import Database
 from opsuite.errors import CaseError, InputError
+from opsuite.ops.scaled_dot.geometry import ScaledDot
+from opsuite.program.choices import Choices
 from opsuite.runner.environment import Info
 from opsuite.runner.judge import Judge
 from opsuite.runner.outcome import OVER_BUDGET, Outcome
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
 from opsuite.session import baseline
+from opsuite.session.around import draw_around
 from opsuite.session.candidates import Drawing
 from opsuite.session.corpus import Corpus
 from opsuite.session.corpus_file import kept_corpus
 from opsuite.session.search import setting_shares
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream, with_settings
+from opsuite.session.yields import kinds_of
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.contexts import computes_on_stored
 from opsuite.triage import reproducer
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.neighbourhood import simpler
@@ -74,6 +80,35 @@ def test_the_corpus_keeps_what_is_new_and_prefers_what_is_rare_and_quick():
     assert picks.most_common(1)[0][0] == quick and picks[quick] < 200 and picks[slow] < 10
     assert not picks[old] and not picks[hangs]
     assert filled(3).pick() is None
+
+
+def test_the_first_cases_of_a_fault_are_varied_for_a_while():
+    corpus, cases = filled(), [matmul(m, 3, 3) for m in range(1, 5)]
+    for case, fault in zip(cases, "aaab"):
+        corpus.add(case, Outcome("crash"), [fault])
+    picks = collections.Counter(corpus.pick() for _ in range(1000))
+    assert [picks[case] for case in cases] == [30, 30, 0, 30]
+
+
+def test_kinds_of_case_are_favoured_for_distinct_faults_and_not_for_repeats():
+    steering = Steering(Corpus("1"))
+    fresh, stale, clean, slow = (matmul(2, 2, 2, dtype) for dtype in ("int4", "float8_e5m2", "complex64", "bfloat16"))
+    for number in range(40):
+        steering.add(fresh, Outcome("wrong", seconds=1), [f"fault {number}"])
+        steering.add(stale, Outcome("wrong", seconds=1), ["the same"])
+        steering.add(clean, took(seconds=1))
+        steering.add(slow, took(seconds=5))
+    promises = [steering.promise(kinds_of(case)) for case in (fresh, stale, clean, slow)]
+    assert promises == sorted(set(promises), reverse=True) and promises[0] > 1 > promises[1]
+    admitted = lambda steering, case: sum(steering.admits(kinds_of(case), 1) for _ in range(200))
+    assert admitted(steering, fresh) == admitted(Steering(), slow) == 200 and 0 < admitted(steering, slow) < 50
+
+
+def test_no_variation_computes_on_a_type_that_is_only_stored():
+    geometry = ScaledDot(lhs_free=(2,), contracting=(2,), rhs_free=(2,), rhs_scale="float32")
+    scaled = Case(geometry, context=Context(neighbours=(Neighbour("relu", 2),)))
+    varied = [draw_around(Choices.seeded(seed), [scaled], Domain(), Bounds()) for seed in range(200)]
+    assert sum(map(bool, varied)) > 100 and not any(map(computes_on_stored, filter(None, varied)))
 
 
 def test_a_guided_stream_varies_the_corpus():
