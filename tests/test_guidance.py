@@ -54,10 +54,10 @@ def took(*paths, seconds=0.1):
 
 
 def filled(count=25):
-    """Each case took one path of its own."""
+    """Each case took two paths of its own."""
     corpus = Corpus("1")
     for m in range(1, count + 1):
-        corpus.add(matmul(m, 2, 2), took("common", f"own {m}"))
+        corpus.add(matmul(m, 2, 2), took("common", f"own {m}", f"also {m}"))
     return corpus
 
 
@@ -70,38 +70,37 @@ def test_paths_tell_what_the_passes_did_and_what_was_generated(worker):
     assert not worker.run(sharded).paths
 
 
-def test_the_corpus_keeps_what_is_new_and_prefers_what_is_rare_and_quick():
+def picks_of(corpus):
+    return collections.Counter(iter(corpus.pick, None))
+
+
+def test_a_case_earns_variations_for_its_new_paths_and_fewer_if_it_is_slow():
     corpus = filled()
-    corpus.add(old := matmul(50, 2, 2), took("common"))
+    corpus.add(old := matmul(50, 2, 2), took("common", "own 1", "new"))
     corpus.add(quick := matmul(51, 2, 2), took(*"abcdef"))
     corpus.add(slow := matmul(52, 2, 2), took(*"ghijkl", seconds=3))
-    corpus.add(hangs := matmul(53, 2, 2), Outcome("hang"))
-    picks = collections.Counter(corpus.pick() for _ in range(400))
-    assert picks.most_common(1)[0][0] == quick and picks[quick] < 200 and picks[slow] < 10
-    assert not picks[old] and not picks[hangs]
-    assert filled(3).pick() is None
+    picks = picks_of(corpus)
+    assert [picks[case] for case in (matmul(9, 2, 2), old, quick, slow)] == [1, 0, 3, 0]
 
 
-def test_the_first_cases_of_a_fault_are_varied_for_a_while():
-    corpus, cases = filled(), [matmul(m, 3, 3) for m in range(1, 5)]
-    for case, fault in zip(cases, "aaab"):
-        corpus.add(case, Outcome("crash"), [fault])
-    picks = collections.Counter(corpus.pick() for _ in range(1000))
-    assert [picks[case] for case in cases] == [30, 30, 0, 30]
+def test_the_first_two_failures_of_a_fault_earn_many_variations_and_a_hang_none():
+    corpus, cases = Corpus("1"), [matmul(m, 3, 3) for m in range(1, 6)]
+    for case, fault, verdict in zip(cases, "aaabc", [*["crash"] * 4, "hang"]):
+        corpus.add(case, Outcome(verdict, seconds=0.3), [fault])
+    picks = picks_of(corpus)
+    assert [picks[case] for case in cases] == [20, 20, 0, 20, 0]
 
 
 def test_kinds_of_case_are_favoured_for_distinct_faults_and_not_for_repeats():
     steering = Steering(Corpus("1"))
-    fresh, stale, clean, slow = (matmul(2, 2, 2, dtype) for dtype in ("int4", "float8_e5m2", "complex64", "bfloat16"))
+    fresh, stale, slow = (matmul(2, 2, 2, dtype) for dtype in ("int4", "float8_e5m2", "complex64"))
     for number in range(40):
         steering.add(fresh, Outcome("wrong", seconds=1), [f"fault {number}"])
         steering.add(stale, Outcome("wrong", seconds=1), ["the same"])
-        steering.add(clean, took(seconds=1))
         steering.add(slow, took(seconds=5))
-    promises = [steering.promise(kinds_of(case)) for case in (fresh, stale, clean, slow)]
-    assert promises == sorted(set(promises), reverse=True) and promises[0] > 1 > promises[1]
-    admitted = lambda steering, case: sum(steering.admits(kinds_of(case), 1) for _ in range(200))
-    assert admitted(steering, fresh) == admitted(Steering(), slow) == 200 and 0 < admitted(steering, slow) < 50
+    admitted = lambda steering, case: sum(steering.admits(kinds_of(case), 1) for _ in range(300))
+    assert 300 == admitted(steering, fresh) > 200 > admitted(steering, stale) > admitted(steering, slow) > 0
+    assert admitted(Steering(), slow) == 300
 
 
 def test_no_variation_computes_on_a_type_that_is_only_stored():
@@ -115,7 +114,7 @@ def test_a_guided_stream_varies_the_corpus():
     def dots(steering):
         return sum(case.op == "dot" for case in itertools.islice(stream(Drawing(Domain(), 0), steering), 50))
 
-    assert dots(Steering(filled())) > 30 > 20 > dots(Steering())
+    assert dots(Steering(filled(200))) > 25 > 20 > dots(Steering())
 
 
 def test_the_corpus_is_carried_over_and_a_damaged_one_is_replaced(tmp_path):
@@ -124,17 +123,17 @@ def test_the_corpus_is_carried_over_and_a_damaged_one_is_replaced(tmp_path):
 
     warnings, case = [], matmul(2, 2, 2)
     with kept("0.12.1") as corpus:
-        corpus.add(under("unoptimised", case), took("a"))
+        corpus.add(under("unoptimised", case), took("a", "b"))
     with kept("0.12.1") as corpus:
-        corpus.add(matmul(3, 2, 2), took("a"))
-        assert [entry.case for entry in corpus.saved().entries] == [case]
+        corpus.add(matmul(3, 2, 2), took("a", "b"))
+        assert picks_of(corpus) == {case: 1}
     with kept("0.12.2") as corpus:
-        corpus.add(matmul(3, 2, 2), took("a"))
-        assert len(corpus.saved().entries) == 2
+        corpus.add(matmul(3, 2, 2), took("a", "b"))
+        assert len(corpus.saved().cases) == 2
     (file,) = tmp_path.glob("corpus/*.json")
     file.write_text(file.read_text()[:-9])
     with kept("0.12.2", Domain(ops=["conv"])) as other, kept("0.12.2") as corpus:
-        assert not other.saved().entries and not corpus.saved().entries
+        assert not other.saved().cases and not corpus.saved().cases
     assert len(warnings) == 1 and file.name in warnings[0] and json.loads(file.read_text())
 
 
@@ -144,7 +143,7 @@ def test_fuzz_reports_its_settings_and_leaves_a_corpus(tmp_path):
     summary = json.loads((tmp_path / "out.json").read_text())
     assert status == 0 and summary["compiler_settings"] == {"unoptimised": summary["cases"]}
     assert f"compiler settings: {summary['cases']} unoptimised" in output
-    assert json.loads(next(tmp_path.glob(".opsuite/corpus/*.json")).read_text())["entries"]
+    assert json.loads(next(tmp_path.glob(".opsuite/corpus/*.json")).read_text())["cases"]
 
 
 def test_drawing_processes_give_the_same_stream():

@@ -1,94 +1,61 @@
-"""The cases that took rare paths through XLA or showed a rare fault. A search varies them, and so does the next."""
+"""The cases that took new paths through XLA or showed a new fault. A search varies them, and so does the next."""
 
 import collections
 import dataclasses
-import heapq
 import math
-import random
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import DEFAULT
-from opsuite.errors import require
 from opsuite.runner.outcome import Outcome
 
-_MOST_ENTRIES, _FEWEST_ENTRIES = 400, 20
-_MOST_SAVED_PATHS = 100_000
-_RAREST = 16
-_PICKS_A_WEIGHING = 20
-# Faults lie close together, so up to half of all variations start from a failure.
-_CASES_OF_A_FAULT, _PICKS_OF_A_FAILURE = 2, 30
-
-
-@dataclasses.dataclass
-class Entry:
-    case: Case
-    paths: tuple[str, ...]
-    """The rarest that it took; or, if it failed, its faults."""
-    seconds: float
-    picks: int = 0
-    failed: bool = False
-
-    def __post_init__(self) -> None:
-        require(
-            0 <= self.seconds < math.inf and self.picks >= 0, "its seconds and picks must be finite and not negative"
-        )
+_MOST_SAVED = 400
+# The time that a case earns for its variations. Faults lie close together, so a failure earns far more than a path.
+_SECONDS_FOR_A_FAILURE, _SECONDS_FOR_A_PATH = 10.0, 0.15
+_FAILURES_OF_A_FAULT = 2
+# A single new path is mostly an old operation on another dtype.
+_FEWEST_PATHS, _MOST_PATHS = 2, 6
+# What a variation is taken to need beyond its origin's time.
+_ADDED_SECONDS = 0.2
 
 
 @dataclasses.dataclass(frozen=True)
 class Saved:
     jax: str
-    entries: tuple[Entry, ...]
-    counts: Mapping[str, int]
-    """How many cases took each path."""
+    cases: tuple[Case, ...]
+    paths: tuple[str, ...]
 
 
 class Corpus:
     def __init__(self, jax: str, saved: Saved | None = None):
-        """What was `saved` under another version of JAX gives its cases, and every path is new again."""
-        self._jax, self._entries = jax, list(saved.entries) if saved else []
-        self._counts = collections.Counter(saved.counts if saved and saved.jax == jax else {})
-        if saved and saved.jax != jax:
-            self._entries = [dataclasses.replace(entry, picks=0) for entry in self._entries]
-        self._queue: list[Entry] = []
-        self._random = random.Random()
+        """Each case that was `saved` is varied once more. Under another version of JAX, every path is new again."""
+        self._jax, self._cases = jax, collections.deque(saved.cases if saved else (), _MOST_SAVED)
+        self._paths = set(saved.paths if saved and saved.jax == jax else ())
+        self._sightings: collections.Counter[str] = collections.Counter()
+        self._turns = collections.deque((case, 1) for case in self._cases)
+        """Each case with the number of variations that it is still to get."""
 
     def add(self, case: Case, outcome: Outcome, faults: Collection[str] = ()) -> None:
-        if outcome.verdict == "hang":
-            return
-        paths = faults or outcome.paths
-        self._counts.update(paths)
-        rarest = tuple(heapq.nsmallest(_RAREST, paths, self._counts.__getitem__))
-        if rarest and self._counts[rarest[0]] <= (_CASES_OF_A_FAULT if faults else 1):
+        new = len(set(outcome.paths) - self._paths)
+        self._paths.update(outcome.paths)
+        self._sightings.update(faults)
+        if faults:
+            earned = _SECONDS_FOR_A_FAILURE * any(self._sightings[fault] <= _FAILURES_OF_A_FAULT for fault in faults)
+        else:
+            earned = _SECONDS_FOR_A_PATH * min(new, _MOST_PATHS) * (new >= _FEWEST_PATHS)
+        if variations := math.floor(0.5 + earned / (_ADDED_SECONDS + outcome.seconds)) * (outcome.verdict != "hang"):
             plain = dataclasses.replace(case, context=dataclasses.replace(case.context, compiler_setting=DEFAULT))
-            self._entries.append(Entry(plain, rarest, round(outcome.seconds, 3), failed=bool(faults)))
+            self._cases.append(plain)
+            self._turns.append((plain, variations))
 
     def pick(self) -> Case | None:
-        """A case to vary, once there are enough to choose from."""
-        if not self._queue and len(self._entries) >= _FEWEST_ENTRIES:
-            self._entries = self._best()
-            self._queue = self._chosen()
-        if not self._queue:
+        """The next case to vary, if any is due. They take turns."""
+        if not self._turns:
             return None
-        entry = self._queue.pop()
-        entry.picks += 1
-        return entry.case
+        case, left = self._turns.popleft()
+        if left > 1:
+            self._turns.append((case, left - 1))
+        return case
 
     def saved(self) -> Saved:
-        return Saved(self._jax, tuple(self._best()), dict(self._counts.most_common(_MOST_SAVED_PATHS)))
-
-    def _best(self) -> list[Entry]:
-        failures = [entry for entry in self._entries if entry.failed and entry.picks < _PICKS_OF_A_FAILURE]
-        others = (entry for entry in self._entries if not entry.failed)
-        return [*failures[-_MOST_ENTRIES:], *heapq.nlargest(_MOST_ENTRIES, others, self._worth)]
-
-    def _chosen(self) -> list[Entry]:
-        failures = heapq.nsmallest(_PICKS_A_WEIGHING // 2, (e for e in self._entries if e.failed), lambda e: e.picks)
-        others = [entry for entry in self._entries if not entry.failed]
-        count = _PICKS_A_WEIGHING - len(failures)
-        return failures + (self._random.choices(others, list(map(self._worth, others)), k=count) if others else [])
-
-    def _worth(self, entry: Entry) -> float:
-        """Rare paths for each second. It falls as the entry's variations take those paths, and as they fail to."""
-        rarity = 0.01 + sum(1 / max(1, self._counts[path]) for path in entry.paths)
-        return (rarity / (0.05 + entry.seconds)) ** 2 / (1 + entry.picks / 4)
+        return Saved(self._jax, tuple(self._cases), tuple(sorted(self._paths)))

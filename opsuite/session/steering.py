@@ -57,13 +57,9 @@ class Steering:
         share = min((1 + record.passes) / (1 + record.cases) for record in self._records(traits, features))
         return self._random.random() > max(share**2, _LEAST_CHANCE)
 
-    def promise(self, kinds: Sequence[str]) -> float:
-        """Of a case with these `kinds_of`, where 1 is the average."""
-        return self._yields.relative(kinds)
-
     def admits(self, kinds: Sequence[str], cost: float) -> bool:
-        """`cost` is a `Candidate`'s."""
-        return not self.corpus or self._random.random() < max(self.promise(kinds) / cost, _LEAST_ADMITTED)
+        """Of a case with these `kinds_of`, whose `cost` is in small cases."""
+        return not self.corpus or self._random.random() < max(self._yields.relative(kinds) / cost, _LEAST_ADMITTED)
 
     def _records(self, traits: Sequence[object], features: Features) -> list[_Record]:
         watched = [record for condition, record in self._by_condition if condition.holds(features)]

@@ -22,6 +22,9 @@ _DRY_SPELL = 3000
 _UNWANTED = 0.001
 # A result that is empty or all zeros can show a crash or unwritten memory, and little else.
 _ZERO_SHARE = 0.03
+# With a corpus, steering turns most candidates away, and so fewer of the rest can be spared as rivals.
+_GUIDED_RIVALS = 2
+_DRAWS_A_VARIATION = 3
 
 
 def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, processes: int = 0) -> Iterator[Case]:
@@ -34,16 +37,23 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
             return True
         return bool(steering and steering.shuns(candidate.steered_traits, candidate.features))
 
+    def is_admitted(candidate: Candidate) -> bool:
+        if candidate.program_id in seen or (candidate.varied and is_unwanted(candidate)):
+            return False
+        return not steering or steering.admits(candidate.kinds, candidate.cost)
+
     def score(candidate: Candidate) -> float:
-        promise = steering.promise(candidate.kinds) if steering else 1
-        return _novelty(candidate, counts) * promise**0.5 * (_UNWANTED if is_unwanted(candidate) else 1)
+        return _novelty(candidate, counts) * (_UNWANTED if is_unwanted(candidate) else 1)
 
     # Fresh candidates compete only within one operator, or the one with the most corners would always win.
     waiting: dict[str, list[Candidate]] = collections.defaultdict(list)
     corpus, dry = steering and steering.corpus, 0
-    jobs = ((index, corpus.pick() if corpus and index % 2 else None) for index in itertools.count())
+    rivals = min(rivals, _GUIDED_RIVALS) if corpus else rivals
+    jobs = (
+        (index, corpus.pick() if corpus and index % _DRAWS_A_VARIATION == 0 else None) for index in itertools.count()
+    )
     for candidate in drawing.candidates(jobs, processes):
-        if not candidate or candidate.program_id in seen or (candidate.varied and is_unwanted(candidate)):
+        if not (candidate and is_admitted(candidate)):
             if (dry := dry + 1) > _DRY_SPELL:
                 return
             continue
@@ -53,7 +63,7 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
             if len(waiting[candidate.op]) < rivals:
                 continue
             best = max(waiting.pop(candidate.op), key=score)
-        if best.program_id not in seen and (not steering or steering.admits(best.kinds, best.cost)):
+        if best.program_id not in seen:
             seen.add(best.program_id)
             counts.update(["cases", *["zero"] * best.is_zero, *best.items, *trait_pairs(best.op, best.traits)])
             yield Case.from_json(best.case)
