@@ -34,20 +34,25 @@ class Scout:
 
     def turn(self, worker: Worker) -> Case | None:
         """From any lane. Traces cases for a moment, and then gives one that is worth checking, if any is."""
-        end = time.monotonic() + _TURN_SECONDS / max(1, self._fruitless_seconds / _PATIENCE_SECONDS) ** 2
-        while (start := time.monotonic()) < end:
+        start, known = time.monotonic(), len(self._taken)
+        fatal = self._trace(worker, start + _TURN_SECONDS / max(1, self._fruitless_seconds / _PATIENCE_SECONDS) ** 2)
+        with self._lock:
+            fruitless = len(self._taken) == known
+            self._fruitless_seconds = self._fruitless_seconds + time.monotonic() - start if fruitless else 0
+            return fatal or self._least_checked()
+
+    def _trace(self, worker: Worker, end: float) -> Case | None:
+        """Stops early at a case whose tracing ends the process, and returns that."""
+        while time.monotonic() < end:
             if not (case := self._draw()):
                 continue
             if (branches := worker.branches(case)) is None:
-                return case  # Tracing it ended the process.
+                return case
             with self._lock:
-                is_new = any(branch not in self._taken for branch in branches)
-                self._fruitless_seconds = 0 if is_new else self._fruitless_seconds + time.monotonic() - start
                 self._traced += 1
                 self._taken.update(branches)
                 self._waiting |= dict.fromkeys(branches, (case, branches))
-        with self._lock:
-            return self._least_checked()
+        return None
 
     def _draw(self) -> Case | None:
         drawing, choices = self._drawing, Choices.seeded(self._drawing.seed, "scout", next(self._draws))
