@@ -37,7 +37,8 @@ def watched_branches() -> Iterator[set[str]]:
     def on_branch(code: types.CodeType, source: int, destination: int) -> object:
         if not _is_own(code.co_filename):
             return monitoring.DISABLE
-        return taken.add(f"{code.co_filename}:{code.co_firstlineno} {source} {destination}")
+        taken.add(f"{code.co_filename}:{code.co_firstlineno} {source} {destination}")
+        return None
 
     monitoring.use_tool_id(tool, "opsuite")
     monitoring.register_callback(tool, monitoring.events.BRANCH, on_branch)
