@@ -110,6 +110,16 @@ def test_no_variation_computes_on_a_type_that_is_only_stored():
     assert sum(map(bool, varied)) > 100 and not any(map(computes_on_stored, filter(None, varied)))
 
 
+def test_a_graph_that_one_change_made_too_large_is_not_grown_by_the_next(monkeypatch):
+    bounds, sizes, origins = Bounds(max_elements=300), [], drawn(20, Bounds(max_elements=300), ops=["graph"])
+    monkeypatch.setattr(
+        "opsuite.session.around.grown", lambda _, graph, **how: sizes.append(graph.program.elements) or graph
+    )
+    for seed in range(400):
+        draw_around(Choices.seeded(seed), origins, Domain(), bounds)
+    assert len(sizes) > 100 and max(sizes) <= bounds.max_elements
+
+
 def test_a_guided_stream_varies_the_corpus():
     def dots(steering):
         return sum(case.op == "dot" for case in itertools.islice(stream(Drawing(Domain(), 0), steering), 50))

@@ -32,9 +32,10 @@ def draw_around(choices: Choices, origins: Sequence[Case], domain: Domain, bound
     for change in [*[_retyped] * (case.dtype not in domain.dtypes), *changes]:
         with contextlib.suppress(CaseError):
             case = change(sketch, case)
+        if over_limit(case, bounds.max_elements, bounds.max_work):  # The next change may evaluate it.
+            return None
     folds_long = case.context.constants and case.plan.forward.foldable_work > FOLDABLE_WORK
-    too_large = over_limit(case, bounds.max_elements, bounds.max_work)
-    return None if folds_long or too_large or computes_on_stored(case) else case
+    return None if folds_long or computes_on_stored(case) else case
 
 
 def _nudged(sketch: Sketch, case: Case) -> Case:
