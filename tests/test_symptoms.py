@@ -93,6 +93,10 @@ def test_a_device_error_has_one_symptom_whichever_call_reports_it():
     assert len({symptoms.normalised(f"JaxRuntimeError: {call}: CUDA_ERROR_ILLEGAL_ADDRESS") for call in calls}) == 1
 
 
+def test_mlirs_names_of_narrow_floats_are_no_part_of_a_symptom():
+    assert symptoms.normalised("Got: 'f8E4M3B11FNUZ' and 'f4E2M1FN'") == "Got: 'T' and 'T'"
+
+
 def test_protobufs_random_marker_is_no_part_of_a_symptom():
     lines = (f"A dimension number is not unique in Dot: goo.gle/debug{word}" for word in ("str", "only", "proto"))
     assert set(map(symptoms.normalised, lines)) == {"A dimension number is not unique in Dot"}

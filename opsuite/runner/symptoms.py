@@ -7,7 +7,7 @@ from pathlib import Path
 
 from opsuite.runner.outcome import MEMORY_FAULT, OUT_OF_MEMORY, Outcome, Trace
 
-_DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+(e\d\w+)?|BF16|PRED|[SUFC]\d+(E\d\w+)?)\b"
+_DTYPE = r"\b(b?float\d+\w*|u?int\d+|complex\d+|bool|pred|bf16|[sufc]\d+([eE]\d\w+)?|BF16|PRED|[SUFC]\d+(E\d\w+)?)\b"
 _NORMAL_FORMS = (
     (r"(?s).*(CUDA_ERROR_\w+).*", r"JaxRuntimeError: \1"),  # Whichever call comes next reports it.
     (r"Failed to get configs for: .*?Example failure: ", ""),
