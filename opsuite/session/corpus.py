@@ -36,17 +36,20 @@ class Corpus:
         """Each case with the number of variations that it is still to get."""
 
     def add(self, case: Case, outcome: Outcome, faults: Collection[str] = ()) -> None:
-        new = len(set(outcome.paths) - self._paths)
+        new_paths = len(set(outcome.paths) - self._paths)
         self._paths.update(outcome.paths)
         self._sightings.update(faults)
-        if faults:
-            earned = _SECONDS_FOR_A_FAILURE * any(self._sightings[fault] <= _FAILURES_OF_A_FAULT for fault in faults)
-        else:
-            earned = _SECONDS_FOR_A_PATH * min(new, _MOST_PATHS) * (new >= _FEWEST_PATHS)
-        if variations := math.floor(0.5 + earned / (_ADDED_SECONDS + outcome.seconds)) * (outcome.verdict != "hang"):
+        variations = math.floor(0.5 + self._earned_seconds(new_paths, faults) / (_ADDED_SECONDS + outcome.seconds))
+        if variations and outcome.verdict != "hang":
             plain = dataclasses.replace(case, context=dataclasses.replace(case.context, compiler_setting=DEFAULT))
             self._cases.append(plain)
             self._turns.append((plain, variations))
+
+    def _earned_seconds(self, new_paths: int, faults: Collection[str]) -> float:
+        if faults:
+            is_new = any(self._sightings[fault] <= _FAILURES_OF_A_FAULT for fault in faults)
+            return _SECONDS_FOR_A_FAILURE if is_new else 0
+        return _SECONDS_FOR_A_PATH * min(new_paths, _MOST_PATHS) if new_paths >= _FEWEST_PATHS else 0
 
     def pick(self) -> Case | None:
         """The next case to vary, if any is due. They take turns."""
