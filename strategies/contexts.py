@@ -62,9 +62,11 @@ def computes_on_stored(case: Case) -> bool:
     return bool(case.context.neighbours) and any(not isinstance(node.step, Move | Unchanged) for node in stored)
 
 
-def with_context(sketch: Sketch, case: Case) -> Case:
-    """Any kinds of it that the domain allows."""
-    kinds = [kind for kind in draw_kinds(sketch.choices, sketch.domain.contexts_of(case.op)) if kind != "invalid"]
+def draw_valid_kinds(sketch: Sketch, op: str) -> list[str]:
+    return [kind for kind in draw_kinds(sketch.choices, sketch.domain.contexts_of(op)) if kind != "invalid"]
+
+
+def with_context(sketch: Sketch, case: Case, kinds: list[str]) -> Case:
     mesh = draw_mesh(sketch.choices, sketch.domain.devices) if "sharding" in kinds else ()
     return ContextBuilder(sketch, case, mesh).add(kinds)
 

@@ -31,7 +31,7 @@ from opsuite.session.corpus_file import kept_corpus
 from opsuite.session.search import setting_shares
 from opsuite.session.steering import Steering
 from opsuite.session.stream import stream, with_settings
-from opsuite.session.yields import kinds_of
+from opsuite.session.yields import broad_kinds
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.contexts import computes_on_stored
 from opsuite.triage import reproducer
@@ -84,9 +84,9 @@ def test_a_case_earns_variations_for_its_new_paths_and_fewer_if_it_is_slow():
 
 
 def test_the_first_two_failures_of_a_fault_earn_many_variations_and_a_hang_none():
-    corpus, cases = Corpus("1"), [matmul(m, 3, 3) for m in range(1, 6)]
+    steering, cases = Steering(corpus := Corpus("1")), [matmul(m, 3, 3) for m in range(1, 6)]
     for case, fault, verdict in zip(cases, "aaabc", [*["crash"] * 4, "hang"]):
-        corpus.add(case, Outcome(verdict, seconds=0.3), [fault])
+        steering.add(case, Outcome(verdict, seconds=0.3), [fault])
     picks = picks_of(corpus)
     assert [picks[case] for case in cases] == [20, 20, 0, 20, 0]
 
@@ -98,7 +98,7 @@ def test_kinds_of_case_are_favoured_for_distinct_faults_and_not_for_repeats():
         steering.add(fresh, Outcome("wrong", seconds=1), [f"fault {number}"])
         steering.add(stale, Outcome("wrong", seconds=1), ["the same"])
         steering.add(slow, took(seconds=5))
-    admitted = lambda steering, case: sum(steering.admits(kinds_of(case), 1) for _ in range(300))
+    admitted = lambda steering, case: sum(steering.admits(broad_kinds(case), 1) for _ in range(300))
     assert 300 == admitted(steering, fresh) > 200 > admitted(steering, stale) > admitted(steering, slow) > 0
     assert admitted(Steering(), slow) == 300
 

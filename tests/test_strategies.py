@@ -104,6 +104,15 @@ def test_steering_leaves_what_is_refused_or_seen():
     assert transformed[1] > 0.7 * transformed[0]
 
 
+def test_steering_leaves_a_dtype_that_always_fails_though_it_is_half_of_all_cases():
+    steering, failed = Steering(), []
+    domain = Domain(ops=["dot"], dtypes=["f16", "bf16"], contexts=())
+    for case in itertools.islice(stream(Drawing(domain, 0), steering), 200):
+        failed.append(case.dtype == "bfloat16")
+        steering.add(case, Outcome("error" if failed[-1] else "pass"))
+    assert 0 < sum(failed[100:]) < 20
+
+
 def test_coverage_tells_checked_from_refused_and_never_reached():
     coverage = Coverage()
     coverage.add(matmul(2, 2, 2), Outcome("pass"))

@@ -15,7 +15,7 @@ from opsuite.program.choices import Choices
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.records import changed
 from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.contexts import FOLDABLE_WORK, ContextBuilder, computes_on_stored, draw_kinds, draw_mesh
+from opsuite.strategies.contexts import FOLDABLE_WORK, computes_on_stored, draw_valid_kinds, with_context
 from opsuite.strategies.drawing import draw_case
 from opsuite.strategies.graph import grown, retyped
 from opsuite.strategies.sketch import Sketch
@@ -74,11 +74,11 @@ def _surrounded(sketch: Sketch, case: Case) -> Case:
     choices, domain = sketch.choices, sketch.domain
     if not choices.chance(case.geometry.operator.context_percent):
         return _reshaped(sketch, case)
-    kinds = [kind for kind in draw_kinds(choices, domain.contexts_of(case.op)) if kind != "invalid"][:1]
+    kinds = draw_valid_kinds(sketch, case.op)[:1]
     kinds += ["sharding"] * bool(case.context.sharding and "sharding" in domain.contexts_of(case.op))
     if len(case.context.neighbours) + len(case.context.transforms) > 3:
         case = next(changed(case, context=Context(compiler_setting=case.context.compiler_setting)), case)
-    return ContextBuilder(sketch, case, draw_mesh(choices, domain.devices) if "sharding" in kinds else ()).add(kinds)
+    return with_context(sketch, case, kinds)
 
 
 def _sharded(sketch: Sketch, case: Case) -> Case:
@@ -88,7 +88,7 @@ def _sharded(sketch: Sketch, case: Case) -> Case:
         return _surrounded(sketch, case)
     if isinstance(case.geometry, Graph):
         return dataclasses.replace(case, geometry=grown(sketch, case.geometry, shard=True))
-    return ContextBuilder(sketch, case, draw_mesh(sketch.choices, domain.devices)).add(["sharding"])
+    return with_context(sketch, case, ["sharding"])
 
 
 _CHANGES = {_nudged: 2, _reshaped: 4, _retyped: 5, _surrounded: 3, _sharded: 4}

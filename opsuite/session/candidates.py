@@ -21,7 +21,7 @@ from opsuite.program.records import Json
 from opsuite.session.around import draw_around
 from opsuite.session.coverage import Item, items_of
 from opsuite.session.steering import steered_traits
-from opsuite.session.yields import kinds_of
+from opsuite.session.yields import broad_kinds
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 
@@ -43,7 +43,7 @@ class Candidate:
     items: list[Item]
     traits: list[object]
     steered_traits: list[object]
-    kinds: list[str]
+    broad_kinds: list[str]
     cost: float
     """Roughly, in small cases."""
     is_zero: bool
@@ -59,7 +59,7 @@ class Candidate:
             items=items_of(case),
             traits=traits_of(case),
             steered_traits=steered_traits(case),
-            kinds=kinds_of(case),
+            broad_kinds=broad_kinds(case),
             cost=1 + case.plan.reference.work / 2e7 + len(case.plan.forward.nodes) / 12,
             is_zero=case.plan.reference.is_trivially_zero,
         )

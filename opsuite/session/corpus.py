@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import math
-from collections.abc import Collection
 
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import DEFAULT
@@ -31,25 +30,18 @@ class Corpus:
         """Each case that was `saved` is varied once more. Under another version of JAX, every path is new again."""
         self._jax, self._cases = jax, collections.deque(saved.cases if saved else (), _MOST_SAVED)
         self._paths = set(saved.paths if saved and saved.jax == jax else ())
-        self._sightings: collections.Counter[str] = collections.Counter()
         self._turns = collections.deque((case, 1) for case in self._cases)
         """Each case with the number of variations that it is still to get."""
 
-    def add(self, case: Case, outcome: Outcome, faults: Collection[str] = ()) -> None:
+    def add(self, case: Case, outcome: Outcome, sighting: int = 0) -> None:
+        """`sighting` is 1 for the first failure that shows a fault, 2 for the next, and 0 if the case did not fail."""
         new_paths = len(set(outcome.paths) - self._paths)
         self._paths.update(outcome.paths)
-        self._sightings.update(faults)
-        variations = math.floor(0.5 + self._earned_seconds(new_paths, faults) / (_ADDED_SECONDS + outcome.seconds))
+        variations = math.floor(0.5 + _earned_seconds(new_paths, sighting) / (_ADDED_SECONDS + outcome.seconds))
         if variations and outcome.verdict != "hang":
             plain = dataclasses.replace(case, context=dataclasses.replace(case.context, compiler_setting=DEFAULT))
             self._cases.append(plain)
             self._turns.append((plain, variations))
-
-    def _earned_seconds(self, new_paths: int, faults: Collection[str]) -> float:
-        if faults:
-            is_new = any(self._sightings[fault] <= _FAILURES_OF_A_FAULT for fault in faults)
-            return _SECONDS_FOR_A_FAILURE if is_new else 0
-        return _SECONDS_FOR_A_PATH * min(new_paths, _MOST_PATHS) if new_paths >= _FEWEST_PATHS else 0
 
     def pick(self) -> Case | None:
         """The next case to vary, if any is due. They take turns."""
@@ -62,3 +54,9 @@ class Corpus:
 
     def saved(self) -> Saved:
         return Saved(self._jax, tuple(self._cases), tuple(sorted(self._paths)))
+
+
+def _earned_seconds(new_paths: int, sighting: int) -> float:
+    if sighting:
+        return _SECONDS_FOR_A_FAILURE if sighting <= _FAILURES_OF_A_FAULT else 0
+    return _SECONDS_FOR_A_PATH * min(new_paths, _MOST_PATHS) if new_paths >= _FEWEST_PATHS else 0

@@ -10,7 +10,7 @@ from opsuite.cases.case import Case
 from opsuite.program.choices import Choices
 from opsuite.runner.worker import Worker
 from opsuite.session.candidates import Drawing
-from opsuite.strategies.contexts import with_context
+from opsuite.strategies.contexts import draw_valid_kinds, with_context
 from opsuite.strategies.drawing import draw_case
 from opsuite.strategies.sketch import Sketch
 
@@ -72,4 +72,5 @@ class Scout:
             return case
         # The branch may be right alone, and wrong under a gradient or a vmap.
         drawing = self._drawing
-        return with_context(Sketch(Choices.seeded(drawing.seed, self._turns), drawing.domain, drawing.bounds), case)
+        sketch = Sketch(Choices.seeded(drawing.seed, self._turns), drawing.domain, drawing.bounds)
+        return with_context(sketch, case, draw_valid_kinds(sketch, case.op))

@@ -26,11 +26,17 @@ class _Record:
     cases: int = 0
     passes: int = 0
 
+    @property
+    def pass_rate(self) -> float:
+        return (1 + self.passes) / (1 + self.cases)
+
 
 class Steering:
     def __init__(self, corpus: Corpus | None = None):
         """With a `corpus`, it also draws more of the kinds of case that have yielded many faults."""
         self.corpus, self._yields = corpus, Yields()
+        self._sightings: collections.Counter[str] = collections.Counter()
+        self._by_op: dict[object, _Record] = collections.defaultdict(_Record)
         self._by_trait: dict[object, _Record] = collections.defaultdict(_Record)
         self._by_condition: list[tuple[Condition, _Record]] = []
         self._recent: collections.deque[tuple[Features, bool]] = collections.deque(maxlen=_REMEMBERED)
@@ -47,18 +53,22 @@ class Steering:
         self._recent.append((case.features, outcome.passed))
         if self.corpus:
             faults = faults or [f"{outcome.symptom} in {case.op}"] * outcome.failed
-            self.corpus.add(case, outcome, faults)
-            self._yields.add(case, outcome.seconds, faults)
-        for record in self._records(steered_traits(case), case.features):
+            self._sightings.update(faults)
+            sighting = min((self._sightings[fault] for fault in faults), default=0)
+            self.corpus.add(case, outcome, sighting)
+            self._yields.add(case, outcome.seconds, sighting)
+        for record in (self._by_op[case.op], *self._records(steered_traits(case), case.features)):
             record.cases, record.passes = record.cases + 1, record.passes + outcome.passed
 
-    def shuns(self, traits: Sequence[object], features: Features) -> bool:
-        """Of a case with these `steered_traits`."""
-        share = min((1 + record.passes) / (1 + record.cases) for record in self._records(traits, features))
-        return self._random.random() > max(share**2, _LEAST_CHANCE)
+    def weight(self, traits: Sequence[object], features: Features) -> float:
+        """Of a case with these `steered_traits`: 1 if it is wanted, or else the chance that it had of that."""
+        worst = min(record.pass_rate for record in self._records(traits, features))
+        # Where half of all cases fail, so do half of those with any innocent trait.
+        chance = max((worst / self._by_op[features["op"]].pass_rate) ** 2, _LEAST_CHANCE)
+        return 1 if self._random.random() < chance else chance
 
     def admits(self, kinds: Sequence[str], cost: float) -> bool:
-        """Of a case with these `kinds_of`, whose `cost` is in small cases."""
+        """Of a case with these `broad_kinds`, whose `cost` is in small cases."""
         return not self.corpus or self._random.random() < max(self._yields.relative(kinds) / cost, _LEAST_ADMITTED)
 
     def _records(self, traits: Sequence[object], features: Features) -> list[_Record]:

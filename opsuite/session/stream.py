@@ -32,18 +32,20 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
     seen: set[str] = set()
     counts: collections.Counter[object] = collections.Counter()
 
-    def is_unwanted(candidate: Candidate) -> bool:
+    def weight(candidate: Candidate) -> float:
+        """Below 1, the candidate is unwanted."""
         if candidate.is_zero and counts["zero"] >= _ZERO_SHARE * counts["cases"]:
-            return True
-        return bool(steering and steering.shuns(candidate.steered_traits, candidate.features))
+            return _UNWANTED
+        steered = steering.weight(candidate.steered_traits, candidate.features) if steering else 1
+        return 1 if steered == 1 else _UNWANTED * steered
 
     def is_admitted(candidate: Candidate) -> bool:
-        if candidate.program_id in seen or (candidate.varied and is_unwanted(candidate)):
+        if candidate.program_id in seen or (candidate.varied and weight(candidate) < 1):
             return False
-        return not steering or steering.admits(candidate.kinds, candidate.cost)
+        return not steering or steering.admits(candidate.broad_kinds, candidate.cost)
 
     def score(candidate: Candidate) -> float:
-        return _novelty(candidate, counts) * (_UNWANTED if is_unwanted(candidate) else 1)
+        return _novelty(candidate, counts) * weight(candidate)
 
     # Fresh candidates compete only within one operator, or the one with the most corners would always win.
     waiting: dict[str, list[Candidate]] = collections.defaultdict(list)
