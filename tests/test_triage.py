@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import random
 
 import pytest
 from core_tools import drawn, matmul
@@ -66,7 +67,10 @@ class StandIn:
         self.runs = []
 
     def info(self):
-        return Info(Environment(backend=self.settings.backend, devices=8, versions={"jax": self.jax}), ("dot_general",))
+        backend = self.settings.backend
+        return Info(
+            Environment(backend=backend, platform=backend, devices=8, versions={"jax": self.jax}), ("dot_general",)
+        )
 
     def run(self, case, without_target=False, **_):
         self.runs.append(case)
@@ -123,6 +127,36 @@ def test_the_reducer_ends_where_no_single_step_still_fails():
         result, minimal = reduced(worker, case)
         assert minimal and not any(worker.run(other).failed for other in simpler(result, Domain()))
         assert result.geometry == Conv(windows=(Window(stride=2, input_dilation=2),))
+
+
+class Autotuner(StandIn):
+    """Under the default setting it picks a faulty kernel at random, and under the others always or never."""
+
+    def __init__(self, chance, untuned=True):
+        super().__init__([(LONG_SUM, WRONG)], backend="gpu")
+        self.chance, self.untuned, self.random = chance, untuned, random.Random(1)
+
+    def run(self, case, **how):
+        tuned = case.context.compiler_setting == "default"
+        faulty = self.random.random() < self.chance if tuned else self.untuned
+        return super().run(case, **how) if faulty else Outcome("pass")
+
+
+@pytest.mark.parametrize(
+    ("worker", "met_under", "kept", "needed"),
+    [
+        (Autotuner(0.5), "no_triton", "no_autotuning", {}),
+        (Autotuner(0.5), "default", "no_autotuning", {}),
+        (Autotuner(1), "no_triton", "default", {}),
+        (Autotuner(0), "deterministic", "no_autotuning", {"setting_no_autotuning": True}),
+        (Autotuner(1, untuned=False), "default", "default", {}),
+    ],
+)
+def test_an_autotuners_chance_passes_do_not_split_a_fault(tmp_path, worker, met_under, kept, needed):
+    cases = [matmul(20 + m, 40 + m, 30, context=Context(compiler_setting=met_under)) for m in range(8)]
+    (finding,) = (tally.finding for tally in run(tmp_path, worker, cases) if not tally.finding.flaky)
+    assert finding.case.geometry.sizes() == [9] and finding.case.context.compiler_setting == kept
+    assert finding.rules == (Condition({**LONG_SUM.needs, **needed}),)
 
 
 def test_the_reducer_keeps_to_the_same_fault():

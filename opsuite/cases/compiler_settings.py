@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 
-DEFAULT = "default"
+DEFAULT, NO_AUTOTUNING = "default", "no_autotuning"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +30,7 @@ COMPILER_SETTINGS = {
     "sse4_2": CompilerSetting({"cpu": 2}, flags="--xla_cpu_max_isa=SSE4_2"),
     "avx": CompilerSetting({"cpu": 1}, flags="--xla_cpu_max_isa=AVX"),
     "avx2": CompilerSetting({"cpu": 1}, flags="--xla_cpu_max_isa=AVX2"),
-    "no_autotuning": CompilerSetting({"gpu": 62}, _UNTUNED),
+    NO_AUTOTUNING: CompilerSetting({"gpu": 62}, _UNTUNED),
     "no_triton": CompilerSetting({"gpu": 20}, {**_UNTUNED, "xla_gpu_enable_triton_gemm": False}),
     "deterministic": CompilerSetting({"gpu": 10}, {**_UNTUNED, "xla_gpu_deterministic_ops": True}),
 }

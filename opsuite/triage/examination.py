@@ -13,7 +13,7 @@ from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
-from opsuite.triage import bug_report, reproducer
+from opsuite.triage import autotuning, bug_report, reproducer
 from opsuite.triage.blame import blame
 from opsuite.triage.conditions import investigate
 from opsuite.triage.identity import Failure, Identity, reproduces, stays_alike
@@ -60,6 +60,7 @@ class Examination:
                 ).result()
             )
 
+        trials.without_autotuning = autotuning.shows_untuned(finding, trials)
         case, minimal = trials.reduce(finding.case, is_same)
         if (found := trials.outcomes[case]).seed is not None:
             case = dataclasses.replace(case, seed=found.seed)
@@ -76,7 +77,8 @@ class Examination:
             whole = "it fails only as the module stands, and not as the same steps written in JAX, so it is kept whole"
             return dataclasses.replace(shrunk, whole=whole)
         trials.limit(trials.seconds_left + (1 - _SHRINKING_SHARE) * self.seconds)
-        return investigate(shrunk, trials, is_same)
+        examined = investigate(shrunk, trials, is_same)
+        return autotuning.retuned(examined, trials) if trials.without_autotuning else examined
 
     def blamed(self, finding: Finding) -> Finding:
         trials = Trials(self.pool, max(self.seconds / 4, min(self.seconds, 5)), not finding.target)

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from opsuite.cases.case import Case
+from opsuite.cases.compiler_settings import DEFAULT, NO_AUTOTUNING
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
+from opsuite.program.records import changed
 from opsuite.runner.outcome import OUT_OF_TIME, Outcome
 from opsuite.runner.pool import Pool
 from opsuite.runner.requests import Request
@@ -26,6 +28,8 @@ class Trials:
         self.timeout_factor = 1.0
         """Multiplies the default timeout."""
         self.seeds = 0
+        self.without_autotuning = False
+        """Whether each case is run `untuned`."""
         self.limit(seconds)
 
     @property
@@ -54,7 +58,8 @@ class Trials:
                 "without_target": self.without_target,
                 "seeds": self.seeds,
             }
-            return worker.run(request.case, timeout_factor=self.timeout_factor, limit=self.seconds_left + 5, **how)
+            case = untuned(request.case) if self.without_autotuning else request.case
+            return worker.run(case, timeout_factor=self.timeout_factor, limit=self.seconds_left + 5, **how)
 
         return self.pool.map(run, requests)
 
@@ -89,6 +94,12 @@ class Trials:
                 tried += not outcome.out_of_time
             else:
                 return case, tried == len(order)
+
+
+def untuned(case: Case) -> Case:
+    """Only the default setting autotunes. An eager case can have no other."""
+    contexts = changed(case.context, compiler_setting=NO_AUTOTUNING) if case.context.compiler_setting == DEFAULT else ()
+    return next((other for context in contexts for other in changed(case, context=context)), case)
 
 
 def afresh(worker: Worker, case: Case, timeout_factor: float = 2, without_target: bool = False) -> Outcome:
