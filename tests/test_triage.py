@@ -21,7 +21,7 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import Mismatch
 from opsuite.program.block import Instruction, Parameter
 from opsuite.runner.environment import Environment, Info
-from opsuite.runner.outcome import Outcome, Trace
+from opsuite.runner.outcome import OVER_BUDGET, Outcome, Trace
 from opsuite.runner.pool import Pool
 from opsuite.runner.requests import Pinpoint
 from opsuite.runner.settings import Settings
@@ -130,16 +130,19 @@ def test_the_reducer_ends_where_no_single_step_still_fails():
 
 
 class Autotuner(StandIn):
-    """Under the default setting it picks a faulty kernel at random, and under the others always or never."""
+    """Under the default setting each process picks a faulty kernel at random, and under the others always or never."""
 
-    def __init__(self, chance, untuned=True):
-        super().__init__([(LONG_SUM, WRONG)], backend="gpu")
-        self.chance, self.untuned, self.random = chance, untuned, random.Random(1)
+    def __init__(self, chance, untuned=True, failure=WRONG):
+        super().__init__([(LONG_SUM, failure)], backend="gpu")
+        self.chance, self.untuned, self.random, self.picked = chance, untuned, random.Random(1), {}
 
     def run(self, case, **how):
         tuned = case.context.compiler_setting == "default"
-        faulty = self.random.random() < self.chance if tuned else self.untuned
+        faulty = self.picked.setdefault(case, self.random.random() < self.chance) if tuned else self.untuned
         return super().run(case, **how) if faulty else Outcome("pass")
+
+    def freshen(self):
+        self.picked.clear()
 
 
 @pytest.mark.parametrize(
@@ -149,6 +152,7 @@ class Autotuner(StandIn):
         (Autotuner(0.5), "default", "no_autotuning", {}),
         (Autotuner(1), "no_triton", "default", {}),
         (Autotuner(0), "deterministic", "no_autotuning", {"setting_no_autotuning": True}),
+        (Autotuner(0, failure=Outcome("hang")), "no_autotuning", "no_autotuning", {"setting_no_autotuning": True}),
         (Autotuner(1, untuned=False), "default", "default", {}),
     ],
 )
@@ -157,6 +161,22 @@ def test_an_autotuners_chance_passes_do_not_split_a_fault(tmp_path, worker, met_
     (finding,) = (tally.finding for tally in run(tmp_path, worker, cases) if not tally.finding.flaky)
     assert finding.case.geometry.sizes() == [9] and finding.case.context.compiler_setting == kept
     assert finding.rules == (Condition({**LONG_SUM.needs, **needed}),)
+
+
+def test_a_new_fault_does_not_shrink_into_a_known_one_that_needs_autotuning_off(tmp_path):
+    untuned = Context(compiler_setting="no_autotuning")
+    short_sum = Condition({"op": "dot", "k": {"max": 3}, "setting_no_autotuning": True})
+    run(tmp_path, StandIn([(short_sum, WRONG)], backend="gpu"), [matmul(2, 2, 2, context=untuned)])
+    accept_all(tmp_path)
+    worker = StandIn([(short_sum, WRONG), (LONG_SUM, WRONG)], backend="gpu")
+    (tally,) = run(tmp_path, worker, [matmul(20, 40, 30, context=untuned)])
+    assert not tally.finding.known and LONG_SUM.holds(tally.finding.case.features)
+
+
+def test_a_case_over_the_memory_budget_gets_a_second_try_in_a_new_process(tmp_path):
+    worker, outcomes = StandIn([(LONG_SUM, WRONG)]), [OVER_BUDGET]
+    worker.run = lambda case, **how: outcomes.pop() if outcomes else StandIn.run(worker, case, **how)
+    assert len(run(tmp_path, worker, [matmul(2, 20, 2)], shrink_seconds=0)) == 1
 
 
 def test_the_reducer_keeps_to_the_same_fault():

@@ -154,8 +154,11 @@ class Session:
         may_hang = self._expects(case, "hang") or self._expected.expects(case, "hang") or self.triage.may_hang(case)
         guided = bool(self._steering and self._steering.corpus)
         factor = _KNOWN_HANG_TIMEOUT_FACTOR if may_hang else 1
-        observed = worker.run(case, timeout_factor=factor, budget=self._memory_budget, paths=guided)
-        if observed == OVER_BUDGET:
+        for _ in range(2):  # Earlier cases may have left most of that memory behind. The second try has a new process.
+            observed = worker.run(case, timeout_factor=factor, budget=self._memory_budget, paths=guided)
+            if observed != OVER_BUDGET:
+                break
+        else:
             self.ledger.warn(f"Skipped for its use of memory: {case.name}")
         outcome = dataclasses.replace(observed, paths=())
         with self._lock:

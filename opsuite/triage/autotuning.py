@@ -13,9 +13,9 @@ from opsuite.database.finding import Finding
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.requests import Request
 from opsuite.triage.identity import stays_alike
-from opsuite.triage.trials import Trials, untuned
+from opsuite.triage.trials import Trials, afresh, untuned
 
-_TRIES, _SECONDS = 4, 20
+_TRIES = 4
 
 
 def shows_untuned(finding: Finding, trials: Trials) -> bool:
@@ -37,9 +37,9 @@ def retuned(finding: Finding, trials: Trials) -> Finding:
         as_run = dataclasses.replace(as_run, variation=variation)
     if as_run.case == finding.case:
         return as_run
-    trials.without_autotuning, trials.seeds = False, 0
-    trials.limit(_SECONDS)
-    outcomes = trials.run_all([Request(case) for case in (*[finding.case] * _TRIES, passing) if case])
+    # XLA remembers the autotuner's choice for as long as the process lives.
+    cases = [case for case in (*[finding.case] * _TRIES, passing) if case]
+    outcomes = trials.pool.map(lambda worker, case: afresh(worker, case, 1, trials.without_target), cases)
     tries, of_passing = outcomes[:_TRIES], outcomes[_TRIES:]
     if all(_is_repeat(finding.outcome, outcome) for outcome in tries):
         return finding if all(each.passed for each in of_passing) else dataclasses.replace(as_run, case=finding.case)

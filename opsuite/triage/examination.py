@@ -52,6 +52,7 @@ class Examination:
             trials.seeds = _SEEDS_OF_A_KERNEL if isinstance(kernel, Kernel) else _SEEDS
 
         def is_same(start: Case, variant: Case, outcome: Outcome) -> bool:
+            start, variant = trials.as_run(start), trials.as_run(variant)
             failures = Failure(start, first, finding.target), Failure(variant, outcome, finding.target)
             return (
                 stays_alike(first, outcome)

@@ -46,6 +46,10 @@ class Trials:
         """Sets the time that is left."""
         self._deadline = time.monotonic() + seconds
 
+    def as_run(self, case: Case) -> Case:
+        """The case that is run in its place, and so the one that its outcome belongs to."""
+        return untuned(case) if self.without_autotuning else case
+
     def run_all(self, requests: Sequence[Request]) -> list[Outcome]:
         """Those that the budget does not cover come back as skipped."""
 
@@ -58,7 +62,7 @@ class Trials:
                 "without_target": self.without_target,
                 "seeds": self.seeds,
             }
-            case = untuned(request.case) if self.without_autotuning else request.case
+            case = self.as_run(request.case)
             return worker.run(case, timeout_factor=self.timeout_factor, limit=self.seconds_left + 5, **how)
 
         return self.pool.map(run, requests)
@@ -76,6 +80,7 @@ class Trials:
 
     def alone(self, case: Case, timeout_factor: float = 2) -> Outcome:
         """In a fresh process, whatever the budget."""
+        case = self.as_run(case)
         return self.pool.submit(lambda worker: afresh(worker, case, timeout_factor, self.without_target)).result()
 
     def reduce(self, case: Case, is_same: IsSame) -> tuple[Case, bool]:
