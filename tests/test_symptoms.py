@@ -79,6 +79,13 @@ def test_a_refusal_is_an_error_only_where_ordinary_sizes_pass(ordinary, verdict)
     assert (outcome.verdict, tried) == (verdict, [matmul(4, 4, 8)])
 
 
+def test_a_refusal_at_all_sizes_under_one_setting_says_nothing_of_another():
+    refusal, refusals = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), Refusals()
+    without_library = matmul(1, 3, 9, context=Context(compiler_setting="no_library_fusions"))
+    assert refusals.settled(without_library, refusal, lambda _: refusal) == refusal
+    assert refusals.settled(matmul(1, 3, 9), refusal, lambda _: Outcome("pass")).verdict == "error"
+
+
 def test_a_collective_that_only_an_uneven_split_needs_may_be_refused():
     refusal = Outcome("unsupported", "no AllReduce", "no AllReduce", True, "compiling")
     uneven = matmul(3, 2, 2, context=Context(sharding=Sharding(mesh=(2,), splits=(Placement(0, 0),))))

@@ -18,7 +18,8 @@ class Refusals:
         """`outcome`, or an error if it is a refusal by XLA and the same case at ordinary sizes passes."""
         if outcome.verdict != "unsupported" or outcome.stage not in ("compiling", "running") or not outcome.specific:
             return outcome
-        kind = outcome.symptom, case.op, case.options, frozenset(case.plan.dtypes), case.kinds
+        setting = case.context.compiler_setting
+        kind = outcome.symptom, case.op, case.options, frozenset(case.plan.dtypes), case.kinds, setting
         if kind in self._outright or (ordinary := _ordinary(case)) is None:
             return outcome
         other = run(ordinary)

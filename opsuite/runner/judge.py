@@ -256,7 +256,8 @@ class Judge:
 
     def _refused_rightly(self, case: Case) -> Outcome:
         """An exception on invalid arguments shows nothing, unless the same call with valid ones runs."""
-        valid = dataclasses.replace(case, context=Context(eager=case.context.eager))
+        context = Context(eager=case.context.eager, compiler_setting=case.context.compiler_setting)
+        valid = dataclasses.replace(case, context=context)
         twin = self._attempt(valid, Request(valid))
         if twin.passed or twin.verdict == "wrong":
             return Outcome("pass")
