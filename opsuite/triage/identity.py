@@ -22,6 +22,7 @@ from opsuite.triage.ledger import Ledger
 from opsuite.triage.neighbourhood import simpler, without_trigger
 
 _MAX_FAULTS_IN_ONE_CASE, _DISPUTED = 4, 4
+_REMEMBERED = 2000
 _normalised = functools.cache(normalised)
 
 
@@ -197,9 +198,11 @@ class Identity:
         return own.same_symptom(lax)
 
     def _run(self, worker: Worker, case: Case, without_target: bool) -> Outcome:
-        if (case, without_target) not in self._outcomes:
-            self._outcomes[case, without_target] = worker.run(case, without_target=without_target)
-        return self._outcomes[case, without_target]
+        if len(self._outcomes) > _REMEMBERED:
+            self._outcomes.clear()
+        if (outcome := self._outcomes.get((case, without_target))) is None:
+            outcome = self._outcomes[case, without_target] = worker.run(case, without_target=without_target)
+        return outcome
 
     def _examined(self, target: str | None) -> Iterable[Finding]:
         return (finding for finding in self._ledger.on_record(target) if finding.examined)

@@ -54,7 +54,8 @@ class Triage:
         self.pending: list[_Waiting] = []
         self.merely_slow: dict[Case, Outcome] = {}
         """The cases that timed out and then passed alone."""
-        self._doubtful: dict[Case, _Waiting] = {}
+        self._doubtful: dict[Case, set[str]] = {}
+        """For each failing case that may be new: the ids of the findings that it is counted under."""
         self._held: list[Finding] = []
         """The unexamined findings that this session stored."""
         self._lock = threading.Lock()
@@ -65,21 +66,21 @@ class Triage:
         """From any lane, with its worker. Returns the ids of the findings on record that the failure shows."""
         around = Flaky(*(tuple(map(portable, cases)) for cases in vars(around or Flaky()).values()))
         waiting = _Waiting(dataclasses.replace(failure, case=portable(failure.case)), seconds, around)
-        self._doubtful[failure.case] = waiting
+        self._doubtful[failure.case] = waiting.counted
         if self._is_left(worker, waiting):
             with self._lock:
                 self.pending.append(waiting)
                 self._unexamined(waiting.failure)
-        elif self._is_known(waiting):
+        elif self._are_known(waiting.counted):
             self._doubtful.pop(failure.case, None)
         return sorted(waiting.counted)
 
     def unexplained(self) -> set[Case]:
         """Once nothing is pending: the failing cases that known faults do not account for."""
-        return {case for case, waiting in self._doubtful.items() if not self._is_known(waiting)} - {*self.merely_slow}
+        return {case for case, ids in self._doubtful.items() if not self._are_known(ids)} - {*self.merely_slow}
 
-    def _is_known(self, waiting: _Waiting) -> bool:
-        findings = [self.ledger.tallies[id].finding for id in waiting.counted]
+    def _are_known(self, ids: set[str]) -> bool:
+        findings = [self.ledger.tallies[id].finding for id in ids]
         return bool(findings) and all(map(self.ledger.is_known, findings))
 
     def may_hang(self, case: Case) -> bool:
