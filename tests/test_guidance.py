@@ -103,6 +103,13 @@ def test_kinds_of_case_are_favoured_for_distinct_faults_and_not_for_repeats():
     assert admitted(Steering(), slow) == 300
 
 
+def test_no_kind_of_case_is_held_back_while_none_has_shown_a_fault():
+    steering, case = Steering(Corpus("1")), matmul(2, 2, 2, "int4")
+    for _ in range(100):
+        steering.add(case, took(seconds=1))
+    assert all(steering.admits(broad_kinds(case), 1) for _ in range(50))
+
+
 def test_no_variation_computes_on_a_type_that_is_only_stored():
     geometry = ScaledDot(lhs_free=(2,), contracting=(2,), rhs_free=(2,), rhs_scale="float32")
     scaled = Case(geometry, context=Context(neighbours=(Neighbour("relu", 2),)))
@@ -156,9 +163,10 @@ def test_fuzz_reports_its_settings_and_leaves_a_corpus(tmp_path):
     assert json.loads(next(tmp_path.glob(".opsuite/corpus/*.json")).read_text())["cases"]
 
 
-def test_drawing_processes_give_the_same_stream():
-    alone, helped = (list(itertools.islice(stream(Drawing(Domain(), 5), processes=n), 25)) for n in (0, 2))
-    assert alone == helped
+def test_drawing_processes_give_the_same_stream(monkeypatch):
+    alone = list(itertools.islice(stream(Drawing(Domain(), 5)), 25))
+    monkeypatch.setattr(Drawing, "candidate", lambda *_: pytest.fail("this process drew a case"))
+    assert alone == list(itertools.islice(stream(Drawing(Domain(), 5), processes=2), 25))
 
 
 def test_settings_follow_the_seed_and_those_with_flags_come_in_stretches():

@@ -13,7 +13,7 @@ class Yields:
     def __init__(self) -> None:
         self._faults: dict[str, float] = collections.defaultdict(float)
         self._seconds: dict[str, float] = collections.defaultdict(float)
-        self._all_faults, self._all_seconds = 1.0, 10.0
+        self._all_faults, self._all_seconds = 0.0, 10.0
 
     def add(self, case: Case, seconds: float, sighting: int) -> None:
         """The nth sighting of a fault counts as 1/n of a fault. It is 0 if the case did not fail."""
