@@ -20,7 +20,7 @@ from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
 from opsuite.session.candidates import Drawing
 from opsuite.session.search import scout_for
-from opsuite.session.steering import Steering
+from opsuite.session.stream import stream
 
 HAND_WRITTEN_OPS = ("conv", "dot", "expand")
 
@@ -30,12 +30,14 @@ IsPlanted = Callable[[Worker, Case], bool]
 
 
 class _Lookout(Worker):
-    report: Callable[[Worker, Case], None]
+    def __init__(self, settings: Settings, lane: int, report: Callable[[Worker, Case], None]):
+        super().__init__(settings, lane)
+        self._report = report
 
     def run(self, case: Case, **request) -> Outcome:
         outcome = super().run(case, **request)
         if outcome.failed and "without_target" not in request:
-            self.report(self, case)
+            self._report(self, case)
         return outcome
 
 
@@ -54,23 +56,19 @@ def search(
     guided: bool = True,
 ) -> dict:
     """The clock starts before the workers do, and stops while XLA's own faults are examined."""
-    started, hits, steering = time.monotonic(), [], Steering() if guided else None
-    with (
-        Pool(settings, [_Lookout(settings, lane) for lane in range(settings.lanes)]) as pool,
-        sessions.session_on(pool, shrink_seconds, started=started, steering=steering) as session,
-    ):
+    started, hits = time.monotonic(), []
 
-        def report(worker: Worker, case: Case) -> None:
-            hit = {"cases": session.counts.cases + 1, "seconds": session.seconds, "case": case.to_json()}
-            if session.searching and session.seconds <= limit and is_planted(worker, case):
-                hits.append(hit)
-                session.interrupt()
+    def report(worker: Worker, case: Case) -> None:
+        hit = {"cases": session.counts.cases + 1, "seconds": session.seconds, "case": case.to_json()}
+        if session.searching and session.seconds <= limit and is_planted(worker, case):
+            hits.append(hit)
+            session.interrupt()
 
-        for worker in pool.workers:
-            worker.report = report
-        domain = sessions.usable_domain(pool) & (within or Domain())
-        cases = sessions.default_stream(domain, seed, steering, **({} if guided else {"rivals": 1}))
-        session.run(cases, limit, scout_for(pool.info, Drawing(domain, seed)) if guided else None)
+    with Pool(settings, [_Lookout(settings, lane, report) for lane in range(settings.lanes)]) as pool:
+        drawing = Drawing(sessions.usable_domain(pool) & (within or Domain()), seed)
+        cases, steering = sessions.default_search(pool, drawing) if guided else (stream(drawing, rivals=1), None)
+        with sessions.session_on(pool, shrink_seconds, started=started, steering=steering) as session:
+            session.run(cases, limit, scout_for(pool.info, drawing) if guided else None)
     return {"found": bool(hits), **(hits[0] if hits else {"cases": session.counts.cases, "seconds": float(limit)})}
 
 

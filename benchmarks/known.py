@@ -16,7 +16,7 @@ def run(args: argparse.Namespace) -> dict:
     started, spent, failed = time.monotonic(), list[float](), set()
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(Pool(args.settings))
-        cases, steering = sessions.default_search(pool, 7)
+        cases, steering = sessions.default_search(pool, sessions.default_drawing(pool, 7))
         options = {"started": started, "steering": steering}
         options["on_verdict"] = lambda case, outcome: outcome.failed and failed.add(case)
         session = stack.enter_context(sessions.session_on(pool, args.shrink_time, args.db, **options))

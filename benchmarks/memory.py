@@ -22,7 +22,7 @@ def measure(args: argparse.Namespace) -> dict:
     seconds = args.time or 120
     with Pool(args.settings) as pool, concurrent.futures.ThreadPoolExecutor(1) as thread:
         pool.map(lambda _, worker: worker.info(), pool.workers)
-        cases, steering = sessions.default_search(pool, 0)
+        cases, steering = sessions.default_search(pool, sessions.default_drawing(pool, 0))
         peaks = {name: [size] + [0] * _PARTS for name, size in _megabytes(pool).items()}
         with sessions.session_on(pool, args.shrink_time, args.db, steering=steering) as session:
             running = thread.submit(session.run, cases, seconds)

@@ -10,8 +10,6 @@ import time
 from benchmarks import sessions, table
 from opsuite.cases.compiler_settings import DEFAULT
 from opsuite.runner.pool import Pool
-from opsuite.session.candidates import Drawing
-from opsuite.session.corpus import Corpus
 from opsuite.session.search import searched
 from opsuite.session.steering import Steering
 
@@ -19,8 +17,11 @@ from opsuite.session.steering import Steering
 def _session(args: argparse.Namespace, seed: int, guided: bool) -> dict:
     started = time.monotonic()
     with Pool(args.settings) as pool:
-        steering = Steering(Corpus(pool.info.environment.jax) if guided else None)
-        cases = searched(pool, Drawing(sessions.usable_domain(pool), seed), steering, () if guided else [DEFAULT])
+        drawing = sessions.default_drawing(pool, seed)
+        if guided:
+            cases, steering = sessions.default_search(pool, drawing)
+        else:
+            cases = searched(pool, drawing, steering := Steering(), [DEFAULT])
         db = args.db and f"{args.db}/{'guided' if guided else 'unguided'}-{seed}"
         with sessions.session_on(pool, 0, db, started=started, steering=steering) as session:
             session.run(cases, args.time or 600)

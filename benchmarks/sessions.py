@@ -23,10 +23,14 @@ def default_stream(domain: Domain, seed: int, steering: Steering | None = None, 
     return stream(Drawing(domain, seed), steering, **options)
 
 
-def default_search(pool: Pool, seed: int) -> tuple[Iterator[Case], Steering]:
+def default_drawing(pool: Pool, seed: int) -> Drawing:
+    return Drawing(usable_domain(pool), seed)
+
+
+def default_search(pool: Pool, drawing: Drawing) -> tuple[Iterator[Case], Steering]:
     """As `opsuite fuzz --time` sets it up, with an empty corpus."""
     steering = Steering(Corpus(pool.info.environment.jax) if can_be_guided(pool.info) else None)
-    return searched(pool, Drawing(usable_domain(pool), seed), steering), steering
+    return searched(pool, drawing, steering), steering
 
 
 def usable_domain(pool: Pool) -> Domain:

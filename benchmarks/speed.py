@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks import plain_loop, table
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import DEFAULT
-from opsuite.errors import CannotRun
+from opsuite.errors import CannotRun, InputError
 from opsuite.runner.outcome import PASSES
 from opsuite.runner.settings import Settings
 from opsuite.session.baseline import Baseline
@@ -33,6 +33,7 @@ def _session(settings: Settings, count: int, only: str) -> tuple[float, list[Cas
         command = [sys.executable, "-m", "opsuite", "fuzz", f"--cases={count}", "--seed=1", "--shrink-time=0"]
         command += [f"--backend={settings.backend}", f"--workers={settings.lanes}", f"--db={folder}/db"]
         command += [f"--record={record}", f"--json={summary}", *[f"--op={only}"] * bool(only)]
+        command += ["--fast-compile"] * settings.fast_compile
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode > 1:
             raise CannotRun(done.stdout + done.stderr)
@@ -52,6 +53,8 @@ def _by_default(case: Case) -> Case:
 
 def run(args: argparse.Namespace) -> dict:
     settings, rounds = args.settings, []
+    if settings.python:
+        raise InputError("speed takes no --python, since the plain loop runs under this interpreter")
     for _ in range(args.rounds):  # They take turns, since a machine's speed drifts.
         own, cases = _session(settings, args.cases or 800, args.only)
         sample = [_by_default(case) for case in cases[:: max(1, len(cases) // _SAMPLE)]]

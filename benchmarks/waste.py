@@ -15,7 +15,7 @@ def _was_compiled(case: Case, outcome: Outcome) -> bool:
 def run(args: argparse.Namespace) -> dict:
     verdicts = {}
     with Pool(args.settings) as pool:
-        cases, steering = sessions.default_search(pool, 0)
+        cases, steering = sessions.default_search(pool, sessions.default_drawing(pool, 0))
         with sessions.session_on(pool, args.shrink_time, steering=steering, on_verdict=verdicts.__setitem__) as session:
             session.run(cases, args.time or 120)
         compiled = [case for case, outcome in verdicts.items() if _was_compiled(case, outcome)]
