@@ -39,10 +39,11 @@ def test_branches_are_those_of_the_targets_own_code(tmp_path):
 def test_the_scout_picks_a_rare_branch_alone_and_then_in_a_context():
     is_rare = lambda case: case.dtype == "uint16"
     worker, scout, picks = types.SimpleNamespace(branches=lambda case: frozenset([str(is_rare(case))])), Scout(DOTS), []
-    while len(picks) < 2 or not picks[-1].kinds:
+    for _ in range(2000):
         picks += filter(None, [scout.turn(worker)])
-        assert len(picks) < 10
-    assert all(map(is_rare, picks))
+        if picks[1:] and picks[-1].kinds:
+            break
+    assert 2 <= len(picks) < 10 and picks[-1].kinds and all(map(is_rare, picks))
 
 
 def test_the_scout_picks_nothing_from_common_branches_and_at_once_what_ends_the_process():

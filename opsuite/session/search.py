@@ -19,7 +19,7 @@ _WORKERS_A_DRAWER = 4
 # A worker is watched at intervals, and may be somewhat past this when it is stopped.
 _BYTES_A_WORKER = 1.3e9
 # A setting with flags restarts every worker, so it holds for this many cases in a row.
-_STRETCH = 200
+_STRETCH, _STRETCH_WHEN_NAMED = 200, 20
 
 
 def searched(
@@ -30,7 +30,8 @@ def searched(
     cases = stream(drawing, steering, processes=drawers if drawers > 1 else 0)
     if drawing.origins and not settings:
         return cases  # A finding may need the setting that it has.
-    return with_settings(cases, setting_shares(pool.info, settings), drawing.seed, 20 if settings else _STRETCH)
+    stretch = _STRETCH_WHEN_NAMED if settings else _STRETCH
+    return with_settings(cases, setting_shares(pool.info, settings), drawing.seed, stretch)
 
 
 def memory_budget(settings: Settings) -> float:
