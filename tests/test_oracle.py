@@ -235,6 +235,13 @@ def test_evidence_says_where_and_how(spoil, where, pattern):
     assert (found.where, found.pattern) == (where, pattern)
 
 
+@pytest.mark.parametrize("side", [19, 600])
+def test_a_transposition_has_one_signature_at_any_size(side):
+    fills = fills_of(Case(Expand.of((side, side), (side, side), (0, 1))))
+    fill = next(iter(fills))
+    assert mismatch_of(compare(fills, fill, fill.arrays["x"].T.astype(F32)), "float32").signature == "rearranged"
+
+
 def test_saturation_is_named_and_shows_only_on_data_out_of_range():
     fills = fills_of(matmul(4, 3, 4, "int8"))
     for fill in fills:

@@ -198,11 +198,12 @@ def _pattern(c: Comparison, dtype: DType) -> str | None:
         # Even bfloat16 holds the integers up to 256.
         if (abs(ratio - 1) < _NOISE).all() and ((expected != np.round(expected)) | (abs(expected) > 256)).all():
             return _LOST
-    return _rearrangement(c.actual, c.expected) if len(actual) > 1 and c.actual.size <= _PATTERN_ELEMENTS else None
+    return _rearrangement(c.actual, c.expected) if len(actual) > 1 else None
 
 
 def _rearrangement(actual: np.ndarray, expected: np.ndarray) -> str | None:
-    axes = [axis for axis, size in enumerate(expected.shape) if size > 1]
+    # A large result is only sorted. That is enough to give it the signature that a small one has.
+    axes = [axis for axis, size in enumerate(expected.shape) if size > 1 and expected.size <= _PATTERN_ELEMENTS]
     for a, b in itertools.combinations(axes, 2):
         if np.array_equal(actual.ravel(), expected.swapaxes(a, b).ravel()):
             return f"transposed (axes {a} and {b})"
