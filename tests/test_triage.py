@@ -29,13 +29,16 @@ from opsuite.session.candidates import Drawing
 from opsuite.session.replay import replay
 from opsuite.session.session import Session
 from opsuite.session.stream import stream
+from opsuite.steps.arithmetic import Add, Multiply
+from opsuite.steps.comparisons import Maximum
+from opsuite.steps.functions import Tanh
 from opsuite.steps.moves import Transpose
 from opsuite.steps.window import Window
 from opsuite.triage import conditions, ledger
 from opsuite.triage.blame import blame
 from opsuite.triage.bug_report import condition_of
 from opsuite.triage.examination import Examination
-from opsuite.triage.identity import Failure, meets_a_rule, resembles, stays_alike
+from opsuite.triage.identity import Failure, meets_a_rule, resembles, stays_alike, steps_of
 from opsuite.triage.importing import take_in
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.neighbourhood import simpler
@@ -515,6 +518,18 @@ def test_a_condition_is_told_in_words_and_says_where_it_is_partial(tmp_path, hol
     worker.run = lambda case, **_: WRONG if holds(case.features.get("k", 0)) else Outcome("pass")
     (tally, *_) = run(tmp_path, worker, [matmul(3, 51, 3)])
     assert words in condition_of(tally.finding) and ("partial" in condition_of(tally.finding)) == (words == "partial")
+
+
+def test_a_fault_that_needs_any_second_step_is_one_finding(tmp_path):
+    worker, inputs = (
+        StandIn([(Condition({"has_maximum": True}), WRONG)]),
+        (Parameter("x0", (3,)), Parameter("x1", (3,))),
+    )
+    worker.run = lambda case, **how: StandIn.run(worker, case, **how) if steps_of(case) > 1 else Outcome("pass")
+    after = Instruction(Multiply(), ("t0", "x0")), Instruction(Add(), ("x1", "t0")), Instruction(Tanh(), ("t0",))
+    cases = [Case(Graph(inputs, (Instruction(Maximum(), ("x0", "x1")), step), ("t1",))) for step in after]
+    (tally,) = run(tmp_path, worker, cases)
+    assert tally.count == 3 and tally.finding.rules == (Condition({"has_maximum": True}),)
 
 
 def test_a_fault_with_a_wider_rule_is_not_the_known_one_if_that_needs_more(tmp_path):

@@ -132,7 +132,8 @@ class _Study:
 
     def _is_telling(self, need: _Need) -> bool:
         """Of a fault in steps. Most need a few elements of some kind of number, which is not worth saying."""
-        if need.name in STEP_FEATURES and not need.name.startswith("has_"):  # Shrinking may have brought it in.
+        # Shrinking may have brought in a detail of a step, or a negation in the place of another step.
+        if need.name == "has_negate" or (need.name in STEP_FEATURES and not need.name.startswith("has_")):
             return need.name in self._original.features
         if not need.name.startswith("uses_"):
             return not isinstance(need.need, dict) or need.need["min"] > 8

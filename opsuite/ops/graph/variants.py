@@ -24,6 +24,8 @@ from opsuite.program.promises import Device
 from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import Step
 from opsuite.program.types import Input, Shape, Spec, Type
+from opsuite.steps.arithmetic import Negate
+from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.opaque import Opaque
 
 Variant = tuple[Callable[[], Program], Shape]
@@ -51,6 +53,7 @@ def size_of(program: Program, mesh: Shape) -> tuple[int, ...]:
         len(steps),
         len(program.outputs),
         sum(len(node.operands) for node in nodes),
+        sum(not isinstance(step, Negate) for step in steps),
         sum(bool(spec.constant) for spec in program.inputs.values()),
         sum(1 + len("".join(node.sharding)) for node in nodes if node.sharding is not None) + sum(mesh),
         sum(node.type.size + node.type.rank for node in nodes),
@@ -77,7 +80,7 @@ def simpler(program: Program, mesh: Shape) -> Iterator[Variant]:
         changes = _stretches(program)
     else:
         changes = itertools.chain(
-            _stretches(program), _fewer_steps(program), _smaller(program), _plainer_steps(program)
+            _stretches(program), _fewer_steps(program), _smaller(program), _plainer_steps(program), _negations(program)
         )
     for change in (dataclasses.replace(change, given=values_in(program)) for change in changes) if given else changes:
         yield functools.partial(refitted, program, change), mesh
@@ -218,6 +221,14 @@ def _plainer_steps(program: Program) -> Iterator[Change]:
             yield Change(steps={node: step})
         for slot in range(len(node.operands)) if node.step and node.step.variadic and node.operands[1:] else ():
             yield Change(dropped_operands={node: slot})
+
+
+def _negations(program: Program) -> Iterator[Change]:
+    """A fault may need only some step to fuse with. Each such step would otherwise make a finding of its own."""
+    for node in program.needed():
+        if isinstance(node.step, Elementwise) and set(node.operand_types) == {node.type}:
+            dropped = [{node: 1}, {node: 0}] if node.step.arity == 2 else [{}]
+            yield from (Change(steps={node: Negate()}, dropped_operands=each) for each in dropped)
 
 
 def _with_plainer_body(step: Step) -> Iterator[Step]:
