@@ -7,7 +7,6 @@ import argparse
 import statistics
 
 from benchmarks import catalogue, hunt, table
-from opsuite.cases.case import Case
 
 
 def cells(runs: list[dict]) -> list[str | None]:
@@ -48,8 +47,4 @@ def run(args: argparse.Namespace) -> dict:
         summaries["opsuite on those"] = summary([r for r in runs["opsuite"] if (r["name"], r["seed"]) in shared])
     print()
     table.show(["", *summaries["opsuite"]], [[label, *each.values()] for label, each in summaries.items()])
-    for hit in (run for run in runs["opsuite"] if run["found"]):
-        case, condition = Case.from_json(hit["case"]), catalogue.needs(hit["name"])
-        if case.op == condition.needs["op"] and not condition.holds(case.features):
-            print(f"{hit['name']} failed outside its NEEDS, perhaps for another cause: {case.name}")
     return {"summary": summaries, "runs": runs}

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks import catalogue, sessions
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.cases.inner import holds_within
 from opsuite.errors import CannotRun
 from opsuite.runner.outcome import Outcome
 from opsuite.runner.pool import Pool
@@ -75,10 +76,11 @@ def search(
 def by_opsuite(
     name: str, seed: int, args: argparse.Namespace, guided: bool = True, within: Domain | None = None
 ) -> dict:
-    def passes_on_jax(worker: Worker, case: Case) -> bool:
-        return not worker.run(case, without_target=True).failed
+    def is_planted(worker: Worker, case: Case) -> bool:
+        """The target's own program may meet a fault of XLA that `jax.lax` does not."""
+        return holds_within(catalogue.needs(name), case) and not worker.run(case, without_target=True).failed
 
-    return search(settings_for(name, args), seed, args.time or 60, args.shrink_time, passes_on_jax, within, guided)
+    return search(settings_for(name, args), seed, args.time or 60, args.shrink_time, is_planted, within, guided)
 
 
 def unguided(name: str, seed: int, args: argparse.Namespace) -> dict:
