@@ -112,7 +112,8 @@ class _Drawing:
         results = self.program.call(other, *map(self.program.input, specs))
         inner = [node for node in self.program.nodes if node not in results and (node.operands or not node.step)]
         self.program.outputs, self._roles = results, self.program.roles()
-        self._values = [*self.choices.shuffled([node for node in inner if node not in self._roles]), *results]
+        values = [*self.choices.shuffled([node for node in inner if node not in self._roles]), *results]
+        self._values = [node for node in values if node.type.size]  # No step is drawn on an empty value.
         self._limit = max(self._limit, self.program.elements)
 
     def grow(self, length: int) -> None:
