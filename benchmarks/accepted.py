@@ -18,6 +18,7 @@ from opsuite.database.store import Database
 from opsuite.runner.pool import Pool
 from opsuite.runner.settings import Settings
 from opsuite.session.steering import Steering
+from opsuite.session.stream import stream
 
 _SIXTH = [
     "conv_batch_group_order",
@@ -37,7 +38,7 @@ def _new_findings(settings: Settings, db: str, seed: int, domain: Domain, args: 
     """Of the target. XLA's own faults show too."""
     steering = Steering()
     with Pool(settings) as pool, sessions.session_on(pool, args.shrink_time, db, steering=steering) as session:
-        session.run(sessions.default_stream(sessions.usable_domain(pool) & domain, seed, steering), args.time or 30)
+        session.run(stream(sessions.default_drawing(pool, seed, domain), steering), args.time or 30)
     findings = (tally.finding for tally in session.ledger.tallies.values())
     return [finding for finding in findings if finding.target and not finding.known]
 

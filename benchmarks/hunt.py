@@ -19,7 +19,6 @@ from opsuite.runner.pool import Pool
 from opsuite.runner.process import environment_for
 from opsuite.runner.settings import Settings
 from opsuite.runner.worker import Worker
-from opsuite.session.candidates import Drawing
 from opsuite.session.search import scout_for
 from opsuite.session.stream import stream
 
@@ -66,7 +65,7 @@ def search(
             session.interrupt()
 
     with Pool(settings, [_Lookout(settings, lane, report) for lane in range(settings.lanes)]) as pool:
-        drawing = Drawing(sessions.usable_domain(pool) & (within or Domain()), seed)
+        drawing = sessions.default_drawing(pool, seed, within)
         cases, steering = sessions.default_search(pool, drawing) if guided else (stream(drawing, rivals=1), None)
         with sessions.session_on(pool, shrink_seconds, started=started, steering=steering) as session:
             session.run(cases, limit, scout_for(pool.info, drawing) if guided else None)
@@ -76,9 +75,11 @@ def search(
 def by_opsuite(
     name: str, seed: int, args: argparse.Namespace, guided: bool = True, within: Domain | None = None
 ) -> dict:
+    needs = catalogue.needs(name)
+
     def is_planted(worker: Worker, case: Case) -> bool:
         """The target's own program may meet a fault of XLA that `jax.lax` does not."""
-        return holds_within(catalogue.needs(name), case) and not worker.run(case, without_target=True).failed
+        return holds_within(needs, case) and not worker.run(case, without_target=True).failed
 
     return search(settings_for(name, args), seed, args.time or 60, args.shrink_time, is_planted, within, guided)
 

@@ -23,20 +23,17 @@ def default_stream(domain: Domain, seed: int, steering: Steering | None = None, 
     return stream(Drawing(domain, seed), steering, **options)
 
 
-def default_drawing(pool: Pool, seed: int) -> Drawing:
-    return Drawing(usable_domain(pool), seed)
+def default_drawing(pool: Pool, seed: int, within: Domain | None = None) -> Drawing:
+    """Without the dtypes that cannot be sent to the device and back."""
+    domain = pool.domain
+    works = pool.submit(lambda worker: list(filter(worker.round_trips, {*domain.dtypes, *domain.results})))
+    return Drawing(domain & Domain(dtypes=works.result()) & (within or Domain()), seed)
 
 
 def default_search(pool: Pool, drawing: Drawing) -> tuple[Iterator[Case], Steering]:
     """As `opsuite fuzz --time` sets it up, with an empty corpus."""
     steering = Steering(Corpus(pool.info.environment.jax) if can_be_guided(pool.info) else None)
     return searched(pool, drawing, steering), steering
-
-
-def usable_domain(pool: Pool) -> Domain:
-    domain = pool.domain
-    works = pool.submit(lambda worker: list(filter(worker.round_trips, {*domain.dtypes, *domain.results})))
-    return domain & Domain(dtypes=works.result())
 
 
 @contextlib.contextmanager
