@@ -3,7 +3,10 @@
 import dataclasses
 from collections.abc import Mapping
 
-DEFAULT, NO_AUTOTUNING = "default", "no_autotuning"
+DEFAULT, NO_AUTOTUNING, EVERY_CANDIDATE = "default", "no_autotuning", "every_candidate"
+AUTOTUNED = (DEFAULT, EVERY_CANDIDATE)
+FORCED = "xla_force_config"
+"""The option that puts one of the autotuner's candidates in the place of its choice."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +23,8 @@ class CompilerSetting:
 
 
 _UNTUNED = {"xla_gpu_autotune_level": 0}
+# Only the new format's log names candidates as they are forced. A forced one would be applied to tuned fusions too.
+_LISTED = {"xla_gpu_use_new_autotune_cache_format": True, "xla_gpu_experimental_enable_fusion_autotuner": False}
 COMPILER_SETTINGS = {
     DEFAULT: CompilerSetting({"cpu": 50, "gpu": 8}),
     "unoptimised": CompilerSetting({"cpu": 30}, {"xla_backend_optimization_level": 0}),
@@ -33,4 +38,5 @@ COMPILER_SETTINGS = {
     NO_AUTOTUNING: CompilerSetting({"gpu": 62}, _UNTUNED),
     "no_triton": CompilerSetting({"gpu": 20}, {**_UNTUNED, "xla_gpu_enable_triton_gemm": False}),
     "deterministic": CompilerSetting({"gpu": 10}, {**_UNTUNED, "xla_gpu_deterministic_ops": True}),
+    EVERY_CANDIDATE: CompilerSetting({"gpu": 0}, {**_LISTED, FORCED: ""}),
 }

@@ -121,7 +121,9 @@ def summary(result: Summary) -> list[str]:
         lines.append("  Compiled with --fast-compile, which is not how users' programs compile.")
     if set(settings := result.compiler_settings) - {DEFAULT}:
         lines.append(f"  compiler settings: {', '.join(f'{count:,} {name}' for name, count in settings.items())}")
-        if environment.platform == "gpu" and not environment.fast_compile:
+        if result.autotuner_candidates is not None:
+            lines.append(f"  {plural(result.autotuner_candidates, 'candidate')} of the autotuner checked")
+        elif environment.platform == "gpu" and not environment.fast_compile:
             lines.append(f"  Only cases under `{DEFAULT}` are autotuned.")
     for verdict, counts in (("unsupported", result.unsupported), ("skipped", result.skipped)):
         reasons = list(counts.items())

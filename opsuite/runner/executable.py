@@ -75,9 +75,9 @@ class Executable:
     def compile(self) -> None:
         self._run = self._lowered.compile()
 
-    def compile_dumping(self, folder: str) -> str:
-        """Has XLA write the module there after each pass that changes it. Returns the optimised module."""
-        self._run = self._lowered.compile({"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".*"})
+    def compile_with(self, options: CompilerOptions) -> str:
+        """Returns the optimised module."""
+        self._run = self._lowered.compile(dict(options))
         return self._run.as_text() or ""
 
     def line_that_raised(self, error: BaseException) -> str | None:

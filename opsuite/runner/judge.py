@@ -19,7 +19,7 @@ import jax
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.cases.compiler_settings import DEFAULT, CompilerSetting
+from opsuite.cases.compiler_settings import DEFAULT, EVERY_CANDIDATE, FORCED, CompilerSetting
 from opsuite.cases.context import RESULT, Context
 from opsuite.cases.limits import over_limit
 from opsuite.oracle.compare import compare, type_mismatch
@@ -29,7 +29,7 @@ from opsuite.oracle.projection import Projection
 from opsuite.oracle.tightness import Gauge
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
-from opsuite.runner import kernel_file, symptoms
+from opsuite.runner import autotuner, kernel_file, symptoms
 from opsuite.runner.branches import watched_branches
 from opsuite.runner.executable import Executable, ModuleExecutable
 from opsuite.runner.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
@@ -70,6 +70,7 @@ class Judge:
         self._stage = ""
         self._witness: Witness | None = None
         self._paths: tuple[str, ...] = ()
+        self._candidates: list[str] = []
 
     def pinpoint(self, request: Request) -> Pinpoint:
         """The request's options must dump every pass."""
@@ -81,10 +82,10 @@ class Judge:
         return witness.pinpoint(stablehlo, Path(str(request.options["xla_dump_to"])))
 
     def judge(self, case: Case, request: Request | None = None) -> Outcome:
-        start, self._witness, self._paths = time.perf_counter(), None, ()
+        start, self._witness, self._paths, self._candidates = time.perf_counter(), None, (), []
         try:
             request = request or Request(case)
-            outcome = self._excused(case, bool(request.program)) or self._attempt(case, request)
+            outcome = self._excused(case, bool(request.program)) or self._with_each_candidate(case, request)
         except MemoryError:
             outcome = Outcome("skipped", "the reference ran out of memory")
         except Exception as error:
@@ -173,6 +174,18 @@ class Judge:
         finally:
             self._on_stage("checking")
 
+    def _with_each_candidate(self, case: Case, request: Request) -> Outcome:
+        """The first failure of the autotuner's choice, or of any other candidate that compiling the case listed."""
+        outcome = self._attempt(case, request)
+        checked = 0
+        for candidate in self._candidates if outcome.passed and not case.context.mistake else ():
+            forced = dataclasses.replace(request, paths=False, options={**request.options, FORCED: candidate})
+            other = self._attempt(case, forced)
+            checked += other.passed or other.failed
+            if other.failed:
+                return dataclasses.replace(other, candidate=candidate, candidates=checked)
+        return dataclasses.replace(outcome, candidates=checked)
+
     def _attempt(self, case: Case, request: Request) -> Outcome:
         fills = self._fills(case, bool(request.program))
         each, projection = iter(fills), None if case.context.mistake or request.program else Projection.of(fills)
@@ -196,7 +209,7 @@ class Judge:
                 if request.options or not case.context.eager:
                     with self._in_stage("tracing"):
                         executable.lower(arrays)
-                    self._compile(executable, request.paths and type(executable) is Executable)
+                    self._compile(executable, request)
                 if projection:
                     with self._in_stage("running"):
                         results = executable.results(arrays)
@@ -213,15 +226,19 @@ class Judge:
             assert raised.__cause__
             return self._raised(case, executable, raised.__cause__)
 
-    def _compile(self, executable: Executable, with_paths: bool) -> None:
-        if not with_paths:
+    def _compile(self, executable: Executable, request: Request) -> None:
+        lists = request.case.context.compiler_setting == EVERY_CANDIDATE and FORCED not in request.options
+        if not (request.paths or lists) or type(executable) is not Executable:
             with self._in_stage("compiling"):
                 executable.compile()
             return
         with tempfile.TemporaryDirectory(dir=os.environ.get(SCRATCH)) as dump:
+            log = Path(dump, "autotuner.txt")
+            options = {"xla_dump_to": dump, "xla_dump_hlo_pass_re": ".*"} if request.paths else {}
             with self._in_stage("compiling"):
-                module = executable.compile_dumping(dump)
-            self._paths = paths_of(Path(dump), module)
+                module = executable.compile_with(options | ({autotuner.LOG_OPTION: str(log)} if lists else {}))
+            self._paths = paths_of(Path(dump), module) if request.paths else ()
+            self._candidates = autotuner.candidates_in(log.read_text(), module) if log.exists() else []
 
     def _run(self, case: Case, executable: Executable, fills: Fills, each: Iterator[Fill], measure: bool) -> Outcome:
         inexact, gauge = False, Gauge()

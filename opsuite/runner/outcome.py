@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, Literal
 
+from opsuite.cases.compiler_settings import FORCED
 from opsuite.errors import require
 from opsuite.oracle.evidence import Mismatch
 from opsuite.oracle.tightness import Tightness
@@ -53,6 +54,10 @@ class Outcome:
     """Only where it was asked for."""
     seed: int | None = None
     """Where it failed on the data of another seed than the case's own."""
+    candidate: str | None = None
+    """Where the autotuner's choice passed, and this other kernel of those that it tried failed."""
+    candidates: int = dataclasses.field(default=0, compare=False)
+    """How many of the autotuner's candidates were checked."""
     paths: tuple[str, ...] = dataclasses.field(default=(), compare=False)
     """Only where they were asked for; see `runner.paths`."""
     seconds: float = dataclasses.field(default=0.0, compare=False)
@@ -72,6 +77,11 @@ class Outcome:
     @property
     def out_of_time(self) -> bool:
         return self.same_symptom(OUT_OF_TIME)
+
+    @property
+    def options(self) -> dict[str, str]:
+        """For the compiler, beyond those of the case: what it takes to fail again."""
+        return {FORCED: self.candidate} if self.candidate else {}
 
     @property
     def signature(self) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from opsuite.cases.case import Case
+from opsuite.cases.compiler_settings import EVERY_CANDIDATE
 from opsuite.errors import CannotRun, InputError
 from opsuite.program import records
 from opsuite.runner import scripts, symptoms
@@ -288,6 +289,8 @@ class Worker:
                 self._refused_flags.add(flags)
         if flags != self._flags:
             return Outcome.without_setting(context.compiler_setting)
+        if context.compiler_setting == EVERY_CANDIDATE:
+            self.freshen()  # XLA lists no candidates for an operation that it has tuned before.
         return self._ask(records.encode(request), timeout, limit)
 
     def _ask(self, request: records.Json, timeout: float, limit: float | None = None) -> Any:

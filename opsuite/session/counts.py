@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 from opsuite.cases.case import Case
+from opsuite.cases.compiler_settings import EVERY_CANDIDATE
 from opsuite.cases.domain import Domain
 from opsuite.database.history import Checked
 from opsuite.database.scorecard import Scorecard
@@ -40,6 +41,8 @@ class Summary:
     environment: Environment
     compiler_settings: Mapping[str, int]
     """How many cases ran under each."""
+    autotuner_candidates: int | None = None
+    """How many were checked, where any case asked for that."""
     seed: int | None = None
     not_reached: int | None = None
     scorecard: Scorecard | None = None
@@ -75,7 +78,7 @@ class Counts:
         self.reasons = {verdict: collections.Counter[str]() for verdict in ("unsupported", "skipped")}
         self.internal: dict[str, Bug] = {}
         """One for each symptom."""
-        self.weak = 0
+        self.weak = self.candidates = 0
         self.compiler_settings: collections.Counter[str] = collections.Counter()
         self.bound_used: float | None = None
         self.coverage = Coverage()
@@ -91,6 +94,7 @@ class Counts:
     def add(self, case: Case, outcome: Outcome) -> None:
         self.verdicts[outcome.verdict] += 1
         self.weak += outcome.weak
+        self.candidates += outcome.candidates
         self.compiler_settings[case.context.compiler_setting] += 1
         if outcome.tightness and case.geometry.operator.is_users:
             self.bound_used = max(self.bound_used or 0.0, outcome.tightness.used)
@@ -114,5 +118,6 @@ class Counts:
             interrupted=interrupted,
             environment=environment,
             compiler_settings=dict(self.compiler_settings.most_common()),
+            autotuner_candidates=self.candidates if EVERY_CANDIDATE in self.compiler_settings else None,
             bound_used=self.bound_used,
         )

@@ -61,4 +61,4 @@ def setting_shares(info: Info, names: Sequence[str] = ()) -> Mapping[str, int]:
             raise InputError(f"--compiler-setting {name!r} does not apply here; choose from {', '.join(usual)}")
     if names:
         return dict.fromkeys(names, 1)
-    return {DEFAULT: 1} if info.provided else usual
+    return {DEFAULT: 1} if info.provided else {name: share for name, share in usual.items() if share}

@@ -7,7 +7,7 @@ without autotuning is examined without it, which is quicker too.
 import dataclasses
 
 from opsuite.cases.case import Case
-from opsuite.cases.compiler_settings import DEFAULT, NO_AUTOTUNING
+from opsuite.cases.compiler_settings import AUTOTUNED, NO_AUTOTUNING
 from opsuite.cases.condition import Condition
 from opsuite.database.finding import Finding
 from opsuite.runner.outcome import Outcome
@@ -22,7 +22,7 @@ def shows_untuned(finding: Finding, trials: Trials) -> bool:
     """Whether the backend autotunes, and the finding's case fails alike where it does not."""
     if trials.pool.info.environment.platform != "gpu":
         return False
-    if finding.case.context.compiler_setting != DEFAULT:
+    if finding.case.context.compiler_setting not in AUTOTUNED:
         return True
     case = untuned(finding.case)
     return case != finding.case and stays_alike(finding.outcome, trials.run_all([Request(case)])[0])
@@ -55,7 +55,7 @@ def _is_repeat(first: Outcome, again: Outcome) -> bool:
 
 
 def _was_autotuned(case: Case | None) -> bool:
-    return case is not None and case.context.compiler_setting == DEFAULT
+    return case is not None and case.context.compiler_setting in AUTOTUNED
 
 
 def _needing_setting(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:

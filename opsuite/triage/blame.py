@@ -39,6 +39,10 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
     misshapen = outcome.symptom in (WRONG_SHAPE, WRONG_DTYPE) and not compiler
     if outcome.stage == "tracing" or misshapen or case.context.mistake:
         return Blame("tracing", f"{front}: it goes wrong before XLA compiles anything")
+    if outcome.candidate:
+        return Blame(
+            "code generation", f"the autotuner's candidate {outcome.candidate}: the kernel that it chose passes"
+        )
     if not trials.seconds_left:
         return None
     seconds, found = trials.seconds_left, Pinpoint()

@@ -146,7 +146,7 @@ def markdown(finding: Finding, environment: Environment, script: str, modules: M
 def _runner(finding: Finding, environment: Environment) -> str:
     platform = _PLATFORMS.get(environment.platform, environment.platform)
     setting = finding.case.context.compiler
-    options = (f"--{name}={str(value).lower()}" for name, value in setting.options.items())
+    options = (_flag(name, value) for name, value in {**setting.options, **finding.outcome.options}.items())
     given = " ".join(filter(None, [environment.xla_flags, setting.flags, *options]))
     flags = f"XLA_FLAGS={shlex.quote(given)} " * bool(given)
     command = (
@@ -156,6 +156,11 @@ def _runner(finding: Finding, environment: Environment) -> str:
     if devices := math.prod(finding.case.plan.mesh or [0]):
         text += f" It uses one device, so a fault that needs the {devices} partitions shows only in the script."
     return f"{text}\n\n{_block(command, 'sh')}"
+
+
+def _flag(name: str, value: str | int | bool) -> str:
+    text = value if isinstance(value, str) else str(value).lower()
+    return f'--{name}="{text}"' if " " in text else f"--{name}={text}"
 
 
 def _fence(text: str, least: int) -> str:

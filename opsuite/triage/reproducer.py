@@ -81,9 +81,8 @@ def script(
     fills = Fills.of(case, environment.oracle_device(provided))
     # A crash or an exception while running may have come from any fill, and the first is the likeliest.
     fill = next(itertools.islice(fills, outcome.mismatch.fill_index if outcome.mismatch else 0, None))
-    source = (
-        for_compiler(case.plan, module, provided) if is_compiler(provided) and module else render(case.plan, provided)
-    )
+    compiles = is_compiler(provided) and module
+    source = for_compiler(case.plan, module, provided) if compiles else render(case.plan, provided, outcome.options)
     run = f"run({', '.join(source.arguments)})"
     if environment.lowered_only:
         platform = export_platform(backend)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from opsuite.cases.case import Case
-from opsuite.cases.compiler_settings import DEFAULT, NO_AUTOTUNING
+from opsuite.cases.compiler_settings import AUTOTUNED, NO_AUTOTUNING
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
 from opsuite.program.records import changed
@@ -102,8 +102,9 @@ class Trials:
 
 
 def untuned(case: Case) -> Case:
-    """Only the default setting autotunes. An eager case can have no other."""
-    contexts = changed(case.context, compiler_setting=NO_AUTOTUNING) if case.context.compiler_setting == DEFAULT else ()
+    """An eager case stays as it is, because it can have no options."""
+    tuned = case.context.compiler_setting in AUTOTUNED
+    contexts = changed(case.context, compiler_setting=NO_AUTOTUNING) if tuned else ()
     return next((other for context in contexts for other in changed(case, context=context)), case)
 
 
