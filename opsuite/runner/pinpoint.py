@@ -20,7 +20,8 @@ from opsuite.program.promises import Device
 from opsuite.runner.executable import Executable
 from opsuite.runner.requests import Pinpoint
 
-_State = Literal["right", "wrong", "unknown"]
+_State = Literal["right", "wrong", "may be wrong", "unknown"]
+_AT_FAULT: tuple[_State, ...] = ("wrong", "may be wrong")
 _Index = tuple[slice, ...]
 _SHOWN_LINES = 40
 _PARTITIONED = re.compile(r"(?m)^ENTRY %?[\w.-]+_spmd\b")
@@ -42,14 +43,14 @@ class Witness:
 
     def pinpoint(self, stablehlo: str, folder: Path) -> Pinpoint:
         """`folder` holds the dump of the executable's compile."""
-        if self._state(stablehlo, False) == "wrong":
+        if self._state(stablehlo, False) in _AT_FAULT:
             return Pinpoint("tracing")
         last, last_text, unread, partitioned = "", "", list[str](), False
         for name, text in _dumps(folder, stablehlo):
             partitioned = partitioned or bool(_PARTITIONED.search(text))
             state = self._state(text, partitioned)
-            if state == "wrong":
-                return Pinpoint("pass", name, tuple(unread), *_changed(last_text, text))
+            if state in _AT_FAULT:
+                return Pinpoint("pass", name, tuple(unread), *_changed(last_text, text), certain=state == "wrong")
             last, last_text, unread = (name, text, []) if state == "right" else (last, last_text, [*unread, name])
         if unread or not last:
             return Pinpoint("unknown", last, tuple(unread))
@@ -61,10 +62,10 @@ class Witness:
     def of_module(self, stablehlo: str) -> Pinpoint:
         """Where the compiler shows none of its passes."""
         state = self._state(stablehlo, False)
-        return Pinpoint("tracing" if state == "wrong" else "code generation" if state == "right" else "unknown")
+        return Pinpoint("tracing" if state in _AT_FAULT else "code generation" if state == "right" else "unknown")
 
     def _state(self, text: str, partitioned: bool) -> _State:
-        """Wrong where the module must, or may, give values that the reference rules out."""
+        """Whether the module must give values that the reference rules out, or allows those that the device gave."""
         expected = self.fill.evaluation.results[self.position]
         actual = widen(self.actual, expected.dtype)
         try:
@@ -77,10 +78,11 @@ class Witness:
                         return "wrong"
                     if wrong.any():
                         ruled_out = (outside(actual[index], dataclasses.replace(own, verbatim=False)) & wrong).any()
-                        states.add("right" if ruled_out else "wrong" if known[wrong].all() else "unknown")
+                        states.add("right" if ruled_out else "may be wrong" if known[wrong].all() else "unknown")
         except (InputError, Endless, ValueError, IndexError):
             return "unknown"
-        return next((state for state in ("wrong", "unknown") if state in states), "right" if states else "unknown")
+        worst: tuple[_State, ...] = ("may be wrong", "unknown", "right")
+        return next((state for state in worst if state in states), "unknown")
 
     def _evaluated(self, text: str, partitioned: bool) -> Iterator[tuple[_Index, Enclosure]]:
         """The failing result on each simulated device, and which part of the whole that is."""

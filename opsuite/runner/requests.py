@@ -62,3 +62,5 @@ class Pinpoint:
     after: str = ""
     kernels: tuple[str, ...] = ()
     """The fusions and library calls of the last module."""
+    certain: bool = True
+    """False where the pass's output merely allows the wrong result, which a later pass may be the one to cause."""

@@ -100,6 +100,8 @@ def _by_evaluation(found: Pinpoint, needs_sharding: bool, avoided: str, workarou
     earlier = f" (or {', '.join(found.unread[-3:])}, whose output cannot be evaluated)" * bool(found.unread)
     culprit = found.name if " " in found.name else f"the XLA pass {found.name}"
     summary = f"{culprit}{earlier}: the module is right before it, and wrong after it"
+    if not found.certain:
+        summary = f"{culprit}{earlier}, or what it leads to: only after it does the module allow the wrong result"
     partitions = bool(re.search("spmd|shardy", found.name))
     summary += "; the case passes unsharded" * (needs_sharding and not partitions)
     stage: Literal["partitioning", "pass"] = "partitioning" if partitions else "pass"
