@@ -127,3 +127,16 @@ def test_a_symptom_is_the_same_wherever_the_operation_was_written():
     places = "<opsuite case>:6:11", "/data/reports/repro.py:14:11"
     (symptom,) = {symptoms.normalised(f"UNKNOWN: {place}: error: failed to legalize 'chlo.erfc'") for place in places}
     assert "chlo.erfc" in symptom
+
+
+def test_a_fusion_without_a_kernel_is_told_apart_by_what_it_computes():
+    def origin(computation, reason):
+        fusion = f"%fusion = bf16[1,1]{{1,0}} fusion(%a, %b), kind=kCustom, calls=%{computation}, backend_config={{}}"
+        try:
+            raise JaxRuntimeError(f"INTERNAL: No supported config found for HLO: {fusion}\n - {reason}")
+        except JaxRuntimeError as error:
+            return symptoms.of_exception(error, "compiling", False).trace.origin
+
+    scaled = origin("fusion_scaled-dot", "UNIMPLEMENTED: Unsupported constant type")
+    assert scaled == origin("fusion_scaled-dot.1", "INTERNAL: cuDNN frontend error")
+    assert scaled != origin("gemm_fusion_dot.1_computation", "UNIMPLEMENTED: Unsupported constant type")

@@ -40,6 +40,7 @@ _CORRUPTION = re.compile(
 _LLVM_FRAME = re.compile(r"(?m)^ *#\d+ 0x[0-9a-f]+ (?!llvm::sys::)(.*::.*)")  # The first after the signal's handlers.
 _PATH = re.compile(r"(?<![\w.:/+<>)\]*-])/(?:[\w.+~@=-]+/)+(?=[\w.+-])")
 _OWN_FRAME = re.compile(r"/opsuite/\w+/\w+\.py|<opsuite case>|<string>")
+_WITHOUT_KERNEL = re.compile(r"No supported config found for HLO: .*kind=kCustom, calls=(\S+)")
 _LOG_LENGTH = 2500
 
 
@@ -79,6 +80,9 @@ def of_exception(error: BaseException, stage: str, has_target: bool) -> Outcome:
 def _origin(error: BaseException, frames: list[traceback.FrameSummary], line: str) -> str:
     """For XLA the pass and the rest of the message; for a target also its own line that raised or called."""
     message = str(error)
+    # The rest of this message is why each fallback declines, which varies with the case and not with the cause.
+    if fusion := _WITHOUT_KERNEL.search(message):
+        return f"in the fusion of a {'scaled dot' if 'scaled-dot' in fusion[1] else 'dot'}"
     rest = (text.strip() for text in re.split(r"\n\s*\n|\n===|\nSource", message)[0].splitlines()[1:4])
     parts = [normalised(text) for text in rest if text not in line]
     if line.startswith("JaxRuntimeError"):
