@@ -54,8 +54,15 @@ def test_the_first_wrong_pass_is_named_with_the_instructions_on_either_side(dump
     for number, (name, *root) in enumerate([["harmless"], ["guilty", DOUBLED], ["later", DOUBLED]]):
         add_pass(tmp_path, number, name, *root)
     found = dumped()
-    assert (found.stage, found.name, found.unread) == ("pass", "guilty", ())
+    assert (found.stage, found.name, found.unread, found.certain) == ("pass", "guilty", (), True)
     assert "copy(d)" in found.before and "add(d, d)" in found.after
+
+
+def test_a_pass_that_only_allows_the_wrong_result_is_not_named_for_certain(dumped, tmp_path):
+    coarse = "c = f32[] constant(1e9)\n k = f32[2,2] broadcast(c), dimensions={}\n s = f32[2,2] add(d, k)"
+    add_pass(tmp_path, 0, "coarsening", f"{coarse}\n ROOT r = f32[2,2] subtract(s, k)")
+    found = dumped()
+    assert (found.stage, found.name, found.certain) == ("pass", "coarsening", False)
 
 
 def test_a_pass_whose_output_cannot_be_evaluated_stays_a_suspect(dumped, tmp_path):

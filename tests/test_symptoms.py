@@ -3,7 +3,7 @@ import signal
 import pytest
 from core_tools import matmul
 
-from opsuite.cases.context import Context, Placement, Sharding
+from opsuite.cases.context import Constant, Context, Placement, Sharding
 from opsuite.runner import symptoms
 from opsuite.runner.erratic import Refusals
 from opsuite.runner.outcome import Outcome
@@ -84,6 +84,13 @@ def test_a_refusal_at_all_sizes_under_one_setting_says_nothing_of_another():
     without_library = matmul(1, 3, 9, context=Context(compiler_setting="no_library_fusions"))
     assert refusals.settled(without_library, refusal, lambda _: refusal) == refusal
     assert refusals.settled(matmul(1, 3, 9), refusal, lambda _: Outcome("pass")).verdict == "error"
+
+
+@pytest.mark.parametrize("constants", [(Constant(0), Constant(1)), (Constant(1, "zero"),)])
+def test_a_pass_that_constants_may_have_folded_away_says_nothing_of_a_refusal(constants):
+    refusal = Outcome("unsupported", "no such algorithm", "no such algorithm", True, "compiling")
+    case = matmul(1, 3, 9, context=Context(constants=constants))
+    assert Refusals().settled(case, refusal, lambda _: Outcome("pass")) == refusal
 
 
 def test_a_collective_that_only_an_uneven_split_needs_may_be_refused():

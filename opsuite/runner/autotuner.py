@@ -1,10 +1,24 @@
 """The kernels among which a GPU's autotuner chooses, as its log names them."""
 
+import contextlib
+import functools
 import re
 
-LOG_OPTION = "xla_gpu_dump_autotune_logs_to"
+import jax
+
+_LOG_OPTIONS = ("xla_dump_autotune_logs_to", "xla_gpu_dump_autotune_logs_to")
 _ENTRY = re.compile(r"(?ms)^  (config_profiles|failed_configs) \{\n    config \{\n(.*?)^    \}\n(.*?)^  \}")
 _TUNED = re.compile(r'custom_call_target="__(?:cublas|cudnn\$conv)|"kind":"__(?:triton\w*_gemm|cudnn\$fusion)')
+
+
+@functools.cache
+def log_option() -> str | None:
+    """The name by which this release asks for the log, if it has one that is known."""
+    for name in _LOG_OPTIONS:
+        with contextlib.suppress(RuntimeError):
+            jax.jit(lambda: 0).lower().compile({name: ""})
+            return name
+    return None
 
 
 def candidates_in(log: str, module: str) -> list[str]:

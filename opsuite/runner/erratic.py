@@ -44,4 +44,6 @@ def _ordinary(case: Case) -> Case | None:
         return None
     # An uneven split needs collectives that an even one does without, and a backend may lack those for good.
     same_split = result.features.get("uneven_split") == case.features.get("uneven_split")
-    return result if result != case and same_split and result.plan.reference.work < 10**8 else None
+    # Constants may let the compiler do without the operation that it refuses.
+    is_run = result.plan.parameters and result.plan.baked <= {"data"}
+    return result if result != case and same_split and is_run and result.plan.reference.work < 10**8 else None

@@ -145,6 +145,8 @@ class Judge:
             return Outcome("skipped", "it has a step that only its own module can run")
         if case.context.compiler_setting != DEFAULT and not self._obeys(case.context.compiler):
             return Outcome.without_setting(case.context.compiler_setting)
+        if case.context.compiler_setting == EVERY_CANDIDATE and not autotuner.log_option():
+            return Outcome.without_setting(EVERY_CANDIDATE)
         if (devices := math.prod(case.plan.mesh)) > jax.local_device_count():
             return Outcome("skipped", f"needs {devices} devices")
         for path in case.geometry.operator.calls if jax.__version_info__ < COMPLETE_SINCE else ():
@@ -228,7 +230,8 @@ class Judge:
 
     def _compile(self, executable: Executable, request: Request) -> None:
         lists = request.case.context.compiler_setting == EVERY_CANDIDATE and FORCED not in request.options
-        if not (request.paths or lists) or type(executable) is not Executable:
+        log_option = autotuner.log_option() if lists else None
+        if not (request.paths or log_option) or type(executable) is not Executable:
             with self._in_stage("compiling"):
                 executable.compile()
             return
@@ -236,7 +239,7 @@ class Judge:
             log = Path(dump, "autotuner.txt")
             options = {"xla_dump_to": dump, "xla_dump_hlo_pass_re": ".*"} if request.paths else {}
             with self._in_stage("compiling"):
-                module = executable.compile_with(options | ({autotuner.LOG_OPTION: str(log)} if lists else {}))
+                module = executable.compile_with(options | ({log_option: str(log)} if log_option else {}))
             self._paths = paths_of(Path(dump), module) if request.paths else ()
             self._candidates = autotuner.candidates_in(log.read_text(), module) if log.exists() else []
 
