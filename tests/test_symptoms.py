@@ -137,8 +137,8 @@ def test_a_symptom_is_the_same_wherever_the_operation_was_written():
 
 
 def test_a_fusion_without_a_kernel_is_told_apart_by_what_it_computes():
-    def origin(computation, reason):
-        fusion = f"%fusion = bf16[1,1]{{1,0}} fusion(%a, %b), kind=kCustom, calls=%{computation}, backend_config={{}}"
+    def origin(computation, reason, dtype="bf16"):
+        fusion = f"%fusion = {dtype}[1,1]{{1,0}} fusion(%a, %b), kind=kCustom, calls=%{computation}, metadata={{}}"
         try:
             raise JaxRuntimeError(f"INTERNAL: No supported config found for HLO: {fusion}\n - {reason}")
         except JaxRuntimeError as error:
@@ -146,4 +146,4 @@ def test_a_fusion_without_a_kernel_is_told_apart_by_what_it_computes():
 
     scaled = origin("fusion_scaled-dot", "UNIMPLEMENTED: Unsupported constant type")
     assert scaled == origin("fusion_scaled-dot.1", "INTERNAL: cuDNN frontend error")
-    assert scaled != origin("gemm_fusion_dot.1_computation", "UNIMPLEMENTED: Unsupported constant type")
+    assert len({scaled, *(origin("gemm_fusion_dot", "UNIMPLEMENTED", dtype) for dtype in ("bf16", "s32"))}) == 3

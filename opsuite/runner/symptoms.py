@@ -40,7 +40,7 @@ _CORRUPTION = re.compile(
 _LLVM_FRAME = re.compile(r"(?m)^ *#\d+ 0x[0-9a-f]+ (?!llvm::sys::)(.*::.*)")  # The first after the signal's handlers.
 _PATH = re.compile(r"(?<![\w.:/+<>)\]*-])/(?:[\w.+~@=-]+/)+(?=[\w.+-])")
 _OWN_FRAME = re.compile(r"/opsuite/\w+/\w+\.py|<opsuite case>|<string>")
-_WITHOUT_KERNEL = re.compile(r"No supported config found for HLO: .*kind=kCustom, calls=(\S+)")
+_WITHOUT_KERNEL = re.compile(r"No supported config found for HLO: \S+ = (\w).*kind=kCustom, calls=(\S+)")
 _LOG_LENGTH = 2500
 
 
@@ -82,7 +82,8 @@ def _origin(error: BaseException, frames: list[traceback.FrameSummary], line: st
     message = str(error)
     # The rest of this message is why each fallback declines, which varies with the case and not with the cause.
     if fusion := _WITHOUT_KERNEL.search(message):
-        return f"in the fusion of a {'scaled dot' if 'scaled-dot' in fusion[1] else 'dot'}"
+        dot = "a scaled dot" if "scaled-dot" in fusion[2] else "an integer dot" if fusion[1] in "su" else "a dot"
+        return f"in the fusion of {dot}"
     rest = (text.strip() for text in re.split(r"\n\s*\n|\n===|\nSource", message)[0].splitlines()[1:4])
     parts = [normalised(text) for text in rest if text not in line]
     if line.startswith("JaxRuntimeError"):

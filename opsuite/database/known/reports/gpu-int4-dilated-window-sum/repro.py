@@ -12,7 +12,7 @@ def f(x2):
     return lax.reduce_window(x2, np.array(0, jnp.uint4), lax.add, (1, 1), (1, 1), ((0, 0), (0, 0)), (1, 1), (1, 2))
 run = jax.jit(f)
 
-result = run(x2)
-got = np.asarray(result).astype(int)
-want = np.array([3, 5], int).reshape((2, 1))
-np.testing.assert_array_equal(got, want, 'WRONG RESULT')
+for result in (run(x2) for _ in range(20)):
+    got = np.asarray(result).astype(int)
+    want = np.array([3, 5], int).reshape((2, 1))
+    np.testing.assert_array_equal(got, want, 'WRONG RESULT')
