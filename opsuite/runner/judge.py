@@ -33,7 +33,7 @@ from opsuite.runner import autotuner, kernel_file, symptoms
 from opsuite.runner.branches import watched_branches
 from opsuite.runner.executable import Executable, ModuleExecutable
 from opsuite.runner.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome, Trace
-from opsuite.runner.paths import paths_of
+from opsuite.runner.paths import dump_options, paths_of
 from opsuite.runner.pinpoint import Witness
 from opsuite.runner.process import SCRATCH
 from opsuite.runner.refusals import COMPLETE_SINCE, is_absence, is_refusal
@@ -179,8 +179,10 @@ class Judge:
     def _with_each_candidate(self, case: Case, request: Request) -> Outcome:
         """The first failure of the autotuner's choice, or of any other candidate that compiling the case listed."""
         outcome = self._attempt(case, request)
+        if not (self._candidates and outcome.passed) or case.context.mistake:
+            return outcome
         checked = 0
-        for candidate in self._candidates if outcome.passed and not case.context.mistake else ():
+        for candidate in self._candidates:
             forced = dataclasses.replace(request, paths=False, options={**request.options, FORCED: candidate})
             other = self._attempt(case, forced)
             checked += other.passed or other.failed
@@ -237,9 +239,11 @@ class Judge:
             return
         with tempfile.TemporaryDirectory(dir=os.environ.get(SCRATCH)) as dump:
             log = Path(dump, "autotuner.txt")
-            options = {"xla_dump_to": dump, "xla_dump_hlo_pass_re": ".*"} if request.paths else {}
+            options = dump_options(dump) if request.paths else {}
+            if log_option:
+                options[log_option] = str(log)
             with self._in_stage("compiling"):
-                module = executable.compile_with(options | ({log_option: str(log)} if log_option else {}))
+                module = executable.compile_with(options)
             self._paths = paths_of(Path(dump), module) if request.paths else ()
             self._candidates = autotuner.candidates_in(log.read_text(), module) if log.exists() else []
 

@@ -13,6 +13,11 @@ _REMOVING_ANYTHING = ("constant_folding", "dce")
 _FOR_ONE_TYPE = re.compile(r"(?<=^float-normalization)-.*")
 
 
+def dump_options(folder: str, every: bool = False) -> dict[str, str]:
+    """Those that have XLA write the module there after each pass that changes it, or after `every` pass."""
+    return {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"}
+
+
 def passes_in(dump: Path) -> list[tuple[str, str]]:
     """In order, each pass after which XLA wrote the module into this folder, and the pass that came next."""
     return [(name, following) for name, following, _ in _dumped(dump)]

@@ -21,7 +21,7 @@ from opsuite.runner.environment import Info
 from opsuite.runner.erratic import Refusals
 from opsuite.runner.messages import Died, Forked, NotStarted, Reply, Stage
 from opsuite.runner.outcome import OUT_OF_MEMORY, OUT_OF_TIME, OVER_BUDGET, Outcome, Trace
-from opsuite.runner.paths import passes_in
+from opsuite.runner.paths import dump_options, passes_in
 from opsuite.runner.process import START, STOP, Process, resident_bytes
 from opsuite.runner.requests import CompilerOptions, Modules, Outline, Pinpoint, Request
 from opsuite.runner.settings import Settings
@@ -152,11 +152,7 @@ class Worker:
     def pinpoint(self, case: Case, limit: float, without_target: bool = False) -> Pinpoint:
         with tempfile.TemporaryDirectory() as folder:
             # A constant that a dump leaves out would be parsed as zeros.
-            dump: CompilerOptions = {
-                "xla_dump_to": folder,
-                "xla_dump_hlo_pass_re": ".*",
-                "xla_dump_large_constants": True,
-            }
+            dump: CompilerOptions = {**dump_options(folder), "xla_dump_large_constants": True}
             request = Request(case, "pinpoint", without_target=without_target, options=dump)
             reply = self._request(request, limit, limit)
         return Pinpoint() if isinstance(reply, Outcome) else records.decode(Pinpoint, reply, "pinpoint")
@@ -164,12 +160,7 @@ class Worker:
     def passes(self, case: Case, every: bool, limit: float, without_target: bool = False) -> list[tuple[str, str]]:
         """In order, each compiler pass that ran (or only those that changed the module), and the one after it."""
         with tempfile.TemporaryDirectory() as folder:
-            self.run(
-                case,
-                limit=limit,
-                without_target=without_target,
-                options={"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"},
-            )
+            self.run(case, limit=limit, without_target=without_target, options=dump_options(folder, every))
             return passes_in(Path(folder))
 
     def run_script(
