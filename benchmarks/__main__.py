@@ -29,7 +29,7 @@ from benchmarks import (
 )
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import check_writable
-from opsuite.runner.settings import Settings
+from opsuite.protocol.settings import Settings
 
 SECTIONS = {
     module.__name__.rpartition(".")[2]: module

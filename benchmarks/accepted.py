@@ -15,10 +15,10 @@ from benchmarks import sessions, table
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
-from opsuite.runner.pool import Pool
-from opsuite.runner.settings import Settings
-from opsuite.session.steering import Steering
-from opsuite.session.stream import stream
+from opsuite.protocol.settings import Settings
+from opsuite.search.steering import Steering
+from opsuite.search.stream import stream
+from opsuite.workers.pool import Pool
 
 _SIXTH = [
     "conv_batch_group_order",

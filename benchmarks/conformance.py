@@ -13,8 +13,8 @@ from collections.abc import Iterator
 
 from benchmarks import catalogue, lowerings, table
 from opsuite.datasets.conformance import profile
-from opsuite.runner.pool import Pool
-from opsuite.runner.worker import Worker
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Worker
 
 
 def _planted() -> Iterator[tuple[str, str]]:

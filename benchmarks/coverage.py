@@ -6,8 +6,8 @@ import itertools
 from benchmarks import sessions, table
 from opsuite.cases.domain import Domain
 from opsuite.program.records import encode
-from opsuite.runner.outcome import Outcome
-from opsuite.session.coverage import Coverage
+from opsuite.results.outcome import Outcome
+from opsuite.search.coverage import Coverage
 
 _KINDS = ("corners", "pairs")
 _NAMED = 10

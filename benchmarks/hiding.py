@@ -17,11 +17,11 @@ from opsuite.cases.case import Case
 from opsuite.database.catalogue import catalogue
 from opsuite.database.finding import Finding
 from opsuite.program.choices import Choices
-from opsuite.runner.pool import Pool
-from opsuite.runner.settings import Settings
+from opsuite.protocol.settings import Settings
+from opsuite.search.neighbourhood import mutated
 from opsuite.triage.identity import meets_a_rule, reproduces
 from opsuite.triage.ledger import applies_to
-from opsuite.triage.neighbourhood import mutated
+from opsuite.workers.pool import Pool
 
 _VARIANTS, _SESSION = 1000, 8
 

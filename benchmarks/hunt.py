@@ -14,13 +14,12 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.inner import holds_within
 from opsuite.errors import CannotRun
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.pool import Pool
-from opsuite.runner.process import environment_for
-from opsuite.runner.settings import Settings
-from opsuite.runner.worker import Worker
-from opsuite.session.search import scout_for
-from opsuite.session.stream import stream
+from opsuite.protocol.settings import Settings
+from opsuite.results.outcome import Outcome
+from opsuite.search.stream import stream
+from opsuite.workers.pool import Pool
+from opsuite.workers.process import environment_for
+from opsuite.workers.worker import Worker
 
 HAND_WRITTEN_OPS = ("conv", "dot", "expand")
 
@@ -68,7 +67,7 @@ def search(
         drawing = sessions.default_drawing(pool, seed, within)
         cases, steering = sessions.default_search(pool, drawing) if guided else (stream(drawing, rivals=1), None)
         with sessions.session_on(pool, shrink_seconds, started=started, steering=steering) as session:
-            session.run(cases, limit, scout_for(pool.info, drawing) if guided else None)
+            session.run(cases, limit)
     return {"found": bool(hits), **(hits[0] if hits else {"cases": session.counts.cases, "seconds": float(limit)})}
 
 

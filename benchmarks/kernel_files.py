@@ -13,7 +13,7 @@ from opsuite.ops.kernel.geometry import Kernel
 from opsuite.ops.kernel.signature import Named
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.types import Input
-from opsuite.runner import target
+from opsuite.subjects import target
 
 FOLDER = Path(__file__).parent / "kernels"
 _PLANTED = "OPSUITE_PLANTED"

@@ -9,7 +9,7 @@ import contextlib
 import time
 
 from benchmarks import sessions, table
-from opsuite.runner.pool import Pool
+from opsuite.workers.pool import Pool
 
 
 def run(args: argparse.Namespace) -> dict:

@@ -15,7 +15,7 @@ from opsuite.datasets import DATASETS
 from opsuite.ops.conv.geometry import Conv, channels_last
 from opsuite.ops.dot.geometry import Dot
 from opsuite.program.dtypes import widen
-from opsuite.runner.settings import Settings
+from opsuite.protocol.settings import Settings
 from opsuite.steps.window import Window
 
 _LAYERS = {
@@ -56,7 +56,7 @@ def _reference(case: Case, arrays: dict[str, np.ndarray]) -> np.ndarray:
 
 def _measure(settings: Settings, case: Case) -> dict:
     plain_loop.start_backend(settings)
-    from opsuite.runner.judge import Judge
+    from opsuite.device.judge import Judge
 
     stages, current = collections.Counter(), ("checking", time.perf_counter())
 
@@ -83,7 +83,7 @@ def _measure(settings: Settings, case: Case) -> dict:
 def _cost(settings: Settings, case: Case) -> dict:
     """Of the whole check, the backend's share included."""
     plain_loop.start_backend(settings)
-    from opsuite.runner.judge import Judge
+    from opsuite.device.judge import Judge
 
     outcome = Judge(settings).judge(case)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

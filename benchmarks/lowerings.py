@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import faults, hunt, table
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.runner.worker import Worker
+from opsuite.workers.worker import Worker
 
 _SETS, _IN_A_SET = ("first", "second"), 15
 NAMES = [f"{name}/{number}" for name in _SETS for number in range(_IN_A_SET)]

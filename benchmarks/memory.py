@@ -5,8 +5,8 @@ import concurrent.futures
 import os
 
 from benchmarks import sessions, table
-from opsuite.runner.pool import Pool
-from opsuite.runner.process import resident_bytes
+from opsuite.protocol.supervision import resident_bytes
+from opsuite.workers.pool import Pool
 
 _PARTS = 5
 _SAMPLE_SECONDS = 0.2

@@ -13,9 +13,9 @@ from pathlib import Path
 from benchmarks import kernel_files, table
 from benchmarks.sessions import default_stream, fresh_processes, session_on
 from opsuite.database.finding import Finding
-from opsuite.runner.pool import Pool
-from opsuite.session.steering import Steering
+from opsuite.search.steering import Steering
 from opsuite.triage.bug_report import condition_of
+from opsuite.workers.pool import Pool
 
 _SECONDS = 40
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmarks import table
 from opsuite.database.store import Database
-from opsuite.runner.outcome import PASSES
-from opsuite.runner.pool import Pool
-from opsuite.session.programs import Programs, limits_for, programs_in
+from opsuite.engine.programs import Programs, limits_for, programs_in
+from opsuite.results.outcome import PASSES
 from opsuite.triage.ledger import Ledger
+from opsuite.workers.pool import Pool
 
 
 @contextlib.contextmanager

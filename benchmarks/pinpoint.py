@@ -8,9 +8,9 @@ import time
 from benchmarks import table
 from opsuite.database.catalogue import catalogue
 from opsuite.database.finding import Finding
-from opsuite.runner.pool import Pool
-from opsuite.runner.worker import Worker
 from opsuite.triage.ledger import applies_to
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Worker
 
 _SECONDS = 70
 

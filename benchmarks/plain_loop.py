@@ -9,15 +9,15 @@ import numpy as np
 from benchmarks.sessions import fresh_processes
 from opsuite.cases.case import Case
 from opsuite.program.dtypes import DTYPES
-from opsuite.runner.process import worker_environment
-from opsuite.runner.settings import Settings
+from opsuite.protocol.settings import Settings
+from opsuite.workers.process import worker_environment
 
 
 def start_backend(settings: Settings, lane: int = 0) -> None:
     """In a fresh process."""
     os.environ.update(worker_environment(settings), TF_CPP_MIN_LOG_LEVEL="2")
     warnings.simplefilter("ignore")
-    from opsuite.runner import backend
+    from opsuite.device import backend
 
     backend.start(settings, lane)
 
@@ -31,7 +31,7 @@ def arrays_for(case: Case) -> dict[str, np.ndarray]:
 
 
 def ran(case: Case) -> None:
-    from opsuite.runner.executable import Executable
+    from opsuite.subjects.executable import Executable
 
     executable, arrays = Executable(case, None), arrays_for(case)
     with executable.defined(arrays):

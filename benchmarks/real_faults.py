@@ -9,9 +9,9 @@ import time
 
 from benchmarks import sessions, table
 from opsuite.cases.compiler_settings import DEFAULT
-from opsuite.runner.pool import Pool
-from opsuite.session.search import searched
-from opsuite.session.steering import Steering
+from opsuite.search.search import searched
+from opsuite.search.steering import Steering
+from opsuite.workers.pool import Pool
 
 
 def _session(args: argparse.Namespace, seed: int, guided: bool) -> dict:

@@ -7,7 +7,7 @@ import itertools
 from benchmarks import kernel_files
 from benchmarks.sessions import default_stream, session_on
 from opsuite.report import terminal
-from opsuite.runner.pool import Pool
+from opsuite.workers.pool import Pool
 
 _CASES = 2000
 

@@ -8,7 +8,7 @@ import os
 import numpy as np
 
 from opsuite.database.catalogue import catalogue
-from opsuite.runner.executable import Executable
+from opsuite.subjects.executable import Executable
 from opsuite.triage.identity import meets_a_rule
 
 _SYMPTOMS = {"zero": np.zeros_like, "tripled": lambda x: x + x + x, "plus_one": lambda x: x + np.ones_like(x)}

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.store import Database
-from opsuite.runner.pool import Pool
-from opsuite.session.candidates import Drawing
-from opsuite.session.corpus import Corpus
-from opsuite.session.search import can_be_guided, memory_budget, searched
-from opsuite.session.session import Session
-from opsuite.session.steering import Steering
-from opsuite.session.stream import stream
+from opsuite.engine.session import Session
+from opsuite.search.candidates import Drawing
+from opsuite.search.search import memory_budget, searched
+from opsuite.search.steering import Steering
+from opsuite.search.stream import stream
 from opsuite.triage.ledger import Ledger
+from opsuite.workers.pool import Pool
 
 
 def default_stream(domain: Domain, seed: int, steering: Steering | None = None, **options) -> Iterator[Case]:
@@ -31,8 +30,8 @@ def default_drawing(pool: Pool, seed: int, within: Domain | None = None) -> Draw
 
 
 def default_search(pool: Pool, drawing: Drawing) -> tuple[Iterator[Case], Steering]:
-    """As `opsuite fuzz --time` sets it up, with an empty corpus."""
-    steering = Steering(Corpus(pool.info.environment.jax) if can_be_guided(pool.info) else None)
+    """As `opsuite fuzz --time` sets it up."""
+    steering = Steering()
     return searched(pool, drawing, steering), steering
 
 

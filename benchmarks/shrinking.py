@@ -16,10 +16,10 @@ from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
 from opsuite.program.choices import Choices
 from opsuite.program.features import Features
-from opsuite.runner.pool import Pool
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.triage.examination import Examination
+from opsuite.workers.pool import Pool
 
 _RIGHT = 0.9
 

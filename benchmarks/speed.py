@@ -19,9 +19,9 @@ from benchmarks import plain_loop, table
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import DEFAULT
 from opsuite.errors import CannotRun, InputError
-from opsuite.runner.outcome import PASSES
-from opsuite.runner.settings import Settings
-from opsuite.session.baseline import Baseline
+from opsuite.expected.baseline import Baseline
+from opsuite.protocol.settings import Settings
+from opsuite.results.outcome import PASSES
 
 _SAMPLE = 60
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import table
 from opsuite.errors import CannotRun
-from opsuite.runner.process import environment_for
+from opsuite.workers.process import environment_for
 
 _RUNS = 5
 _ONE_COMPILE = """

@@ -4,8 +4,8 @@ import argparse
 
 from benchmarks import sessions, table
 from opsuite.cases.case import Case
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.pool import Pool
+from opsuite.results.outcome import Outcome
+from opsuite.workers.pool import Pool
 
 
 def _was_compiled(case: Case, outcome: Outcome) -> bool:

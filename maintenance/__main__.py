@@ -5,8 +5,8 @@ import sys
 
 from maintenance import entries, page, tables
 from opsuite import options
+from opsuite.engine.setup import pool_from
 from opsuite.errors import CannotRun, InputError
-from opsuite.session.setup import pool_from
 
 
 def _parser() -> options.Parser:

@@ -21,9 +21,9 @@ from opsuite.oracle.fills import Fills
 from opsuite.program.choices import Choices
 from opsuite.program.dtypes import family
 from opsuite.program.promises import Device
-from opsuite.session.candidates import traits_of
-from opsuite.session.coverage import items_of
-from opsuite.session.stream import trait_pairs
+from opsuite.search.candidates import traits_of
+from opsuite.search.coverage import items_of
+from opsuite.search.stream import trait_pairs
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 

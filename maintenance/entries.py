@@ -21,14 +21,14 @@ from opsuite.database.history import Sighting
 from opsuite.database.store import Database, joined
 from opsuite.errors import InputError
 from opsuite.program.choices import Choices
-from opsuite.runner.environment import Environment
-from opsuite.runner.pool import Pool
+from opsuite.results.environment import Environment
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.triage.examination import Examination
 from opsuite.triage.identity import Identity, has_symptom, meets_a_rule, reproduces, resembles
 from opsuite.triage.ledger import Ledger, applies_to
 from opsuite.triage.trials import Trials, rerun
+from opsuite.workers.pool import Pool
 
 _TRIED_OF_A_FIXED_FAULT = 30
 

@@ -22,27 +22,27 @@ if TYPE_CHECKING:
     from opsuite.ops.scaled_dot.geometry import ScaledDot
     from opsuite.ops.tiled_expand.geometry import TiledExpand
     from opsuite.steps.window import Window
-    from opsuite.suites.base import TestCase, named_cases
-    from opsuite.suites.checking import check
-    from opsuite.suites.comparing import assert_close, fills
-    from opsuite.suites.failures import Crash, Error, Fault, Hang, WrongResult
-    from opsuite.suites.functions import check_function
-    from opsuite.suites.kernels import kernel_test
+    from opsuite.testing.base import TestCase, named_cases
+    from opsuite.testing.checking import check
+    from opsuite.testing.comparing import assert_close, fills
+    from opsuite.testing.failures import Crash, Error, Fault, Hang, WrongResult
+    from opsuite.testing.functions import check_function
+    from opsuite.testing.kernels import kernel_test
 
 # Names are imported on first use: workers have no Hypothesis or absl, and `--help` should not wait for JAX.
 _MODULES = {
-    "suites.checking": ("check",),
-    "suites.functions": ("check_function",),
-    "suites.kernels": ("kernel_test",),
-    "suites.comparing": ("fills", "assert_close"),
-    "suites.base": ("TestCase", "named_cases"),
+    "testing.checking": ("check",),
+    "testing.functions": ("check_function",),
+    "testing.kernels": ("kernel_test",),
+    "testing.comparing": ("fills", "assert_close"),
+    "testing.base": ("TestCase", "named_cases"),
     "formats.jax_function": ("cases_from",),
     "cases.case": ("Case",),
     "cases.domain": ("Domain",),
     "cases.context": ("Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform"),
     "steps.window": ("Window",),
     "ops.gemm.storage": ("Matrix",),
-    "suites.failures": ("Fault", "WrongResult", "Error", "Crash", "Hang"),
+    "testing.failures": ("Fault", "WrongResult", "Error", "Crash", "Hang"),
     "errors": ("CannotRun", "CaseError", "InputError"),
 }
 # fmt: off

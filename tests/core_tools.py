@@ -18,7 +18,7 @@ from opsuite.program.choices import Choices
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
-from opsuite.runner.environment import Environment
+from opsuite.results.environment import Environment
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 

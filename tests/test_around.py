@@ -12,10 +12,10 @@ from opsuite.ops import BUILT_IN
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.block import Instruction, Parameter
 from opsuite.program.choices import Choices
-from opsuite.session.around import draw_around
+from opsuite.search.around import draw_around
+from opsuite.search.neighbourhood import distance
 from opsuite.steps.arithmetic import Add
 from opsuite.strategies.bounds import Bounds
-from opsuite.triage.neighbourhood import distance
 
 
 def around(origin, count, bounds=None):

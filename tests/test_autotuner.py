@@ -9,10 +9,10 @@ from core_tools import environment, matmul
 
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS, EVERY_CANDIDATE, NO_AUTOTUNING, CompilerSetting
 from opsuite.cases.context import Context
-from opsuite.runner.autotuner import candidates_in, log_option
-from opsuite.runner.executable import Executable
-from opsuite.runner.judge import Judge
-from opsuite.runner.outcome import Outcome
+from opsuite.device.autotuner import candidates_in, log_option
+from opsuite.device.judge import Judge
+from opsuite.results.outcome import Outcome
+from opsuite.subjects.executable import Executable
 from opsuite.triage import reproducer
 from opsuite.triage.trials import untuned
 

@@ -6,13 +6,13 @@ import pytest
 from core_tools import environment, matmul
 
 from opsuite.database.finding import Finding
-from opsuite.runner.environment import Info
-from opsuite.runner.outcome import Outcome, Trace
-from opsuite.runner.pool import Pool
-from opsuite.runner.requests import Pinpoint
-from opsuite.runner.settings import Settings
+from opsuite.protocol.requests import Pinpoint
+from opsuite.protocol.settings import Settings
+from opsuite.results.environment import Info
+from opsuite.results.outcome import Outcome, Trace
 from opsuite.triage.blame import blame
 from opsuite.triage.trials import Trials
+from opsuite.workers.pool import Pool
 
 WRONG = Outcome("wrong", "w", "wrong values", stage="running")
 ABORT = Outcome("crash", "SIGABRT", "check failed", stage="compiling")

@@ -20,9 +20,9 @@ import opsuite
 from opsuite import Case, Domain, Dot, Expand, check
 from opsuite.database.finding import Known
 from opsuite.database.store import Database
-from opsuite.runner.outcome import Outcome
+from opsuite.results.outcome import Outcome
 from opsuite.strategies import dot_cases
-from opsuite.suites import checkers, targets
+from opsuite.testing import checkers, targets
 
 MATMULS = Domain(dtypes=["float32"], contexts=[], where={"matmul": True})
 seeded = settings(derandomize=True, database=None, max_examples=30, deadline=200)
@@ -282,7 +282,7 @@ def test_an_interrupted_case_leaves_no_answer_for_the_next(monkeypatch):
 
     check(matmul(1, 1, 1), target=aborts_on_three_rows)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("opsuite.runner.process.Process.receive", interrupt)
+        patch.setattr("opsuite.workers.process.Process.receive", interrupt)
         check(matmul(3, 1, 1), target=aborts_on_three_rows)
     check(matmul(2, 1, 1), target=aborts_on_three_rows)
 

@@ -19,10 +19,10 @@ from core_tools import write_cases
 from opsuite.datasets import DATASETS
 from opsuite.errors import CannotRun, InputError
 from opsuite.ops import BUILT_IN
-from opsuite.runner.cluster import cluster_pool
-from opsuite.runner.cluster.resources import plan_lanes
-from opsuite.runner.settings import Settings
-from opsuite.runner.target_files import target_files
+from opsuite.protocol.settings import Settings
+from opsuite.workers.cluster import cluster_pool
+from opsuite.workers.cluster.resources import plan_lanes
+from opsuite.workers.target_files import target_files
 
 ROOT = Path(__file__).parents[1]
 needs_ray = pytest.mark.skipif(
@@ -123,7 +123,7 @@ class Cluster:
 
     def workers(self):
         lines = [line for name in self.nodes for line in self.processes(name).values()]
-        return [line for line in lines if b"opsuite.runner.supervisor" in line or b"ray::OpsuiteLane" in line]
+        return [line for line in lines if b"opsuite.device.supervisor" in line or b"ray::OpsuiteLane" in line]
 
     def kill(self, name):
         for pid in sorted(self.processes(name), reverse=True):  # Youngest first, as is hardest to tell from a crash.

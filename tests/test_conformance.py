@@ -17,6 +17,9 @@ from opsuite import InputError
 from opsuite.cases.condition import Condition
 from opsuite.cli.main import main
 from opsuite.datasets import conformance
+from opsuite.expected.proposals import proposed
+from opsuite.expected.scoring import scorecard
+from opsuite.expected.xfail import ExpectedFailures, Preamble, Rule
 from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.ops.base import CONTEXTS
 from opsuite.oracle.compare import compare
@@ -25,11 +28,8 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.program.step import KINDS
 from opsuite.report import scorecards
-from opsuite.runner.outcome import Outcome
-from opsuite.session.proposals import proposed
-from opsuite.session.scoring import scorecard
-from opsuite.session.xfail import ExpectedFailures, Preamble, Rule
-from opsuite.suites import checkers
+from opsuite.results.outcome import Outcome
+from opsuite.testing import checkers
 
 RELEASED = {"first-light-1": "d533287e47e70964", "full-1": "220fcfdc92f7651c"}
 DOTS = "DOMAIN = {'ops': ['dot']}"

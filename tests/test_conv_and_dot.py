@@ -11,15 +11,15 @@ from jax import lax
 from test_references import evaluate, inputs, slow_conv
 
 from opsuite.cases.case import Case
+from opsuite.device.judge import Judge
 from opsuite.importer.module import imported
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.dot.geometry import Dot
 from opsuite.oracle.fills import Fills
 from opsuite.program.promises import Device
-from opsuite.runner.judge import Judge
-from opsuite.runner.target import Target
 from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
+from opsuite.subjects.target import Target
 
 SMALL = Bounds(max_size=6, max_elements=300, max_work=2000, max_padding=6, min_size=1)
 CONV = Conv(batch=2, in_features=2, out_features=3, windows=(Window(size=20, kernel=3),))

@@ -13,7 +13,7 @@ from opsuite.cli.main import main
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
 from opsuite.errors import InputError
-from opsuite.runner.outcome import Outcome
+from opsuite.results.outcome import Outcome
 from opsuite.triage.importing import take_in
 from opsuite.triage.ledger import Ledger
 

@@ -12,9 +12,9 @@ import pytest
 import opsuite
 from opsuite import Case, Context, Domain, Dot, Transform, check
 from opsuite.datasets import DATASETS
-from opsuite.session.candidates import Drawing
-from opsuite.session.stream import stream
-from opsuite.suites import checkers
+from opsuite.search.candidates import Drawing
+from opsuite.search.stream import stream
+from opsuite.testing import checkers
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

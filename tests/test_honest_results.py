@@ -14,16 +14,16 @@ from opsuite.cases.domain import Domain
 from opsuite.cli.main import build_parser
 from opsuite.cli.selection import Filter
 from opsuite.database.store import Database
+from opsuite.device.judge import Judge
+from opsuite.engine.filters import domain_from
 from opsuite.ops.conv.geometry import Conv
 from opsuite.options import complete
-from opsuite.runner.executable import Executable
-from opsuite.runner.judge import Judge
-from opsuite.runner.settings import Settings
-from opsuite.runner.target import load
-from opsuite.session.candidates import Drawing
-from opsuite.session.filters import domain_from
-from opsuite.session.stream import stream
+from opsuite.protocol.settings import Settings
+from opsuite.search.candidates import Drawing
+from opsuite.search.stream import stream
 from opsuite.steps.window import Window
+from opsuite.subjects.executable import Executable
+from opsuite.subjects.target import load
 
 INVALID = matmul(2, 3, 2, context=Context(mistake="unpaired_axis"))
 
@@ -63,7 +63,7 @@ def test_the_stream_tells_apart_cases_whose_hashes_agree(monkeypatch):
     cases = [Case(Conv(windows=(Window(size=5, low=low),))) for low in (-1, -2)]
     assert hash(cases[0]) == hash(cases[1])
     drawn = iter(cases)
-    monkeypatch.setattr("opsuite.session.candidates.draw_case", lambda *_: next(drawn, None))
+    monkeypatch.setattr("opsuite.search.candidates.draw_case", lambda *_: next(drawn, None))
     assert list(stream(Drawing(Domain(), 0), rivals=1)) == cases
 
 

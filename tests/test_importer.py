@@ -9,6 +9,7 @@ import pytest
 from jax import lax
 
 from opsuite.cases.case import Case
+from opsuite.device.judge import Judge
 from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import outside
@@ -16,7 +17,6 @@ from opsuite.program.dtypes import widen
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
-from opsuite.runner.judge import Judge
 
 REAL = (np.random.default_rng(0).normal(size=(2, 4, 7)) * 3).astype(np.float32)
 COMPLEX = REAL + 1j * REAL[::-1, ::-1]

@@ -20,15 +20,15 @@ from opsuite import Case, Context, Domain, InputError, Transform, strategies
 from opsuite.cases.condition import Condition
 from opsuite.cases.features import check_needs, in_words
 from opsuite.cli.main import main
+from opsuite.device.server import Server
 from opsuite.errors import CaseError
 from opsuite.ops.kernel.expressions import axes_of, value_of
 from opsuite.program import records
-from opsuite.runner import target
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.requests import Request
-from opsuite.runner.server import Server
-from opsuite.runner.settings import Settings
-from opsuite.triage.neighbourhood import further, simpler
+from opsuite.protocol.requests import Request
+from opsuite.protocol.settings import Settings
+from opsuite.results.outcome import Outcome
+from opsuite.search.neighbourhood import further, simpler
+from opsuite.subjects import target
 
 MATMUL = {"ARGS": {"x": "m k", "w": "k n"}, "reference": lambda x, w: x @ w}
 

@@ -21,13 +21,20 @@ LAYERS = [
     "datasets",
     "formats",
     "strategies",
-    "runner",
+    "protocol",
+    "results",
+    "subjects",
+    "device",
+    "workers",
     "export",
     "database",
+    "search",
+    "expected",
     "triage",
     "releases",
-    "session",
+    "engine",
     "report",
+    "testing",
     "suites",
     "cli",
 ]
@@ -64,7 +71,7 @@ def test_no_module_imports_itself_by_way_of_others():
     [
         ("from opsuite.cli.main import main; main(['list', 'conv-corners'])", ("jax", "hypothesis")),
         ("import opsuite.cli.search, opsuite.strategies", ("jax",)),
-        ("import opsuite.runner.supervisor", ("hypothesis", "yaml", "packaging", "cloudpickle")),
+        ("import opsuite.device.supervisor", ("hypothesis", "yaml", "packaging", "cloudpickle")),
     ],
 )
 def test_what_is_not_imported(code, unwanted):

@@ -7,8 +7,8 @@ from test_triage import LONG_SUM, WRONG, StandIn, stored
 from maintenance import entries, page
 from maintenance.__main__ import main
 from opsuite.database.store import Database
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.pool import Pool
+from opsuite.results.outcome import Outcome
+from opsuite.workers.pool import Pool
 
 
 @pytest.fixture

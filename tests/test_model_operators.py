@@ -13,6 +13,7 @@ from test_references import slow_dot, slow_pads
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Transform
+from opsuite.device.judge import Judge
 from opsuite.importer.module import imported
 from opsuite.ops import OPERATORS
 from opsuite.ops.attention.geometry import Attention
@@ -25,12 +26,11 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
-from opsuite.runner.judge import Judge
-from opsuite.runner.target import Target
 from opsuite.steps.opaque import Opaque
 from opsuite.steps.ragged import RaggedDotGeneral
 from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
+from opsuite.subjects.target import Target
 
 SMALL = Bounds(max_size=8, max_elements=400, max_work=4000, max_padding=6, max_groups=4, min_size=1)
 

@@ -11,17 +11,17 @@ from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Placement, Sharding
 from opsuite.cases.domain import Domain
 from opsuite.cases.script import render
+from opsuite.device import backend
+from opsuite.device.judge import Judge
 from opsuite.ops.conv.geometry import Conv
 from opsuite.program.choices import Choices
 from opsuite.program.promises import TF32, Device
-from opsuite.runner import backend
-from opsuite.runner.judge import Judge
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.pool import Pool
-from opsuite.runner.settings import Settings
-from opsuite.runner.worker import Worker
+from opsuite.protocol.settings import Settings
+from opsuite.results.outcome import Outcome
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Worker
 
 
 def promise(node, device, sharded):

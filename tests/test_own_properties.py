@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import opsuite
 from opsuite import strategies
-from opsuite.suites import checkers
+from opsuite.testing import checkers
 
 ARGS = {"x": "m k", "w": "k n"}
 
@@ -57,7 +57,7 @@ def test_a_kernel_that_refuses_everything_does_not_pass(monkeypatch):
     def kernel(x, w):
         raise ValueError("no such tile")
 
-    monkeypatch.setattr("opsuite.suites.kernels._MOST_REFUSED", 3)
+    monkeypatch.setattr("opsuite.testing.kernels._MOST_REFUSED", 3)
     with pytest.raises(opsuite.CannotRun, match="none of 3 cases was checked.*no such tile"):
         opsuite.kernel_test(kernel, reference, ARGS, in_process=True)()
 

@@ -8,11 +8,11 @@ from core_tools import matmul
 
 from opsuite.cases.context import Constant, Context
 from opsuite.database.catalogue import catalogue
-from opsuite.runner.judge import Judge
-from opsuite.runner.pinpoint import Witness, authors
-from opsuite.runner.requests import Request
-from opsuite.runner.settings import Settings
-from opsuite.runner.worker import Worker
+from opsuite.device.judge import Judge
+from opsuite.device.pinpoint import Witness, authors
+from opsuite.protocol.requests import Request
+from opsuite.protocol.settings import Settings
+from opsuite.workers.worker import Worker
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def test_catalogued_faults(worker, name, stage, culprit):
 def test_a_large_constant_is_not_taken_for_a_wrong_one(tmp_path):
     target = tmp_path / "late.py"
     target.write_text(
-        "from opsuite.runner import executable\n"
+        "from opsuite.subjects import executable\n"
         "fetched = executable.fetched\n"
         "executable.fetched = lambda result: fetched(result + 1)\n"
         "function, args = abs, ()\n"

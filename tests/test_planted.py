@@ -11,15 +11,15 @@ from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import Context, Transform
 from opsuite.cases.domain import Domain
+from opsuite.device.judge import Judge
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.dot.geometry import Dot
 from opsuite.ops.expand.geometry import Expand
 from opsuite.program.choices import Choices
-from opsuite.runner import target
-from opsuite.runner.judge import Judge
 from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
+from opsuite.subjects import target
 
 
 def under(geometry, kind: str, operand: int = 0) -> Case:

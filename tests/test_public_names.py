@@ -10,7 +10,7 @@ from core_tools import ROOT
 
 import opsuite
 from opsuite.strategies.bounds import Bounds
-from opsuite.suites import running
+from opsuite.testing import running
 
 MANUAL = (ROOT / "docs/python.md").read_text()
 ROWS = re.findall(r"^\| `(opsuite[.\w]*)` \|(.*)", MANUAL, re.MULTILINE)

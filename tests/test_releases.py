@@ -20,7 +20,7 @@ from opsuite.errors import CannotRun, InputError
 from opsuite.releases import bisection, index
 from opsuite.releases.environments import python_for
 from opsuite.releases.search import Bounds, search
-from opsuite.runner.outcome import Outcome
+from opsuite.results.outcome import Outcome
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 

@@ -21,7 +21,7 @@ from opsuite.ops import BUILT_IN
 from opsuite.program.records import decode
 from opsuite.report import pictures, window_picture
 from opsuite.report.page import page
-from opsuite.runner.outcome import Outcome, Trace
+from opsuite.results.outcome import Outcome, Trace
 from opsuite.steps.window import Window
 
 EVIL = '</pre></title><script>alert(1)</script><img src="x" onerror="alert(2)">\ud800'

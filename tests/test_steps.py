@@ -16,6 +16,7 @@ from jaxlib.mlir.dialects import stablehlo
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.script import IMPORTS, render
+from opsuite.device.judge import Judge
 from opsuite.errors import CaseError
 from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
@@ -30,7 +31,6 @@ from opsuite.program.promises import Device
 from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import KINDS
 from opsuite.program.types import Type
-from opsuite.runner.judge import Judge
 from opsuite.steps import transforms
 from opsuite.steps.opaque import Opaque
 from opsuite.strategies.bounds import Bounds

@@ -12,11 +12,11 @@ from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
 from opsuite.ops.base import CONTEXTS
 from opsuite.program.dtypes import DTYPES
-from opsuite.runner.outcome import Outcome
-from opsuite.session.candidates import Drawing
-from opsuite.session.coverage import Coverage
-from opsuite.session.steering import Steering
-from opsuite.session.stream import stream
+from opsuite.results.outcome import Outcome
+from opsuite.search.candidates import Drawing
+from opsuite.search.coverage import Coverage
+from opsuite.search.steering import Steering
+from opsuite.search.stream import stream
 from opsuite.strategies import cases, conv_cases, dot_cases, expand_cases
 
 

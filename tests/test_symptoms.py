@@ -4,10 +4,10 @@ import pytest
 from core_tools import matmul
 
 from opsuite.cases.context import Constant, Context, Placement, Sharding
-from opsuite.runner import symptoms
-from opsuite.runner.erratic import Refusals
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.refusals import is_refusal
+from opsuite.results import symptoms
+from opsuite.results.outcome import Outcome
+from opsuite.subjects.refusals import is_refusal
+from opsuite.workers.erratic import Refusals
 
 
 class JaxRuntimeError(RuntimeError):

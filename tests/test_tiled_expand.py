@@ -6,11 +6,11 @@ from jax import lax
 from vendor_tools import drawn, inputs, lowered
 
 from opsuite.cases.case import Case
+from opsuite.device.judge import Judge
 from opsuite.errors import CaseError
 from opsuite.ops.tiled_expand.geometry import TiledExpand
 from opsuite.oracle.data import Recipe
-from opsuite.runner.judge import Judge
-from opsuite.runner.target import Target
+from opsuite.subjects.target import Target
 
 
 def view_by_view(geometry, x, out):

@@ -14,21 +14,20 @@ from opsuite.cases.domain import Domain
 from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
+from opsuite.engine.session import Session
 from opsuite.ops import OPERATORS
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.gemm.geometry import Gemm
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import Mismatch
 from opsuite.program.block import Instruction, Parameter
-from opsuite.runner.environment import Environment, Info
-from opsuite.runner.outcome import OVER_BUDGET, Outcome, Trace
-from opsuite.runner.pool import Pool
-from opsuite.runner.requests import Pinpoint
-from opsuite.runner.settings import Settings
-from opsuite.session.candidates import Drawing
-from opsuite.session.replay import replay
-from opsuite.session.session import Session
-from opsuite.session.stream import stream
+from opsuite.protocol.requests import Pinpoint
+from opsuite.protocol.settings import Settings
+from opsuite.results.environment import Environment, Info
+from opsuite.results.outcome import OVER_BUDGET, Outcome, Trace
+from opsuite.search.candidates import Drawing
+from opsuite.search.neighbourhood import simpler
+from opsuite.search.stream import stream
 from opsuite.steps.arithmetic import Add, Multiply
 from opsuite.steps.comparisons import Maximum
 from opsuite.steps.functions import Tanh
@@ -41,9 +40,10 @@ from opsuite.triage.examination import Examination
 from opsuite.triage.identity import Failure, meets_a_rule, resembles, stays_alike, steps_of
 from opsuite.triage.importing import take_in
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.neighbourhood import simpler
+from opsuite.triage.replay import replay
 from opsuite.triage.triage import Triage
 from opsuite.triage.trials import Trials
+from opsuite.workers.pool import Pool
 
 
 def wrong(pattern=None, in_range=True):

@@ -9,10 +9,10 @@ from vendor_tools import drawn
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.datasets import DATASETS
+from opsuite.device.judge import Judge
 from opsuite.ops import OPERATORS
 from opsuite.program.choices import Choices
-from opsuite.runner.judge import Judge
-from opsuite.runner.target import load
+from opsuite.subjects.target import load
 
 OPS = ("gemm", "depthwise", "image_filter", "tiled_expand")
 PLANTED = [path for op in OPS for path in sorted((Path(__file__).parents[1] / "benchmarks/planted").glob(f"{op}_*.py"))]

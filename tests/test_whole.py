@@ -15,11 +15,11 @@ import opsuite
 from opsuite.cli.main import main
 from opsuite.database.finding import Finding
 from opsuite.database.store import Database
+from opsuite.engine.programs import programs_in
 from opsuite.errors import InputError
 from opsuite.importer.module import imported
 from opsuite.ops.graph.windows import operations, windows
-from opsuite.runner.outcome import Outcome
-from opsuite.session.programs import programs_in
+from opsuite.results.outcome import Outcome
 
 PROGRAMS = ROOT.parent / "shared/programs"
 SQUARE = jax.ShapeDtypeStruct((8, 8), "float32")

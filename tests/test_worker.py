@@ -14,12 +14,12 @@ from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.expand.geometry import Expand
-from opsuite.runner import worker as worker_module
-from opsuite.runner.settings import Settings
-from opsuite.runner.worker import Worker
-from opsuite.session.replay import replay
+from opsuite.protocol.settings import Settings
 from opsuite.steps.window import Window
 from opsuite.triage.ledger import Ledger
+from opsuite.triage.replay import replay
+from opsuite.workers import worker as worker_module
+from opsuite.workers.worker import Worker
 
 UNRULY = """
     if k == 2: print("F0101 00:00:00.0 1 tile.cc:7] Check failed: k < 2 (2 vs. 2)", file=sys.stderr); os.abort()

@@ -4,11 +4,11 @@ import argparse
 import sys
 
 from opsuite.database.files import write_json
+from opsuite.engine.setup import database_from, settings_from
 from opsuite.errors import CannotRun, InputError, printable
 from opsuite.options import SharedOptions
 from opsuite.releases import bisection
 from opsuite.report.terminal import labelled
-from opsuite.session.setup import database_from, settings_from
 
 
 def bisect(args: argparse.Namespace, shared: SharedOptions) -> int:

@@ -8,13 +8,13 @@ from opsuite.cli.signals import on_interrupt
 from opsuite.database.catalogue import named, shipped
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
+from opsuite.engine.counts import totals
+from opsuite.engine.setup import pool_from
 from opsuite.errors import CannotRun, printable
 from opsuite.options import SharedOptions
 from opsuite.report.terminal import Progress, remaining
-from opsuite.runner.worker import Cancelled, Worker
-from opsuite.session.counts import totals
-from opsuite.session.presence import Presence, presence
-from opsuite.session.setup import pool_from
+from opsuite.triage.presence import Presence, presence
+from opsuite.workers.worker import Cancelled, Worker
 
 
 def run_catalogue(args: argparse.Namespace, shared: SharedOptions) -> int:

@@ -10,15 +10,15 @@ from opsuite.cli.running import Running
 from opsuite.cli.selection import Filter, in_shard
 from opsuite.database.files import write_output
 from opsuite.datasets.conformance import profile
+from opsuite.engine.setup import pool_from
 from opsuite.errors import CannotRun, InputError
+from opsuite.expected.proposals import proposed
+from opsuite.expected.scoring import scorecard
+from opsuite.expected.xfail import Preamble
 from opsuite.options import SharedOptions
 from opsuite.report import scorecards
 from opsuite.report.terminal import plural
-from opsuite.runner.outcome import Outcome
-from opsuite.session.proposals import proposed
-from opsuite.session.scoring import scorecard
-from opsuite.session.setup import pool_from
-from opsuite.session.xfail import Preamble
+from opsuite.results.outcome import Outcome
 
 # These test JAX, and not what a target stands in for.
 _OF_JAX = ("doors", "invalid")

@@ -9,12 +9,12 @@ from opsuite.database import catalogue
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding, Known, version
 from opsuite.database.store import Database
+from opsuite.engine.setup import database_from, pool_from
 from opsuite.errors import CannotRun, InputError, printable
 from opsuite.options import SharedOptions
+from opsuite.protocol.settings import kind_of, parsed_label
 from opsuite.report.findings import command, unshrunk
 from opsuite.report.terminal import labelled, plural
-from opsuite.runner.settings import kind_of, parsed_label
-from opsuite.session.setup import database_from, pool_from
 from opsuite.triage.bug_report import facts, title
 
 _FILES = {
@@ -116,6 +116,7 @@ def accept(args: argparse.Namespace, shared: SharedOptions) -> int:
         finding = _completed(args, shared, database, finding)
     earlier = finding.known or Known(args.note)
     known = dataclasses.replace(earlier, note=args.note, fixed_in=fixed_in or earlier.fixed_in)
+    known = dataclasses.replace(known, accepted=bool(known.catalogue))
     finding, rules = database.update(finding, known=known), "; or ".join(map(str, finding.rules))
     scope = f"this symptom where {rules}" if rules else "this one case"
     scope = "this symptom" if finding.outcome.specific or finding.flaky or finding.catalogue else scope

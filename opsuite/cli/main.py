@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from opsuite import options
 from opsuite.cli import source_options
 from opsuite.options import number
-from opsuite.suites import exits
+from opsuite.testing import exits
 
 _EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 could not run or checked nothing."
 

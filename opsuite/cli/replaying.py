@@ -9,17 +9,17 @@ from opsuite.cli.signals import on_interrupt
 from opsuite.database import catalogue
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
+from opsuite.engine.counts import totals
+from opsuite.engine.setup import database_from, expected_failures, pool_from
 from opsuite.errors import CannotRun, InputError, printable
+from opsuite.expected.xfail import ExpectedFailures
 from opsuite.options import SharedOptions
 from opsuite.report.terminal import Progress, remaining
-from opsuite.runner.pool import Pool
-from opsuite.runner.worker import Cancelled, Worker
-from opsuite.session.counts import totals
-from opsuite.session.replay import BACK_AGAIN, NOT_CHECKED, STILL_FAILING, Replayed
-from opsuite.session.replay import replay as replay_one
-from opsuite.session.setup import database_from, expected_failures, pool_from
-from opsuite.session.xfail import ExpectedFailures
 from opsuite.triage.ledger import Ledger
+from opsuite.triage.replay import BACK_AGAIN, NOT_CHECKED, STILL_FAILING, Replayed
+from opsuite.triage.replay import replay as replay_one
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Cancelled, Worker
 
 
 def replay(args: argparse.Namespace, shared: SharedOptions) -> int:

@@ -4,10 +4,10 @@ import argparse
 import sys
 
 from opsuite.database.files import write_output
+from opsuite.engine.setup import database_from
 from opsuite.errors import printable
 from opsuite.options import SharedOptions
 from opsuite.report.page import page
-from opsuite.session.setup import database_from
 
 
 def report(args: argparse.Namespace, shared: SharedOptions) -> int:

@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from opsuite.cases.case import Case
 from opsuite.cli.record import Record
@@ -13,23 +12,20 @@ from opsuite.cli.signals import on_interrupt
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding
 from opsuite.database.history import Reach, Run
+from opsuite.engine.counts import Summary
+from opsuite.engine.session import Session
+from opsuite.engine.setup import database_from, expected_failures
 from opsuite.errors import CannotRun, InputError
+from opsuite.expected import baseline
 from opsuite.options import SharedOptions
 from opsuite.program.records import Json, encode
 from opsuite.report import terminal
 from opsuite.report.findings import findings_of
-from opsuite.runner.outcome import OVER_BUDGET, Outcome
-from opsuite.runner.pool import Pool
-from opsuite.session import baseline
-from opsuite.session.counts import Summary
-from opsuite.session.session import Session
-from opsuite.session.setup import database_from, expected_failures
-from opsuite.session.steering import Steering
+from opsuite.results.outcome import OVER_BUDGET, Outcome
+from opsuite.search.steering import Steering
 from opsuite.triage.bug_report import title
 from opsuite.triage.ledger import Ledger
-
-if TYPE_CHECKING:
-    from opsuite.session.scout import Scout  # It loads the strategies, which `run` does not need.
+from opsuite.workers.pool import Pool
 
 
 class Running:
@@ -72,7 +68,6 @@ class Running:
         seconds: float | None = None,
         steering: Steering | None = None,
         memory_budget: float = 0,
-        scout: "Scout | None" = None,
     ) -> Session:
         """`total` is the number of cases, where that is known."""
         session = Session(
@@ -101,7 +96,7 @@ class Running:
             return f"{elapsed}{left}, {terminal.plural(done, 'case')}, {doing}: {verdicts}; {found}"
 
         self.watch(status, session.interrupt)
-        session.run(cases, seconds, scout)
+        session.run(cases, seconds)
         self.stopped_by = session.stopped_by
         return session
 

@@ -1,7 +1,6 @@
 """`opsuite fuzz` and `opsuite run`, which differ only in where their cases come from."""
 
 import argparse
-import contextlib
 import dataclasses
 import itertools
 import secrets
@@ -14,12 +13,12 @@ from opsuite.cli.running import Running
 from opsuite.cli.selection import Filter, in_shard, operators, sources_from
 from opsuite.cli.stored import stored_findings
 from opsuite.cli.whole import origins_of, run_whole
+from opsuite.engine.filters import domain_from
+from opsuite.engine.setup import pool_from
 from opsuite.errors import CannotRun, InputError
+from opsuite.expected import baseline
 from opsuite.options import SharedOptions
-from opsuite.session import baseline
-from opsuite.session.filters import domain_from
-from opsuite.session.setup import pool_from
-from opsuite.session.steering import Steering
+from opsuite.search.steering import Steering
 
 _DEFAULT_SECONDS = 60.0
 _MAX_ORIGINS = 20_000
@@ -39,9 +38,8 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
     if args.around and not origins:
         raise InputError("the filters leave no case of --around")
     with Running(shared, pool_from(shared), record=args.record) as current:
-        from opsuite.session.candidates import Drawing
-        from opsuite.session.corpus_file import kept_corpus
-        from opsuite.session.search import can_be_guided, memory_budget, scout_for, searched
+        from opsuite.search.candidates import Drawing
+        from opsuite.search.search import memory_budget, searched
         from opsuite.strategies.bounds import Bounds
 
         domain = _usable(wanted & current.pool.domain, current)
@@ -50,14 +48,10 @@ def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
         drawing = Drawing(domain, seed, bounds, origins)
         seconds = args.time or (None if args.cases else _DEFAULT_SECONDS)
         total = args.cases and args.cases // (args.shard[1] if args.shard else 1)
-        guided = not (args.cases or origins) and can_be_guided(current.pool.info)
-        with kept_corpus(current.ledger, wanted) if guided else contextlib.nullcontext() as corpus:
-            steering = None if args.cases else Steering(corpus)
-            cases = itertools.islice(searched(current.pool, drawing, steering, args.compiler_setting or ()), args.cases)
-            budget = memory_budget(current.pool.settings)
-            adds_cases = not (args.cases or origins or args.shard or args.compiler_setting)
-            scout = scout_for(current.pool.info, drawing) if adds_cases else None
-            session = current.session(started, in_shard(cases, args.shard), total, seconds, steering, budget, scout)
+        steering = None if args.cases else Steering()
+        cases = itertools.islice(searched(current.pool, drawing, steering, args.compiler_setting or ()), args.cases)
+        budget = memory_budget(current.pool.settings)
+        session = current.session(started, in_shard(cases, args.shard), total, seconds, steering, budget)
     return current.finish(dataclasses.replace(session.summary(None if origins else domain), seed=seed), [], {})
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
+from opsuite.engine.filters import domain_from
 from opsuite.errors import printable
 from opsuite.formats.base import DIRECTIONS, ReadOptions
 from opsuite.formats.sources import Sources
 from opsuite.ops import OPERATORS
 from opsuite.options import SharedOptions
 from opsuite.program.dtypes import canonical
-from opsuite.session.filters import domain_from
 
 
 def sources_from(args: argparse.Namespace, shared: SharedOptions, names: Sequence[str]) -> Sources:

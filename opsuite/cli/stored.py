@@ -6,8 +6,8 @@ from pathlib import Path
 from opsuite.database.catalogue import by_name, find
 from opsuite.database.finding import Finding
 from opsuite.datasets import DATASETS
+from opsuite.engine.setup import database_from
 from opsuite.options import SharedOptions
-from opsuite.session.setup import database_from
 
 
 def stored_findings(shared: SharedOptions, names: Sequence[str]) -> tuple[list[Finding], list[str]]:

@@ -3,7 +3,7 @@
 import argparse
 
 from opsuite.options import SharedOptions
-from opsuite.suites import running
+from opsuite.testing import running
 
 
 def test(args: argparse.Namespace, shared: SharedOptions) -> int:

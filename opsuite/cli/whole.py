@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from opsuite.cases.case import Case
 from opsuite.cli.running import Running
 from opsuite.cli.selection import operators
+from opsuite.engine.filters import domain_from
+from opsuite.engine.programs import Programs, limits_for, programs_in
+from opsuite.engine.setup import settings_from
+from opsuite.engine.whole import parts_of, unchecked_in
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import SharedOptions
 from opsuite.report import terminal
 from opsuite.report.programs import lines_of
-from opsuite.runner.pool import Pool
-from opsuite.runner.worker import Worker
-from opsuite.session.filters import domain_from
-from opsuite.session.programs import Programs, limits_for, programs_in
-from opsuite.session.setup import settings_from
-from opsuite.session.whole import parts_of, unchecked_in
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Worker
 
 
 def pool_for_programs(args: argparse.Namespace, shared: SharedOptions) -> Pool:

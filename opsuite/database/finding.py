@@ -12,8 +12,8 @@ from opsuite.cases.case import DATA_VERSION, Case
 from opsuite.cases.condition import Condition
 from opsuite.errors import InputError, require
 from opsuite.program import records
-from opsuite.runner.outcome import MEMORY_FAULT, Outcome
-from opsuite.runner.requests import CompilerOptions
+from opsuite.protocol.requests import CompilerOptions
+from opsuite.results.outcome import MEMORY_FAULT, Outcome
 
 FORMAT = 1
 _MAX_OTHERS = 50
@@ -74,6 +74,8 @@ class Known:
     """Whether an ordinary model could meet it."""
     catalogue: str | None = None
     """The name of a shipped fault. Only those have the fields from `kind` to here."""
+    accepted: bool = False
+    """Of a shipped fault: whether the user has accepted it, so that it is excused in their own code too."""
     fixed_in: str | None = None
     """The JAX version from which it is no longer excused."""
 

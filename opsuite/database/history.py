@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import FORMAT, version
-from opsuite.database.scorecard import Scorecard
 from opsuite.program import records
-from opsuite.runner.environment import Environment
+from opsuite.results.environment import Environment
+from opsuite.results.scorecard import Scorecard
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,9 +13,9 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
-from opsuite.runner.stablehlo import CompilerExecutable
-from opsuite.runner.symptoms import first_line, normalised
-from opsuite.runner.target import OF_ONE_MODULE
+from opsuite.results.symptoms import first_line, normalised
+from opsuite.subjects.compiler import CompilerExecutable
+from opsuite.subjects.target import OF_ONE_MODULE
 
 
 class NotExported(Exception):

@@ -9,14 +9,14 @@ from opsuite.database.finding import Finding, Releases, version
 from opsuite.database.history import Sighting
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
+from opsuite.protocol.settings import Settings, parsed_label
 from opsuite.releases import environments, index, uv
 from opsuite.releases.search import Bounds, State, search
-from opsuite.runner.environment import Environment
-from opsuite.runner.settings import Settings, parsed_label
-from opsuite.runner.symptoms import without_paths
-from opsuite.runner.worker import Worker
+from opsuite.results.environment import Environment
+from opsuite.results.symptoms import without_paths
 from opsuite.triage.identity import has_symptom
 from opsuite.triage.trials import rerun
+from opsuite.workers.worker import Worker
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,7 @@ from opsuite.ops import OPERATORS
 from opsuite.program.dtypes import DTYPES
 from opsuite.report import terminal
 from opsuite.report.markup import Markup, join, tag
-from opsuite.runner.outcome import FAILURES, PASSES
+from opsuite.results.outcome import FAILURES, PASSES
 
 _MAX_RUNS = 30
 _MEANINGS = {

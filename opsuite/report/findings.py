@@ -8,8 +8,8 @@ import shlex
 from opsuite.database.finding import Finding
 from opsuite.database.store import Database
 from opsuite.options import SharedOptions
+from opsuite.protocol.settings import kind_of, parsed_label
 from opsuite.report import terminal
-from opsuite.runner.settings import kind_of, parsed_label
 from opsuite.triage.bug_report import facts, title
 from opsuite.triage.ledger import Ledger
 

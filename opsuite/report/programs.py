@@ -3,9 +3,9 @@
 import collections
 from collections.abc import Sequence
 
+from opsuite.engine.whole import Coverage
 from opsuite.report.terminal import plural
-from opsuite.runner.outcome import PASSES
-from opsuite.session.whole import Coverage
+from opsuite.results.outcome import PASSES
 
 _LISTED = 8
 

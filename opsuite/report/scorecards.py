@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from xml.etree import ElementTree
 
 from opsuite.cases.case import Case
-from opsuite.database.scorecard import Score, Scorecard
 from opsuite.errors import printable
 from opsuite.report.markup import Markup, join, tag
 from opsuite.report.terminal import plural
-from opsuite.runner.environment import Environment
-from opsuite.runner.outcome import Outcome
+from opsuite.results.environment import Environment
+from opsuite.results.outcome import Outcome
+from opsuite.results.scorecard import Score, Scorecard
 from opsuite.triage.bug_report import plain
 
 COLUMNS = ("cases", "pass", "wrong", "error", "crashed", "unsupported", "skipped", "score")

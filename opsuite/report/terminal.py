@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 
 from opsuite.cases.compiler_settings import DEFAULT
+from opsuite.engine.counts import Summary
 from opsuite.errors import printable
-from opsuite.runner.outcome import PASSES
-from opsuite.session.counts import Summary
+from opsuite.results.outcome import PASSES
 
 _ORDER = ("pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "internal")
 _SHOWN_REASONS = 4

@@ -1,1 +1,1 @@
-"""The suites that ship with opsuite, as the modules `*_test`. The other modules are private."""
+"""The absltest suites that ship with opsuite."""

@@ -1,7 +1,7 @@
 """`jax.nn.dot_product_attention`: each named corner, the shapes of real models, and drawn cases."""
 
 from opsuite.cases.case import Case
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class AttentionTest(base.TestCase):

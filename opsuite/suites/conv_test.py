@@ -1,7 +1,7 @@
 """`lax.conv_general_dilated`: each named corner, and drawn cases."""
 
 from opsuite.cases.case import Case
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class ConvTest(base.TestCase):

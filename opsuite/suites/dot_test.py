@@ -1,7 +1,7 @@
 """`lax.dot_general`: each named corner, and drawn cases."""
 
 from opsuite.cases.case import Case
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class DotTest(base.TestCase):

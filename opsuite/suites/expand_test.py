@@ -1,7 +1,7 @@
 """`lax.broadcast_in_dim`: each named corner, and drawn cases."""
 
 from opsuite.cases.case import Case
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class ExpandTest(base.TestCase):

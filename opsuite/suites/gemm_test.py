@@ -8,7 +8,7 @@ from opsuite.cases.case import Case
 from opsuite.datasets import DATASETS
 from opsuite.ops.gemm.geometry import FUNCTIONS
 from opsuite.ops.gemm.rocblas import GemmCall, Status
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class GemmTest(base.TestCase):

@@ -1,7 +1,7 @@
 """Graphs of any steps: each named corner, and drawn cases."""
 
 from opsuite.cases.case import Case
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class GraphTest(base.TestCase):

@@ -9,7 +9,7 @@ from opsuite.cases.case import Case
 from opsuite.datasets import DATASETS
 from opsuite.ops.image_filter.configuration import LOADED, STORED
 from opsuite.ops.image_filter.geometry import FILTER_SIZES, ImageFilter
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class ImageFilterTest(base.TestCase):

@@ -1,7 +1,7 @@
 """`lax.ragged_dot_general`: each named corner, the shapes of real models, and drawn cases."""
 
 from opsuite.cases.case import Case
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class RaggedDotTest(base.TestCase):

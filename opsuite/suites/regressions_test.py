@@ -7,11 +7,11 @@ from pathlib import Path
 
 from opsuite import options
 from opsuite.database.finding import Finding
+from opsuite.engine.setup import database_from
 from opsuite.errors import InputError, printable
-from opsuite.session.replay import NOT_CHECKED
-from opsuite.session.setup import database_from
-from opsuite.suites import base, failures
-from opsuite.suites.checkers import checker_for
+from opsuite.testing import base, failures
+from opsuite.testing.checkers import checker_for
+from opsuite.triage.replay import NOT_CHECKED
 
 
 class RegressionsTest(base.TestCase):

@@ -1,7 +1,7 @@
 """`lax.scaled_dot`: each named corner, the shapes of real models, and drawn cases."""
 
 from opsuite.cases.case import Case
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class ScaledDotTest(base.TestCase):

@@ -2,7 +2,7 @@
 
 from opsuite.cases.case import Case
 from opsuite.datasets import DATASETS
-from opsuite.suites import base
+from opsuite.testing import base
 
 
 class TiledExpandTest(base.TestCase):

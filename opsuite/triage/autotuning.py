@@ -10,8 +10,8 @@ from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import AUTOTUNED, NO_AUTOTUNING
 from opsuite.cases.condition import Condition
 from opsuite.database.finding import Finding
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.requests import Request
+from opsuite.protocol.requests import Request
+from opsuite.results.outcome import Outcome
 from opsuite.triage.identity import stays_alike
 from opsuite.triage.trials import Trials, afresh, untuned
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Blame, Finding
-from opsuite.runner.environment import is_compiler
-from opsuite.runner.outcome import WRONG_DTYPE, WRONG_SHAPE, Outcome
-from opsuite.runner.requests import CompilerOptions, Pinpoint, Request
-from opsuite.triage.neighbourhood import unsharded
+from opsuite.protocol.requests import CompilerOptions, Pinpoint, Request
+from opsuite.results.environment import is_compiler
+from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE, Outcome
+from opsuite.search.neighbourhood import unsharded
 from opsuite.triage.trials import Trials
 
 _DISABLE = "xla_disable_hlo_passes"

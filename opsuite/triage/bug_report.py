@@ -9,10 +9,10 @@ from opsuite.cases.features import in_words
 from opsuite.database.finding import Finding
 from opsuite.errors import printable
 from opsuite.program.dtypes import DTYPES, family
-from opsuite.runner.environment import Environment
-from opsuite.runner.outcome import WRONG_DTYPE, WRONG_SHAPE
-from opsuite.runner.requests import Modules
-from opsuite.triage.neighbourhood import is_identity
+from opsuite.protocol.requests import Modules
+from opsuite.results.environment import Environment
+from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE
+from opsuite.search.neighbourhood import is_identity
 
 _NOUNS = {"conv": "convolution", "dot": "dot product", "expand": "broadcast", "gemm": "GEMM"}
 _TRANSFORMS = {"grad": "the gradient of {}", "jvp": "the JVP of {}", "vmap": "{} under vmap", "scan": "{} in a scan"}

@@ -21,12 +21,12 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.program.choices import Choices
 from opsuite.program.features import Features
 from opsuite.program.records import changed
+from opsuite.search.neighbourhood import distance, further, is_identity, mutated, simpler
 from opsuite.strategies import graph
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.strategies.sketch import Sketch
 from opsuite.triage.identity import steps_of
-from opsuite.triage.neighbourhood import distance, further, is_identity, mutated, simpler
 from opsuite.triage.trials import IsSame, Trials
 
 _ROUNDS, _CALM_ROUNDS = 20, 4

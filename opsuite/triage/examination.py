@@ -9,16 +9,16 @@ from opsuite.cases.case import Case
 from opsuite.database.finding import Finding
 from opsuite.database.store import Database
 from opsuite.ops.kernel.geometry import Kernel
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.pool import Pool
-from opsuite.runner.settings import Settings
-from opsuite.runner.worker import Worker
+from opsuite.protocol.settings import Settings
+from opsuite.results.outcome import Outcome
 from opsuite.triage import autotuning, bug_report, reproducer
 from opsuite.triage.blame import blame
 from opsuite.triage.conditions import investigate
 from opsuite.triage.identity import Failure, Identity, reproduces, stays_alike
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.trials import Trials
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Worker
 
 _SHRINKING_SHARE = 0.7
 # Of the default timeout, for the tries of a hang. A budget would otherwise cover one or two.

@@ -15,11 +15,11 @@ from opsuite.cases.domain import Domain
 from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.symptoms import normalised
-from opsuite.runner.worker import Worker
+from opsuite.results.outcome import Outcome
+from opsuite.results.symptoms import normalised
+from opsuite.search.neighbourhood import simpler, without_trigger
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.neighbourhood import simpler, without_trigger
+from opsuite.workers.worker import Worker
 
 _MAX_FAULTS_IN_ONE_CASE, _DISPUTED = 4, 4
 _REMEMBERED = 2000

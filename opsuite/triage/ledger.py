@@ -13,7 +13,7 @@ from opsuite.database.finding import Finding
 from opsuite.database.history import Sighting
 from opsuite.database.store import Database, joined
 from opsuite.program.records import Json
-from opsuite.runner.environment import Environment
+from opsuite.results.environment import Environment
 
 T = TypeVar("T")
 _CASES_OF_A_SIGHTING = 4

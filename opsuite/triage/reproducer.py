@@ -20,11 +20,12 @@ from opsuite.oracle.fills import Fill, Fills
 from opsuite.program.constant import spelt
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.step import call, dtype_source, listed
-from opsuite.runner import erratic, symptoms
-from opsuite.runner.environment import Environment, is_compiler
-from opsuite.runner.outcome import OUT_OF_MEMORY, Outcome
-from opsuite.runner.settings import Settings, export_platform
-from opsuite.runner.target_files import target_files
+from opsuite.protocol.settings import Settings, export_platform
+from opsuite.results import symptoms
+from opsuite.results.environment import Environment, is_compiler
+from opsuite.results.outcome import OUT_OF_MEMORY, Outcome
+from opsuite.workers import erratic
+from opsuite.workers.target_files import target_files
 
 _LITERAL_ELEMENTS = 96
 _MEMORY_LIMIT = 4 << 30

@@ -17,14 +17,14 @@ from collections.abc import Callable
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding, Flaky
 from opsuite.database.store import joined
-from opsuite.runner.outcome import Outcome
-from opsuite.runner.pool import Pool
-from opsuite.runner.symptoms import without_paths
-from opsuite.runner.worker import Worker
+from opsuite.results.outcome import Outcome
+from opsuite.results.symptoms import without_paths
 from opsuite.triage.examination import Examination, target_source
 from opsuite.triage.identity import Failure, Identity, meets_a_rule, resembles
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.trials import Trials
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Worker
 
 _CONFIRMATIONS = 3
 # Shrinking that only leads back to findings on record may take this many budgets in one round.

@@ -9,11 +9,11 @@ from opsuite.cases.compiler_settings import AUTOTUNED, NO_AUTOTUNING
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
 from opsuite.program.records import changed
-from opsuite.runner.outcome import OUT_OF_TIME, Outcome
-from opsuite.runner.pool import Pool
-from opsuite.runner.requests import Request
-from opsuite.runner.worker import Worker
-from opsuite.triage.neighbourhood import simpler
+from opsuite.protocol.requests import Request
+from opsuite.results.outcome import OUT_OF_TIME, Outcome
+from opsuite.search.neighbourhood import simpler
+from opsuite.workers.pool import Pool
+from opsuite.workers.worker import Worker
 
 IsSame = Callable[[Case, Case, Outcome], bool]
 """Given a failing case, a variant of it and the variant's outcome: whether that is still the same fault."""

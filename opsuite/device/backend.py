@@ -1,0 +1,103 @@
+"""Starts JAX on the backend that was asked for, and on no other."""
+
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import re
+
+import jax
+
+from opsuite.errors import CannotRun
+from opsuite.protocol.settings import GPUS, Settings, kind_of
+from opsuite.results.environment import Environment, Info
+from opsuite.subjects.target import Target
+
+_INSTALL = {
+    "gpu": 'Install a GPU build of JAX, such as: pip install "jax[cuda13]"',
+    "tpu": 'On a TPU host, install: pip install "jax[tpu]". Without one, --lower-only checks the lowering alone.',
+}
+_BUSY = re.compile(r"(?i)\bbusy\b|in use|\block(ed|file)?\b|out.of.memory|UNAVAILABLE|DEADLINE_EXCEEDED")
+# What the vendors' libraries read, to choose kernels or precision.
+_LIBRARY_VARIABLES = (
+    r"LIBTPU_INIT_ARGS|NVIDIA_TF32_OVERRIDE|HSA_OVERRIDE_GFX_VERSION|IREE_FLAGS"
+    r"|(MIOPEN|ROCBLAS|HIPBLASLT|CUBLAS|CUBLASLT|CUDNN|ONEDNN|DNNL|TF_CUDNN|TF_ROCM|TF_ENABLE|TF_DETERMINISTIC)_"
+)
+_WITHOUT_EFFECT = r"_(PATH|DIR|FILE|HOME|ROOT|VERBOSE|LAYER|PACKAGE)|_(ENABLE_)?LOG|(?<!GFX)_VERSION"
+_PATH = re.compile(r"(^|=)['\"]?[/~]")
+
+
+class Busy(CannotRun):
+    """Another process holds the device, so that a later attempt may succeed."""
+
+
+def _plugins() -> dict[str, str]:
+    named = ((d.name or "", d) for d in importlib.metadata.distributions())
+    return {name: d.version for name, d in named if re.match(r"jax[-_].*(plugin|pjrt|metal)|libtpu", name)}
+
+
+def start(settings: Settings, lane: int) -> None:
+    name = "cpu" if settings.lower_only else settings.backend
+    advice = _INSTALL.get("gpu" if name == "cuda" else name, f"Install the PJRT plugin that provides {name!r}.")
+    if name == "tpu" and not (importlib.util.find_spec("libtpu") or "TPU_LIBRARY_PATH" in os.environ):
+        raise CannotRun(f"there is no tpu backend: libtpu is not installed. {advice}")
+    chosen = next((gpu for gpu in GPUS if gpu in " ".join(_plugins())), "cuda") if name == "gpu" else name
+    jax.config.update("jax_platforms", "cpu" if name == "cpu" else f"{chosen},cpu")
+    try:
+        devices = jax.local_devices()  # In a pod, those of other hosts cannot be addressed.
+    except Exception as error:
+        reason = " ".join(str(error).split())[:300]
+        if _BUSY.search(reason):
+            raise Busy(f"the {name} device is busy: {reason}") from None
+        raise CannotRun(f"there is no {name} backend: {reason} {advice}") from None
+    if name != "cpu" and devices[0].platform == "cpu":
+        raise CannotRun(f"there is no {name} device. {advice}")
+    if name != "cpu":
+        jax.config.update("jax_default_device", devices[lane % len(devices)])
+
+
+def info(settings: Settings, target: Target | None) -> Info:
+    import jaxlib
+    import numpy
+
+    device = jax.local_devices()[0]
+    flags = os.environ.get("OPSUITE_USER_XLA_FLAGS", os.environ.get("XLA_FLAGS", ""))
+    environment = Environment(
+        backend=settings.backend_label,
+        platform=kind_of(device.platform),
+        device=_processor() if device.platform == "cpu" else device.device_kind,
+        devices=jax.local_device_count(),
+        target=settings.target_label,
+        versions={
+            "jax": jax.__version__,
+            "jaxlib": jaxlib.__version__,
+            **({} if device.platform == "cpu" else _plugins()),
+            **({str(settings.target_label): target.version} if target and target.version else {}),
+            "numpy": numpy.__version__,
+            "python": platform.python_version(),
+        },
+        xla_flags=" ".join(flag for flag in flags.split() if not _PATH.search(flag)),
+        jax_config=_variables(r"JAX_(?!PLATFORMS$|ENABLE_COMPILATION_CACHE$|TRACEBACK_FILTERING$)"),
+        variables=_variables(_LIBRARY_VARIABLES),
+        default_precision=jax.config.jax_default_matmul_precision,
+        fast_compile=settings.fast_compile,
+        assume=tuple(settings.assume),
+    )
+    if not target:
+        return Info(environment)
+    return Info(environment, tuple(target.provided), target.domain, target.kernel.signature if target.kernel else None)
+
+
+def _variables(pattern: str) -> dict[str, str]:
+    """Without those that name a place or set up logging, which change no result."""
+    named = {name: value for name, value in sorted(os.environ.items()) if re.match(pattern, name)}
+    return {k: value for k, value in named.items() if not re.search(_WITHOUT_EFFECT, k) and not _PATH.match(value)}
+
+
+def _processor() -> str:
+    try:
+        with open("/proc/cpuinfo") as info:
+            model = next((line.partition(":")[2].strip() for line in info if line.startswith("model name")), "")
+    except OSError:
+        model = platform.processor()
+    return f"{model} ({platform.machine()})".strip()

@@ -1,0 +1,1 @@
+"""The one line from a source of cases, through the workers and triage, to a summary."""

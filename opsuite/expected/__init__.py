@@ -1,0 +1,1 @@
+"""What a run is held against: expected failures, baselines and scores."""

@@ -1,0 +1,58 @@
+"""A record of every case's verdict, and what changed since."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+from opsuite.cases.case import Case
+from opsuite.errors import CaseError, InputError
+from opsuite.formats.text import read_text
+from opsuite.program.records import decode
+from opsuite.results.outcome import FAILURES, NO_SUCH_SETTING, PASSES, Outcome, Verdict
+
+
+def line(case: Case, outcome: Outcome) -> str:
+    return json.dumps({"verdict": outcome.verdict, "case": case.to_json()}) + "\n"
+
+
+@dataclasses.dataclass(frozen=True)
+class Regression:
+    name: str
+    verdict: str
+    summary: str
+    case: Case
+
+
+class Baseline:
+    def __init__(self, path: Path):
+        self.verdicts: dict[Case, str] = {}
+        self.regressions: list[Regression] = []
+        self.improved: list[Case] = []
+        self.unchanged = 0
+        """How many cases fail as they did."""
+        for number, text in enumerate(read_text(path).split("\n"), 1):
+            try:
+                if text.strip():
+                    record = json.loads(text)
+                    self.verdicts[Case.from_json(record["case"])] = decode(Verdict, record["verdict"], "verdict")
+            except (CaseError, json.JSONDecodeError) as error:
+                raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None
+            except (KeyError, TypeError, RecursionError):
+                raise InputError(
+                    f"{path}:{number}: a line needs a verdict and a case, as --record writes them"
+                ) from None
+        if not self.verdicts:
+            raise InputError(f"{path} records no case")
+
+    def expects(self, case: Case, verdict: str) -> bool:
+        return self.verdicts.get(case) == verdict
+
+    def add(self, case: Case, outcome: Outcome) -> None:
+        if outcome.symptom == NO_SUCH_SETTING:  # XLA renames its options freely, and no result has changed by that.
+            return
+        before = self.verdicts.get(case)
+        self.unchanged += outcome.failed and self.expects(case, outcome.verdict)
+        if outcome.passed and before not in (None, *PASSES):
+            self.improved.append(case)
+        if not outcome.passed if before in PASSES else outcome.failed and before not in FAILURES:
+            self.regressions.append(Regression(case.name, outcome.verdict, outcome.summary, case))

@@ -1,0 +1,111 @@
+"""What became of one case."""
+
+import dataclasses
+from typing import Any, Literal
+
+from opsuite.cases.compiler_settings import FORCED
+from opsuite.errors import require
+from opsuite.oracle.evidence import Mismatch
+from opsuite.oracle.tightness import Tightness
+from opsuite.program import records
+
+Verdict = Literal["pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "internal"]
+"""`internal` is a bug of opsuite's own."""
+
+PASSES = ("pass", "inexact")
+FAILURES = ("wrong", "error", "crash", "hang")
+# The symptoms that opsuite words itself, and acts on. Databases hold them.
+WRONG_VALUES, WRONG_SHAPE, WRONG_DTYPE = "wrong values", "wrong shape", "wrong dtype"
+OUT_OF_MEMORY, MEMORY_FAULT = "out of memory", "memory fault"
+NO_SUCH_SETTING = "the compiler setting is not available"
+
+
+@dataclasses.dataclass(frozen=True)
+class Trace:
+    """What an exception, a dead process or a timeout left behind."""
+
+    log: str = ""
+    origin: str = ""
+    """What tells apart errors with one first line: where it was raised, and the rest of its message."""
+    status: int | None = None
+    timeout: float = 0.0
+    max_memory: float = 0.0
+    """The limit that it was killed for passing, in GB."""
+    erratic: bool = False
+    """Whether it is a refusal that comes and goes with sizes."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    summary: str = ""
+    """One line."""
+    symptom: str = ""
+    """The summary without what varies from case to case."""
+    specific: bool = False
+    """Whether the symptom names one check in JAX or XLA, and so one cause."""
+    stage: str = ""
+    """Where it ended: `tracing`, `compiling` or `running`."""
+    trace: Trace = Trace()
+    mismatch: Mismatch | None = None
+    weak: bool = False
+    """It passed, on data that could not show every fault."""
+    tightness: Tightness | None = None
+    """Only where it was asked for."""
+    seed: int | None = None
+    """Where it failed on the data of another seed than the case's own."""
+    candidate: str | None = None
+    """Where the autotuner's choice passed, and this other kernel of those that it tried failed."""
+    candidates: int = dataclasses.field(default=0, compare=False)
+    """How many of the autotuner's candidates were checked."""
+    seconds: float = dataclasses.field(default=0.0, compare=False)
+
+    @classmethod
+    def without_setting(cls, name: str) -> "Outcome":
+        return cls("skipped", f"the compiler setting {name} is not available here", NO_SUCH_SETTING)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in PASSES
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict in FAILURES
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.same_symptom(OUT_OF_TIME)
+
+    @property
+    def options(self) -> dict[str, str]:
+        """For the compiler, beyond those of the case: what it takes to fail again."""
+        return {FORCED: self.candidate} if self.candidate else {}
+
+    @property
+    def signature(self) -> str:
+        """What tells apart failures with one symptom. It is empty where nothing does."""
+        return self.mismatch.signature if self.mismatch else self.trace.origin
+
+    def same_symptom(self, other: "Outcome") -> bool:
+        return (self.verdict, self.symptom) == (other.verdict, other.symptom)
+
+    def to_json(self) -> records.Json:
+        """The trace and the mismatch share one object, `evidence`."""
+        plain = records.encode(dataclasses.replace(self, trace=Trace(), mismatch=None))
+        found = records.encode(self.mismatch, whole=True) if self.mismatch else {"log": ""} if self.failed else {}
+        evidence = found | records.encode(self.trace)
+        always = {name: getattr(self, name) for name in ("verdict", "summary", "symptom", "specific", "stage")}
+        return always | plain | {"evidence": evidence}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Outcome":
+        require(isinstance(data, dict) and isinstance(data.get("evidence", {}), dict), "it must be an object")
+        fields, evidence = dict(data), dict(data.get("evidence", {}))
+        fields.pop("evidence", None)
+        fields["trace"] = {name: evidence.pop(name) for name in records.hints(Trace) if name in evidence}
+        return records.decode_record(cls, fields | {"mismatch": evidence or None}, "outcome")
+
+
+OUT_OF_TIME = Outcome("skipped", "out of time", "out of time")
+"""Of a trial that its budget did not cover."""
+OVER_BUDGET = Outcome("skipped", "it needs more memory than a search allows; --max-memory sets the limit")

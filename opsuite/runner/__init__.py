@@ -1,1 +1,0 @@
-"""Runs cases in worker processes."""

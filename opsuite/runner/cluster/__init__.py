@@ -1,5 +1,0 @@
-"""The same lanes on a Ray cluster: each `Worker` lives in an actor, and everything else stays in this process."""
-
-from opsuite.runner.cluster.pool import cluster_pool
-
-__all__ = ["cluster_pool"]

@@ -1,0 +1,85 @@
+"""The cases of a fuzzing session.
+
+Drawing is far cheaper than compiling, so each fresh case is the most novel of several candidates.
+Novelty depends only on the cases before it, so a seed fixes the stream. Steering, which also weighs
+what became of those cases, is the one exception.
+"""
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+
+from opsuite.cases.case import Case
+from opsuite.cases.compiler_settings import COMPILER_SETTINGS
+from opsuite.program.choices import Choices
+from opsuite.program.records import changed
+from opsuite.search.candidates import Candidate, Drawing
+from opsuite.search.steering import Steering
+
+# After this many draws in a row with nothing new, the domain is taken to be used up.
+_DRY_SPELL = 3000
+# What is unwanted loses to any rival that is not, and still runs where it has none.
+_UNWANTED = 0.001
+# A result that is empty or all zeros can show a crash or unwritten memory, and little else.
+_ZERO_SHARE = 0.03
+
+
+def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, processes: int = 0) -> Iterator[Case]:
+    """Distinct cases, each the best of so many `rivals`. They are the same with any number of drawing `processes`."""
+    seen: set[str] = set()
+    counts: collections.Counter[object] = collections.Counter()
+
+    def weight(candidate: Candidate) -> float:
+        """Below 1, the candidate is unwanted."""
+        if candidate.is_zero and counts["zero"] >= _ZERO_SHARE * counts["cases"]:
+            return _UNWANTED
+        steered = steering.weight(candidate.steered_traits, candidate.features) if steering else 1
+        return 1 if steered == 1 else _UNWANTED * steered
+
+    def score(candidate: Candidate) -> float:
+        return _novelty(candidate, counts) * weight(candidate)
+
+    # Fresh candidates compete only within one operator, or the one with the most corners would always win.
+    waiting: dict[str, list[Candidate]] = collections.defaultdict(list)
+    dry = 0
+    for candidate in drawing.candidates(itertools.count(), processes):
+        if not candidate or candidate.program_id in seen:
+            dry += 1
+            if dry > _DRY_SPELL:
+                return
+            continue
+        dry = 0
+        waiting[candidate.op].append(candidate)
+        if len(waiting[candidate.op]) < rivals:
+            continue
+        best = max(waiting.pop(candidate.op), key=score)
+        if best.program_id not in seen:
+            seen.add(best.program_id)
+            counts.update(["cases", *["zero"] * best.is_zero, *best.items, *trait_pairs(best.op, best.traits)])
+            yield Case.from_json(best.case)
+
+
+def trait_pairs(op: str, traits: list[object]) -> list[object]:
+    return [(op, *pair) for pair in itertools.combinations(traits, 2)]
+
+
+def _novelty(candidate: Candidate, counts: collections.Counter[object]) -> float:
+    unseen = sum(not counts[item] for item in candidate.items)
+    # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.
+    pairs = trait_pairs(candidate.op, candidate.traits)
+    rarity = sum(1 / (1 + counts.get(pair, 0)) for pair in pairs) / len(pairs) ** 0.75
+    return (unseen + 10 * rarity) ** 0.5 / candidate.cost
+
+
+def with_settings(cases: Iterable[Case], shares: Mapping[str, int], seed: int, stretch: int) -> Iterator[Case]:
+    """The cases, each under one of these compiler settings. One with flags holds for a `stretch` of cases.
+
+    An eager case takes no options, and keeps the setting that it has.
+    """
+    by_option = {name: share for name, share in shares.items() if not COMPILER_SETTINGS[name].flags}
+    for index, case in enumerate(cases):
+        name = Choices.seeded(seed, "stretch", index // stretch).weighted(shares)
+        if name in by_option:
+            name = Choices.seeded(seed, "setting", index).weighted(by_option)
+        contexts = changed(case.context, compiler_setting=name)
+        yield next((other for context in contexts for other in changed(case, context=context)), case)

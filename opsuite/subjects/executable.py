@@ -1,0 +1,154 @@
+"""A case's script, taken through JAX stage by stage."""
+
+import concurrent.futures
+import contextlib
+import importlib.util
+import traceback
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from opsuite.cases.case import Case
+from opsuite.cases.compiled import DEFINITION, partitions_of
+from opsuite.cases.script import IMPORTS, Script, module_parameters, needs_x64, render
+from opsuite.importer.tracing import in_64_bit_mode, module_arguments
+from opsuite.oracle.fills import Arrays
+from opsuite.protocol.requests import CompilerOptions
+from opsuite.protocol.settings import export_platform
+from opsuite.subjects.refusals import COMPLETE_SINCE
+from opsuite.subjects.target import Target
+
+FILENAME = "<opsuite case>"
+Results = list[np.ndarray]
+
+
+class Executable:
+    def __init__(self, case: Case, target: Target | None, options: CompilerOptions | None = None):
+        """`options` go to the compiler."""
+        self._case, self._script = case, render(case.plan, target.provided if target else (), options)
+        self._source = f"{IMPORTS}\n{self._script.definitions}"
+        self._eager = case.context.eager and not options
+        self._names: dict[str, Any] = {"target": target.module if target else None}
+        self._arguments = compile(f"[{', '.join(self._script.arguments)}]", FILENAME, "eval")
+        self._lowered: Any = None
+        self._run: Any = None
+
+    @contextlib.contextmanager
+    def defined(self, arrays: Arrays) -> Iterator[None]:
+        """Runs the definitions, with the constants in `arrays`. The other methods work inside it."""
+        with in_64_bit_mode(needs_x64(self._case.plan)):
+            self._names.update(arrays)
+            exec(compile(self._source, FILENAME, "exec"), self._names)
+            self._run = self._names["run"]
+            with self._scope():
+                yield
+
+    def _scope(self) -> Any:
+        return (
+            eval(compile(self._script.scope, FILENAME, "eval"), self._names)
+            if self._script.scope
+            else contextlib.nullcontext()
+        )
+
+    def _place(self, arrays: Arrays) -> list[Any]:
+        return list(eval(self._arguments, self._names | dict(arrays)))
+
+    def _jitted(self) -> Any:
+        return jax.jit(self._names["run"]) if self._eager else self._names["run"]
+
+    def lower(self, arrays: Arrays) -> Any:
+        self._lowered = self._jitted().lower(*self._place(arrays))
+        return self._lowered
+
+    def export(self, arrays: Arrays, platform: str) -> Any:
+        """The results' shapes and dtypes, after lowering for `platform`."""
+        from jax import export
+
+        return export.export(self._jitted(), platforms=[export_platform(platform)])(*self._place(arrays)).out_avals
+
+    def compile(self) -> None:
+        self._run = self._lowered.compile()
+
+    def compile_with(self, options: CompilerOptions) -> str:
+        """Returns the optimised module."""
+        self._run = self._lowered.compile(dict(options))
+        return self._run.as_text() or ""
+
+    def line_that_raised(self, error: BaseException) -> str | None:
+        """The script's line, if the error came from the script itself and not from anything that it called."""
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.endswith("deprecations.py")]
+        last = frames[-1]
+        return self._source.splitlines()[(last.lineno or 1) - 1] if last.filename == FILENAME else None
+
+    def results(self, arrays: Arrays) -> list[Results]:
+        """The results from each thread and device that the case asks for, and from any replica that differs."""
+        context = self._case.context
+        if context.threads == 1 and not context.every_device:
+            try:
+                return fetched(self._run(*self._place(arrays)))
+            except ValueError as error:
+                # A function compiled ahead of time refuses arguments that `jit`, as users call it, would convert.
+                if "was compiled for input" not in str(error):
+                    raise
+                self._run = self._names["run"]
+                return fetched(self._run(*self._place(arrays)))
+
+        def once(device: Any) -> list[Results]:
+            with jax.default_device(device), self._scope():
+                return fetched(self._names["run"](*self._place(arrays)))
+
+        devices = jax.local_devices() if context.every_device else [jax.config.jax_default_device]
+        with concurrent.futures.ThreadPoolExecutor(context.threads) as threads:
+            return [result for results in threads.map(once, devices * context.threads) for result in results]
+
+    def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
+        """Once compiled: XLA's executable, and the array for each parameter of its module."""
+        passed = [arrays[name] for name in self._case.plan.parameters]
+        sources = module_arguments(self._lowered, range(len(passed)))
+        return self._run.runtime_executable(), [passed[x] if isinstance(x, int) else np.asarray(x) for x in sources]
+
+
+class ModuleExecutable(Executable):
+    """Hands XLA the text of a module."""
+
+    def __init__(self, case: Case, text: str, options: CompilerOptions):
+        self._case, self._text, self._options = case, text, options
+        self._script, self._source = Script("", (), None), f"{IMPORTS}\n{DEFINITION}"
+
+    def export(self, arrays: Arrays, platform: str) -> Any:
+        raise NotImplementedError("a module is lowered already")
+
+    def lower(self, arrays: Arrays) -> Any:
+        return types.SimpleNamespace(as_text=lambda dialect=None: "" if dialect else self._text)
+
+    def defined(self, arrays: Arrays) -> Any:
+        return in_64_bit_mode(True)
+
+    def compile(self) -> None:
+        if not importlib.util.find_spec("jax.extend.sharding") and jax.__version_info__ < COMPLETE_SINCE:
+            raise NotImplementedError(f"jax {jax.__version__} cannot run a module's text; give it a Python file")
+        exec(compile(self._source, FILENAME, "exec"), names := dict[str, Any]())
+        self._executable, self._run = names["compiled"](self._text, partitions_of(self._text), **self._options)
+
+    def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
+        return self._executable, [arrays[name] for name in module_parameters(self._case.plan, self._text)]
+
+    def results(self, arrays: Arrays) -> list[Results]:
+        shapes = [node.type.shape for node in self._case.plan.forward.outputs]
+        return fetched(self._run(*self.entry(arrays)[1], shapes=shapes))
+
+
+def fetched(returned: Any) -> list[Results]:
+    arrays = list(returned) if isinstance(returned, tuple) else [returned]
+    variants = [[np.asarray(array) for array in arrays]]
+    for index, (array, whole) in enumerate(zip(arrays, variants[0])):
+        shards = getattr(array, "addressable_shards", [])
+        for shard in shards if len(shards) > 1 else []:
+            replica = np.asarray(shard.data)
+            if replica.tobytes() != whole[shard.index].tobytes() and replica.shape == whole[shard.index].shape:
+                variants.append([result.copy() for result in variants[0]])
+                variants[-1][index][shard.index] = replica
+    return variants

@@ -1,0 +1,1 @@
+"""The Python API for tests: `check`, `kernel_test` and their kin."""

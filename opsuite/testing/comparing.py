@@ -1,0 +1,81 @@
+"""The oracle, for a property that runs the code under test itself."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from opsuite.cases.case import Case
+from opsuite.errors import InputError
+from opsuite.importer import references
+from opsuite.oracle import fills as oracle
+from opsuite.oracle.compare import compare, type_mismatch
+from opsuite.oracle.evidence import mismatch_in
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.promises import Device, Liberties
+from opsuite.program.types import Type
+from opsuite.protocol.settings import kind_of
+from opsuite.testing.failures import WrongResult, wrong_result
+
+
+class Fill:
+    """One set of a case's arrays."""
+
+    def __init__(self, fills: oracle.Fills, fill: oracle.Fill):
+        self._fills, self._fill = fills, fill
+        self.name = fill.name
+        self.args = tuple(fill.arrays[name] for name in fills.program.inputs)
+        """The operands, and then any further inputs of the case's context."""
+
+    def __repr__(self) -> str:
+        return f"<the {self.name} fill>"
+
+    @property
+    def expected(self) -> np.ndarray | tuple[np.ndarray, ...]:
+        """The exact result, rounded once to its dtype; or several."""
+        with np.errstate(all="ignore"):
+            arrays = tuple(x.numbers.astype(DTYPES[x.dtype].numpy) for x in self._fill.evaluation.results)
+        return arrays if arrays[1:] else arrays[0]
+
+    def assert_close(self, got: Any) -> None:
+        """Raises `WrongResult` unless each element of `got` is one that a right implementation may give."""
+        __tracebackhide__ = True
+        results = [np.asarray(leaf) for leaf in jax.tree.leaves(got)]
+        if misshapen := type_mismatch(self._fills, results):
+            raise WrongResult(misshapen[1])
+        for position, result in enumerate(results):
+            if (comparison := compare(self._fills, self._fill, result, position)).verdict == "wrong":
+                raise wrong_result(mismatch_in(self._fills, self._fill, comparison, position), len(results))
+
+
+def fills(case: Case) -> Iterator[Fill]:
+    """Each set of arrays that `check` would run the case on, with the bounds of the backend that JAX has here."""
+    if not isinstance(case, Case) or case.geometry.operator.is_users:
+        raise InputError(f"fills takes a Case of one of opsuite's own operators, and not {case!r:.100}")
+    every = oracle.Fills.of(case, _device())
+    return (Fill(every, fill) for fill in every)
+
+
+def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand_bits: int | None = None) -> None:
+    """Raises `WrongResult` unless a kernel that computes `reference(*args)` may give `got`.
+
+    `reference` is plain JAX, which is read as steps and evaluated in NumPy. It warns where the bounds say little.
+    """
+    __tracebackhide__ = True
+    leaves, tree = jax.tree.flatten(args)
+    arrays = [np.asarray(jax.numpy.asarray(leaf)) for leaf in leaves]
+    types = [Type(array.shape, array.dtype.name) for array in arrays]
+    program = references.read(lambda *leaves: reference(*tree.unflatten(leaves)), types).steps.program
+    device = dataclasses.replace(_device(), liberties=Liberties.of(program.data_types, operand_bits))
+    every = oracle.Fills(program, 0, device, given=dict(zip(program.inputs, arrays)))
+    fill = every.on_given()
+    Fill(every, fill).assert_close(got)
+    if any(2 * oracle.is_tight(x).sum() < x.value.size for x in fill.evaluation.results):
+        warnings.warn("on this data the bounds are too wide to check most elements", stacklevel=2)
+
+
+def _device() -> Device:
+    return Device(kind_of(jax.default_backend()), jax.config.jax_default_matmul_precision, has_target=True)

@@ -1,0 +1,122 @@
+"""What `check` raises."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+from opsuite.cases.case import Case
+from opsuite.database.finding import Finding
+from opsuite.errors import printable
+from opsuite.options import SharedOptions
+from opsuite.oracle.evidence import Mismatch
+from opsuite.report.findings import command
+from opsuite.report.terminal import labelled
+from opsuite.results.outcome import WRONG_VALUES, Outcome
+from opsuite.triage.bug_report import facts
+from opsuite.triage.ledger import Ledger
+
+
+class Fault(AssertionError):
+    """A case fails, and no known fault accounts for it. `case` is the smallest that shows the same fault."""
+
+    __module__ = "opsuite"
+    case: Case
+
+
+class WrongResult(Fault):
+    """Values, a shape or a dtype differ."""
+
+    __module__ = "opsuite"
+
+
+class Error(Fault):
+    """Valid input raises an exception, or invalid input is accepted."""
+
+    __module__ = "opsuite"
+
+
+class Crash(Fault):
+    """The worker died."""
+
+    __module__ = "opsuite"
+
+
+class Hang(Fault):
+    """The worker passed its deadline."""
+
+    __module__ = "opsuite"
+
+
+_BY_VERDICT = {"wrong": WrongResult, "error": Error, "crash": Crash, "hang": Hang}
+
+
+class InternalError(RuntimeError):
+    """A bug in opsuite, which says nothing about the code under test."""
+
+
+@functools.cache
+def _type_for(verdict: str, symptom: str) -> type[Fault]:
+    """Hypothesis tells failures apart by their type and line, and never by their message."""
+    base = _BY_VERDICT[verdict]
+    return base if symptom == WRONG_VALUES else type(base.__name__, (base,), {"__module__": "opsuite"})
+
+
+def wrong_result(mismatch: Mismatch, results: int) -> WrongResult:
+    """For a comparison that a user's own property makes."""
+    where = f"in result {mismatch.result}, " * (results > 1) + f"{mismatch.where} ({mismatch.fill} fill)"
+    return WrongResult(f"{mismatch.summary}\n{labelled([('Wrong', where), *_elements(mismatch)], '  ')}")
+
+
+def _elements(mismatch: Mismatch) -> list[tuple[str, str]]:
+    """The first wrong ones, and a picture of those around the first."""
+    rows = [
+        ("" if index else "Elements", f"{list(e.index)}: got {e.actual}, expected {e.expected}" + _within(e.bound))
+        for index, e in enumerate(mismatch.elements)
+    ]
+    if (grid := mismatch.grid) and mismatch.wrong < mismatch.total:
+        rows.append(("Picture", f"x is wrong, from {list(grid.origin)} along axes {list(grid.axes)}"))
+        rows += [("", row) for row in grid.wrong]
+    return rows
+
+
+def _within(bound: float) -> str:
+    return f" within {bound:.2g}" if bound else ""
+
+
+def internal_error(case: Case, outcome: Outcome) -> InternalError:
+    log = outcome.trace.log
+    return InternalError(printable(f"a bug in opsuite itself; please report it: {outcome.summary}\non {case!r}\n{log}"))
+
+
+def fault(case: Case, findings: Sequence[Finding], ledger: Ledger, shared: SharedOptions) -> Fault:
+    """For `case`, which shows each of `findings`."""
+    first = findings[0]
+    heading = labelled([("Given", case.name)], "  ") + "\n" if case != first.case else ""
+    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(_describe(f, ledger, shared) for f in findings)
+    error = _type_for(first.outcome.verdict, first.outcome.symptom)(printable(text))
+    error.case = first.case
+    return error
+
+
+def _describe(finding: Finding, ledger: Ledger, shared: SharedOptions) -> str:
+    rows = [row for row in facts(finding) if row[0] != "Symptom" or finding.outcome.verdict != "wrong"]
+    rows += _elements(finding.outcome.mismatch) if finding.outcome.mismatch else []
+    if finding.target != ledger.environment.target:
+        rows.append(("Note", "jax.lax fails alike, so the fault is not the target's"))
+    # These are for copying, and so are never wrapped.
+    commands = [("Again", f"opsuite.check(opsuite.{finding.case!r}{', target=...' if finding.target else ''})")]
+    if ledger.unsaved:
+        commands.append(("Not saved", f"{ledger.unsaved}; OPSUITE_OUTPUTS names another place"))
+    else:
+        commands += _stored(finding, ledger, shared)
+    return "\n".join([labelled(rows, "  "), *(f"  {label:<11}{text}" for label, text in commands)])
+
+
+def _stored(finding: Finding, ledger: Ledger, shared: SharedOptions) -> list[tuple[str, str]]:
+    database, target = ledger.database, shared.target if finding.target else None
+    script = database.report_path(finding, "repro.py")
+    home = database.outputs if (database.outputs / "findings" / f"{finding.id}.json").exists() else database.folder
+    rows = [("Finding", f"{finding.id} in {home}")]
+    if not (target and target.endswith(".pickle")):
+        rows.append(("Replay", command("replay", finding, database, dataclasses.replace(shared, db=str(home)))))
+    return rows + ([("Script", str(script))] if script.exists() else [])

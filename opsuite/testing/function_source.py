@@ -1,0 +1,131 @@
+"""A target that is a Python object, as the source that defines it in a reproducer."""
+
+import ast
+import builtins
+import functools
+import inspect
+import linecache
+import sys
+import types
+from typing import Any
+
+from opsuite.ops.kernel.signature import is_literal
+from opsuite.results.environment import COMPILER_FUNCTIONS
+from opsuite.subjects.target import FUNCTIONS
+
+_NAMES = (*FUNCTIONS, *COMPILER_FUNCTIONS)
+
+
+class _NoSource(Exception):
+    pass
+
+
+def source_of(target: Any) -> str | None:
+    """Statements that bind `target`, or None where it uses something that has no source, such as an array."""
+    writer = _Writer()
+    try:
+        if hasattr(target, "kernel") and hasattr(target, "reference"):
+            members = f"kernel={writer.expression(target.kernel)}"
+            if not all(
+                is_literal(value) for values in (getattr(target, "OPTIONS", None) or {}).values() for value in values
+            ):
+                members += f", OPTIONS={writer.expression(target.OPTIONS)}"
+        elif functions := {name: getattr(target, name) for name in _NAMES if hasattr(target, name)}:
+            members = ", ".join(f"{name}={writer.expression(function)}" for name, function in functions.items())
+        elif (name := getattr(target, "__name__", "")) in _NAMES:
+            members = f"{name}={writer.expression(target)}"
+        else:
+            members = f"dot_general=lambda a, b, *_, **__: {writer.expression(target)}(a, b)"
+    except (_NoSource, SyntaxError, RecursionError):
+        return None
+    # In a function of its own, so that the kernel's names and the script's cannot meet.
+    lines = ["import types", *"\n".join(writer.statements).splitlines(), f"return types.SimpleNamespace({members})"]
+    return "\n".join(
+        ["", "def kernel_under_test():", *(f"    {line}" for line in lines), "", "target = kernel_under_test()"]
+    )
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.statements: list[str] = []
+        self._bound: dict[str, Any] = {}
+
+    def expression(self, value: Any) -> str:
+        if isinstance(value, types.ModuleType):
+            return self._imported(value.__name__)
+        if isinstance(value, functools.partial):
+            arguments = [*map(self.expression, (value.func, *value.args))]
+            arguments += [f"{name}={self.expression(item)}" for name, item in value.keywords.items()]
+            return f"{self._imported('functools')}.partial({', '.join(arguments)})"
+        module, name = sys.modules.get(getattr(value, "__module__", "")), getattr(value, "__name__", "")
+        if module and is_library(module) and getattr(module, name, None) is value:
+            return f"{self._imported(module.__name__)}.{name}"
+        if isinstance(function := inspect.unwrap(value), types.FunctionType):
+            return self._function(function, value)
+        try:
+            ast.literal_eval(repr(value))
+        except (ValueError, SyntaxError):
+            raise _NoSource from None
+        return repr(value)
+
+    def _imported(self, name: str) -> str:
+        if not is_library(sys.modules[name]):
+            raise _NoSource
+        self._add(f"import {name}")
+        return name
+
+    def _add(self, statement: str) -> None:
+        self.statements += [statement] * (statement not in self.statements)
+
+    def _is_new(self, name: str, value: Any) -> bool:
+        new = name not in self._bound
+        if self._bound.setdefault(name, value) is not value:
+            raise _NoSource  # Two scopes give the name different meanings.
+        return new
+
+    def _function(self, function: types.FunctionType, value: Any) -> str:
+        node = _definition(function.__code__)
+        if isinstance(node, ast.FunctionDef) and not self._is_new(node.name, value):
+            return node.name
+        cells = dict(zip(function.__code__.co_freevars, (cell.cell_contents for cell in function.__closure__ or ())))
+        scope = {**function.__globals__, **cells}
+        used = {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load)}
+        for name in sorted(used - {*function.__code__.co_varnames, *function.__code__.co_cellvars}):
+            if name not in scope and not hasattr(builtins, name) and name in _of_defaults(node):
+                raise _NoSource
+            if name in scope and isinstance(module := scope[name], types.ModuleType) and is_library(module):
+                self._add(f"import {module.__name__}" + f" as {name}" * (name != module.__name__))
+            elif name in scope and name not in self._bound:
+                expression = self.expression(scope[name])
+                self.statements += [f"{name} = {expression}"] * (self._is_new(name, scope[name]))
+            elif name in scope:
+                self._is_new(name, scope[name])
+        if isinstance(node, ast.Lambda):
+            return f"({ast.unparse(node)})"
+        self._add(ast.unparse(node))
+        return node.name
+
+
+def _of_defaults(node: ast.FunctionDef | ast.Lambda) -> set[str]:
+    """The names in its default arguments, whose scope may be gone."""
+    return {name.id for name in ast.walk(node.args) if isinstance(name, ast.Name)}
+
+
+def _definition(code: types.CodeType) -> ast.FunctionDef | ast.Lambda:
+    def first_line(node: ast.FunctionDef | ast.Lambda) -> int:
+        return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+    tree = ast.parse("".join(linecache.getlines(code.co_filename)))
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda))
+    found = [
+        n for n in functions if (first_line(n), getattr(n, "name", "<lambda>")) == (code.co_firstlineno, code.co_name)
+    ]
+    if len(found) != 1:
+        raise _NoSource
+    return found[0]
+
+
+def is_library(module: types.ModuleType) -> bool:
+    """Whether another process can import it."""
+    named = module.__name__.partition(".")[0] in (*sys.stdlib_module_names, "jax", "jaxlib", "numpy", "opsuite")
+    return named or "-packages" in (getattr(module, "__file__", None) or "")

@@ -1,0 +1,83 @@
+"""`kernel_test`. It uses nothing of Hypothesis but its public interface."""
+
+import collections
+import inspect
+import types
+import unittest
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import hypothesis
+from hypothesis import HealthCheck, Phase
+
+from opsuite import strategies
+from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
+from opsuite.errors import CannotRun
+from opsuite.subjects.kernel import KernelFile
+from opsuite.testing.checkers import checker_for, parsed
+
+_MOST_REFUSED = 100
+
+
+def kernel_test(
+    kernel: Callable[..., Any],
+    reference: Callable[..., Any],
+    args: Mapping[str, Any] | None = None,
+    *,
+    options: Mapping[str, Sequence[Any]] | None = None,
+    gradients: Sequence[str] = (),
+    domain: Mapping[str, Any] | None = None,
+    operand_bits: int | None = None,
+    max_examples: int | None = None,
+    in_process: bool = False,
+    **shared: Any,
+) -> Callable[..., None]:
+    """A Hypothesis test of `kernel` against `reference`. Give it a test's name, in a module or in a class.
+
+    The next five arguments are what a kernel file calls `ARGS`, `OPTIONS`, `GRADIENTS`, `DOMAIN` and `OPERAND_BITS`.
+    Without `args`, the shapes come from annotations. `in_process` and any other keyword are those of `check`.
+    """
+    declared = {
+        "ARGS": args,
+        "OPTIONS": options,
+        "GRADIENTS": gradients,
+        "DOMAIN": domain,
+        "OPERAND_BITS": operand_bits,
+    }
+    target = types.SimpleNamespace(kernel=kernel, reference=reference, **declared)
+    named = getattr(kernel, "func", kernel)
+    vars(target).update(__name__=getattr(named, "__name__", "kernel"), __module__=getattr(named, "__module__", ""))
+    caller = inspect.stack(0)[1]
+    file = KernelFile(target, f"{caller.filename}:{caller.lineno}")
+    target._signature = file.signature
+    parsed(shared)
+    failures: dict[Case, Exception] = {}
+    verdicts = collections.Counter[bool]()
+
+    @hypothesis.given(case=strategies.cases(file.domain & Domain(signature=file.signature)))
+    def test(*_: Any, case: Case) -> None:
+        __tracebackhide__ = True
+        if case not in failures:  # Hypothesis runs a failing example again, and needs the same answer.
+            checker = checker_for(target, in_process, **shared)
+            error, _findings = checker.check(case, None)
+            verdicts[is_checked := not isinstance(error, unittest.SkipTest)] += 1
+            if not verdicts[True] and verdicts[False] >= _MOST_REFUSED:
+                error = CannotRun(f"none of {verdicts[False]} cases was checked; the last was {error}")
+            elif not is_checked:
+                hypothesis.event(f"not checked: {error}")
+                hypothesis.reject()
+            if not error:
+                hypothesis.target(checker.counts.bound_used or 0.0, label="share of the bound used")
+                return
+            failures[case] = error
+        raise failures[case].with_traceback(None)
+
+    # A failure comes shrunk, with fewer compiles than Hypothesis would need.
+    return hypothesis.settings(
+        max_examples=max_examples or hypothesis.settings().max_examples,
+        deadline=None,
+        phases=[phase for phase in hypothesis.settings().phases if phase in (Phase.explicit, Phase.generate)],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )(test)

@@ -1,0 +1,137 @@
+"""Runs suites under absltest, with opsuite's options and exit statuses."""
+
+import concurrent.futures
+import importlib
+import os
+import pkgutil
+import sys
+import types
+import unittest
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from absl import app, flags
+from absl.testing import absltest
+
+from opsuite import options
+from opsuite.errors import CannotRun, InputError
+from opsuite.options import TIERS
+from opsuite.report import terminal
+from opsuite.testing import ahead, checkers, exits
+
+_TIER, _SEED = options.variable("tier"), options.variable("seed")
+
+
+def tiers() -> tuple[str, ...]:
+    """Those that `OPSUITE_TIER` names."""
+    names = tuple(name.strip().lower().replace("_", "-") for name in os.environ.get(_TIER, "").split(",") if name)
+    if unknown := [name for name in names if name not in TIERS]:
+        raise InputError(f"unknown tier {unknown[0]!r}; choose from {', '.join(TIERS)}")
+    return names
+
+
+def seed() -> int | None:
+    """Of the properties. None asks for a fresh one."""
+    text = os.environ.get(_SEED) or "0"
+    try:
+        return None if text == "random" else int(text)
+    except ValueError:
+        raise InputError(f"the seed {text!r} is neither a whole number nor 'random'") from None
+
+
+def shipped() -> list[str]:
+    folder = Path(__file__).parents[1] / "suites"
+    return [module.name for module in pkgutil.iter_modules([str(folder)])]
+
+
+def main(file: str) -> NoReturn:
+    """For a suite that is run as a module."""
+    sys.exit(exits.status_of(lambda: run([Path(file).stem], sys.argv[1:])))
+
+
+def run(names: Sequence[str], argv: Sequence[str]) -> int:
+    """Returns 0 or 1, and raises `InputError` or `CannotRun` for the other statuses."""
+    rest, loader = _export(argv), absltest.TestLoader()
+    # Suites read the tier and the database when they are imported, which is why that happens only now.
+    module = _gathered(names)
+    threads = concurrent.futures.ThreadPoolExecutor(lanes := checkers.use_every_lane())
+    if lanes > 1:
+        loader.suiteClass = ahead.suite_class(threads)
+    try:
+        checker = checkers.checker_for()
+        passed = _absltest(module, rest, loader)
+        threads.shutdown(cancel_futures=True)  # With --failfast some are still to come.
+        result, problems = checkers.result(), dict(checker.ledger.database.problems)
+    finally:
+        for each in checkers.all_checkers():
+            each.pool.cancel()
+        threads.shutdown(cancel_futures=True)
+        checkers.close()
+    new = [finding for finding in result["findings"] if not finding["known"]]
+    print(
+        f"{terminal.plural(result['cases'], 'case')}: {terminal.verdicts(result['verdicts']) or 'no verdicts'}; "
+        f"{terminal.plural(len(new), 'new finding')}, {len(result['findings']) - len(new)} known"
+    )
+    if new:
+        return 1
+    if checker.pool.stopped_by:
+        raise checker.pool.stopped_by
+    if loader.errors:
+        raise InputError("a name matches no suite, class or test; -k matches a part of a name")
+    if problems and not passed:
+        raise InputError(f"could not read {', '.join(map(str, problems))}")
+    if not passed:
+        raise CannotRun("a test could not run to its end; see above")
+    # Among many shards some get no test, or none that applies. Each passes, as in absltest.
+    if not checker.counts.checked and (checker.counts.cases or int(os.environ.get("TEST_TOTAL_SHARDS", 1)) == 1):
+        raise CannotRun("no case was checked")
+    return 0
+
+
+def _export(argv: Sequence[str]) -> list[str]:
+    """Moves opsuite's own flags into the environment, and returns the rest."""
+    parser = options.Parser(prog="opsuite test", allow_abbrev=False)
+    options.add_arguments(parser)
+    parser.add_argument("--tier", action="append", help=", ".join(TIERS))
+    parser.add_argument("--seed", help="of the properties: a number (default 0), or random")
+    args, rest = parser.parse_known_args([word for word in argv if word != "--"])
+    options.export(args)
+    os.environ.update({name: text for name, text in ((_TIER, ",".join(args.tier or ())), (_SEED, args.seed)) if text})
+    tiers(), seed()
+    options.check_writable(options.complete().json, "--json")
+    total, index = os.environ.get("TEST_TOTAL_SHARDS"), os.environ.get("TEST_SHARD_INDEX", "")
+    if total is not None and not (total.isdecimal() and index.isdecimal() and int(index) < int(total)):
+        raise InputError(f"TEST_SHARD_INDEX={index!r} must be from 0 to below TEST_TOTAL_SHARDS={total!r}")
+    return rest
+
+
+def _gathered(names: Sequence[str]) -> types.ModuleType:
+    """One module in which `conv_test`, `ConvTest` and `ConvTest.test_property` are all names."""
+    gathered = types.ModuleType("suites")
+    for name in names:
+        suite = importlib.import_module(f"opsuite.suites.{name}")
+        classes = {k: v for k, v in vars(suite).items() if isinstance(v, type) and issubclass(v, unittest.TestCase)}
+        vars(gathered).update({name: suite, **classes})
+    return gathered
+
+
+def _absltest(module: types.ModuleType, rest: list[str], loader: unittest.TestLoader) -> bool:
+    """Whether no test failed."""
+
+    def parse(argv: list[str]) -> list[str]:
+        # absl would refuse unittest's -k, and take the word after its -v for a level of logging.
+        try:
+            return list(flags.FLAGS(["--verbose" if word == "-v" else word for word in argv], known_only=True))
+        except flags.Error as error:
+            raise InputError(str(error)) from None
+
+    def run_tests(argv: list[str]) -> None:
+        absltest.run_tests(argv, (), {"module": module, "testLoader": loader})
+
+    try:
+        app.run(run_tests, ["opsuite test", *rest], flags_parser=parse)
+    except SystemExit as stop:
+        if stop.code == 2:
+            raise InputError("bad arguments for absltest") from None
+        return stop.code != 1

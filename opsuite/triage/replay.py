@@ -1,0 +1,145 @@
+"""Runs stored findings again."""
+
+import dataclasses
+
+from packaging.version import Version
+
+from opsuite.cases.case import Case
+from opsuite.database.catalogue import is_shipped
+from opsuite.database.finding import Finding, version
+from opsuite.database.history import Sighting
+from opsuite.results.environment import Environment
+from opsuite.results.outcome import Outcome
+from opsuite.triage.identity import Failure, Identity, reproduces
+from opsuite.triage.ledger import Ledger, applies_to
+from opsuite.triage.presence import presence
+from opsuite.triage.trials import afresh, rerun
+from opsuite.workers.worker import Worker
+
+STILL_FAILING, FIXED, BACK_AGAIN, NOT_CHECKED = "still failing", "fixed", "back again", "not checked"
+ABSENT = "absent"
+"""Of an entry of the catalogue, which may never have been on this backend."""
+_LATEST_SIGHTED = 24
+
+
+@dataclasses.dataclass(frozen=True)
+class Replayed:
+    finding: Finding
+    status: str
+    detail: str = ""
+    known: bool = False
+    outcome: Outcome | None = None
+    case: Case | None = None
+    """The one that has this outcome."""
+    interrupted: bool = False
+
+    @property
+    def is_new(self) -> bool:
+        return self.status in (STILL_FAILING, BACK_AGAIN) and not self.known
+
+    @property
+    def as_it_is_now(self) -> Finding:
+        """The finding, with what failed this time in place of what was recorded."""
+        if not (self.case and self.outcome and self.outcome.failed):
+            return self.finding
+        stale = {} if self.case == self.finding.case else {"shrunk": "no", "variation": None, "conditions": ()}
+        return dataclasses.replace(self.finding, case=self.case, outcome=self.outcome, **stale)  # type: ignore[arg-type]
+
+
+def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
+    settings = worker.settings
+    if is_shipped(finding):
+        return _of_an_entry(worker, finding, ledger)
+    if finding.backend != settings.backend_label:
+        return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
+    if finding.target != settings.target_label:
+        return Replayed(finding, NOT_CHECKED, f"it was found on the target {finding.target or 'jax.lax'}")
+    if finding.whole and not finding.case.geometry.module:
+        return Replayed(finding, NOT_CHECKED, finding.whole)
+    environment, sightings = ledger.environment, ledger.database.sightings(finding)
+    case, outcome, known = _run(worker, finding, sightings, ledger)
+    if not (outcome.passed or outcome.failed):
+        which = "" if case == finding.case else f"its smallest case passes, but {case.name} is "
+        return Replayed(finding, NOT_CHECKED, f"{which}{outcome.verdict}: {outcome.summary}", outcome=outcome)
+    if outcome.passed and 0 < (timeout := finding.outcome.trace.timeout) < outcome.seconds:
+        detail = f"it passes in {outcome.seconds:.3g} s, and was a hang under a timeout of {timeout:.3g} s"
+        return Replayed(finding, NOT_CHECKED, detail)
+    if outcome.passed and 0 < (limit := finding.outcome.trace.max_memory) < settings.memory_limit:
+        detail = f"it passes with more memory than it was killed for; replay it with --max-memory {limit:g}"
+        return Replayed(finding, NOT_CHECKED, detail)
+    here = version(environment.jax)
+    # A pass on a later release says nothing against a failure on an earlier one.
+    so_far = sorted((s for s in sightings if _release(s) <= here), key=_release)
+    was_fixed = bool(so_far) and so_far[-1].verdict == "pass"
+    if outcome.passed and (others := _still_open(sightings, environment)):
+        if any(s.environment.settings == environment.settings for s in sightings):
+            ledger.add_sighting(finding, "pass", 0)
+        detail = f"it passes here, but it was seen {' and '.join(map(_spelt, others))}; replay it that way too"
+        return Replayed(finding, NOT_CHECKED, detail)
+    verdict = "pass" if outcome.passed else outcome.verdict
+    if not sightings or (sightings[-1].verdict, sightings[-1].environment) != (verdict, environment):
+        ledger.add_sighting(finding, verdict, int(outcome.failed))
+    if outcome.passed:
+        failed_on = [_release(s) for s in sightings if s.verdict != "pass"]
+        if finding.known and not finding.known.fixed_in and not finding.flaky and here > max(failed_on, default=here):
+            fixed = dataclasses.replace(finding.known, fixed_in=str(here))
+            ledger.write(lambda: ledger.database.update(finding, known=fixed))
+        return Replayed(finding, FIXED, outcome=outcome)
+    detail = outcome.summary if case == finding.case else f"on {case.name}: {outcome.summary}"
+    return Replayed(
+        finding, BACK_AGAIN if was_fixed and not finding.flaky else STILL_FAILING, detail, known, outcome, case
+    )
+
+
+def _of_an_entry(worker: Worker, entry: Finding, ledger: Ledger) -> Replayed:
+    """It runs on any backend and target, and nothing is recorded."""
+    found = presence(worker, entry)
+    is_its_place = applies_to(entry, ledger.environment.backend) and entry.target == ledger.environment.target
+    if found.status == "cannot run":
+        return Replayed(entry, NOT_CHECKED, found.detail, outcome=found.outcome)
+    if found.status == "lacks":
+        home = f"; it was found on {entry.target or entry.backend}" * (not is_its_place)
+        return Replayed(entry, ABSENT, f"its own case passes here{home}", outcome=found.outcome)
+    known = found.status == "has" and ledger.is_known(entry)
+    status = BACK_AGAIN if found.status == "has" and is_its_place and not known else STILL_FAILING
+    return Replayed(entry, status, found.outcome.summary, known, found.outcome, entry.case)
+
+
+def _run(worker: Worker, finding: Finding, sightings: list[Sighting], ledger: Ledger) -> tuple[Case, Outcome, bool]:
+    """The case that decides its status, that case's outcome, and whether known faults account for it."""
+    identity, own = Identity(ledger, worker.info().domain), rerun(worker, finding)
+
+    def known_faults(case: Case, outcome: Outcome) -> list[Finding]:
+        match = identity.match(worker, Failure(case, outcome, finding.target))
+        return list(match.faults) if not match.rest and all(map(ledger.is_known, match.faults)) else []
+
+    accepted = ledger.is_known(finding)
+    if own.failed and not (accepted and reproduces(finding, own)):
+        return finding.case, own, bool(known_faults(finding.case, own))
+    # Its smallest case may be mended and the fault not. And under a known fault there may be cases never examined.
+    sighted = [finding.original, *[case for sighting in sightings for case in sighting.cases][-_LATEST_SIGHTED:]]
+    more = dict.fromkeys(filter(None, [*finding.others, *sighted * own.passed] if own.passed or own.failed else []))
+    result = finding.case, own, accepted
+    for case in (case for case in more if case != finding.case):
+        outcome = afresh(worker, case, 1) if finding.flaky else worker.run(case)
+        faults = [finding] * accepted if finding.flaky or not outcome.failed else known_faults(case, outcome)
+        if outcome.failed and not faults:
+            return case, outcome, False
+        is_its_own = any(fault.id == finding.id or fault.id == finding.catalogue for fault in faults)
+        if result[1].passed and (is_its_own if outcome.failed else not outcome.passed):
+            result = case, outcome, True
+    return result
+
+
+def _release(sighting: Sighting) -> Version:
+    return version(sighting.environment.jax)
+
+
+def _still_open(sightings: list[Sighting], environment: Environment) -> list[tuple[str, ...]]:
+    """The other settings under which it failed on this backend when it last ran."""
+    last = {s.environment.settings: s.verdict for s in sightings if s.environment.backend == environment.backend}
+    return [settings for settings, verdict in last.items() if verdict != "pass" and settings != environment.settings]
+
+
+def _spelt(settings: tuple[str, ...]) -> str:
+    return f"with {' '.join(settings)}" if settings else "without the present flags and variables"

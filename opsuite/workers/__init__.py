@@ -1,0 +1,1 @@
+"""What the parent does to keep workers, here or on Ray."""

@@ -1,0 +1,47 @@
+"""Runs a reproducer in a fresh interpreter."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from opsuite.protocol.settings import Settings
+from opsuite.workers.process import environment_for, log_file
+
+# Runs the script on its first line of input, and exits when its parent closes that pipe or dies.
+_RUN_UNTIL_ORPHANED = """
+import ast, os, sys, threading
+source = ast.literal_eval(sys.stdin.readline())
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+exec(compile(source, "repro.py", "exec"), {"__name__": "__main__", "__file__": "repro.py"})
+"""
+
+
+def run(
+    source: str, settings: Settings, beside: Mapping[str, str], timeout: float, cancelled: threading.Event
+) -> tuple[int | None, str]:
+    """The exit status, None where it did not end, and the end of the output."""
+    command = [settings.python or sys.executable, "-P", "-c", _RUN_UNTIL_ORPHANED]
+    with tempfile.TemporaryDirectory() as copies, log_file() as log:
+        env = environment_for(settings)
+        for name, text in beside.items():
+            Path(copies, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(copies, name).write_text(text)
+        if target := settings.target:  # A script finds its target from the place where it is stored.
+            folder = copies if beside else Path(target).resolve().parent if target.endswith(".py") else Path.cwd()
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
+        with subprocess.Popen(
+            command, 0, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
+        ) as script:
+            assert script.stdin
+            script.stdin.write(f"{source!r}\n".encode())
+            deadline, status = time.monotonic() + timeout, None
+            while time.monotonic() < deadline and (status := script.poll()) is None and not cancelled.wait(0.02):
+                pass
+            script.kill()
+        log.seek(max(0, log.seek(0, 2) - (1 << 16)))
+        return status, log.read().decode(errors="replace")
