@@ -5,11 +5,14 @@ returns. Different data needs a new `Case.data_version`, and this one kept for t
 """
 
 import dataclasses
+import math
 import zlib
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from opsuite.errors import require
+from opsuite.program import records
 from opsuite.program.constant import parsed, spelt
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import Enclosure, quantum_of
@@ -18,6 +21,7 @@ from opsuite.program.types import Input
 
 # A large array repeats after this many elements: a prime, which no stride or tile will line up with by design.
 REPEAT = 262139
+_KINDS: dict[str, type["Recipe"]] = {}
 
 
 def noise(index: Any, seed: int) -> Any:
@@ -63,6 +67,33 @@ class Recipe:
     holes: int = 0
     """One element in this many becomes a zero, of its own sign."""
     poisoned: bool = False
+    kind: ClassVar[str] = "numbers"
+    """Its name in JSON."""
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            _KINDS[cls.kind] = cls
+
+    def to_json(self) -> records.Json:
+        return {"kind": self.kind, **records.encode(self)}
+
+    @staticmethod
+    def from_json(stored: Any) -> "Recipe":
+        kinds = {Recipe.kind: Recipe, **_KINDS}
+        require(isinstance(stored, dict), "a recipe must be an object")
+        fields = dict(stored)
+        kind = str(fields.pop("kind", None))
+        require(kind in kinds, f"there is no kind of recipe {kind!r:.40}; choose from {', '.join(kinds)}")
+        return records.decode_record(kinds[kind], fields, kind)
+
+    def check(self, spec: Input) -> None:
+        """Raises `CaseError` unless it can fill `spec`, with work in proportion to its size."""
+        for name in ("low", "span", "period", "phase", "holes"):
+            require(-(2**63) <= getattr(self, name) < 2**63, f"{name} must fit 64 bits")
+        require(self.span >= 0 and self.period >= 1, "span must not be negative, and period must be positive")
+        require(1 <= self.spread <= 1024, "spread must be from 1 to 1024")
+        require(math.frexp(self.scale)[0] == 0.5, "scale must be a power of two")
+        require(spec.live is not None or not self.poisoned, "only an input with unread elements can be poisoned")
 
     @property
     def quantum(self) -> float:
@@ -120,13 +151,15 @@ class Given(Recipe):
 class Picks(Recipe):
     """Each element is one of a few whole or special numbers."""
 
-    values: tuple[float, ...] = ()
+    values: str = "0"
+    """Parted by spaces, as text, since JSON has no NaN."""
+    kind = "picks"
 
     def _which(self, spec: Input) -> tuple[Any, ...]:
-        return self.seed_for(spec), 0, len(self.values), False, 1, 1, 1, 0, 0
+        return self.seed_for(spec), 0, len(self.values.split()), False, 1, 1, 1, 0, 0
 
     def _table(self, spec: Input) -> np.ndarray:
-        return parsed(" ".join(map(str, self.values)), spec.type.dtype)
+        return parsed(self.values, spec.type.dtype)
 
     def array(self, spec: Input) -> np.ndarray:
         return np.asarray(self._table(spec)[data(spec.type.shape, int, *self._which(spec))])
@@ -140,6 +173,13 @@ class Picks(Recipe):
 class Shuffled(Recipe):
     """No value comes again until all of the span have come."""
 
+    kind = "shuffled"
+
+    def check(self, spec: Input) -> None:
+        super().check(spec)
+        most = max(4 * spec.type.size + 8, spec.role.extent if spec.role else 0)
+        require(1 <= self.span <= most, f"span must be from 1 to {most}")
+
     def array(self, spec: Input) -> np.ndarray:
         order = np.argsort(noise(np.arange(self.span), self.seed_for(spec)))
         return np.resize((order + self.low) * self.scale, spec.type.shape).astype(DTYPES[spec.type.dtype].numpy)
@@ -152,6 +192,8 @@ class Shuffled(Recipe):
 
 @dataclasses.dataclass(frozen=True)
 class Sorted(Recipe):
+    kind = "sorted"
+
     def array(self, spec: Input) -> np.ndarray:
         return np.sort(super().array(spec), None).reshape(spec.type.shape)
 
@@ -162,6 +204,11 @@ class Sorted(Recipe):
 @dataclasses.dataclass(frozen=True)
 class EveryValue(Recipe):
     """Each finite value of a type of at most 8 bits, subnormals included, before any comes again."""
+
+    kind = "every value"
+
+    def check(self, spec: Input) -> None:
+        require(DTYPES[spec.type.dtype].bits <= 8, "the type must have at most 8 bits")
 
     def _table(self, spec: Input) -> np.ndarray:
         dtype = DTYPES[spec.type.dtype]
@@ -182,18 +229,22 @@ class EveryValue(Recipe):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Overlaid(Recipe):
-    """With `value` wherever the booleans of `kept` are false."""
+    """With minus infinity wherever the booleans of `kept` are false."""
 
     kept: Recipe
-    value: float
+    kind = "overlaid"
+
+    def check(self, spec: Input) -> None:
+        super().check(spec)
+        self.kept.check(spec)
 
     def array(self, spec: Input) -> np.ndarray:
         array = np.array(super().array(spec))
-        array[~self.kept.array(spec)] = self.value
+        array[~self.kept.array(spec)] = -np.inf
         return array
 
     def source(self, spec: Input) -> str:
-        chosen = call("np.where", self.kept.source(spec), f"{super().source(spec)}.astype(float)", _number(self.value))
+        chosen = call("np.where", self.kept.source(spec), f"{super().source(spec)}.astype(float)", "-np.inf")
         return f"{chosen}.astype({dtype_source(spec.type.dtype)})"
 
 
@@ -202,7 +253,13 @@ class WithSpecialValues(Recipe):
     """The data of `base`, with every `period`-th element, and at least one, multiplied by `value`."""
 
     base: Recipe
-    value: float
+    value: str
+    """As text, since JSON has no NaN."""
+    kind = "special values"
+
+    def check(self, spec: Input) -> None:
+        super().check(spec)
+        self.base.check(spec)
 
     def _first(self, spec: Input) -> int:
         return self.seed_for(spec) % min(self.period, spec.type.size)
@@ -212,7 +269,7 @@ class WithSpecialValues(Recipe):
 
     def array(self, spec: Input) -> np.ndarray:
         flat, chosen = self.base.array(spec).flatten(), slice(self._first(spec), None, self.period)
-        flat[chosen] = flat[chosen].astype(float) * self.value
+        flat[chosen] = flat[chosen].astype(float) * float(self.value)
         return flat.reshape(spec.type.shape)
 
     def source(self, spec: Input) -> str:
@@ -221,5 +278,5 @@ class WithSpecialValues(Recipe):
         return f"np.asarray({product}).astype({dtype_source(spec.type.dtype)})"
 
 
-def _number(value: float) -> str:
-    return spelt(np.array(value), "float64")[0]
+def _number(value: str) -> str:
+    return spelt(np.array(float(value)), "float64")[0]

@@ -13,9 +13,11 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from opsuite.cases.case import Case
+from opsuite.errors import CaseError, require
 from opsuite.oracle.data import Given, Recipe
 from opsuite.oracle.roles import role_recipe
 from opsuite.oracle.special import special_fills
+from opsuite.oracle.stored import StoredFill, StoredInput, checked_array
 from opsuite.oracle.tailored import attention_in, nonfinite_fills, tailored_fills
 from opsuite.oracle.varied import varied_fills
 from opsuite.program.constant import given_array
@@ -30,8 +32,6 @@ from opsuite.program.types import Input
 Recipes = dict[str, Recipe]
 Arrays = Mapping[str, np.ndarray]
 
-# An enclosure that is wider than this share of its value would admit a dropped term.
-_LOOSE = 1 / 8
 _EXTREME = (
     "tiny",
     "small",
@@ -64,6 +64,15 @@ class Fill:
     evaluation: Evaluation
 
     @property
+    def stored(self) -> StoredFill:
+        """What `Fills.restored` makes it again from. A user's own values are not in it."""
+        inputs = [
+            StoredInput(name) if isinstance(recipe, Given) else StoredInput(name, recipe)
+            for name, recipe in sorted(self.recipes.items())
+        ]
+        return StoredFill(self.name, tuple(inputs))
+
+    @property
     def in_range(self) -> bool:
         """Whether these are small integers on which nothing rounds or wraps."""
         return self.name == "exact" and self.evaluation.load <= 1 and not self.evaluation.wraps
@@ -82,10 +91,6 @@ class Fill:
         return tuple(sorted(found))
 
 
-def is_tight(x: Enclosure) -> np.ndarray:
-    return np.ones(x.value.shape, bool) if x.error is None else x.error <= np.maximum(abs(x.value) * _LOOSE, 1e-30)
-
-
 class _Seen:
     """What the fills so far have pinned down of one result."""
 
@@ -95,7 +100,7 @@ class _Seen:
         self._varied = False
 
     def add(self, x: Enclosure) -> None:
-        tight = is_tight(x)
+        tight = x.tight
         self._tight, self._nonzero = self._tight | tight, self._nonzero | tight & (x.value != 0)
         self._first = x.value if self._first is None else self._first
         self._varied = self._varied or bool((tight & (x.value != self._first) & (x.value == x.value)).any())
@@ -184,6 +189,23 @@ class Fills:
 
     def on_given(self) -> Fill:
         return self._fill("given", self.small(3) | self._given)
+
+    def restored(self, stored: StoredFill) -> Fill:
+        """The fill that was stored, whatever the fills are today. Raises `CaseError` if it does not fit the program."""
+        inputs = self.program.inputs
+        names = sorted(each.name for each in stored.inputs)
+        require(names == sorted(inputs), f"the stored data is for the inputs {names!r:.100}, not {sorted(inputs)}")
+        recipes, arrays = {}, {}
+        for each in stored.inputs:
+            recipe = each.recipe or self._given.get(each.name)
+            if recipe is None:
+                raise CaseError(f"the stored data needs the given values of {each.name}, and there are none")
+            recipes[each.name] = recipe
+            arrays[each.name] = checked_array(recipe, inputs[each.name])
+        try:
+            return Fill(stored.name, recipes, arrays, self.evaluate(recipes, arrays))
+        except Endless:
+            raise CaseError("a loop may not end on the stored data") from None
 
     def _makers(self) -> list[Callable[[], Fill | None]]:
         first, masks = self._exact()

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from opsuite.errors import require
 from opsuite.oracle.data import Recipe, Shuffled, Sorted, data, noise
 from opsuite.program.choices import Choices
 from opsuite.program.dtypes import DTYPES
@@ -49,6 +50,10 @@ class Partition(_Literal):
     """The sizes of the groups that a length is cut into."""
 
     cuts: Cuts = "uneven"
+    kind = "partition"
+
+    def check(self, spec: Input) -> None:
+        require(spec.role and spec.role.kind == "partition", "the input is no partition")
 
     def array(self, spec: Input) -> np.ndarray:
         assert spec.role
@@ -85,6 +90,11 @@ class Partition(_Literal):
 class Lengths(_Literal):
     """From `low` to the whole extent. With a `low` of 0 they lie at either end, or at a tile's edge."""
 
+    kind = "lengths"
+
+    def check(self, spec: Input) -> None:
+        require(spec.role and spec.role.kind == "length", "the input holds no lengths")
+
     def array(self, spec: Input) -> np.ndarray:
         assert spec.role
         extent, choices = spec.role.extent, Choices.seeded(self.seed, spec.name)
@@ -102,6 +112,8 @@ class Lengths(_Literal):
 @dataclasses.dataclass(frozen=True)
 class Scales(Recipe):
     """Powers of two, with `span` exponents from `low` on. Neighbours along every axis differ."""
+
+    kind = "scales"
 
     @property
     def quantum(self) -> float:
@@ -125,6 +137,7 @@ class Mask(Recipe):
     block: int = 1
     diagonal: bool = True
     """Whether the diagonal stays true, so that each query sees a key."""
+    kind = "mask"
 
     def _blocks(self, spec: Input) -> tuple[object, ...]:
         shape = spec.type.shape

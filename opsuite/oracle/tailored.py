@@ -135,7 +135,7 @@ def _attention(inputs: _Inputs) -> Tailored:
         thin = inputs.sparse(None, queries * (channels if turn else 1) // _KEYS_IN_A_DERIVATIVE, turn)
         yield "few queries", inputs.all("key", _ZERO) | inputs.all("bias", _ZERO) | thin | hiding(turn)
     if biases := [spec for spec in inputs.those("bias") if DTYPES[spec.type.dtype].has_infinity]:
-        hidden = Overlaid(inputs.seed(), 1, 3, True, kept=Mask(inputs.seed(), 1, 4), value=-math.inf)
+        hidden = Overlaid(inputs.seed(), 1, 3, True, kept=Mask(inputs.seed(), 1, 4))
         yield "hidden by bias", mean(0) | {spec.name: hidden for spec in biases}
     # Five turns of each channel leave out less than one key in a hundred.
     for turn in range(1, max(3, min(period, math.ceil(5 * period / channels), _MAX_MEANS))):
@@ -148,8 +148,8 @@ def nonfinite_fills(program: Program, seed: int, small: dict[str, Recipe]) -> Ta
     floats = [x for x in program.inputs.values() if x.type.kind == "float" and x.type.size and x.name in used]
     terms = max(node.work // max(node.type.size, 1) for node in program.nodes)
     for name, value, has, turn in (
-        ("NaN", math.nan, "has_nan", seed),
-        ("infinity", math.inf, "has_infinity", seed // 2),
+        ("NaN", "nan", "has_nan", seed),
+        ("infinity", "inf", "has_infinity", seed // 2),
     ):
         if able := [x for x in floats if not x.constant and getattr(DTYPES[x.type.dtype], has)]:
             spec = able[turn % len(able)]

@@ -74,6 +74,8 @@ def varied_fills(program: Program, seed: int) -> Tailored:
 class _Outliers(WithSpecialValues):
     """The last element is among them, since tails break first."""
 
+    kind = "outliers"
+
     def _first(self, spec: Input) -> int:
         return (spec.type.size - 1) % self.period
 
@@ -93,7 +95,7 @@ def _scaled(spec: Input, seed: int, exponent: int) -> Recipe:
 
 def _with_outliers(spec: Input, seed: int) -> Recipe:
     """One element in a few, or in many, is 256 times what it was."""
-    return _Outliers(seed, 0, 0, period=(9, 67)[seed % 2], base=_scaled(spec, seed, 0), value=256.0)
+    return _Outliers(seed, 0, 0, period=(9, 67)[seed % 2], base=_scaled(spec, seed, 0), value="256")
 
 
 def _offset(spec: Input, seed: int, sign: int) -> Recipe:

@@ -8,6 +8,9 @@ import numpy as np
 
 from opsuite.program.dtypes import DTYPES, F64, Format, widen
 
+# An enclosure that is wider than this share of its value would admit a dropped term.
+_LOOSE = 1 / 8
+
 
 @dataclasses.dataclass
 class Enclosure:
@@ -81,6 +84,10 @@ class Enclosure:
         """Whether any element is more than a point."""
         return self.error is not None and bool(self.error.any())
 
+    @property
+    def tight(self) -> np.ndarray:
+        return np.ones(self.value.shape, bool) if self.error is None else is_tight(self.value, self.error)
+
     def ends(self, relative: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest real value, each moved out by `relative` of itself. NaN where NaN is allowed."""
         value, radius = self.numbers.astype(float, copy=False), np.where(np.isinf(self.radius), np.nan, self.radius)
@@ -107,6 +114,11 @@ class Enclosure:
         """With its elements picked or put in another order."""
         error = None if self.error is None else np.asarray(move(self.error))
         return Enclosure(np.asarray(move(self.value)), self.dtype, self.quantum, error)
+
+
+def is_tight(value: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Where the bound says something."""
+    return np.isfinite(error) & (error <= np.fmax(abs(value) * _LOOSE, 1e-30))
 
 
 def quantum_of(value: np.ndarray) -> float:

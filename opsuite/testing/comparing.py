@@ -73,7 +73,7 @@ def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand
     every = oracle.Fills(program, 0, device, given=dict(zip(program.inputs, arrays)))
     fill = every.on_given()
     Fill(every, fill).assert_close(got)
-    if any(2 * oracle.is_tight(x).sum() < x.value.size for x in fill.evaluation.results):
+    if any(2 * x.tight.sum() < x.value.size for x in fill.evaluation.results):
         warnings.warn("on this data the bounds are too wide to check most elements", stacklevel=2)
 
 
