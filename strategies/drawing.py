@@ -37,6 +37,6 @@ def draw_case(choices: Choices, domain: Domain, bounds: Bounds) -> Case | None:
     program = case.plan.reference
     if program.elements > bounds.max_elements or program.work > bounds.max_work:
         return None
-    case = dataclasses.replace(case, seed=choices.integer(0, 999), data_version=operator.nonfinite_since or 1)
+    case = dataclasses.replace(case, seed=choices.integer(0, 999))
     case = ContextBuilder(sketch, case, mesh).add(kinds)
     return None if domain.excludes(case) else case

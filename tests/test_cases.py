@@ -31,7 +31,8 @@ def test_json_and_pickle_round_trip():
 
 
 def test_the_id_is_stable_and_ignores_spelling_and_label():
-    assert matmul(2, 3, 4, "f32", "float32", label="mine").id == matmul(2, 3, 4).id == "7440a22a9fac"
+    assert matmul(2, 3, 4, "f32", "float32", label="mine").id == matmul(2, 3, 4).id
+    assert matmul(2, 3, 4, data_version=1).id == "7440a22a9fac"
     assert matmul(2, 3, 4, seed=1).id != matmul(2, 3, 4).id
 
 

@@ -10,6 +10,7 @@ from core_tools import environment, matmul, sighting
 from opsuite.cases import case as case_module
 from opsuite.cases.condition import Condition
 from opsuite.cli.main import main
+from opsuite.database import migration
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
 from opsuite.errors import InputError
@@ -40,8 +41,8 @@ def test_a_finding_round_trips_and_is_found_by_a_prefix(tmp_path):
         (lambda text: text[:60], "line 5"),
         (lambda text: "<<<<<<< HEAD\n" + text, "line 1"),
         (lambda text: "[]", "no format number"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "upgrade opsuite"),
-        (lambda text: text.replace('"data_version": 1', '"data_version": 99'), "upgrade opsuite"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "upgrade opsuite"),
+        (lambda text: text.replace('"data_version": ', '"data_version": 9'), "upgrade opsuite"),
         (lambda text: text.replace('"dot"', '"dit"'), "op='dit'"),
         (lambda text: text.replace('"backend"', '"back"'), "'back'"),
         (lambda text: text.replace('"cpu"', "7"), "backend must be a string"),
@@ -151,15 +152,15 @@ def test_forget_stays_inside_the_database_and_removes_a_truncated_finding(tmp_pa
 def test_merging_reads_each_finding_a_fixed_number_of_times(tmp_path, monkeypatch):
     for k in range(1, 41):
         Database(tmp_path / "source").save(finding(k))
-    reads, read = [], Finding.from_json
-    monkeypatch.setattr(Finding, "from_json", lambda stored: reads.append(1) or read(stored))
+    reads, read = [], migration.finding
+    monkeypatch.setattr(migration, "finding", lambda stored: reads.append(1) or read(stored))
     assert take_in(Database(tmp_path / "all"), Database(tmp_path / "source")) == (40, 0) and len(reads) <= 120
 
 
 def test_a_case_keeps_its_data_version_when_a_later_one_exists(tmp_path, monkeypatch):
-    Database(tmp_path).save(old := finding(3))
+    Database(tmp_path).save(old := finding(3, case=matmul(2, 3, 2, data_version=1)))
     later = case_module.DATA_VERSION + 1
-    for module in ("cases.case", "database.finding"):
+    for module in ("cases.case", "database.migration"):
         monkeypatch.setattr(f"opsuite.{module}.DATA_VERSION", later)
     assert Database(tmp_path).update(old, shrunk="fully").to_json()["data_version"] == 1
     Database(tmp_path).update(old, others=(matmul(2, 2, 2, data_version=later),))

@@ -1,5 +1,6 @@
 """The oracle in both directions: planted faults are caught, and other correct ways to compute pass."""
 
+import dataclasses
 import hashlib
 
 import ml_dtypes
@@ -276,7 +277,7 @@ def test_the_data_of_version_1_never_changes():
     cases += [Case(CONV, "bf16", "f32"), Case(Expand.of((300_000,), (300_000,), (0,)), "f16")]
     digest = hashlib.sha256()
     for case in cases:
-        for fill in fills_of(case):
+        for fill in fills_of(dataclasses.replace(case, data_version=1)):
             for array in fill.arrays.values():
                 digest.update(array.astype(np.complex128).tobytes())
     assert digest.hexdigest()[:16] == "a89c55d39298aeb9"

@@ -9,6 +9,7 @@ from core_tools import ROOT, opsuite
 
 from maintenance import page, tables
 from opsuite.cases.case import Case
+from opsuite.database import migration
 from opsuite.database.catalogue import FOLDER
 from opsuite.database.store import Database
 from opsuite.oracle.fills import Fills
@@ -28,7 +29,7 @@ def test_a_database_of_format_1_opens_whole():
         # Its condition becomes its rule too, and is no longer called exact.
         assert [rule.needs for rule in finding.rules] == stored["conditions"] and not finding.variation.exact
         stored["variation"]["exact"] = False
-        assert contains(finding.to_json(), stored)
+        assert contains(finding.to_json(), stored | {"format": 2})
 
 
 def contains(whole, part):
@@ -68,11 +69,11 @@ def test_the_pages_that_follow_from_the_code_are_current():
 def test_a_released_case_keeps_its_id_and_its_data():
     for line in (ROOT / "tests/samples/data-1.jsonl").read_text().splitlines():
         stored, id, platform, digests = json.loads(line)
-        case, found = Case.from_json(stored), []
+        case, found = Case.from_json(migration.case(stored)), []
         for fill in Fills.of(case, Device(platform)):
             data = b"".join(name.encode() + array.tobytes() for name, array in fill.arrays.items())
             found.append(f"{fill.name}:{hashlib.sha256(data).hexdigest()[:8]}")
-        assert (case.to_json(), case.id, found) == (stored, id, digests)
+        assert (case.to_json(), case.id, found) == ({"data_version": 1} | stored, id, digests)
 
 
 def test_links_in_the_docs_lead_somewhere():

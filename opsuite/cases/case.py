@@ -36,7 +36,7 @@ class Case:
     seed: int = 0
     label: str = dataclasses.field(default="", compare=False)
     """The name that a file or dataset gave it. It is no part of the case's identity."""
-    data_version: int = 1
+    data_version: int = DATA_VERSION
     """Names the fills that make its data. Once released, a version never changes what it gives."""
 
     def __post_init__(self) -> None:
@@ -95,6 +95,8 @@ class Case:
 
     def id_without(self, *fields: str) -> str:
         identity = {key: value for key, value in self._json.items() if key not in ("label", *fields)}
+        if self.data_version == 1:  # These cases had their ids before there were versions.
+            identity.pop("data_version", None)
         return hashlib.sha256(_sorted_json(identity).encode()).hexdigest()[:12]
 
     @functools.cached_property
@@ -109,7 +111,7 @@ class Case:
         return f"{self.op} {types} {self.geometry.describe()} {self.context.describe()}".strip()
 
     def to_json(self) -> dict[str, Any]:
-        return {"op": self.op, **records.encode(self), "dtype": self.dtype}
+        return {"op": self.op, **records.encode(self), "dtype": self.dtype, "data_version": self.data_version}
 
     @staticmethod
     def from_json(data: Any) -> "Case":

@@ -4,23 +4,19 @@ import dataclasses
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
-from opsuite.cases.case import DATA_VERSION, Case
+from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
+from opsuite.database.migration import FORMAT
 from opsuite.errors import InputError, require
 from opsuite.program import records
 from opsuite.protocol.requests import CompilerOptions
 from opsuite.results.outcome import MEMORY_FAULT, Outcome
 
-FORMAT = 1
 _MAX_OTHERS = 50
-
-
-class NewerFormat(InputError):
-    """Written by a later opsuite. It is never read, changed or removed."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -173,29 +169,6 @@ class Finding:
         fields = records.encode(dataclasses.replace(self, outcome=outcome)) | {"shrunk": self.shrunk}
         newest = max(case.data_version for case in (self.case, self.original, *self.others) if case)
         return {"format": FORMAT, "data_version": newest, **fields}
-
-    @classmethod
-    def from_json(cls, stored: Any) -> "Finding":
-        fields = checked_format(stored)
-        if type(data_version := fields.pop("data_version", None)) is not int:
-            raise InputError("it has no data_version")
-        if data_version > DATA_VERSION:
-            raise NewerFormat(f"its data is of version {data_version}; upgrade opsuite")
-        finding = records.decode_record(cls, {key: value for key, value in fields.items() if value}, "the finding")
-        if finding.rules or finding.catalogue or not finding.conditions:
-            return finding
-        # The first release matched by the condition that it told, and did not test that both ways.
-        variation = finding.variation and dataclasses.replace(finding.variation, exact=False)
-        return dataclasses.replace(finding, rules=finding.conditions, variation=variation)
-
-
-def checked_format(stored: Any) -> records.Json:
-    """The other fields of a file."""
-    if not isinstance(stored, dict) or type(stored.get("format")) is not int:
-        raise InputError("it has no format number")
-    if stored["format"] > FORMAT:
-        raise NewerFormat(f"it is of format {stored['format']}, and this opsuite reads up to {FORMAT}; upgrade opsuite")
-    return {name: value for name, value in stored.items() if name != "format"}
 
 
 def version(text: str) -> Version:

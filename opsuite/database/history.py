@@ -5,7 +5,8 @@ import datetime
 from collections.abc import Mapping
 
 from opsuite.cases.case import Case
-from opsuite.database.finding import FORMAT, version
+from opsuite.database.finding import version
+from opsuite.database.migration import FORMAT
 from opsuite.program import records
 from opsuite.results.environment import Environment
 from opsuite.results.scorecard import Scorecard

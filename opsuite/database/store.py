@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from opsuite.database import migration
 from opsuite.database.files import CannotWrite, locked, read_json, readable_json, write_atomically, writing
-from opsuite.database.finding import Finding, NewerFormat, checked_format
+from opsuite.database.finding import Finding
 from opsuite.database.history import Dated, Run, Sighting
+from opsuite.database.migration import NewerFormat
 from opsuite.errors import InputError
 from opsuite.program import records
 
@@ -40,7 +42,7 @@ class Database:
         found = []
         for path in self._files("findings/*.json"):
             try:
-                finding = Finding.from_json(read_json(path))
+                finding = _read_finding(path)
                 if finding.id != path.stem:
                     raise InputError(f"it holds the finding {finding.id}")
                 found.append(finding)
@@ -74,11 +76,13 @@ class Database:
         with locked(self.outputs):
             path = next((root / name for root in (self.outputs, self.folder) if (root / name).exists()), None)
             try:
-                result = change(Finding.from_json(read_json(path)) if path else finding)
+                stored = _read_finding(path) if path else None
             except InputError as error:
                 advice = "" if isinstance(error, NewerFormat) else f"; `opsuite forget {finding.id}` removes it"
                 raise OSError(f"{path} is left as it is: {error}{advice}") from None
-            self.write(name, readable_json(result.to_json()) + "\n")
+            result = change(stored or finding)
+            if result != stored:
+                self.write(name, readable_json(result.to_json()) + "\n")
         return result
 
     def update(self, finding: Finding, **changes: Any) -> Finding:
@@ -89,7 +93,7 @@ class Database:
         path = self.outputs / "findings" / f"{finding.id}.json"
         with locked(self.outputs):
             with contextlib.suppress(InputError):
-                stored = Finding.from_json(read_json(path))
+                stored = _read_finding(path)
                 adopted = stored.shrunk != "no" or stored.known != finding.known or self.sightings(finding)
                 if unless_examined and adopted:
                     return
@@ -180,7 +184,7 @@ class Database:
         found = []
         for path in self._files(pattern):
             try:
-                found.append(records.decode(kind, checked_format(read_json(path)), "the record"))
+                found.append(records.decode(kind, migration.record(read_json(path)), "the record"))
             except InputError as error:
                 self.problems[path] = str(error)
         return sorted(found, key=lambda record: record.time)
@@ -189,6 +193,10 @@ class Database:
         # A name that no other session or branch will choose, so that git merges without conflict.
         name = f"{folder}/{re.sub('[^0-9T]', '', record.time)[:15]}-{secrets.token_hex(3)}.json"
         self.write(name, readable_json(record.to_json()) + "\n")
+
+
+def _read_finding(path: Path) -> Finding:
+    return records.decode_record(Finding, migration.finding(read_json(path)), "the finding")
 
 
 def joined(first: Iterable[T], second: Iterable[T], but: T | None = None) -> tuple[T, ...]:

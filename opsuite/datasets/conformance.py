@@ -34,7 +34,8 @@ def profile(text: str) -> tuple[str, Dataset]:
     stem, count = by_name[full]
 
     def build(number: int) -> Case:
-        return Case.from_json(json.loads(_lines(stem)[number]) | {"label": f"{full}/{number}"})
+        # The first sets leave out a data version of 1.
+        return Case.from_json({"data_version": 1} | json.loads(_lines(stem)[number]) | {"label": f"{full}/{number}"})
 
     return full, Dataset(f"conform-{name}", build, values(number=range(count)), origin=f"opsuite: the profile {full}")
 

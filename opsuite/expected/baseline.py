@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from opsuite.cases.case import Case
+from opsuite.database import migration
 from opsuite.errors import CaseError, InputError
 from opsuite.formats.text import read_text
 from opsuite.program.records import decode
@@ -34,7 +35,8 @@ class Baseline:
             try:
                 if text.strip():
                     record = json.loads(text)
-                    self.verdicts[Case.from_json(record["case"])] = decode(Verdict, record["verdict"], "verdict")
+                    case = Case.from_json(migration.case(record["case"]))
+                    self.verdicts[case] = decode(Verdict, record["verdict"], "verdict")
             except (CaseError, json.JSONDecodeError) as error:
                 raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None
             except (KeyError, TypeError, RecursionError):

@@ -165,7 +165,6 @@ def _simpler(case: Case, unit: int) -> Iterator[Case]:
         yield from changed(case, context=plainer)
     yield from _simpler_dtypes(case)
     yield from changed(case, seed=0)
-    yield from changed(case, data_version=1)
 
 
 def _simpler_context(context: Context) -> Iterator[Context]:
@@ -277,4 +276,6 @@ def _without_operator(case: Case) -> Iterator[Case]:
                 compiler_setting=context.compiler_setting,
             )
             if alone.neighbours or alone.sharding:
-                yield Case(_identity(type.shape), type.dtype, context=alone, seed=case.seed)
+                yield Case(
+                    _identity(type.shape), type.dtype, context=alone, seed=case.seed, data_version=case.data_version
+                )

@@ -6,7 +6,6 @@ since a hidden fault costs more than a duplicate.
 """
 
 import dataclasses
-import functools
 from collections.abc import Iterable
 
 from opsuite.cases.case import Case
@@ -16,14 +15,12 @@ from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
 from opsuite.results.outcome import Outcome
-from opsuite.results.symptoms import normalised
 from opsuite.search.neighbourhood import simpler, without_trigger
 from opsuite.triage.ledger import Ledger
 from opsuite.workers.worker import Worker
 
 _MAX_FAULTS_IN_ONE_CASE, _DISPUTED = 4, 4
 _REMEMBERED = 2000
-_normalised = functools.cache(normalised)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,10 +56,7 @@ class Match:
 
 
 def has_symptom(finding: Finding, outcome: Outcome) -> bool:
-    own = finding.outcome
-    # An earlier opsuite may have left in the symptom what varies from case to case.
-    same = own.verdict == outcome.verdict and outcome.symptom in (own.symptom, _normalised(own.symptom))
-    return same or (outcome.failed and outcome.symptom in finding.symptoms)
+    return finding.outcome.same_symptom(outcome) or (outcome.failed and outcome.symptom in finding.symptoms)
 
 
 def stays_alike(first: Outcome, outcome: Outcome) -> bool:
@@ -73,7 +67,9 @@ def stays_alike(first: Outcome, outcome: Outcome) -> bool:
 
 
 def meets_a_rule(finding: Finding, case: Case) -> bool:
-    return case == finding.case or any(holds_within(rule, case) for rule in finding.rules)
+    # A case that a user wrote has the newest data, whatever it had when it was stored.
+    same = case.id_without("data_version") == finding.case.id_without("data_version")
+    return same or any(holds_within(rule, case) for rule in finding.rules)
 
 
 def resembles(finding: Finding, case: Case, outcome: Outcome) -> bool:
