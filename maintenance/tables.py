@@ -48,7 +48,10 @@ def _feature_table(features: Iterable[Feature], corners: Iterable[str] = ()) -> 
         if not re.search(r"_not_multiple_of_|^has_|^(?!with_)\w+_(before|after)$|operand[1-9]$", name):
             kind = {bool: "flag", int: "number", str: "name"}[feature.type]
             marks = [kind, *["tiles"] * (f"{name}_not_multiple_of_2" in by_name), *["corner"] * (name in corners)]
-            rows.append(f"| `{name}` | {', '.join(marks)} | {feature.about} |")
+            about = feature.about
+            if 0 < len(feature.values) <= 4:
+                about += f" It is one of {', '.join(f'`{value}`' for value in feature.values)}."
+            rows.append(f"| `{name}` | {', '.join(marks)} | {about} |")
     return "\n".join(["| name | type | meaning |", "|---|---|---|", *rows])
 
 

@@ -136,6 +136,10 @@ def test_run_and_check_take_the_same_file_and_it_excuses_only_its_own(tmp_path, 
         ("k = { min = 5 }", 'op = "convolution"', "x.toml:6: op='convolution' must be one of"),
         ("min = 5", "min = 5, max = 4", "x.toml:6: k has a min above its max"),
         ("k = { min = 5 }", "", "x.toml:6: `where` must name a feature"),
+        ("k = {", 'op = "conv", k = {', "x.toml:6: k is no feature of conv"),
+        ("k = { min = 5 }", 'precision = "higest"', "x.toml:6: precision='higest' must be one of"),
+        ("k = { min = 5 }", 'mistake = ["zero_strides"]', "x.toml:6: mistake='zero_strides' must be one of"),
+        ("{ min = 5 }", "{}", "x.toml:6: k lists no value"),
         ("} }", "}", "x.toml:7: "),
         ("[[xfail]]", "[[xfails]]", "x.toml:6: there is no 'xfails'"),
     ],
@@ -146,7 +150,50 @@ def test_a_bad_rule_is_refused_with_its_line(tmp_path, old, new, error):
         ExpectedFailures.read(str(tmp_path / "x.toml"))
 
 
+@pytest.mark.parametrize(
+    ("floors", "error"),
+    [
+        (
+            'min_passes = { "first-light" = 9 }',
+            "no profile version 'first-light'; choose from first-light@1, default@1",
+        ),
+        ('[min_passes]\n"default@2" = 9', "no profile version 'default@2'"),
+        ('min_passes."first-light@1" = 151', "151 must be from 0 to the 150 cases"),
+    ],
+)
+def test_a_floor_that_no_run_would_enforce_is_refused(floors, error):
+    with pytest.raises(InputError, match=f"x.toml:2: min_passes: .*{error}"):
+        ExpectedFailures.parse("x.toml", f"# min_passes = 3\n{floors}")
+
+
+def test_a_floor_may_be_that_of_a_run_that_only_lowers():
+    text = 'min_passes = { "full@1 (lowered only)" = 9 }\n'
+    assert ExpectedFailures.parse("x.toml", text).preamble.min_passes == {"full@1 (lowered only)": 9}
+
+
+def test_every_value_that_a_feature_has_may_be_asked_for():
+    names = {item for case in [*CASES, *drawn(300, contexts=["doors"])] for item in case.features.items()}
+    for case in drawn(400, contexts=[]):
+        operands = [spec.name for spec in case.geometry.operands(case.options)]
+        names |= {("mistake", name) for name in case.geometry.mistakes(operands, case.options)}
+    for name, value in names:
+        assert opsuite.Domain(where={name: value}).where == {name: value}
+
+
+@pytest.mark.parametrize(
+    "fields", [{"where": {"op": "dots"}}, {"where": {"padding": "same"}}, {"where": {"k": []}}, {"devices": "2"}]
+)
+def test_a_domain_that_asks_for_what_no_case_has_is_refused(fields):
+    with pytest.raises(InputError):
+        opsuite.Domain(**fields)
+
+
+def test_a_domain_takes_short_names_of_dtypes_everywhere():
+    assert not opsuite.Domain(where={"result_dtype": "f32"}).excludes(matmul(1, 1, 1))
+
+
 @hypothesis.settings(suppress_health_check=list(hypothesis.HealthCheck))
+@hypothesis.example("\x1b[0m\x7f", '"\n')
 @hypothesis.given(st.text(min_size=1).filter(str.strip), st.text())
 def test_any_words_survive_being_written_as_a_rule(tmp_path, reason, symptom):
     where = Condition({"dtype": ["int8", "uint8"], "size.k": {"min": 3}, "grad": False})

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from benchmarks import kernel_files
 from opsuite import Case, Context, Domain, InputError, Transform, strategies
 from opsuite.cases.condition import Condition
-from opsuite.cases.features import check_needs, in_words
+from opsuite.cases.needs import checked, in_words
 from opsuite.cli.main import main
 from opsuite.device.server import Server
 from opsuite.errors import CaseError
@@ -110,8 +110,7 @@ def test_a_condition_speaks_in_the_kernels_own_names():
         "size.n": {"min": 3},
         "option.tile": ["8"],
     }
-    check_needs(Condition(needs))
-    assert in_words(Condition(needs)) == [
+    assert in_words(checked(Condition(needs))) == [
         "`k` is more than `tile`",
         "`tile` divides `m`",
         "`n` is at least 3",
@@ -162,6 +161,15 @@ FILE = """\
             "with tile=99, the limits of k",
         ),
         ("[8]}", '[8]}\n    GRADIENT = ["x"]', "mine.py:12: GRADIENT means nothing here; did you mean GRADIENTS"),
+        ("OPTIONS", "OPITONS", "mine.py:11: OPITONS means nothing here; did you mean OPTIONS"),
+        ("[8]}", "[8]}\n    domain = {}", "mine.py:12: domain means nothing here; did you mean DOMAIN"),
+        ("[8]}", '[8]}\n    DOMAIN = {"ranks": [2]}', "mine.py:12: DOMAIN: ranks means nothing for a kernel"),
+        ("[8]}", '[8]}\n    DOMAIN = {"contexts": ["precision"]}', "mine.py:12: DOMAIN: contexts has 'precision'"),
+        ("[8]}", '[8]}\n    DOMAIN = {"where": {"size.k.above.til": False}}', "has no feature 'size.k.above.til'"),
+        ("[8]}", '[8]}\n    DOMAIN = {"where": {"option.tile": "9"}}', "mine.py:12: DOMAIN: option.tile='9' must be"),
+        ("[8]}", '[8]}\n    DOMAIN = {"sizes": {"k": []}}', "mine.py:12: DOMAIN: k lists no value"),
+        ("[8]}", '[8]}\n    DOMAIN = {"multiple": 0}', "mine.py:12: DOMAIN: m cannot be a multiple of 0"),
+        ("[8]}", '[8]}\n    DOMAIN = {"multiple": 8, "sizes": {"k": [8, 12]}}', "of k rule out its value 12"),
         ("[8]}", "[8]}\n    OPERAND_BITS = 1", "mine.py:12: OPERAND_BITS: 1 must be a number of bits"),
         ("reference(x, w)", "reference(w, x)", "mine.py:6: reference: it takes x and w in another order"),
         ("def reference", "def other", "it has no `reference`"),
@@ -173,6 +181,12 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, monkeypatch, old, new, er
     monkeypatch.setattr("sys.path", [])
     with pytest.raises(InputError, match=error):
         judged(target.load(written(tmp_path, FILE.replace(old, new))), case_of(m=2, k=3, n=4))
+
+
+def test_a_name_that_the_file_uses_is_no_misspelt_declaration(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", [])
+    text = FILE + 'gradient = 2\n    DOMAIN = {"multiple": gradient, "where": {"size.k.above.tile": False}}'
+    assert judged(target.load(written(tmp_path, text)), case_of(m=2, k=2, n=4)).passed
 
 
 def _asserts(x, w):

@@ -16,9 +16,12 @@ def meets(need: Need, value: bool | int | str) -> bool:
         return type(value) is int and need.get("min", value) <= value <= need.get("max", value)
     if isinstance(need, bool):
         return need == (value is not False)
-    return any(
-        value == option and type(value) is type(option) for option in (need if isinstance(need, list) else [need])
-    )
+    return any(value == option and type(value) is type(option) for option in listed(need))
+
+
+def listed(need: Need) -> list[Any]:
+    """The values that a need other than a range allows."""
+    return need if isinstance(need, list) else [need]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,5 +57,5 @@ def _phrase(name: str, need: Need) -> str:
         return name if need else f"not {name}"
     if isinstance(need, dict):
         return " and ".join(f"{name} {'>=' if end == 'min' else '<='} {n}" for end, n in need.items())
-    options = need if isinstance(need, list) else [need]
+    options = listed(need)
     return f"{name} = {options[0]}" if len(options) == 1 else f"{name} in ({', '.join(map(str, options))})"

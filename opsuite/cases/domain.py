@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from opsuite.cases import needs
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition, Need
-from opsuite.cases.features import check_needs
 from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
 from opsuite.ops.base import CONTEXTS
@@ -52,7 +52,9 @@ class Domain:
                     raise InputError(f"{name} has {value!r}; choose from {', '.join(map(str, known))}")
         if type(self.multiple) is not int or self.multiple < 1:
             raise InputError(f"multiple={self.multiple!r} must be a positive integer")
-        check_needs(Condition(self.where))
+        if type(self.devices) is not int or self.devices < 0:
+            raise InputError(f"devices={self.devices!r} must be a number of devices")
+        object.__setattr__(self, "where", needs.checked(Condition(self.where)).needs)
 
     @classmethod
     def from_json(cls, data: Any) -> "Domain":

@@ -1,6 +1,5 @@
 """The features that any case has, whatever its operator, and the table of all."""
 
-import difflib
 import functools
 import math
 import typing
@@ -8,18 +7,18 @@ from collections.abc import Callable, Iterator
 
 import opsuite.steps  # noqa: F401
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS, DEFAULT
-from opsuite.cases.condition import Condition, Need
 from opsuite.cases.context import RESULT, NeighbourKind, Placement
 from opsuite.cases.lowering import Plan
-from opsuite.errors import InputError
 from opsuite.ops import OPERATORS
-from opsuite.ops.kernel import features as kernel_features
 from opsuite.program.dtypes import DTYPES, family
 from opsuite.program.features import Feature, Features, evaluated
+from opsuite.program.promises import Algorithm, Precision
 from opsuite.program.step import KINDS
 from opsuite.program.types import Baked
 
 _OPERANDS = range(7)
+_FAMILIES = tuple(dict.fromkeys(map(family, DTYPES)))
+_PRECISIONS = (*typing.get_args(Precision), *typing.get_args(Algorithm))
 _CONTEXTS = {
     "constants": "An operand is a constant, or is used twice.",
     "transforms": "It runs under a transform, or without `jit`.",
@@ -75,18 +74,13 @@ def _transform_features(kind: str) -> Iterator[Feature]:
 
 
 _ALWAYS = (
-    Feature("op", "The operator.", lambda p: p.geometry.op, str),
-    Feature("dtype", "The operands' dtype.", lambda p: p.options.dtype, str),
-    Feature("dtype_family", "The family of the operands' dtype.", lambda p: family(p.options.dtype), str),
-    Feature("result_dtype", "The result's dtype.", lambda p: p.uses[0].result.type.dtype, str),
+    Feature("op", "The operator.", lambda p: p.geometry.op, str, OPERATORS),
+    Feature("dtype", "The operands' dtype.", lambda p: p.options.dtype, str, DTYPES),
+    Feature("dtype_family", "The family of the operands' dtype.", lambda p: family(p.options.dtype), str, _FAMILIES),
+    Feature("result_dtype", "The result's dtype.", lambda p: p.uses[0].result.type.dtype, str, DTYPES),
     Feature("mixed_result", "The result has another dtype.", lambda p: p.uses[0].result.type.dtype != p.options.dtype),
     Feature("mixed_operands", "The two operands have different dtypes.", lambda p: p.options.rhs_dtype),
-    *_each(
-        "uses_{}",
-        "Some value is of the {} family.",
-        dict.fromkeys(map(family, DTYPES)),
-        lambda p, name: name in p.families,
-    ),
+    *_each("uses_{}", "Some value is of the {} family.", _FAMILIES, lambda p, name: name in p.families),
     Feature("uses_int64", "Some value is a 64-bit integer.", lambda p: {"int64", "uint64"} & set(p.dtypes)),
     Feature("uses_int2", "Some value is a 2-bit integer.", lambda p: {"int2", "uint2"} & set(p.dtypes)),
     Feature("any_empty", "Some value is empty.", lambda p: any(node.type.size == 0 for node in p.forward.nodes)),
@@ -164,8 +158,16 @@ _BY_CONTEXT = {
         ),
     ),
     "precision": (
-        Feature("precision", "The precision or the algorithm that is asked for.", lambda p: p.context.precision, str),
-        Feature("algorithm", "A dot algorithm is asked for.", lambda p: p.context.precision.isupper()),
+        Feature(
+            "precision",
+            "The precision or the algorithm that is asked for.",
+            lambda p: p.context.precision,
+            str,
+            _PRECISIONS,
+        ),
+        Feature(
+            "algorithm", "A dot algorithm is asked for.", lambda p: p.context.precision in typing.get_args(Algorithm)
+        ),
     ),
     "layout": (
         Feature("memory_layout", "An array has a layout of its own in memory.", lambda p: p.context.layouts),
@@ -205,55 +207,8 @@ def common_features() -> list[Feature]:
 
 
 @functools.cache
-def declared() -> dict[str, Feature]:
-    """Every feature, by name."""
-    groups = [
-        STEP_FEATURES.values(),
-        *(operator.features for operator in reversed(OPERATORS.values())),
-        common_features(),
-    ]
+def declared(op: str | None = None) -> dict[str, Feature]:
+    """By name, every feature that a case may have, of one operator or of any."""
+    operators = [OPERATORS[op]] if op else reversed(OPERATORS.values())
+    groups = [STEP_FEATURES.values(), *(operator.features for operator in operators), common_features()]
     return {feature.name: feature for group in groups for feature in group}
-
-
-def check_needs(condition: Condition) -> None:
-    """Refuses a misspelt feature, which would silently never hold, and a need that its type cannot meet."""
-    for name, need in condition.needs.items():
-        if not (feature := declared().get(name) or kernel_features.named(str(name))):
-            near = difflib.get_close_matches(str(name).lower(), declared(), 1)
-            hint = f"did you mean {near[0]!r}?" if near else "docs/features.md lists them"
-            raise InputError(f"there is no feature {name!r}; {hint}")
-        wanted = feature.type
-        given = [int] if isinstance(need, dict) else map(type, need if isinstance(need, list) else [need])
-        if any(kind not in (bool, wanted) for kind in given):
-            noun = {bool: "true or false", int: "a number", str: "a name"}[wanted]
-            raise InputError(f"the feature {name!r} is {noun}, and cannot be {need!r:.60}")
-
-
-def in_words(condition: Condition) -> list[str]:
-    """A clause for each need, but the operator."""
-    op = condition.needs.get("op")
-    features = declared() | {
-        f.name: f for f in (OPERATORS[op].features if isinstance(op, str) and op in OPERATORS else ())
-    }
-    needs = {name: need for name, need in condition.needs.items() if name != "op"}
-    return [_clause(features.get(name) or kernel_features.named(name), name, need) for name, need in needs.items()]
-
-
-def _clause(feature: Feature | None, name: str, need: Need) -> str:
-    if not feature:
-        return str(Condition({name: need}))
-    about = feature.about[0].lower() + feature.about[1:].removesuffix(".")
-    if isinstance(need, bool) and feature.type is bool:
-        divides = about.replace("does not divide", "divides").replace("` is more than", "` is at most")
-        divides = divides.replace("` differs from", "` equals")
-        return about if need else divides if divides != about else f"it is not so that {about}"
-    subject = f"{about} (`{name}`)" if feature.type is int else about if about.startswith("the ") else f"`{name}`"
-    subject = about if about.startswith("`") and "." in name else subject
-    if isinstance(need, bool):
-        return f"{subject} is {'given' if need else 'not given'}"
-    if isinstance(need, dict) and need.get("min") != need.get("max"):
-        return f"{subject} is " + " and ".join(
-            f"at {'least' if end == 'min' else 'most'} {n}" for end, n in need.items()
-        )
-    options = list(need.values())[:1] if isinstance(need, dict) else need if isinstance(need, list) else [need]
-    return f"{subject} is {' or '.join(map(str, options))}"

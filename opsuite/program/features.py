@@ -1,7 +1,7 @@
 """The named facts of which domains, conditions and coverage speak."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 Value = bool | int | str
@@ -17,6 +17,10 @@ class Feature:
     """One sentence. That of a number or a name says what it is, and that of a flag when it holds."""
     of: Callable[[Any], Any]
     type: type = bool
+    values: Collection[str] = ()
+    """Of a name, where they are known."""
+    otherwise: str = ""
+    """The sentence for a flag that does not hold, where there is a plainer one than its denial."""
 
 
 def evaluated(features: Iterable[Feature], subject: object) -> Features:
@@ -29,8 +33,12 @@ def extent(name: str, about: str, of: Callable[[Any], int]) -> Iterator[Feature]
     """A size, and for each tile width whether that fails to divide it."""
     yield Feature(name, about, of, int)
     for width in TILES:
-        divides = f"{width} does not divide `{name}`."
-        yield Feature(f"{name}_not_multiple_of_{width}", divides, lambda x, width=width: of(x) % width)  # type: ignore[misc]
+        yield Feature(
+            f"{name}_not_multiple_of_{width}",
+            f"{width} does not divide `{name}`.",
+            lambda x, width=width: of(x) % width,  # type: ignore[misc]
+            otherwise=f"{width} divides `{name}`.",
+        )
 
 
 def of_sizes(sizes: Callable[[Any], Iterable[int]]) -> Iterator[Feature]:

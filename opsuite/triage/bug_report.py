@@ -5,7 +5,7 @@ import re
 import shlex
 
 from opsuite.cases.case import Case
-from opsuite.cases.features import in_words
+from opsuite.cases.needs import in_words
 from opsuite.database.finding import Finding
 from opsuite.errors import printable
 from opsuite.program.dtypes import DTYPES, family

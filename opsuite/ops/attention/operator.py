@@ -47,7 +47,7 @@ FEATURES = (
     Feature("decoding", "One query attends to several keys.", lambda a: a.keys > a.queries == 1),
     Feature("more_keys", "There are more keys than queries.", lambda a: a.keys > a.queries),
     Feature("more_queries", "There are more queries than keys.", lambda a: a.queries > a.keys),
-    Feature("implementation", "`xla` or `cudnn`.", lambda a: a.implementation or "xla", str),
+    Feature("implementation", "The implementation.", lambda a: a.implementation or "xla", str, ("xla", "cudnn")),
     *extent("queries", "The number of queries.", lambda a: a.queries),
     *extent("keys", "The number of keys.", lambda a: a.keys),
     *extent("head_dim", "The size of a head.", lambda a: a.head_dim),

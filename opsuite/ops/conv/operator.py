@@ -3,12 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 from opsuite.ops.base import LONG, Example, Operator
 from opsuite.ops.conv.geometry import Conv, channels_last
 from opsuite.program.features import Feature, extent, of_sizes
-from opsuite.steps.window import Window
+from opsuite.steps.window import Padding, Window
 
 
 def on_some_axis(name: str, about: str, holds: Callable[[Window], object]) -> Feature:
@@ -58,6 +58,12 @@ WINDOW_FEATURES = (
         lambda c: max((w.output for w in c.padded_windows), default=1),
     ),
 )
+PADDING_FEATURES = (
+    Feature("named_padding", "Padding is given by a name.", lambda c: c.padding),
+    Feature(
+        "padding", "The kind of padding.", lambda c: c.padding or "explicit", str, (*get_args(Padding), "explicit")
+    ),
+)
 FEATURES = (
     *WINDOW_FEATURES,
     on_some_axis("window_reversal", "the window is reversed", lambda w: w.reversed),
@@ -65,8 +71,7 @@ FEATURES = (
     Feature("spatial_axes", "The number of spatial axes.", lambda c: len(c.windows), int),
     Feature("no_spatial_axes", "There is no spatial axis.", lambda c: not c.windows),
     Feature("four_spatial_axes", "There are four spatial axes.", lambda c: len(c.windows) == 4),
-    Feature("named_padding", "Padding is given by a name.", lambda c: c.padding),
-    Feature("padding", "The padding's name, or `explicit`.", lambda c: c.padding or "explicit", str),
+    *PADDING_FEATURES,
     Feature("feature_groups", "There are several feature groups.", lambda c: c.feature_groups > 1),
     Feature("depthwise", "Each of several groups has one input feature.", _is_depthwise),
     Feature(
@@ -79,9 +84,10 @@ FEATURES = (
     Feature("unusual_layout", "The layout is neither NCHW nor NHWC.", lambda c: c.layout and not _is_channels_last(c)),
     Feature(
         "axis_order",
-        "`channels_first`, `channels_last` or `other`.",
+        "The order of the axes.",
         lambda c: "channels_last" if _is_channels_last(c) else "other" if c.layout else "channels_first",
         str,
+        ("channels_first", "channels_last", "other"),
     ),
     Feature(
         "wide_channels",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opsuite.ops.base import CONTEXTS, LONG, Example, Operator
-from opsuite.ops.gemm.geometry import Gemm
+from opsuite.ops.gemm.geometry import FUNCTIONS, Gemm
 from opsuite.ops.gemm.storage import Matrix, Storage
 from opsuite.program.features import Feature, extent, of_sizes
 
@@ -20,7 +20,7 @@ def _slack(index: int, letter: str) -> Feature:
 
 
 FEATURES = (
-    Feature("function", "The name of rocBLAS's function.", lambda g: g.function, str),
+    Feature("function", "The name of rocBLAS's function.", lambda g: g.function, str, FUNCTIONS),
     Feature("pointer_batched", "The matrices of a batch lie behind pointers.", lambda g: g.batching == "pointers"),
     Feature("strided_batched", "The matrices of a batch lie at a stride.", lambda g: g.batching == "strided"),
     Feature("batched", "There is a batch.", lambda g: g.batch_count > 1),

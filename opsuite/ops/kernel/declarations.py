@@ -1,15 +1,20 @@
 """Reads a signature from what a kernel file declares."""
 
+import ast
 import contextlib
 import dataclasses
+import difflib
 import inspect
 import itertools
+import linecache
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, get_args, get_origin
 
 from opsuite.errors import InputError, require
-from opsuite.ops.kernel.expressions import value_of
+from opsuite.ops.kernel import features
+from opsuite.ops.kernel.expressions import names_in, value_of
+from opsuite.ops.kernel.operator import OPERATOR
 from opsuite.ops.kernel.signature import Argument, Limits, Named, Signature, is_literal, numbers_in
 from opsuite.program import records
 from opsuite.program.dtypes import DTYPES
@@ -34,10 +39,7 @@ def signature_of(file: Any, place: Place) -> Signature:
         except InputError as error:
             raise InputError(f"{place(name)}: {name}: {error}") from None
 
-    for name in _DECLARED:
-        near = [name.rstrip("S"), f"{name}S"]
-        for other in (other for other in near if hasattr(file, other) and not hasattr(file, name)):
-            raise InputError(f"{place(other)}: {other} means nothing here; did you mean {name}?")
+    refuse_misspelt(file, _DECLARED, place)
     with reading("OPTIONS", Mapping, {}) as given:
         signature = _with_options(given)
     with reading("ARGS", Mapping, _annotated(file.reference) or _annotated(file.kernel)) as given:
@@ -47,6 +49,7 @@ def signature_of(file: Any, place: Place) -> Signature:
             value_of(expression, _some_values(signature))
     with reading("DOMAIN", Mapping, {}) as given:
         signature = _with_limits(signature, given.get("sizes", {}), given.get("multiple", 1))
+        _check_domain(signature, given)
     with reading("GRADIENTS", list | tuple, ()) as given:
         floats = [x.name for x in signature.arguments if not x.extent and DTYPES[x.dtype or "float32"].inexact]
         for name in given:
@@ -58,6 +61,17 @@ def signature_of(file: Any, place: Place) -> Signature:
         with reading(name, Callable, None) as function:
             _check_call(function, [argument.name for argument in signature.arguments], options)
     return dataclasses.replace(signature, operand_bits=given)
+
+
+def refuse_misspelt(file: Any, declarations: Sequence[str], place: Place) -> None:
+    """Refuses a value that the file never uses, under a name like that of a declaration which it lacks."""
+    lacking = [name for name in declarations if not hasattr(file, name)]
+    source = "".join(linecache.getlines(getattr(file, "__file__", "")))
+    names = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)]
+    used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
+    for name in (node.id for node in names if node.id not in used and hasattr(file, node.id)):
+        if near := difflib.get_close_matches(name.upper(), lacking, 1, cutoff=0.82):
+            raise InputError(f"{place(name)}: {name} means nothing here; did you mean {near[0]}?")
 
 
 def _with_options(given: Mapping[str, Any]) -> Signature:
@@ -125,13 +139,47 @@ def _with_limits(signature: Signature, given: Any, multiple: Any) -> Signature:
             k: str(v) if type(v) is int else list(v) if isinstance(v, tuple | range) else v for k, v in fields.items()
         }
         limits = _decoded(Limits, name, {"multiple": str(multiple)} | written)
-        every += [limits] * (limits != Limits(name))
+        require(limits.values or "values" not in fields, f"{name} lists no value")
+        require(limits.multiple != "0", f"{name} cannot be a multiple of 0")
+        if limits != Limits(name):
+            every.append(limits)
     signature = dataclasses.replace(signature, limits=tuple(every))
     signature.least(signature.simplest_options)
     for name, values in signature.options.items():
         for value in values:
             _check_usable(signature, name, value)
+    for limits in every:
+        if not names_in(f"{limits.multiple} {limits.min} {limits.max}"):
+            allowed = signature.allowed(limits.name, _some_values(signature))
+            for size in limits.values:
+                require(size in allowed, f"the other limits of {limits.name} rule out its value {size}")
     return signature
+
+
+def _check_domain(signature: Signature, given: Mapping[str, Any]) -> None:
+    """Refuses what a domain may say of other operators, and what names a size or an option that the kernel lacks."""
+    for key in ("ranks", "result_dtypes"):
+        require(key not in given, f"{key} means nothing for a kernel, whose ARGS and reference say that")
+    require(_listed(given.get("ops", "kernel")) == ["kernel"], "ops means nothing for a kernel")
+    for kind in _listed(given.get("contexts", [])):
+        require(kind in OPERATOR.contexts, f"contexts has {kind!r:.40}; choose from {', '.join(OPERATOR.contexts)}")
+    tiles = [
+        tile for name, values in signature.options.items() for value in values for tile in numbers_in({name: value})
+    ]
+    own = {f"size.{name}" for name in signature.sizes} | {f"option.{name}" for name in signature.options}
+    own |= features.flags_of(dict.fromkeys(signature.sizes, 1), dict.fromkeys(tiles, 1)).keys()
+    where = given.get("where", {})
+    require(isinstance(where, Mapping), f'"where" must be a dict, not {where!r:.60}')
+    for name in where:
+        require(name in own or not features.named(str(name)), f"this kernel has no feature {name!r:.60}")
+    for name, values in signature.options.items():
+        words = [str(value) for value in values]
+        for word in _listed(where.get(f"option.{name}", [])):
+            require(word in (*words, True, False), f"option.{name}={word!r:.40} must be one of {words}")
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
 def _check_usable(signature: Signature, name: str, value: Any) -> None:

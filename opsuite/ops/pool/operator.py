@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from opsuite.ops.base import CONTEXTS, LONG, Example, Operator
-from opsuite.ops.conv.operator import WINDOW_FEATURES, on_some_axis
+from opsuite.ops.conv.operator import PADDING_FEATURES, WINDOW_FEATURES, on_some_axis
 from opsuite.ops.pool.geometry import Pool, slides
 from opsuite.program.features import Feature, extent, of_sizes
 from opsuite.steps.window import Window
@@ -20,14 +20,13 @@ FEATURES = (
     on_some_axis("overlapping", "neighbouring windows overlap", lambda w: w.output > 1 and w.stride < w.extent),
     on_some_axis("whole_axis", "one window covers all the input", lambda w: w.output == 1 < w.size <= w.kernel),
     on_some_axis("cumulative", "it is a running sum or extreme", lambda w: _is_cumulative(w) and 0 in (w.low, w.high)),
-    Feature("reducer", "`sum`, `max` or `min`.", lambda p: p.reducer, str),
+    Feature("reducer", "The reducer.", lambda p: p.reducer, str, ("sum", "max", "min")),
     Feature("maximum", "It takes the maximum.", lambda p: p.reducer == "max"),
     Feature("minimum", "It takes the minimum.", lambda p: p.reducer == "min"),
     Feature("rank", "The highest rank.", lambda p: len(p.windows), int),
     Feature("spatial_axes", "The number of spatial axes.", lambda p: sum(map(slides, p.windows)), int),
     Feature("last_axis_slides", "The window slides along the last axis.", lambda p: any(map(slides, p.windows[-1:]))),
-    Feature("named_padding", "Padding is given by a name.", lambda p: p.padding),
-    Feature("padding", "The padding's name, or `explicit`.", lambda p: p.padding or "explicit", str),
+    *PADDING_FEATURES,
     Feature("terms", "The number of elements in one window.", lambda p: math.prod(w.kernel for w in p.windows), int),
     *extent("last_axis", "The size of the result's last axis.", lambda p: (1, *p.out_shape)[-1]),
     *of_sizes(lambda p: p.shape + p.out_shape),

@@ -5,14 +5,15 @@ from typing import Any
 
 from opsuite.ops.base import LONG, Example, Operator
 from opsuite.ops.dot import operator as dot
-from opsuite.ops.ragged_dot.geometry import RaggedDot
+from opsuite.ops.ragged_dot.geometry import AXES_OF, RaggedDot
+from opsuite.program.dtypes import DTYPES
 from opsuite.program.features import Feature, extent
 
 FEATURES = (
     *(feature for feature in dot.FEATURES if feature.name not in ("rank", "matmul")),
     Feature("rank", "The highest rank.", lambda r: max(len(r.lhs_shape), len(r.rhs_shape)), int),
     Feature("matmul", "It is M x K by G x K x N, as `lax.ragged_dot` has it.", lambda r: r.is_plain),
-    Feature("mode", "What is ragged: `rows`, `contracting` or `batch`.", lambda r: r.mode, str),
+    Feature("mode", "The kind of axis that is ragged.", lambda r: r.mode, str, AXES_OF),
     Feature("ragged_contraction", "A contracted axis is ragged.", lambda r: r.mode == "contracting"),
     Feature("ragged_batch", "A batch axis is ragged.", lambda r: r.mode == "batch"),
     Feature("inner_ragged_axis", "The ragged axis is not the first of its kind.", lambda r: r.ragged_axis),
@@ -21,7 +22,7 @@ FEATURES = (
     Feature("groups", "The number of groups.", lambda r: r.groups, int),
     Feature("one_group", "There is one group.", lambda r: r.groups == 1),
     Feature("more_groups_than_rows", "Some group must be empty.", lambda r: r.groups > r.length),
-    Feature("sizes_dtype", "The dtype of the group sizes.", lambda r: r.sizes_dtype, str),
+    Feature("sizes_dtype", "The dtype of the group sizes.", lambda r: r.sizes_dtype, str, DTYPES),
     *extent("length", "The size of the ragged axis.", lambda r: r.length),
 )
 

@@ -6,6 +6,7 @@ from typing import Any
 from opsuite.ops.base import CONTEXTS, LONG, Example, Operator
 from opsuite.ops.dot import operator as dot
 from opsuite.ops.scaled_dot.geometry import RESULTS, ScaledDot
+from opsuite.program.dtypes import DTYPES
 from opsuite.program.features import Feature, extent
 
 _E8M0, _FP8, _FP4 = "float8_e8m0fnu", "float8_e4m3fn", "float4_e2m1fn"
@@ -17,8 +18,8 @@ def _block_count(s: ScaledDot) -> int:
 
 FEATURES = (
     *(feature for feature in dot.FEATURES if feature.name != "k_is_zero"),
-    Feature("lhs_scale", "The dtype of the left operand's scales.", lambda s: s.lhs_scale, str),
-    Feature("rhs_scale", "The dtype of the right operand's scales.", lambda s: s.rhs_scale, str),
+    Feature("lhs_scale", "The dtype of the left operand's scales.", lambda s: s.lhs_scale, str, DTYPES),
+    Feature("rhs_scale", "The dtype of the right operand's scales.", lambda s: s.rhs_scale, str, DTYPES),
     Feature("both_scaled", "Both operands have scales.", lambda s: len(s.sides) == 2),
     Feature("only_lhs_scaled", "Only the left operand has scales.", lambda s: s.sides == (0,)),
     Feature("only_rhs_scaled", "Only the right operand has scales.", lambda s: s.sides == (1,)),
