@@ -21,7 +21,8 @@ from opsuite.cli.main import main
 from opsuite.compilers import iree
 from opsuite.datasets import DATASETS
 from opsuite.importer import writing
-from opsuite.importer.module import imported, parsed
+from opsuite.importer.module import imported
+from opsuite.importer.parsing import parsed
 from opsuite.program.dtypes import DTYPES
 
 needs_iree = pytest.mark.skipif(not importlib.util.find_spec("iree"), reason="IREE is not installed")

@@ -1,20 +1,35 @@
 """Runs a StableHLO module as it stands. The worker executes `DEFINITION`, and a reproducer prints it."""
 
+import math
 import re
+from typing import NamedTuple
+
+from opsuite.cases.lowering import Plan
 
 DEFINITION = """\
-def compiled(text, partitions, **flags):
+def compiled(text, replicas, partitions, **flags):
+    from jax._src import compiler
     from jax.extend import backend, sharding
+    from jax.interpreters import mlir
+    from jaxlib import xla_client
+    from jaxlib.mlir import ir
 
-    devices = jax.local_devices()[:partitions]
-    options = backend.get_compile_options(1, partitions, np.array([[d.id for d in devices]]), flags)
+    if "@lapack_" in text:
+        jax.jit(jnp.linalg.cholesky).lower(np.eye(2, dtype="float32"))  # JAX loads LAPACK when it first lowers a call.
+    devices = jax.local_devices()[: replicas * partitions]
+    ids = np.reshape([device.id for device in devices], (replicas, partitions))
+    options = backend.get_compile_options(replicas, partitions, ids, env_options_overrides=flags)
     options.executable_build_options.use_shardy_partitioner = "sdy." in text or "{mesh[" in text
     options.executable_build_options.use_spmd_partitioning = partitions > 1
-    executable = backend.get_backend().compile_and_load(text, devices, options)
+    with mlir.make_ir_context():
+        module = ir.Module.parse(text)
+        module.operation.attributes["sym_name"] = ir.StringAttr.get("program")
+        device_list = xla_client.DeviceList(tuple(devices))
+        executable = compiler.backend_compile_and_load(backend.get_backend(), module, device_list, options, [])
+    whole = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(devices), "all"), jax.P())
 
     def placed(ops, count):
-        whole = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(devices), "all"), jax.P())
-        return [sharding.GSPMDSharding(devices, op) for op in ops] if ops and devices[1:] else [whole] * count
+        return [sharding.GSPMDSharding(devices, op) for op in ops] if ops and partitions > 1 else [whole] * count
 
     def run(*arrays, shapes):
         arguments = map(jax.device_put, arrays, placed(executable.get_parameter_shardings(), len(arrays)))
@@ -22,11 +37,38 @@ def compiled(text, partitions, **flags):
         places = placed(executable.get_output_shardings(), len(shards))
         return tuple(map(jax.make_array_from_single_device_arrays, shapes, places, shards))
 
-    return executable, run"""
-"""It expects `jax` and `np`."""
+    def run_replicas(*arrays, shapes):  # The first replica's arguments and results come first, then the second's.
+        count = len(arrays) // replicas
+        copies = [list(map(jax.device_put, arrays[index::count], devices)) for index in range(count)]
+        arguments = [jax.make_array_from_single_device_arrays(each[0].shape, whole, each) for each in copies]
+        shards = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+        return tuple(result[replica] for replica in range(replicas) for result in shards)
+
+    return executable, run_replicas if replicas > 1 else run"""
+"""It expects `jax`, `jnp` and `np`. It takes JAX's own way into XLA, where a user's program may have put a hook."""
 
 
-def partitions_of(text: str) -> int:
-    """Of StableHLO or HLO."""
-    found = re.search(r"num_partitions\s*=\s*(\d+)", text[: 1 << 20])
+class Grid(NamedTuple):
+    """The devices of a module. Replicas each have their own arguments, and partitions share them out."""
+
+    replicas: int = 1
+    partitions: int = 1
+
+    @classmethod
+    def declared_in(cls, text: str) -> "Grid":
+        """By the header of StableHLO or HLO."""
+        return cls(_declared("num_replicas|replica_count", text), _declared("num_partitions", text))
+
+    @property
+    def devices(self) -> int:
+        return self.replicas * self.partitions
+
+
+def _declared(name: str, text: str) -> int:
+    found = re.search(rf"(?:{name})\s*=\s*(\d+)", text[: 1 << 20])
     return int(found[1]) if found else 1
+
+
+def devices_needed(plan: Plan) -> int:
+    """By its mesh, or by the module that it holds."""
+    return max(math.prod(plan.mesh), Grid.declared_in(plan.geometry.module).devices)

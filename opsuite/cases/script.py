@@ -33,10 +33,10 @@ def render(plan: Plan, provided: Collection[str] = (), compiler_options: Mapping
     context, sharding = plan.context, plan.context.sharding
     compiler_options = {**context.compiler.options, **(compiler_options or {})}
     if module := plan.geometry.module:
-        shapes, pick = [node.type.shape for node in plan.forward.outputs], "[0]" * (len(plan.forward.outputs) == 1)
-        partitions = compiled.partitions_of(module)
-        run = f"run = lambda *arrays: compiled(MODULE, {partitions})[1](*arrays, shapes={shapes}){pick}"
-        return Script(f"{_defined(module)}\n\n{compiled.DEFINITION}\n{run}", parameters_of(plan), None)
+        grid = compiled.Grid.declared_in(module)
+        shapes = [node.type.shape for node in plan.forward.outputs]
+        run = f"compiled(MODULE, {grid.replicas}, {grid.partitions})[1](*arrays, shapes={shapes})"
+        return Script(f"{_defined(module)}\n\n{compiled.DEFINITION}\n{_run(plan, run)}", parameters_of(plan), None)
     lines = []
     arguments = {name: f"jnp.asarray({name})" if context.eager else name for name in plan.parameters}
     options: dict[str, object] = {"donate_argnums": tuple(range(len(arguments))) if context.donate else None}
@@ -76,9 +76,15 @@ def render(plan: Plan, provided: Collection[str] = (), compiler_options: Mapping
 def for_compiler(plan: Plan, module: str, provided: Collection[str]) -> Script:
     """For a target that takes the case's module."""
     runs = "compile_stablehlo(MODULE)(" if "compile_stablehlo" in provided else "run_stablehlo(MODULE, "
-    pick = "[0]" * (len(plan.reference.outputs) == 1)
-    run = f"run = lambda *arrays: jax.tree.leaves(target.{runs}list(map(np.asarray, arrays)))){pick}"
-    return Script(f"{_defined(module)}\n\n{run}", parameters_of(plan), None)
+    run = f"jax.tree.leaves(target.{runs}list(map(np.asarray, arrays))))"
+    return Script(f"{_defined(module)}\n\n{_run(plan, run)}", parameters_of(plan), None)
+
+
+def _run(plan: Plan, results: str) -> str:
+    """`run` returns a lone result as it is."""
+    if len(plan.reference.outputs) == 1:
+        return f"run = lambda *arrays: {results}[0]"
+    return f"run = lambda *arrays: {results}"
 
 
 def _defined(module: str) -> str:
@@ -94,7 +100,8 @@ def parameters_of(plan: Plan) -> tuple[str, ...]:
 def module_parameters(plan: Plan, module: str) -> tuple[str, ...]:
     """The inputs that a module takes. Those that stand for the constants in its text come after them."""
     signature = re.search(r"@main\((.*)", module)
-    return tuple(plan.forward.inputs)[: len(re.findall(r"%[\w.$-]+: ", signature[1] if signature else ""))]
+    count = len(re.findall(r"%[\w.$-]+: ", signature[1])) if signature else 0
+    return tuple(plan.forward.inputs)[: count * compiled.Grid.declared_in(module).replicas]
 
 
 def _function(plan: Plan, provided: Collection[str]) -> str:

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import math
 import os
 import subprocess
 import tempfile
@@ -19,6 +18,7 @@ import jax
 import numpy as np
 
 from opsuite.cases.case import Case
+from opsuite.cases.compiled import devices_needed
 from opsuite.cases.compiler_settings import DEFAULT, EVERY_CANDIDATE, FORCED, CompilerSetting
 from opsuite.cases.context import RESULT, Context
 from opsuite.cases.limits import over_limit
@@ -130,7 +130,7 @@ class Judge:
             return Outcome.without_setting(case.context.compiler_setting)
         if case.context.compiler_setting == EVERY_CANDIDATE and not autotuner.log_option():
             return Outcome.without_setting(EVERY_CANDIDATE)
-        if (devices := math.prod(case.plan.mesh)) > jax.local_device_count():
+        if (devices := devices_needed(case.plan)) > jax.local_device_count():
             return Outcome("skipped", f"needs {devices} devices")
         for path in case.geometry.operator.calls if jax.__version_info__ < COMPLETE_SINCE else ():
             if not functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), jax):

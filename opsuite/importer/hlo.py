@@ -2,8 +2,8 @@
 
 import re
 
-from opsuite.errors import InputError
 from opsuite.importer import meshes
+from opsuite.importer.refusal import Refused
 
 _HEADER = re.compile(r"(?m)^\s*(?:HloModule|ENTRY)\s")
 _ALL_TO_ALL_ALONG = re.compile(r"(\) all-to-all\(.*?replica_groups=)(mesh\[[^]]*\]) (\{[^}]*\})")
@@ -31,7 +31,4 @@ def to_stablehlo(text: str) -> bytes:
             module = parser.hlo_module_from_text(_ALL_TO_ALL_ALONG.sub(_with_groups_listed, text))
         return bytes(converter.hlo_to_stablehlo(module.as_serialized_hlo_module_proto()))
     except RuntimeError as error:
-        place = re.search(r"(\d+):\d+: error: (.*)", str(error))
-        raise InputError(
-            f"{place[1]}: {place[2]}"[:400] if place else " " + " ".join(str(error).split())[:400]
-        ) from None
+        raise Refused.by_parser(error, r"(\d+):\d+: error: (.*)") from None

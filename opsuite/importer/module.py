@@ -5,22 +5,22 @@ their values. Every value is therefore a list with one item for each device.
 """
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jax.interpreters import mlir
 from jaxlib.mlir import ir
 
 import opsuite.steps  # noqa: F401
-from opsuite.errors import CaseError, InputError, require
-from opsuite.importer import hlo, meshes
+from opsuite.errors import CaseError, require
+from opsuite.importer import meshes
 from opsuite.importer.attributes import attributes_of, names_of, type_of
+from opsuite.importer.parsing import callee_of, grid_of, main_of, named, parsed, refused, target_of, walk
+from opsuite.importer.rewriting import undo_backend
+from opsuite.importer.unfolding import check_length
 from opsuite.program.block import Block
 from opsuite.program.constant import full
 from opsuite.program.graph import Node, Program, nodes_of
@@ -29,7 +29,7 @@ from opsuite.program.step import KINDS, Step
 from opsuite.program.types import Input, Shape, Spec, Type
 from opsuite.steps.arithmetic import Unchanged
 from opsuite.steps.collectives import Collective
-from opsuite.steps.moves import Concatenate, Reshape, Transpose, sliced
+from opsuite.steps.moves import Concatenate, sliced
 from opsuite.steps.opaque import Opaque
 
 Value = Any
@@ -37,7 +37,6 @@ Value = Any
 _LITERAL_ELEMENTS = 64
 _RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
 _PASSING_ON = ("mhlo.copy", "mhlo.add_dependency", "xla.sdy.FuncResultSharding", "annotate_device_placement")
-_CALLEES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,47 +59,17 @@ class Imported:
     mesh: Shape = ()
 
 
-@contextlib.contextmanager
-def parsed(source: str | bytes) -> Iterator[Any]:
-    """From StableHLO or HLO. The message of an error is to follow a file's name and a colon."""
-    if isinstance(source, str) and hlo.is_hlo(source):
-        source = hlo.to_stablehlo(source)
-    with mlir.make_ir_context() as context, ir.Location.unknown():
-        context.allow_unregistered_dialects = True
-        try:
-            module = ir.Module.parse(source)
-        except ir.MLIRError as error:
-            place = re.search(r'"-":(\d+):\d+\)?: (.*)', str(error))
-            raise InputError(
-                f"{place[1]}: {place[2]}"[:400] if place else " " + " ".join(str(error).split())[:400]
-            ) from None
-        yield module
-
-
-def imported(source: str | bytes, devices: int = 1) -> Imported:
-    with parsed(source) as module:
+def imported(text: str, devices: int = 1) -> Imported:
+    with parsed(text) as module:
+        undo_backend(module)
         return read(module, devices)
 
 
 def read(module: Any, devices: int = 1) -> Imported:
-    """Its function `main`, or its only one."""
+    """Its function `main`, or its only one. Raises `Refused`."""
     with module.context:
-        return _Reader(module).main(devices)
-
-
-def runnable(module: Any, partitions: int) -> str:
-    """Its text, without the checks of a test program, which XLA does not know. It changes the module."""
-    for op in [op for op in _walk(module.operation) if _target(op).startswith("check.")]:
-        op.erase()
-    module.operation.attributes["mhlo.num_partitions"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(32), partitions)
-    functions = [view.operation for view in module.body if view.operation.name == "func.func"]
-    if len(functions) == 1:
-        functions[0].attributes["sym_name"] = ir.StringAttr.get("main")
-    return str(module.operation.get_asm(enable_debug_info=False))
-
-
-def _target(op: Any) -> str:
-    return str(op.attributes["call_target_name"].value if op.name.endswith(".custom_call") else op.name)
+        check_length(module, devices)
+        return _Reader(module).main(main_of(module), devices)
 
 
 @functools.cache
@@ -109,31 +78,26 @@ def _readers(name: str) -> list[type[Step]]:
     return sorted((kind for kind in KINDS.values() if name in kind.reads), key=lambda kind: kind.has_bodies())
 
 
-def _walk(op: Any) -> Iterator[Any]:
-    for region in op.regions:
-        for inner in (view.operation for block in region for view in block):
-            yield inner
-            yield from _walk(inner)
-
-
 class _Reader:
     def __init__(self, module: Any):
-        ops = [view.operation for view in module.body]
-        self._functions = {op.attributes["sym_name"].value: op for op in ops if op.name == "func.func"}
-        named = (op for op in ops if op.name == "sdy.mesh")
-        self._meshes = {op.attributes["sym_name"].value: meshes.mesh_in(str(op.attributes["mesh"])) for op in named}
+        self._functions = named(module, "func.func")
+        self._meshes = {
+            name: meshes.mesh_in(str(op.attributes["mesh"])) for name, op in named(module, "sdy.mesh").items()
+        }
+        self._own_id = "replica_id" if grid_of(module).replicas > 1 else "partition_id"
         self._placing, self._result = meshes.Placing(), Imported()
-        self._depth = 0
 
-    def main(self, devices: int) -> Imported:
-        if "main" not in self._functions and len(self._functions) != 1:
-            raise InputError(" it has no function @main")
-        function, result = self._functions.get("main") or next(iter(self._functions.values())), self._result
+    def main(self, function: Any, devices: int) -> Imported:
+        if not function.regions[0].blocks:
+            raise refused(function, "its function has no body")
+        result = self._result
         program, block = result.program, function.regions[0].blocks[0]
 
         def argument(value: Any) -> Node:
             if not (type := type_of(value.type)):
-                raise InputError(f" an argument is {value.type}, which is no array of a fixed shape and a known dtype")
+                raise refused(
+                    function, f"an argument is {value.type}, which is no array of a fixed shape and a known dtype"
+                )
             return program.input(Input(f"x{len(program.inputs)}", type))
 
         arguments = list(zip(*([argument(value) for value in block.arguments] for _ in range(devices))))
@@ -168,28 +132,21 @@ class _Reader:
 
     def _operation(self, program: Program, op: Any, operands: list[Value], values: Any, devices: int) -> list[Value]:
         name, each = op.name, range(devices)
-        if name in _CALLEES:
-            require(self._depth < 100, "its calls nest too deeply")
-            callee = self._functions[op.attributes[_CALLEES[name]].value]
-            self._depth += 1
-            try:  # The body of a `shard_map` in HLO is called on one value for each device.
-                return self._block(
-                    program, callee.regions[0].blocks[0], operands, {}, max([devices, *map(len, operands)])
-                )
-            finally:
-                self._depth -= 1
+        if callee := callee_of(op):
+            # The body of a `shard_map` in HLO is called on one value for each device.
+            devices = max([devices, *map(len, operands)])
+            return self._block(program, self._functions[callee].regions[0].blocks[0], operands, {}, devices)
         if name.endswith(".tuple"):
             return [[tuple(value[device] for value in operands) for device in each]]
         if name.endswith(".get_tuple_element"):
             return [[items[op.attributes["index"].value] for items in operands[0]]]
         if name.endswith((".partition_id", ".replica_id")):
-            return [[full(program, device * name.endswith("n_id"), Type((), "uint32")) for device in each]]
+            ids = each if name.endswith(self._own_id) else [0] * devices
+            return [[full(program, id, Type((), "uint32")) for id in ids]]
         if name == "sdy.manual_computation":
             require(devices == 1, "it lies inside another")
             return [[node] for node in self._manual(program, op, [value[0] for value in operands])]
-        if name == "mhlo.fusion":
-            return self._block(program, op.regions[0].blocks[0], operands, {}, devices)
-        if (target := _target(op)).startswith("check.expect_"):
+        if (target := target_of(op)).startswith("check.expect_"):
             check = target.removeprefix("check.expect_")
             if operands[1:] and program is self._result.program:
                 self._result.expectations.append(Expectation(operands[0][0], operands[1][0], check))
@@ -203,8 +160,6 @@ class _Reader:
             text = str(op.attributes["mhlo.sharding" if target == "Sharding" else "sharding"])
             nodes[0].sharding = self._spec(text, nodes[0].type) if devices == 1 else None
             return [nodes]
-        if target == "mhlo.bitcast":
-            return [[_bitcast(program, node, op) for node in operands[0]]]
         if not (kinds := _readers(target)):
             raise CaseError("")
         if issubclass(kinds[0], Collective):
@@ -218,10 +173,10 @@ class _Reader:
 
     def _talks(self, op: Any) -> bool:
         """Whether what it holds differs between devices by more than its operands."""
-        for inner in _walk(op):
-            if inner.name in _CALLEES and self._talks(self._functions[inner.attributes[_CALLEES[inner.name]].value]):
+        for inner in walk(op):
+            if (callee := callee_of(inner)) and self._talks(self._functions[callee]):
                 return True
-            if inner.name.endswith(".partition_id") or any(kind.between_shards for kind in _readers(inner.name)):
+            if inner.name.endswith(self._own_id) or any(kind.between_shards for kind in _readers(inner.name)):
                 return True
         return False
 
@@ -267,7 +222,7 @@ class _Reader:
         )
 
     def _captured(self, op: Any, values: Any) -> list[Any]:
-        return list(dict.fromkeys(value for inner in _walk(op) for value in inner.operands if value in values))
+        return list(dict.fromkeys(value for inner in walk(op) for value in inner.operands if value in values))
 
     def _region(self, block: Any, outer: dict[Any, list[Node]], taken: list[Node], devices: int) -> Block:
         body, types = Program(), [type_of(value.type) for value in block.arguments]
@@ -320,7 +275,7 @@ class _Reader:
     def _opaque(
         self, program: Program, op: Any, operands: list[Value], values: Any, devices: int, error: Exception
     ) -> list[Value]:
-        name = f"custom call {_target(op)}" if op.name.endswith(".custom_call") else op.name
+        name = f"custom call {target_of(op)}" if op.name.endswith(".custom_call") else op.name
         reason = f"{name} ({error})" if isinstance(error, CaseError) and str(error) else name
         used = [*operands, *(values[value] for value in self._captured(op, values))]
 
@@ -332,19 +287,6 @@ class _Reader:
             return type and program.apply(Opaque(reason, type.shape, type.dtype), *inputs)
 
         return [[result(value.type, device) for device in range(devices)] for value in op.results]
-
-
-def _bitcast(program: Program, node: Node, op: Any) -> Node:
-    """The same memory, read with another shape and layout. A layout lists the axes from the innermost on."""
-    type, attributes = type_of(op.results[0].type), attributes_of(op)
-    require(type and type.dtype == node.type.dtype, "it changes the dtype")
-    assert type
-    source, result = (
-        tuple(attributes.get(name, range(rank)[::-1]))[::-1]
-        for name, rank in (("source_layout", node.type.rank), ("result_layout", type.rank))
-    )
-    node = program.apply(Reshape(tuple(type.shape[axis] for axis in result)), program.apply(Transpose(source), node))
-    return program.apply(Transpose(tuple(np.argsort(result).tolist())), node)
 
 
 def _leaves(value: Value) -> list[Node]:

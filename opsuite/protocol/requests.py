@@ -45,6 +45,8 @@ class Outline:
     """With its given values and its module, where those are small enough to be stored."""
     disagreement: str = ""
     """Between the reference and the values that the file itself expects."""
+    devices: int = 1
+    """How many it runs on, which may be more than the mesh of its steps has."""
 
 
 @dataclasses.dataclass(frozen=True)

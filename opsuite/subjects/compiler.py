@@ -12,7 +12,7 @@ from jaxlib.mlir.dialects import stablehlo
 from opsuite.cases.case import Case
 from opsuite.cases.script import parameters_of
 from opsuite.importer import writing
-from opsuite.importer.module import parsed
+from opsuite.importer.parsing import parsed
 from opsuite.importer.tracing import module_arguments
 from opsuite.oracle.fills import Arrays
 from opsuite.subjects.executable import Executable, Results

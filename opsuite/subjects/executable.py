@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import contextlib
-import importlib.util
 import traceback
 import types
 from collections.abc import Iterator
@@ -12,13 +11,13 @@ import jax
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.cases.compiled import DEFINITION, partitions_of
+from opsuite.cases.compiled import DEFINITION, Grid
 from opsuite.cases.script import IMPORTS, Script, module_parameters, needs_x64, render
 from opsuite.importer.tracing import in_64_bit_mode, module_arguments
 from opsuite.oracle.fills import Arrays
 from opsuite.protocol.requests import CompilerOptions
 from opsuite.protocol.settings import export_platform
-from opsuite.subjects.refusals import COMPLETE_SINCE
+from opsuite.subjects.refusals import blaming_only_xla
 from opsuite.subjects.target import Target
 
 FILENAME = "<opsuite case>"
@@ -128,17 +127,18 @@ class ModuleExecutable(Executable):
         return in_64_bit_mode(True)
 
     def compile(self) -> None:
-        if not importlib.util.find_spec("jax.extend.sharding") and jax.__version_info__ < COMPLETE_SINCE:
-            raise NotImplementedError(f"jax {jax.__version__} cannot run a module's text; give it a Python file")
-        exec(compile(self._source, FILENAME, "exec"), names := dict[str, Any]())
-        self._executable, self._run = names["compiled"](self._text, partitions_of(self._text), **self._options)
+        names: dict[str, Any] = {}
+        with blaming_only_xla():
+            exec(compile(self._source, FILENAME, "exec"), names)
+            self._executable, self._run = names["compiled"](self._text, *Grid.declared_in(self._text), **self._options)
 
     def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
         return self._executable, [arrays[name] for name in module_parameters(self._case.plan, self._text)]
 
     def results(self, arrays: Arrays) -> list[Results]:
         shapes = [node.type.shape for node in self._case.plan.forward.outputs]
-        return fetched(self._run(*self.entry(arrays)[1], shapes=shapes))
+        with blaming_only_xla():
+            return fetched(self._run(*self.entry(arrays)[1], shapes=shapes))
 
 
 def fetched(returned: Any) -> list[Results]:

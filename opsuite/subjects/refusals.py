@@ -1,13 +1,18 @@
 """The one table of exceptions that are a clean refusal, and so no finding."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
 
 # (exception type, message), both regular expressions.
 _REFUSALS = (
     ("NotImplementedError", ""),
     ("ShardingTypeError", ""),
     (".*RuntimeError", r"\bUNIMPLEMENTED\b"),
+    # A custom call that is another backend's, or whose library is not loaded.
+    (".*RuntimeError", r"No FFI handler registered for|No registered implementation for (untyped |FFI )?custom call"),
+    (".*RuntimeError", r"Custom call target \S+ is not implemented"),
     (".*RuntimeError", r"(?i)unsupported (dot )?(precision )?algorithm|algorithm .*not supported"),
     (".*RuntimeError", r"(?i)(unsupported|unknown|unhandled) (primitive|element|data|operand) ?type"),
     (".*RuntimeError", r"(?i)can't lower one or more integer convolutions|Unimplemented convolution"),
@@ -62,3 +67,19 @@ def depends_on_sizes(error: BaseException) -> bool:
 def is_absence(error: BaseException) -> bool:
     """Whether it says that a module, a name or a keyword does not exist."""
     return _matches(error, _ABSENT)
+
+
+@contextlib.contextmanager
+def blaming_only_xla() -> Iterator[None]:
+    """Around opsuite's own code that hands XLA a module. What that code itself raises is no finding."""
+    try:
+        yield
+    except (RuntimeError, MemoryError):
+        raise
+    except Exception as error:
+        # A C++ exception of the compiler has other types, and a call with arguments that have changed is a TypeError.
+        functions = [frame.name for frame in traceback.extract_tb(error.__traceback__)]
+        if "backend_compile_and_load" in functions and not isinstance(error, TypeError):
+            raise
+        cause = f"{type(error).__name__}: {error}"
+        raise NotImplementedError(f"opsuite cannot run a module's text with this JAX ({cause:.200})") from error

@@ -11,10 +11,9 @@ import jax
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.cases.compiled import partitions_of
 from opsuite.errors import InputError
 from opsuite.formats.text import read_text
-from opsuite.importer import module as importer
+from opsuite.importer import admission
 from opsuite.importer.tracing import module_arguments
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import outside
@@ -39,17 +38,16 @@ class UserProgram:
     def __init__(self, name: str, defined: Any = None):
         """`defined` has `function` and `args`. Without it, `name` is a file of StableHLO or HLO."""
         self._function: _Function | None = None
-        try:
-            if defined:
-                self._function = function = _Function(name, defined)
-                self._imported, self._text = importer.read(function.lowered.compiler_ir("stablehlo")), ""
-                given = function.given(self._imported.program)
-            else:
-                text, given = read_text(Path(name), _LONGEST_TEXT), {}
-                with _naming(name), importer.parsed(text) as module:
-                    self._imported, self._text = importer.read(module), importer.runnable(module, partitions_of(text))
-        except RecursionError:
-            raise InputError(f"{name}: it nests too deeply") from None
+        if defined:
+            self._function = _Function(name, defined)
+            admitted = admission.of_lowered(name, self._function.lowered)
+            given = self._function.given(admitted.imported.program)
+        else:
+            admitted = admission.of_text(name, read_text(Path(name), _LONGEST_TEXT))
+            given = {}
+        self._imported = admitted.imported
+        self._text = admitted.text
+        self._devices = admitted.devices
         if not self._imported.program.outputs:
             self._imported.program.outputs = [each.value for each in self._imported.expectations]
         if not self._imported.program.outputs:
@@ -66,9 +64,14 @@ class UserProgram:
                 else x
                 for x in steps.inputs
             )
-            text = without_paths(self._function.lowered.as_text() if self._function else self._text)
-            kept = Case(dataclasses.replace(steps, inputs=inputs, module=text * (len(text) <= _STORED_TEXT)))
-        return Outline(Case(steps), kept, self._disagreement())
+            kept = Case(dataclasses.replace(steps, inputs=inputs, module=self._stored_module()))
+        return Outline(Case(steps), kept, self._disagreement(), self._devices)
+
+    def _stored_module(self) -> str:
+        text = self._function.lowered.as_text() if self._function else self._text
+        if len(text) > _STORED_TEXT:
+            return ""
+        return without_paths(admission.standalone(text) if self._function else text)
 
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
         return (
@@ -93,14 +96,6 @@ class UserProgram:
                     own = ours.value[index]
                     return f"the file expects {theirs.value[index]} at {list(index)}, and the reference {own}"
         return ""
-
-
-@contextlib.contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}:{error}") from None
 
 
 class _Function:
