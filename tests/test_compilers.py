@@ -24,6 +24,7 @@ from opsuite.importer import writing
 from opsuite.importer.module import imported
 from opsuite.importer.parsing import parsed
 from opsuite.program.dtypes import DTYPES
+from opsuite.subjects import target
 
 needs_iree = pytest.mark.skipif(not importlib.util.find_spec("iree"), reason="IREE is not installed")
 # StableHLO's interpreter, as a compiler that doubles a dot whose sums are long.
@@ -170,3 +171,11 @@ def test_iree_is_a_target_whose_findings_come_with_its_own_commands(tmp_path, mo
     assert "2x2xf32=" in _tools(folder, "sh repro.sh").stdout
     script = subprocess.run([sys.executable, folder / "repro.py"], capture_output=True, text=True)
     assert "WRONG RESULT" in script.stderr
+
+
+@needs_iree
+@pytest.mark.parametrize("flags", ["--no-such-flag", "--iree-opt-level='O2", "--compile-to=input"])
+def test_flags_with_which_iree_runs_nothing_are_bad_input(monkeypatch, flags):
+    monkeypatch.setenv("IREE_FLAGS", flags)
+    with pytest.raises(ValueError, match=f"IREE runs no module with IREE_FLAGS=.{flags}.: ."):
+        target.load("iree")

@@ -36,9 +36,25 @@ _TYPES |= {f"float{bits}": f"f{bits}" for bits in (16, 32, 64)}
 _TYPES |= {f"{u}int{bits}": f"{u}i{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 _TYPES |= {f"float8_{name}": f"f8{name.upper()}" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")}
 _MOST_SPELT = 2048
+_PLAINEST = """func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> {
+  %y = stablehlo.negate %x : tensor<1xf32>
+  return %y : tensor<1xf32>
+}"""
+
+
+def _check_flags() -> None:
+    """Flags with which IREE cannot even negate a number are bad input, and show no fault."""
+    try:
+        compile_stablehlo(_PLAINEST)([np.ones(1, np.float32)])
+    except (RuntimeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"IREE runs no module with IREE_FLAGS={os.environ['IREE_FLAGS']!r}: {cause}") from None
 
 
 def version() -> str:
+    """It is asked for once, as the target is loaded."""
+    if os.environ.get("IREE_FLAGS"):
+        _check_flags()
     return re.search(r"compiler version (\S+)", _call("iree-compile", ["--version"]))[1]  # type: ignore[index]
 
 

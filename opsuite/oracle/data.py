@@ -202,6 +202,11 @@ class Sorted(Recipe):
 
 
 @dataclasses.dataclass(frozen=True)
+class Increasing(Sorted, Shuffled):
+    kind = "increasing"
+
+
+@dataclasses.dataclass(frozen=True)
 class EveryValue(Recipe):
     """Each finite value of a type of at most 8 bits, subnormals included, before any comes again."""
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from opsuite.errors import require
-from opsuite.oracle.data import Recipe, Shuffled, Sorted, data, noise
+from opsuite.oracle.data import Increasing, Recipe, Shuffled, Sorted, data, noise
 from opsuite.program.choices import Choices
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.step import call, dtype_source
@@ -28,7 +28,7 @@ def role_recipe(spec: Input, role: Role, seed: int, top: int) -> Recipe:
             return Scales(seed, 0, 3 if top > 1 else 2)
         case "mask":
             return Mask(seed, 1, 4)
-    kind = {None: Recipe, "sorted": Sorted, "distinct": Shuffled}[role.order]
+    kind = {None: Recipe, "sorted": Sorted, "distinct": Shuffled, "increasing": Increasing}[role.order]
     return kind(seed, 0, min(role.extent, DTYPES[spec.type.dtype].greatest + 1))
 
 

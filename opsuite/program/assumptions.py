@@ -19,6 +19,8 @@ class Assumptions:
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     convolution: Literal["direct", "transforms"] = "direct"
     float64: Literal["native", "emulated"] = "native"
+    scatter: Literal["window", "element"] = "window"
+    """What is dropped of a window that lies partly out of range. StableHLO says `element`, which allows both."""
     ulps: int = 16
     """How far a transcendental function may be off. StableHLO leaves that to the implementation.
 
@@ -28,12 +30,15 @@ class Assumptions:
 
     @classmethod
     def of(cls, platform: str, has_target: bool = False) -> "Assumptions":
-        """A plugin is taken to be as lax as a TPU."""
+        """A plugin is taken to be as lax as a TPU, and need not be XLA."""
         if platform == "cpu":
             return cls(convolution="transforms" if has_target else "direct")
         if platform == "gpu":
             return cls(precision="tf32", convolution="transforms")
-        return cls(precision="bfloat16", convolution="transforms", float64="emulated", ulps=2048)
+        tpu = cls(precision="bfloat16", convolution="transforms", float64="emulated", ulps=2048)
+        if platform == "tpu":
+            return tpu
+        return dataclasses.replace(tpu, scatter="element")
 
     def switched(self, words: Iterable[str]) -> "Assumptions":
         """Each word is `NAME=VALUE`, or `strict` for all that a CPU keeps to. Raises `InputError`."""

@@ -55,7 +55,7 @@ class Linear(Step):
         """The step with every coefficient made positive."""
         return self
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         """The elements that nothing promises: of the result, or of the cotangent of operand `slot`."""
         return any(x.doubtful for i, x in enumerate(operands) if not self.is_data(i))
 
@@ -97,7 +97,7 @@ class Linear(Step):
             result.factors = next(filter(None, (x.factors for x in self.data(operands))), None)
         if DTYPES[at.dtype].is_exponent:
             result = result.opened(result.value <= result.radius)
-        return result.opened(self.unspecified(None, *operands))
+        return result.opened(self.unspecified(at.walk.device, None, *operands))
 
     def _in_a_kernel(self, at: Site, x: Enclosure) -> Enclosure:
         assert at.liberties
@@ -268,9 +268,9 @@ class Adjoint(Linear):
     def absolute(self) -> Linear:
         return self.replace(forward=self.forward.absolute())
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         blank = Enclosure(np.broadcast_to(0.0, self.type.shape), self.type.dtype)
-        return self.forward.unspecified(self.slot, *operands[: self.slot], blank, *operands[self.slot + 1 :])
+        return self.forward.unspecified(device, self.slot, *operands[: self.slot], blank, *operands[self.slot + 1 :])
 
     def promise(self, node: Node, device: Device, sharded: bool, cotangent: Format | None = None) -> Promise:
         return self.forward.promise(node, device, sharded, DTYPES[node.operands[self.slot].type.dtype].format)

@@ -11,6 +11,8 @@ Shape = tuple[int, ...]
 Axes = tuple[int, ...]
 Baked = Literal["data", "splat", "zero", "identity"]
 Purpose = Literal["query", "key", "value", "bias", "quantised", "ranked", "cotangent"]
+Order = Literal["sorted", "distinct", "increasing"]
+"""Of indices. Those that are `increasing` are both sorted and distinct."""
 Spec = tuple[str, ...]
 """A sharding: for each axis of an array, the letters of the mesh axes that split it."""
 MESH_AXES = "ij"
@@ -65,7 +67,7 @@ class Role:
     """An index lies from 0 to just below this. A length is at most this, and so is the sum of a partition."""
     strict: bool = False
     """Whether nothing is promised of an index out of range."""
-    order: Literal["sorted", "distinct"] | None = None
+    order: Order | None = None
     axis: int = 0
     """The axis along which the parts of a partition lie."""
 

@@ -18,6 +18,7 @@ from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Algebra, Linear, Move
 from opsuite.program.outside import ANY, BITS
+from opsuite.program.promises import Device
 from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Divide, Multiply
 
@@ -99,7 +100,7 @@ class Combining(Linear):
                 result = at.unless_overflowing(
                     result, value, over(ufunc, 1, *(np.maximum(x.magnitude, 1) for x in data))
                 )
-        return result.opened(self.unspecified(None, *operands))
+        return result.opened(self.unspecified(at.walk.device, None, *operands))
 
     def is_trivially_zero(self, *zeros: bool) -> bool:
         return self.combiner == "add" and super().is_trivially_zero(*zeros)
@@ -192,9 +193,9 @@ class Winner(Move):
         places = self._winners(keys, last=False) - self._start(primals)
         return np.append(tangent, 0)[np.where((places >= 0) & (places < tangent.size), places, -1)]
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         primals = operands[1:]
-        if np.any(self.forward.unspecified(None, *primals)) or not all(x.finite for x in primals):
+        if np.any(self.forward.unspecified(device, None, *primals)) or not all(x.finite for x in primals):
             return True
         keys, ranks = self._ranked(primals)
         first = self._winners(keys, last=False)

@@ -13,6 +13,7 @@ from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
 from opsuite.program.outside import ANY, FLOATS, ORDERED, REAL, Drawing, Operation
+from opsuite.program.promises import Device
 from opsuite.program.step import Step, call
 from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Negate, Subtract, part_of
@@ -113,7 +114,7 @@ class Select(Move):
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return np.where(*operands)
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         return False
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:

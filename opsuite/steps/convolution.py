@@ -89,7 +89,7 @@ class Convolution(Contraction):
         held = functools.reduce(Format.meet, filter(None, own), formats.operands)
         return dataclasses.replace(formats, operands=dataclasses.replace(held, digits=held.digits - 1))
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         """Whether zeros of padding are multiplied or skipped shows only under a kernel that is not finite."""
         x, w = operands
         if (known := bool(np.isfinite(w.radius).all())) and w.finite:

@@ -15,8 +15,9 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Linear, Move
 from opsuite.program.outside import ANY, INTEGERS, NUMBERS, Drawing, Operation
+from opsuite.program.promises import Device
 from opsuite.program.step import Step, call
-from opsuite.program.types import Axes, Role, Shape, Type
+from opsuite.program.types import Axes, Order, Role, Shape, Type
 from opsuite.steps.combining import Combining, combiner_of
 from opsuite.steps.moves import Transpose, check_axes, reshaped
 from opsuite.steps.reductions import draw_combiner
@@ -38,11 +39,19 @@ class Indexing(Linear):
     operand_batch: Axes = dataclasses.field(default=(), metadata=axes_of(0))
     index_batch: Axes = dataclasses.field(default=(), metadata=axes_of(1))
     mode: Literal["clip", "fill", "promise_in_bounds"] = "clip"
-    order: Literal["sorted", "distinct"] | None = None
+    order: Order | None = None
     """What the program promises of its indices."""
 
     def is_data(self, slot: int) -> bool:
         return slot != 1
+
+    @property
+    def is_sorted(self) -> bool:
+        return self.order in ("sorted", "increasing")
+
+    @property
+    def is_distinct(self) -> bool:
+        return self.order in ("distinct", "increasing")
 
     def kept(self, rank: int) -> list[int]:
         return [axis for axis in range(rank) if axis not in (*self.collapsed, *self.operand_batch)]
@@ -91,20 +100,47 @@ class Indexing(Linear):
         inside = np.broadcast_to(np.expand_dims(inside, tuple(last)), places.shape)
         return np.moveaxis(places, last, self.window_axes), np.moveaxis(inside, last, self.window_axes)
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         """All of it, if the program breaks its promises about the indices."""
-        if operands[1].doubtful or not (self.order or self.mode == "promise_in_bounds"):
-            return operands[1].doubtful
-        places, inside = self.places(*(x.numbers for x in operands))
-        starts = operands[1].numbers.reshape(-1, max(len(self.indexed), 1)).tolist()
-        if (
-            self.order == "distinct"
-            and len(np.unique(places)) < places.size
-            or self.order == "sorted"
-            and starts != sorted(starts)
-        ):
+        return operands[1].doubtful or not self._keeps_promises(*(x.numbers for x in operands))
+
+    def _keeps_promises(self, *operands: np.ndarray) -> bool:
+        if not self.order and self.mode != "promise_in_bounds":
             return True
-        return not inside.all()
+        places, inside = self.places(*operands)
+        if self.mode == "promise_in_bounds" and not inside.all():
+            return False
+        used = places[inside] if self.mode == "fill" else places
+        if self.is_distinct and len(np.unique(used)) < used.size:
+            return False
+        return not self.is_sorted or self._in_order(operands[1])
+
+    def _in_order(self, indices: np.ndarray) -> bool:
+        """Within each batch, which is what `vmap` makes of a promise."""
+        if not indices.size:
+            return True
+        batches = math.prod(indices.shape[axis] for axis in self.index_batch)
+        indices = np.moveaxis(indices, self.index_batch, range(len(self.index_batch)))
+        return all(starts == sorted(starts) for starts in indices.reshape(batches, -1, len(self.indexed)).tolist())
+
+    def disputed(self, device: Device, *operands: Enclosure) -> np.ndarray:
+        """The elements of the first operand that a scatter may write from a window partly out of range."""
+        shape = operands[0].value.shape
+        covered = np.zeros(shape, bool)
+        if self.mode != "fill" or device.assumptions.scatter == "window":
+            return covered
+        window = self.window(*(x.value.shape for x in operands))
+        indices = operands[1].numbers
+        lengths = np.array([window[axis] for axis in self.indexed])
+        sizes = np.array([shape[axis] for axis in self.indexed])
+        touches = ((indices > -lengths) & (indices < sizes)).all(-1)
+        sticks_out = ((indices < 0) | (indices > sizes - lengths)).any(-1)
+        for place in np.argwhere(touches & sticks_out).tolist():
+            starts = dict(zip(self.indexed, indices[tuple(place)].tolist()))
+            starts.update(zip(self.operand_batch, (place[axis] for axis in self.index_batch)))
+            corner = [starts.get(axis, 0) for axis in range(len(shape))]
+            covered[tuple(slice(max(start, 0), start + length) for start, length in zip(corner, window))] = True
+        return covered
 
     def role(self, slot: int, *operands: Type) -> Role | None:
         if slot != 1 or not self.indexed:
@@ -117,23 +153,21 @@ class Indexing(Linear):
         return 4 * max(result.size, operands[-1].size)
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
-        return (
-            [f"index_mode_{self.mode}"]
-            + ["batched_indexing"] * bool(self.operand_batch)
-            + ["ordered_indices"] * bool(self.order)
-        )
+        yield f"index_mode_{self.mode}"
+        if self.operand_batch:
+            yield "batched_indexing"
+        if self.order:
+            yield "ordered_indices"
 
     def arguments(self, numbers: str) -> tuple[str, dict[str, object]]:
         """The source of the dimension numbers, and of the keywords."""
         batch = (self.operand_batch, self.index_batch) if self.operand_batch else ()
-        promises = {
-            "indices_are_sorted": self.order == "sorted" or None,
-            "unique_indices": self.order == "distinct" or None,
-        }
-        return call(numbers, self.window_axes, self.collapsed, self.indexed, *batch), {
+        keywords: dict[str, object] = {
             "mode": repr(self.mode),
-            **promises,
+            "indices_are_sorted": self.is_sorted or None,
+            "unique_indices": self.is_distinct or None,
         }
+        return call(numbers, self.window_axes, self.collapsed, self.indexed, *batch), keywords
 
 
 _TRAITS = {
@@ -162,6 +196,12 @@ class Gather(Indexing, Move):
         picked = operands[0].ravel()[places]
         return np.where(inside, picked, 0) if self.mode == "fill" else picked
 
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+        broken = super().unspecified(device, slot, *operands)
+        if slot == 0:  # The cotangent is scattered.
+            return broken | self.disputed(device, *operands)
+        return broken
+
     def call(self, *operands: str) -> str:
         numbers, keywords = self.arguments("lax.GatherDimensionNumbers")
         return call(
@@ -182,6 +222,7 @@ class Gather(Indexing, Move):
             operand_batch=a["operand_batching_dims"],
             index_batch=batch,
             sizes=a["slice_sizes"],
+            order=_promised_order(op, indices),
         )
         return program.apply(step, op.operands[0], indices)
 
@@ -190,6 +231,15 @@ class Gather(Indexing, Move):
         x = g.operand(min_rank=1)
         step, indices = _draw_gather(g, x)
         return g.apply(step, x, indices)
+
+
+def _promised_order(op: Operation, indices: Node) -> Order | None:
+    """A single start keeps any promise, and so is free to lie out of range."""
+    if math.prod(indices.type.shape[:-1]) <= 1:
+        return None
+    if op.attributes.get("unique_indices"):
+        return "increasing" if op.attributes.get("indices_are_sorted") else "distinct"
+    return "sorted" if op.attributes.get("indices_are_sorted") else None
 
 
 def _vectors_last(program: Program, indices: Node, axis: int, batch: Axes) -> tuple[Node, Axes]:
@@ -250,6 +300,12 @@ class Scattering(Indexing):
         kept = inside | (self.mode == "clip")
         return places[kept], kept
 
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+        broken = super().unspecified(device, slot, *operands)
+        if slot is None:
+            return broken | self.disputed(device, *operands)
+        return broken
+
     def _call(self, function: str, operands: Sequence[str]) -> str:
         numbers, keywords = self.arguments("lax.ScatterDimensionNumbers")
         return call(f"lax.{function}", *operands, numbers, **keywords)
@@ -277,13 +333,18 @@ class Scatter(Scattering, Move):
         result[places] = updates[kept]
         return result.reshape(x.shape)
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         arrays = [x.numbers for x in operands]
         places, kept = self.landed(*arrays)
         contested = np.bincount(places, minlength=arrays[0].size) > 1
-        if slot == 2:
-            return super().unspecified(slot, *operands) | kept & contested[self.places(*arrays)[0]]
-        return super().unspecified(slot, *operands) | (slot is None) & contested.reshape(arrays[0].shape)
+        left_open = super().unspecified(device, slot, *operands)
+        if slot is None:
+            return left_open | contested.reshape(arrays[0].shape)
+        # JAX finds out what was overwritten by scattering again.
+        disputed = self.disputed(device, *operands)
+        if slot == 0:
+            return left_open | disputed
+        return left_open | kept & (contested | disputed.ravel())[self.places(*arrays)[0]]
 
     def call(self, *operands: str) -> str:
         return self._call("scatter", operands)
@@ -300,6 +361,7 @@ class Scatter(Scattering, Move):
             "operand_batch": a["input_batching_dims"],
             "index_batch": batch,
             "mode": "fill",
+            "order": _promised_order(op, indices),
         }
         if region.results == (region.inputs[1].name,):
             return program.apply(cls(**fields), x, indices, updates)

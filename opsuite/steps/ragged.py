@@ -12,6 +12,7 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.outside import INTEGERS, Operation
+from opsuite.program.promises import Device
 from opsuite.program.step import call, listed
 from opsuite.program.types import Axes, Role, Shape, Type
 from opsuite.steps.contraction import Contraction, Weights, read_options, weighted_sum
@@ -108,7 +109,7 @@ class RaggedDotGeneral(Contraction):
         labels = self._labels(*(len(shape) if i == slot else x.ndim for i, x in enumerate(operands[:2])))
         return self._product(labels, slot, shape, (operands[1 - slot], operands[slot]), operands[2])
 
-    def unspecified(self, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
+    def unspecified(self, device: Device, slot: int | None, *operands: Enclosure) -> np.ndarray | bool:
         """Nothing says what a row or a batch is that lies in no group, nor therefore what derivative it adds."""
         a, b, sizes = (x.value for x in operands)
         left_over = a.shape[self.ragged] - sizes.sum(-1, dtype=float)
