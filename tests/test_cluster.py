@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import json
+import math
 import os
 import signal
 import socket
@@ -22,6 +23,7 @@ from opsuite.ops import BUILT_IN
 from opsuite.protocol.settings import Settings
 from opsuite.workers.cluster import cluster_pool
 from opsuite.workers.cluster.resources import plan_lanes
+from opsuite.workers.cluster.shipment import shipment
 from opsuite.workers.target_files import target_files
 
 ROOT = Path(__file__).parents[1]
@@ -287,6 +289,28 @@ NODES = [{"CPU": 16.0, "GPU": 2.0}, {"CPU": 2.0, "GPU": 1.0}, {"CPU": 8.0, "TPU"
 )
 def test_lanes_fit_the_resources(settings, count, device):
     assert plan_lanes(settings, NODES) == (count, {"CPU": 1, **device})
+
+
+def test_a_lane_on_a_pod_slice_does_not_wait_for_the_other_hosts():
+    def hosts_awaited(variables):
+        """Stands in for libtpu, which takes the extent of its slice from any of these."""
+        bounds = [math.prod(map(int, variables[f"TPU_{name}_BOUNDS"].split(","))) for name in ("HOST", "PROCESS")]
+        lists = [len(variables[name].split(",")) for name in ("TPU_WORKER_HOSTNAMES", "TPU_PROCESS_ADDRESSES")]
+        return max(*bounds, *lists, int(variables["TPU_WORKER_ID"]) + 1)
+
+    second_host = {
+        "TPU_HOST_BOUNDS": "1,1,2",
+        "TPU_PROCESS_BOUNDS": "1,1,2",
+        "TPU_WORKER_HOSTNAMES": "first,second",
+        "TPU_PROCESS_ADDRESSES": "first:8471,second:8471",
+        "TPU_WORKER_ID": "1",
+    }
+    settings = Settings(backend="tpu")
+    count, resources = plan_lanes(settings, [{"CPU": 8.0, "TPU": 4.0}] * 2)
+    in_lane = second_host | shipment(settings, resources)[2]
+    assert (count, hosts_awaited(second_host), hosts_awaited(in_lane)) == (2, 2, 1)
+    assert in_lane["TPU_CHIPS_PER_PROCESS_BOUNDS"] == "2,2,1"
+    assert "TPU_HOST_BOUNDS" not in shipment(Settings(), {"CPU": 1})[2]
 
 
 def test_a_backend_that_no_node_has():

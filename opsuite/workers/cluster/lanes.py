@@ -54,7 +54,7 @@ class Lanes:
             scheduling_strategy="SPREAD",
             max_concurrency=2,
         )(actor_class())
-        self._start = ray.put(package()), *shipment(settings)
+        self._start = ray.put(package()), *shipment(settings, resources)
         self.info: Info | None = None
         self._lanes = [_Lane(number) for number in range(settings.workers or 1)]
         for lane in self._lanes:

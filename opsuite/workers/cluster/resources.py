@@ -7,6 +7,8 @@ from opsuite.errors import CannotRun
 from opsuite.protocol.settings import Settings
 
 _LANES_PER_GPU = 4
+# How so many TPU chips lie on one host.
+_CHIP_BOUNDS = {1: "1,1,1", 2: "1,2,1", 4: "2,2,1", 8: "2,4,1"}
 
 
 def plan_lanes(settings: Settings, nodes: Sequence[Mapping[str, float]]) -> tuple[int, dict[str, float]]:
@@ -28,3 +30,24 @@ def plan_lanes(settings: Settings, nodes: Sequence[Mapping[str, float]]) -> tupl
         resources[device] = 10_000 // sharing / 10_000  # Ray counts in these steps.
         room = sum(min(cpus, devices * sharing) for cpus, devices in able)
     return min(room, settings.workers or room), resources
+
+
+def device_variables(resources: Mapping[str, float]) -> dict[str, str]:
+    """With these a lane's TPU chips are a slice of their own.
+
+    Ray leaves an actor that takes all chips of a host as one process of the pod slice, and libtpu would wait for the
+    other hosts. The bounds have two spellings: Ray sets one for part of a host, and the other for part of a slice.
+    """
+    if "TPU" not in resources:
+        return {}
+    variables = {
+        "TPU_HOST_BOUNDS": "1,1,1",
+        "TPU_PROCESS_BOUNDS": "1,1,1",
+        "TPU_WORKER_ID": "0",
+        "TPU_WORKER_HOSTNAMES": "localhost",
+        "TPU_PROCESS_ADDRESSES": "localhost:8471",
+        "TPU_PROCESS_PORT": "8471",
+    }
+    if bounds := _CHIP_BOUNDS.get(int(resources["TPU"])):
+        variables.update(TPU_CHIPS_PER_HOST_BOUNDS=bounds, TPU_CHIPS_PER_PROCESS_BOUNDS=bounds)
+    return variables

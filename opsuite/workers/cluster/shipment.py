@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from opsuite.protocol.settings import Settings
+from opsuite.workers.cluster.resources import device_variables
 from opsuite.workers.target_files import names_a_file, target_files
 
 
-def shipment(settings: Settings) -> tuple[str, dict[str, bytes], dict[str, str], dict[str, Any]]:
+def shipment(
+    settings: Settings, resources: dict[str, float]
+) -> tuple[str, dict[str, bytes], dict[str, str], dict[str, Any]]:
     """The arguments of an actor's `start` that follow the package."""
     root, files = target_files(settings.target)
     fields = dataclasses.asdict(settings)
@@ -20,7 +23,7 @@ def shipment(settings: Settings) -> tuple[str, dict[str, bytes], dict[str, str],
     if settings.python and os.sep in settings.python:
         fields["python"] = os.path.abspath(settings.python)
     environment = {name: value for name, value in os.environ.items() if name.startswith(("XLA_", "JAX_"))}
-    return str(root), files, environment, fields
+    return str(root), files, environment | device_variables(resources), fields
 
 
 def package() -> bytes:
