@@ -14,11 +14,14 @@ from pathlib import Path
 
 from benchmarks import sessions, table
 from opsuite.cases.case import Case
+from opsuite.cases.domain import Domain
 from opsuite.database.catalogue import catalogue
 from opsuite.database.finding import Finding
 from opsuite.program.choices import Choices
 from opsuite.protocol.settings import Settings
-from opsuite.search.neighbourhood import mutated
+from opsuite.search.mutation import Mutator
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.sketch import Sketch
 from opsuite.triage.identity import meets_a_rule, reproduces
 from opsuite.triage.ledger import applies_to
 from opsuite.workers.pool import Pool
@@ -35,7 +38,8 @@ class _AsJax(Settings):
 def _larger(entry: Finding) -> list[Case]:
     """Variants of its case that meet its rule, and have more elements."""
     choices, own = Choices.seeded(entry.id), entry.case
-    variants = (mutated(own, own, choices) for _ in range(_VARIANTS))
+    mutator = Mutator(Sketch(choices, Domain(), Bounds()), [own])
+    variants = filter(None, (mutator.mutated(own, Mutator.WITHIN) for _ in range(_VARIANTS)))
     meeting = (case for case in variants if meets_a_rule(entry, case) and not case.plan.reference.is_trivially_zero)
     larger = (case for case in meeting if case.plan.forward.elements >= 2 * own.plan.forward.elements)
     return list(itertools.islice(larger, _SESSION))

@@ -36,7 +36,7 @@ _SPANS = {
 }
 _MESHES: dict[tuple[int, ...], int] = {(2,): 10, (3,): 3, (4,): 4, (2, 2): 7, (2, 3): 1, (4, 2): 1, (8,): 1}
 # XLA folds constants in an interpreter, at about a million multiplications a second.
-FOLDABLE_WORK = 100_000
+_FOLDABLE_WORK = 100_000
 # A transform multiplies the steps of the reference, which for a graph would soon cost more than its compile.
 _GRAPH_NODES = 120
 
@@ -56,9 +56,12 @@ def draw_mesh(choices: Choices, devices: int) -> tuple[int, ...]:
     return choices.weighted({mesh: weight for mesh, weight in _MESHES.items() if math.prod(mesh) <= devices})
 
 
-def computes_on_stored(case: Case) -> bool:
-    """Whether a neighbour does more than move a type that backends only store."""
-    stored = (node for node in case.plan.forward.nodes if node.step and not DTYPES[node.type.dtype].computes)
+def is_wasteful(case: Case) -> bool:
+    """Whether XLA would fold constants for long, or a neighbour does more than move a type that backends only store."""
+    program = case.plan.forward
+    if case.context.constants and program.foldable_work > _FOLDABLE_WORK:
+        return True
+    stored = (node for node in program.nodes if node.step and not DTYPES[node.type.dtype].computes)
     return bool(case.context.neighbours) and any(not isinstance(node.step, Move | Unchanged) for node in stored)
 
 
@@ -93,11 +96,9 @@ class ContextBuilder:
         program, bounds = case.plan.reference, self.sketch.bounds
         if program.elements > bounds.max_elements or program.work > bounds.max_work:
             return False
-        if self.sketch.domain.excludes(case) or (context.constants and case.plan.forward.foldable_work > FOLDABLE_WORK):
+        if self.sketch.domain.excludes(case) or is_wasteful(case):
             return False
         if case.geometry.dtype and (program.is_trivially_zero or len(program.nodes) > _GRAPH_NODES):
-            return False
-        if computes_on_stored(case):
             return False
         self.case = case
         return True

@@ -11,16 +11,15 @@ from opsuite.cases.limits import over_limit
 from opsuite.ops import BUILT_IN
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.block import Instruction, Parameter
-from opsuite.program.choices import Choices
-from opsuite.search.around import draw_around
-from opsuite.search.neighbourhood import distance
+from opsuite.search.candidates import Drawing
+from opsuite.search.shrinking import distance
 from opsuite.steps.arithmetic import Add
 from opsuite.strategies.bounds import Bounds
 
 
 def around(origin, count, bounds=None):
-    cases = (draw_around(Choices.seeded(i), [origin], Domain(), bounds or Bounds()) for i in range(count))
-    return [case for case in cases if case]
+    candidates = map(Drawing(Domain(), 0, bounds or Bounds(), [origin]).candidate, range(count))
+    return [Case.from_json(candidate.case) for candidate in candidates if candidate]
 
 
 @pytest.mark.parametrize("op", BUILT_IN)

@@ -17,7 +17,7 @@ from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.ops.dot.geometry import Dot
 from opsuite.oracle.fills import Fills
 from opsuite.program.promises import Device
-from opsuite.search.neighbourhood import simpler
+from opsuite.search.shrinking import simpler
 from opsuite.strategies.bounds import Bounds
 
 CASES = drawn(300, ops=list(BUILT_IN))

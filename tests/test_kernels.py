@@ -24,10 +24,14 @@ from opsuite.device.server import Server
 from opsuite.errors import CaseError
 from opsuite.ops.kernel.expressions import axes_of, value_of
 from opsuite.program import records
+from opsuite.program.choices import Choices
 from opsuite.protocol.requests import Request
 from opsuite.protocol.settings import Settings
 from opsuite.results.outcome import Outcome
-from opsuite.search.neighbourhood import further, simpler
+from opsuite.search.mutation import Mutator
+from opsuite.search.shrinking import simpler
+from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.sketch import Sketch
 from opsuite.subjects import target
 
 MATMUL = {"ARGS": {"x": "m k", "w": "k n"}, "reference": lambda x, w: x @ w}
@@ -84,7 +88,9 @@ WITHIN = DECLARED.domain & Domain(signature=DECLARED.kernel.signature)
 def test_cases_keep_to_the_limits_wherever_triage_takes_them(case):
     assert Case.from_json(json.loads(json.dumps(case.to_json()))) == case
     assert {"sizes", "options"} <= case.to_json()["geometry"].keys() and "derivative" not in case.features
-    for other in [case, *simpler(case, WITHIN)[:20], *further(case)]:
+    mutator = Mutator(Sketch(Choices.seeded(case.id), WITHIN, Bounds()))
+    varied = filter(None, (mutator.mutated(case, Mutator.WITHIN) for _ in range(8)))
+    for other in [case, *simpler(case, WITHIN)[:20], *varied]:
         sizes, options = other.geometry.sizes_, other.geometry.options
         assert sizes["k"] % options["tiles"][1] == 0 and sizes["k"] <= 96 and sizes["g"] in (2, 5)
 

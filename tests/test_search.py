@@ -17,17 +17,15 @@ from opsuite.device.judge import Judge
 from opsuite.errors import CaseError, InputError
 from opsuite.expected import baseline
 from opsuite.ops.scaled_dot.geometry import ScaledDot
-from opsuite.program.choices import Choices
 from opsuite.protocol.settings import Settings
 from opsuite.results.environment import Info
 from opsuite.results.outcome import OVER_BUDGET, Outcome
-from opsuite.search.around import draw_around
 from opsuite.search.candidates import Drawing
-from opsuite.search.neighbourhood import simpler
 from opsuite.search.search import setting_shares
+from opsuite.search.shrinking import simpler
 from opsuite.search.stream import stream, with_settings
 from opsuite.strategies.bounds import Bounds
-from opsuite.strategies.contexts import computes_on_stored
+from opsuite.strategies.contexts import is_wasteful
 from opsuite.triage import reproducer
 from opsuite.workers.worker import Worker
 
@@ -45,17 +43,17 @@ def under(setting, case=None):
 def test_no_variation_computes_on_a_type_that_is_only_stored():
     geometry = ScaledDot(lhs_free=(2,), contracting=(2,), rhs_free=(2,), rhs_scale="float32")
     scaled = Case(geometry, context=Context(neighbours=(Neighbour("relu", 2),)))
-    varied = [draw_around(Choices.seeded(seed), [scaled], Domain(), Bounds()) for seed in range(200)]
-    assert sum(map(bool, varied)) > 100 and not any(map(computes_on_stored, filter(None, varied)))
+    varied = list(filter(None, map(Drawing(Domain(), 0, origins=[scaled]).candidate, range(200))))
+    assert len(varied) > 100 and not any(is_wasteful(Case.from_json(each.case)) for each in varied)
 
 
 def test_a_graph_that_one_change_made_too_large_is_not_grown_by_the_next(monkeypatch):
     bounds, sizes, origins = Bounds(max_elements=300), [], drawn(20, Bounds(max_elements=300), ops=["graph"])
     monkeypatch.setattr(
-        "opsuite.search.around.grown", lambda _, graph, **how: sizes.append(graph.program.elements) or graph
+        "opsuite.search.mutation.grown", lambda _, graph, **how: sizes.append(graph.program.elements) or graph
     )
-    for seed in range(400):
-        draw_around(Choices.seeded(seed), origins, Domain(), bounds)
+    for index in range(400):
+        Drawing(Domain(), 0, bounds, origins).candidate(index)
     assert len(sizes) > 100 and max(sizes) <= bounds.max_elements
 
 

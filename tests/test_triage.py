@@ -26,7 +26,7 @@ from opsuite.protocol.settings import Settings
 from opsuite.results.environment import Environment, Info
 from opsuite.results.outcome import OVER_BUDGET, Outcome, Trace
 from opsuite.search.candidates import Drawing
-from opsuite.search.neighbourhood import simpler
+from opsuite.search.shrinking import simpler
 from opsuite.search.stream import stream
 from opsuite.steps.arithmetic import Add, Multiply
 from opsuite.steps.comparisons import Maximum

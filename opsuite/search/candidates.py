@@ -14,14 +14,17 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.formats.scale_down import scale_down
 from opsuite.program.choices import Choices
 from opsuite.program.features import Features
 from opsuite.program.records import Json
-from opsuite.search.around import draw_around
 from opsuite.search.coverage import Item, items_of
+from opsuite.search.mutation import Mutator
 from opsuite.search.steering import steered_traits
 from opsuite.strategies.bounds import Bounds
+from opsuite.strategies.contexts import is_wasteful
 from opsuite.strategies.drawing import draw_case
+from opsuite.strategies.sketch import Sketch
 
 _DETAILS = ("with_", "sharded_", "grad_", "vmap_", "jvp_", "scan_", "constant_", "mixed_")
 _EXTENTS = ("m", "k", "n", "in_features", "out_features", "output_size", "last_axis")
@@ -83,7 +86,11 @@ class Drawing:
     def candidate(self, index: int) -> Candidate | None:
         choices = Choices.seeded(self.seed, index)
         if self.origins:
-            case = draw_around(choices, self.origins, self.domain, self.bounds)
+            origin = scale_down(choices.pick(self.origins), self.bounds.max_elements, self.bounds.max_work)
+            origin = dataclasses.replace(origin, label="", seed=choices.integer(0, 999))
+            case = Mutator(Sketch(choices, self.domain, self.bounds)).mutated(origin, Mutator.ONWARD)
+            if case and is_wasteful(case):
+                return None
         else:
             case = draw_case(choices, self.domain, self.bounds)
         return Candidate.of(case) if case and not self.domain.excludes(case) else None

@@ -9,7 +9,7 @@ from opsuite.database.finding import Blame, Finding
 from opsuite.protocol.requests import CompilerOptions, Pinpoint, Request
 from opsuite.results.environment import is_compiler
 from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE, Outcome
-from opsuite.search.neighbourhood import unsharded
+from opsuite.search.shrinking import unsharded
 from opsuite.triage.trials import Trials
 
 _DISABLE = "xla_disable_hlo_passes"

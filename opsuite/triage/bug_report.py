@@ -12,7 +12,7 @@ from opsuite.program.dtypes import DTYPES, family
 from opsuite.protocol.requests import Modules
 from opsuite.results.environment import Environment
 from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE
-from opsuite.search.neighbourhood import is_identity
+from opsuite.search.shrinking import is_identity
 
 _NOUNS = {"conv": "convolution", "dot": "dot product", "expand": "broadcast", "gemm": "GEMM"}
 _TRANSFORMS = {"grad": "the gradient of {}", "jvp": "the JVP of {}", "vmap": "{} under vmap", "scan": "{} in a scan"}

@@ -6,22 +6,22 @@ just one need. It is exact once several rounds in a row go as it foretold.
 """
 
 import dataclasses
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from opsuite.cases.case import Case
-from opsuite.cases.condition import Condition, Need, meets
+from opsuite.cases.condition import Condition
 from opsuite.cases.domain import Domain
 from opsuite.cases.features import STEP_FEATURES
+from opsuite.cases.learning import LEFT_OUT, Clause, Learner, all_hold, clauses_on, joined
 from opsuite.database.finding import Finding, Variation
 from opsuite.errors import CaseError
 from opsuite.ops.base import CONTEXTS
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.choices import Choices
-from opsuite.program.features import Features
 from opsuite.program.records import changed
-from opsuite.search.neighbourhood import distance, further, is_identity, mutated, simpler
+from opsuite.search.mutation import Mutator
+from opsuite.search.shrinking import distance, is_identity, simpler
 from opsuite.strategies import graph
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
@@ -30,15 +30,15 @@ from opsuite.triage.identity import steps_of
 from opsuite.triage.trials import IsSame, Trials
 
 _ROUNDS, _CALM_ROUNDS = 20, 4
-_CANDIDATES, _DONORS, _INSIDE = 120, 12, 5
-# In the units of `_cost`: what a passing case that the guess admits, and a failing one that it leaves out, count.
-_ADMITTED, _LEFT_OUT = 2.0, 3.0
-_VAGUE = r"elements|terms|result_size|unit_axis|any_empty|devices|even_kernel|ragged_tile|skinny|wide_channels|uses_.*"
+_CANDIDATES, _CANDIDATES_OF_STEPS = 150, 50
+_DONORS, _INSIDE = 12, 5
+# What a passing case that the guess admits costs, where a plain clause costs 1.
+_ADMITTED = 2.0
 _IDLE = {"op", "compiler_setting", "has_constant", "has_identity"}
 # What means the same in a graph as around any operator.
 _OF_ANY_PROGRAM = (
     r"uses_.*|uneven_split|explicit_sharding|mesh_2d|any_empty|grad|jvp|vmap|scan|eager|clamped_start|.*layout"
-    r"|setting_.*"
+    r"|setting_.*|longest_axis"
 )
 # What may be said to make no difference: the feature that must have varied, and those that would contradict it.
 _REGARDLESS = {
@@ -46,17 +46,6 @@ _REGARDLESS = {
     "layout": ("axis_order", "axis_order|channels_last|layout"),
     "rank": ("rank", "rank|spatial_axes"),
 }
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class _Need:
-    name: str
-    need: Need
-    cost: float
-    """How unlikely a cause it is."""
-
-    def holds(self, features: Features) -> bool:
-        return meets(self.need, features.get(self.name, False))
 
 
 def investigate(finding: Finding, trials: Trials, is_same: IsSame) -> Finding:
@@ -70,18 +59,14 @@ def investigate(finding: Finding, trials: Trials, is_same: IsSame) -> Finding:
             break
         study.take_in()
         told = [case for case, _ in results if case in study.failing or case in study.passing]
-        calm = calm + 1 if all((case in study.failing) == _holds(guess, case.features) for case in told) else 0
+        calm = calm + 1 if all((case in study.failing) == all_hold(guess, case.features) for case in told) else 0
         if calm == _CALM_ROUNDS:
             break
     study.take_in()
     return study.concluded(finding, calm == _CALM_ROUNDS)
 
 
-def _holds(needs: Sequence[_Need], features: Features) -> bool:
-    return all(need.holds(features) for need in needs)
-
-
-def _missed(needs: Sequence[_Need], case: Case) -> list[_Need]:
+def _missed(needs: Sequence[Clause], case: Case) -> list[Clause]:
     return [need for need in needs if not need.holds(case.features)]
 
 
@@ -116,21 +101,21 @@ class _Study:
         )
         return hidden and self._trials.outcomes[self._case].verdict == "wrong"
 
-    def _needs(self) -> list[_Need]:
+    def _needs(self) -> list[Clause]:
         """Those that the smallest case meets."""
         names = {name for case in (*self.failing, *self.passing) for name in case.features} - _IDLE
-        found = []
+        failing = [case.features for case in self.failing]
+        if not self._of_steps:
+            names -= STEP_FEATURES.keys() - self._case.geometry.features().keys()
+            return [need for name in sorted(names) for need in clauses_on(name, failing)]
+        found: list[Clause] = []
         for name in sorted(names):
-            of_step = name in STEP_FEATURES and name not in self._case.geometry.features()
-            if self._of_steps and (
-                name in (*STEP_FEATURES, *CONTEXTS, "longest_axis") or re.fullmatch(_OF_ANY_PROGRAM, name)
-            ):
-                found += [need for need in self._needs_on(name) if _is_positive(need) and self._is_telling(need)]
-            elif not self._of_steps and not of_step:
-                found += self._needs_on(name)
-        return found
+            if name in STEP_FEATURES or name in CONTEXTS or re.fullmatch(_OF_ANY_PROGRAM, name):
+                is_detail = name in STEP_FEATURES and not name.startswith("has_")
+                found += clauses_on(name, failing, cost=1.3 if is_detail else 1)
+        return [need for need in found if need.is_positive and self._is_telling(need)]
 
-    def _is_telling(self, need: _Need) -> bool:
+    def _is_telling(self, need: Clause) -> bool:
         """Of a fault in steps. Most need a few elements of some kind of number, which is not worth saying."""
         # Shrinking may have brought in a detail of a step, or a negation in the place of another step.
         if need.name == "has_negate" or (need.name in STEP_FEATURES and not need.name.startswith("has_")):
@@ -142,50 +127,13 @@ class _Study:
         usual = need.name in ("uses_float32", "uses_integer", "uses_bool")
         return not usual and any(steps <= features.keys() and need.name not in features for features in plain)
 
-    def _needs_on(self, name: str) -> Iterator[_Need]:
-        own, values = self._case.features.get(name, False), [case.features.get(name, False) for case in self.failing]
-        cost = 1 + 0.5 * bool(re.fullmatch(_VAGUE, name)) + 0.2 * (name in CONTEXTS or "_not_multiple_" in name)
-        cost += 0.3 * (self._of_steps and name in STEP_FEATURES and not name.startswith("has_"))
-        if type(own) is int:
-            sizes = sorted({value for value in values if type(value) is int})
-            yield from (_Need(name, {"min": size}, cost + 0.1) for size in sizes[:3] if 0 < size <= own)
-            yield from (_Need(name, {"max": size}, cost + 1.4) for size in sizes[-2:] if size >= own)
-        elif isinstance(own, str):
-            names = sorted({value for value in values if isinstance(value, str)})
-            cost += 0.2 * (name != "dtype_family")
-            yield from (_Need(name, [own], cost), _Need(name, True, cost - 0.1))
-            yield from [_Need(name, names, cost + 0.5 * len(names))] * (len(names) > 1)
-        else:
-            yield _Need(name, own, cost if own else cost + 1.4)
+    def guess(self, admitted: float = _ADMITTED) -> list[Clause]:
+        failing = [case.features for case in self.failing]
+        passing = [case.features for case in self.passing]
+        usual = [*failing, *passing][-40:] + [case.features for case in self._donors[-40:]]
+        return Learner(self._needs(), failing, passing, usual).best(admitted)
 
-    def guess(self, admitted: float = _ADMITTED) -> list[_Need]:
-        """The needs with the least cost, as far as adding, dropping or swapping one can tell."""
-        cases = [*self.failing, *self.passing]
-        failing, everything = (1 << len(self.failing)) - 1, (1 << len(cases)) - 1
-        met = {need: sum(need.holds(case.features) << i for i, case in enumerate(cases)) for need in self._needs()}
-        useful = [need for need, mask in met.items() if mask | failing != everything]
-        # Of two needs that explain as much, the one that more cases meet is the easier to refute.
-        known = [case.features for case in (*cases[-40:], *self._donors[-40:])]
-        costs = {need: need.cost - 0.2 * sum(map(need.holds, known)) / len(known) for need in useful}
-
-        def cost(needs: Sequence[_Need]) -> float:
-            mask = everything
-            for need in needs:
-                mask &= met[need]
-            errors = admitted * (mask & ~failing).bit_count() + _LEFT_OUT * (failing & ~mask).bit_count()
-            return errors + sum(costs[need] for need in needs)
-
-        def improved(needs: list[_Need]) -> list[_Need]:
-            rests = [[n for n in needs if n not in gone] for k in range(3) for gone in itertools.combinations(needs, k)]
-            best = min([*rests, *([*rest, need] for rest in rests for need in useful)], key=cost)
-            return improved(best) if cost(best) < cost(needs) - 1e-9 else needs
-
-        # Needs that rule out no failing case make a second start, from which no wrong turn has to be undone.
-        strict, useful = useful, [need for need in useful if met[need] & failing == failing]
-        start, useful = improved([]), strict
-        return min(improved(start), improved([]), key=cost)
-
-    def probes(self, guess: list[_Need]) -> list[Case]:
+    def probes(self, guess: list[Clause]) -> list[Case]:
         candidates = self._candidates(guess)
         misses = {case: _missed(guess, case) for case in candidates}
         untested = {need for need in self._needs() if all(need.holds(case.features) for case in self.failing)}
@@ -217,19 +165,23 @@ class _Study:
                 untested = {need for need in untested if need.holds(case.features)}
         return list(dict.fromkeys(chosen))
 
-    def _candidates(self, guess: list[_Need]) -> list[Case]:
+    def _candidates(self, guess: list[Clause]) -> list[Case]:
         choices, domain, case = self._choices, self._trials.domain, self._case
+        work = max(10**6, 8 * case.plan.reference.work)
         fresh = [donor for _ in range(_DONORS) if (donor := self._donor())]
         self._donors += fresh
         # A case that the guess admits and that passes lies just past a border that the guess has yet to find.
-        puzzling = [other for other in self.passing if _holds(guess, other.features) and other.op == case.op]
+        puzzling = [other for other in self.passing if all_hold(guess, other.features) and other.op == case.op]
         parents = [other for other in self.failing if other.op == case.op and other.kinds == case.kinds]
+        bounds = Bounds(max_elements=max(Bounds.max_elements, 8 * case.plan.reference.elements), max_work=work)
         found = [other for donor in fresh for other in changed(case, geometry=donor.geometry)]
-        found += [*simpler(choices.pick(parents), domain), *further(choices.pick(parents))]
-        for _ in range(_CANDIDATES // (4 if self._of_steps else 1)):
-            donor = choices.pick(puzzling if puzzling and choices.chance(30) else self._donors or [case])
-            found.append(mutated(choices.pick([case, *parents] if choices.chance(80) else [case]), donor, choices))
-        work = max(10**6, 8 * case.plan.reference.work)
+        found += simpler(choices.pick(parents), domain)
+        for _ in range(_CANDIDATES_OF_STEPS if self._of_steps else _CANDIDATES):
+            donors = puzzling if puzzling and choices.chance(30) else self._donors
+            parent = choices.pick([case, *parents]) if choices.chance(80) else case
+            mutator = Mutator(Sketch(choices, domain, bounds), donors)
+            if variant := mutator.mutated(parent, Mutator.WITHIN):
+                found.append(variant)
         return [
             other
             for other in dict.fromkeys(found)
@@ -253,11 +205,11 @@ class _Study:
         guess, case, outcomes = self.guess(), self._case, self._trials.outcomes
         if narrower := self._without_passes(guess):
             guess, settled = narrower, False
-        failing = [other for other in self.failing if _holds(guess, other.features)]
-        admitted = sum(_holds(guess, other.features) for other in self.passing)
+        failing = [other for other in self.failing if all_hold(guess, other.features)]
+        admitted = sum(all_hold(guess, other.features) for other in self.passing)
         alone = {need: sum(_missed(guess, other) == [need] for other in self.passing) for need in guess}
         exact = settled and admitted + len(self.failing) - len(failing) <= len(failing) // 25
-        exact = exact and all(alone[n] >= (1 if _is_positive(n) else 3) and self._is_sharp(n, guess) for n in guess)
+        exact = exact and all(alone[n] >= (1 if n.is_positive else 3) and self._is_sharp(n, guess) for n in guess)
         told = guess if exact else [need for need in guess if alone[need] and self._is_plausible(need)]
         # What was not shown to be needless still counts for matching.
         assumed = [
@@ -265,7 +217,7 @@ class _Study:
             *CONTEXTS,
         ] * self._of_steps
         assumed += [*case.geometry.operator.corners, *CONTEXTS] * (finding.shrunk != "fully")
-        shared = [_Need(name, True, 1) for name in assumed if all(other.features.get(name) for other in self.failing)]
+        shared = [Clause(name, True, 1) for name in assumed if all(other.features.get(name) for other in self.failing)]
         nearest = min(
             (other for other in self.passing if other.name != case.name),
             key=lambda other: distance(other.features, case.features),
@@ -280,7 +232,7 @@ class _Study:
             and not any(re.search(related, need.name) for need in guess)
         )
         # Without a trigger no cure can be tried, so the signature is all that keeps another fault apart.
-        alike = [other for other in failing if _holds(rule, other.features)] if rule or exact else [case]
+        alike = [other for other in failing if all_hold(rule, other.features)] if rule or exact else [case]
         signatures = (
             outcomes[other].signature for other in alike if steps_of(other) <= steps_of(case) or self._of_steps
         )
@@ -292,24 +244,24 @@ class _Study:
             signatures=tuple(filter(None, dict.fromkeys(signatures))),
         )
 
-    def _without_passes(self, guess: list[_Need]) -> list[_Need]:
+    def _without_passes(self, guess: list[Clause]) -> list[Clause]:
         """In place of a guess that several passing cases refute: one as short that none does, if it fits most failures.
 
         The wider one may straddle a second fault, which it would hide once the finding is accepted.
         """
-        if sum(_holds(guess, case.features) for case in self.passing) < 3:
+        if sum(all_hold(guess, case.features) for case in self.passing) < 3:
             return []
-        other = self.guess(admitted=_LEFT_OUT * len(self.failing))
-        refuted = any(_holds(other, case.features) for case in self.passing)
-        fitting = sum(_holds(other, case.features) for case in self.failing)
+        other = self.guess(admitted=LEFT_OUT * len(self.failing))
+        refuted = any(all_hold(other, case.features) for case in self.passing)
+        fitting = sum(all_hold(other, case.features) for case in self.failing)
         return other if not refuted and len(other) <= len(guess) and 2 * fitting >= len(self.failing) else []
 
-    def _ruling_out(self, passing: Case | None) -> list[_Need]:
+    def _ruling_out(self, passing: Case | None) -> list[Clause]:
         """The likeliest need that a passing case misses. Without any, a rule takes in every fault of the operator."""
         missed = _missed(self._needs(), passing) if passing else []
         return sorted(missed, key=lambda need: (-sum(need.holds(c.features) for c in self.failing), need.cost))[:1]
 
-    def _is_plausible(self, need: _Need) -> bool:
+    def _is_plausible(self, need: Clause) -> bool:
         """Where no needs explain everything, a guess takes in whatever happens to fit the cases that were tried."""
         extent, _, width = need.name.partition("_not_multiple_of_")
         if width and int(self._case.features[extent]) <= int(width):
@@ -320,7 +272,7 @@ class _Study:
             )
         return len(need.need) == 1 if isinstance(need.need, list) else bool(need.need)
 
-    def _is_sharp(self, need: _Need, guess: list[_Need]) -> bool:
+    def _is_sharp(self, need: Clause, guess: list[Clause]) -> bool:
         """Whether a bound has a passing case right beside it, where the domain has sizes so close."""
         if not isinstance(need.need, dict):
             return True
@@ -334,15 +286,6 @@ class _Study:
         # Another need may rule out the size beside the bound as well, as `k % 8` does the 8 below 9.
         return any(gap <= step for gap, _ in gaps) and any(gap <= 2 * step and alone for gap, alone in gaps)
 
-    def _condition(self, needs: Sequence[_Need]) -> Condition:
-        joined: dict[str, Need] = {} if self._of_steps else {"op": self._case.op}
-        for need in needs:
-            earlier = joined.get(need.name)
-            both = isinstance(earlier, dict) and isinstance(need.need, dict)
-            joined[need.name] = earlier | need.need if both else need.need  # type: ignore[operator]
-        return Condition(joined)
-
-
-def _is_positive(need: _Need) -> bool:
-    """Whether it asks for something to be there, so that it still holds of a larger program."""
-    return need.need is not False and not (isinstance(need.need, dict) and "max" in need.need)
+    def _condition(self, needs: Sequence[Clause]) -> Condition:
+        operator = [] if self._of_steps else [Clause("op", self._case.op, 0)]
+        return joined([*operator, *needs])

@@ -15,7 +15,7 @@ from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
 from opsuite.results.outcome import Outcome
-from opsuite.search.neighbourhood import simpler, without_trigger
+from opsuite.search.shrinking import simpler, without_trigger
 from opsuite.triage.ledger import Ledger
 from opsuite.workers.worker import Worker
 

@@ -11,7 +11,7 @@ from opsuite.database.finding import Finding
 from opsuite.program.records import changed
 from opsuite.protocol.requests import Request
 from opsuite.results.outcome import OUT_OF_TIME, Outcome
-from opsuite.search.neighbourhood import simpler
+from opsuite.search.shrinking import simpler
 from opsuite.workers.pool import Pool
 from opsuite.workers.worker import Worker
 
