@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import hypothesis
+import jax
 import numpy as np
 import pytest
 from core_tools import drawn, matmul, write_cases
@@ -23,6 +24,7 @@ from opsuite.datasets import DATASETS
 from opsuite.importer import writing
 from opsuite.importer.module import imported
 from opsuite.importer.parsing import parsed
+from opsuite.importer.tracing import in_64_bit_mode
 from opsuite.program.dtypes import DTYPES
 from opsuite.subjects import target
 
@@ -55,8 +57,9 @@ def test_a_constant_reads_back_as_it_was_written(dtype, shape, seed):
         else random.integers(0, 2, shape)
     )
     array = np.asarray(abs(values) + 1 if own.is_exponent else values).astype(own.numpy)
-    type = writing.tensor_type(array)
-    module = imported(writing.function("public @main()", [writing.constant("%c", array)], ["%c"], [type]))
+    with in_64_bit_mode(True):
+        text = jax.jit(lambda x: x).lower(array).as_text()
+    module = imported(writing.with_constants(text, [array]))
     value = next(iter(module.given.values())) if module.given else module.program.output.step.numbers
     assert module.program.output.type.dtype == dtype
     assert np.resize(value, shape).astype(own.numpy).tobytes() == array.tobytes()

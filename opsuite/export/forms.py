@@ -15,22 +15,8 @@ def name_of(vector: Vector) -> str:
 
 def as_stablehlo(vector: Vector) -> dict[str, bytes]:
     """One file that checks itself, as StableHLO's own test data does."""
-    takes, gives = (list(map(writing.tensor_type, arrays)) for arrays in (vector.inputs, vector.outputs))
-    results, operands = [f"%got#{i}" for i in range(len(gives))], [f"%in#{i}" for i in range(len(takes))]
-    body = [writing.call("%in", "@inputs", [], [], takes)] * bool(takes)
-    body += [
-        writing.call("%want", "@expected", [], [], gives),
-        writing.call("%got", writing.INNER, operands, takes, gives),
-    ]
-    for index, type in enumerate(gives):
-        compared = f"(%got#{index}, %want#{index}) {{has_side_effect = true}} : ({type}, {type}) -> ()"
-        body.append(f"stablehlo.custom_call @check.expect_eq{compared}")
-    functions = [writing.function("public @main()", body, results, gives)]
-    for name, arrays, types in (("inputs", vector.inputs, takes), ("expected", vector.outputs, gives)):
-        names = [f"%c{i}" for i in range(len(arrays))]
-        constants = list(map(writing.constant, names, arrays))
-        functions += [writing.function(f"private @{name}()", constants, names, types)] * bool(arrays)
-    text = f"{_RUN}\n// {vector.case.name}\n\n{writing.around(vector.module, *functions)}"
+    module = writing.self_checking(vector.module, vector.inputs, vector.outputs)
+    text = f"{_RUN}\n// {vector.case.name}\n\n{module}"
     return {f"{name_of(vector)}.mlir": text.encode()}
 
 

@@ -10,8 +10,9 @@ from jaxlib.mlir import ir
 
 from opsuite.errors import InputError
 from opsuite.importer import devices, rewriting
-from opsuite.importer.module import Imported, read
+from opsuite.importer.module import read
 from opsuite.importer.parsing import declare, grid_of, main_of, parsed, refused, target_of, walk
+from opsuite.importer.reader import Imported
 from opsuite.importer.refusal import Refused
 
 _FENCE = re.compile(r"(?ms)^[ \t>]*(```+|~~~+)[^\n`]*\n(.*?)^[ \t]*\1")

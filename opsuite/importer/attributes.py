@@ -13,25 +13,26 @@ from opsuite.program.dtypes import DTYPES, canonical
 from opsuite.program.types import Type
 
 _SPELLINGS = {"i1": "bool", "complex<f32>": "complex64", "complex<f64>": "complex128"}
-_NUMBERS: dict[str, tuple[Any, ...]] = {
-    "dimension_numbers": (stablehlo.GatherDimensionNumbers, stablehlo.ConvDimensionNumbers),
-    "scatter_dimension_numbers": (stablehlo.ScatterDimensionNumbers,),
-    "dot_dimension_numbers": (stablehlo.DotDimensionNumbers,),
+_NUMBERS: dict[str, Any] = {
+    "stablehlo.gather": stablehlo.GatherDimensionNumbers,
+    "stablehlo.convolution": stablehlo.ConvDimensionNumbers,
+    "stablehlo.scatter": stablehlo.ScatterDimensionNumbers,
+    "stablehlo.dot_general": stablehlo.DotDimensionNumbers,
     # Older releases have no ragged dot.
-    "ragged_dot_dimension_numbers": (getattr(chlo, "RaggedDotDimensionNumbers", None),),
+    "chlo.ragged_dot": getattr(chlo, "RaggedDotDimensionNumbers", None),
 }
 _BUFFERS = ("float16", "float32", "float64", "bool", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)))
 
 
 def type_of(type: Any) -> Type | None:
     """None for what is no array of a fixed shape and a dtype that opsuite has, such as a token."""
-    if not (found := re.fullmatch(r"tensor<((?:\d+x)*)([\w<>]+)(, .*)?>", str(type))):
+    if not (isinstance(type, ir.RankedTensorType) and type.has_static_shape):
         return None
+    element = str(type.element_type)
     try:
-        dtype = _SPELLINGS.get(found[2]) or canonical(found[2].replace("ui", "u"))
+        return Type(tuple(type.shape), _SPELLINGS.get(element) or canonical(element.replace("ui", "u")))
     except CaseError:
         return None
-    return Type(tuple(map(int, found[1].split("x")[:-1])), dtype)
 
 
 def attributes_of(op: Any) -> dict[str, Any]:
@@ -39,8 +40,8 @@ def attributes_of(op: Any) -> dict[str, Any]:
     for name in names_of(op):
         if name == "value":
             found[name] = _elements(op)
-        elif name in _NUMBERS:
-            kind = _NUMBERS[name][op.name == "stablehlo.convolution"]
+        elif name.endswith("dimension_numbers"):
+            kind = _NUMBERS[op.name]
             numbers = kind(op.attributes[name])
             fields = (key for key, member in vars(kind).items() if isinstance(member, property) and "typeid" not in key)
             found |= {key: _plain(getattr(numbers, key)) for key in fields if key != "type"}
@@ -77,12 +78,15 @@ def _preset(algorithm: Any) -> str:
     )
     passes = algorithm.num_primitive_operations
     if lhs.startswith("F8") and passes == 1:
-        return "ANY_F8_ANY_F8_F32" + "_FAST_ACCUM" * algorithm.allow_imprecise_accumulation
-    return f"{lhs}_{rhs}_{summed}" + f"_X{passes}" * (passes > 1)
+        return "ANY_F8_ANY_F8_F32_FAST_ACCUM" if algorithm.allow_imprecise_accumulation else "ANY_F8_ANY_F8_F32"
+    return f"{lhs}_{rhs}_{summed}_X{passes}" if passes > 1 else f"{lhs}_{rhs}_{summed}"
 
 
 def _elements(op: Any) -> np.ndarray:
-    """A constant's values. A splat is not spread out in memory."""
+    """A constant's values. A splat is not spread out in memory.
+
+    The bindings hand over only the types that NumPy has, so the others are read as they are printed.
+    """
     type = type_of(op.results[0].type)
     assert type
     dtype = DTYPES[type.dtype]

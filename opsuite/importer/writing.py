@@ -1,63 +1,60 @@
-"""Writes StableHLO as text: arrays, and a new `main` around a module's own."""
+"""Puts a new `main` around a module's own, which gives it constants for arguments."""
 
-import re
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from jax.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import func, stablehlo
 
-from opsuite.program.dtypes import DTYPES
-
-_MOST_SPELT = 64
-INNER = "@computation"
-
-
-def tensor_type(array: np.ndarray) -> str:
-    dtype = DTYPES[array.dtype.name]
-    element = {"bool": "i1", "bfloat16": "bf16", "complex64": "complex<f32>", "complex128": "complex<f64>"}.get(
-        dtype.name
-    )
-    element = element or re.sub("(?<=[0-9])_(.*)", lambda rest: rest[1].upper(), dtype.name)
-    return f"tensor<{'x'.join([*map(str, array.shape), element.replace('float', 'f').replace('int', 'i')])}>"
+from opsuite.importer.parsing import main_of, parsed
+from opsuite.importer.tracing import in_64_bit_mode
 
 
-def constant(name: str, array: np.ndarray) -> str:
-    """One instruction. Small arrays of finite numbers stay readable."""
-    dtype = DTYPES[array.dtype.name]
-    if not array.size:
-        elements = ""
-    elif (
-        dtype.bits >= 8
-        and dtype.kind != "bool"
-        and (array.size > _MOST_SPELT or dtype.kind == "complex" or not np.isfinite(array).all())
-    ):
-        elements = f'"0x{array.tobytes().hex().upper()}"'
-    elif dtype.kind == "float":
-        elements = re.sub(r"(?<![.\d])(\d+)e", r"\1.0e", str(array.astype(float).tolist()))
-    else:
-        elements = str((array if dtype.bits >= 8 or dtype.kind == "bool" else array.astype(int)).tolist()).lower()
-    return f"{name} = stablehlo.constant dense<{elements}> : {tensor_type(array)}"
+def with_constants(text: str, sources: Sequence[Any]) -> str:
+    """JAX passes large constants as arguments, where a compiler could not fold them.
+
+    `sources` has for each argument the place that it keeps among the arguments, or else its constant.
+    """
+    if all(isinstance(source, int) for source in sources):
+        return text
+    with _wrapping(text) as (module, inner):
+
+        @func.FuncOp.from_py_func(*(type for type, x in zip(inner.type.inputs, sources) if isinstance(x, int)))
+        def main(*arguments: Any) -> Any:
+            operands = [arguments[x] if isinstance(x, int) else mlir.ir_constant(np.asarray(x)) for x in sources]
+            return func.CallOp(inner, operands).results
+
+        return str(module)
 
 
-def call(name: str, function: str, operands: Sequence[str], types: Sequence[str], results: Sequence[str]) -> str:
-    """Its results are `name#0`, `name#1` and so on."""
-    signature = f"({', '.join(types)}) -> ({', '.join(results)})"
-    return f"{name}:{len(results)} = call {function}({', '.join(operands)}) : {signature}"
+def self_checking(text: str, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
+    """It takes no arguments and checks its results, as StableHLO's own test data does."""
+    with _wrapping(text) as (module, inner):
+
+        @func.FuncOp.from_py_func()
+        def main() -> Any:
+            results = func.CallOp(inner, list(map(mlir.ir_constant, inputs))).results
+            for result, output in zip(results, outputs, strict=True):
+                compared = [result, mlir.ir_constant(output)]
+                stablehlo.CustomCallOp([], compared, "check.expect_eq", has_side_effect=ir.BoolAttr.get(True))
+            return results
+
+        return str(module)
 
 
-def function(head: str, body: Sequence[str], returned: Sequence[str], types: Sequence[str]) -> str:
-    """`head` is as in `public @main()`."""
-    lines = [*body, f"return {', '.join(returned)} : {', '.join(types)}"]
-    return "".join([f"  func.func {head} -> ({', '.join(types)}) {{\n", *(f"    {line}\n" for line in lines), "  }\n"])
-
-
-def result_types(module: str) -> list[str]:
-    """Of its `main`."""
-    return re.findall(r"tensor<(?:complex<\w+>|[^<>])*>", re.findall(r"@main\(.*", module)[0].partition(") -> ")[2])
-
-
-def around(module: str, *functions: str) -> str:
-    """The module with its `main` renamed to `INNER`, after these functions."""
-    module = module.replace(INNER, f"{INNER}_of")  # It may have been wrapped before.
-    inner = re.sub(r"func\.func (public )?@main\(", f"func.func private {INNER}(", module, count=1)
-    head, _, rest = inner.partition("\n")
-    return f"{head}\n{''.join(functions)}{rest}"
+@contextlib.contextmanager
+def _wrapping(text: str) -> Iterator[tuple[Any, Any]]:
+    """The module, and what was its `main`. A function that is made meanwhile comes first in it."""
+    with parsed(text) as module, in_64_bit_mode(True):
+        symbols = ir.SymbolTable(module.operation)
+        inner = main_of(module).opview
+        name = "computation"
+        while name in symbols:  # It may have been wrapped before.
+            name += "_of"
+        symbols.set_symbol_name(inner, name)
+        symbols.set_visibility(inner, "private")
+        with ir.InsertionPoint.at_block_begin(module.body):
+            yield module, inner

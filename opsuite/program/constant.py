@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+import graphlib
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -119,11 +120,18 @@ def full(program: Program, value: complex, type: Type) -> Node:
     return program.apply(Constant(repr(number).strip("()"), type.shape, type.dtype))
 
 
-def known(program: Program, node: Node) -> np.ndarray | None:
+def known(node: Node) -> np.ndarray | None:
     """The node's values, if they depend on no input and are exact."""
-    nodes: Sequence[Node] = program.needed([node])
-    if not all(node.step for node in nodes):
-        return None
+    sources: dict[Node, tuple[Node, ...]] = {}
+    waiting = [node]
+    while waiting:  # It stops at the first input, since a long program asks this at each of its sums.
+        each = waiting.pop()
+        if not each.step:
+            return None
+        if each not in sources:
+            sources[each] = each.operands
+            waiting += each.operands
+    nodes = graphlib.TopologicalSorter(sources).static_order()
     values: dict[Node, Enclosure] = {}
     Evaluation(Device()).extend(nodes, values)
     return None if values[node].doubtful else values[node].numbers

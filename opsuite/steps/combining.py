@@ -44,8 +44,8 @@ def combiner_of(region: Block) -> Combiner:
     raise CaseError("its reducer is no single operation")
 
 
-def is_identity(program: Program, init: Node, combiner: str) -> bool:
-    value = known(program, init)
+def is_identity(init: Node, combiner: str) -> bool:
+    value = known(init)
     return value is not None and bool(value == identity(combiner, init.type.dtype))
 
 

@@ -168,7 +168,7 @@ class SelectAndScatter(Composite):
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
         (x, source, init), (select, scatter) = op.operands, op.regions
-        require(combiner_of(scatter) == "add" and is_identity(program, init, "add"), "it does not sum from zero")
+        require(combiner_of(scatter) == "add" and is_identity(init, "add"), "it does not sum from zero")
         direction = getattr(select.steps[0].step, "direction", "") if len(select.steps) == 1 else ""
         require(direction in ("ge", "gt", "le", "lt"), "it selects by no single comparison")
         least = direction.startswith("l") == (select.steps[0].operands[0] == select.inputs[0].name)

@@ -37,7 +37,7 @@ def draw_combiner(g: Drawing, x: Node, bitwise: bool = False) -> Combiner:
 
 def with_initial(program: Program, result: Node, init: Node, combiner: Combiner) -> Node:
     """StableHLO lets an initial value count any number of times, so only an idempotent reducer may have any."""
-    if is_identity(program, init, combiner):
+    if is_identity(init, combiner):
         return result
     require(combiner in ("maximum", "minimum", "and", "or"), "its initial value is not the reducer's identity")
     return program.apply(KINDS[combiner](), result, spread_to(program, init, result.type.shape))

@@ -32,7 +32,7 @@ class CompilerExecutable(Executable):
             function = jax.jit(self._names[f"f{len(plan.wrappers) or ''}"], keep_unused=True)
             # JAX has no special rule for a platform that it does not know.
             lowered = function.trace(*(inputs := self.entry(arrays)[1])).lower(lowering_platforms=("plugin",))
-            text = _with_constants(lowered.as_text(), module_arguments(lowered, range(len(inputs))), inputs)
+            text = writing.with_constants(lowered.as_text(), module_arguments(lowered, range(len(inputs))))
         self.text = _without_chlo(text) if "chlo." in text else text
         return types.SimpleNamespace(as_text=lambda dialect=None: "" if dialect else self.text)
 
@@ -46,20 +46,6 @@ class CompilerExecutable(Executable):
     def results(self, arrays: Arrays) -> list[Results]:
         returned = self._run([array.copy() for array in self.entry(arrays)[1]])  # It may overwrite them.
         return [[np.asarray(array) for array in (returned if isinstance(returned, list | tuple) else [returned])]]
-
-
-def _with_constants(module: str, sources: list[Any], inputs: list[np.ndarray]) -> str:
-    """JAX passes large constants as arguments, where a compiler could not fold them."""
-    if len(sources) == len(inputs):
-        return module
-    arrays = [inputs[source] if isinstance(source, int) else np.asarray(source) for source in sources]
-    names = [f"%arg{source}" if isinstance(source, int) else f"%c{i}" for i, source in enumerate(sources)]
-    body = [writing.constant(name, array) for name, array in zip(names, arrays) if name.startswith("%c")]
-    results = writing.result_types(module)
-    body.append(writing.call("%r", writing.INNER, names, list(map(writing.tensor_type, arrays)), results))
-    head = ", ".join(f"%arg{index}: {writing.tensor_type(array)}" for index, array in enumerate(inputs))
-    main = writing.function(f"public @main({head})", body, [f"%r#{i}" for i in range(len(results))], results)
-    return writing.around(module, main)
 
 
 _register_passes = functools.cache(stablehlo.register_stablehlo_passes)
