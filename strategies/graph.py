@@ -54,9 +54,9 @@ def draw(sketch: Sketch, swarm: Sequence[type[Step]] = ()) -> Case:
     weights = {kind: kind.weight for kind in KINDS.values() if kind.weight and not kind.between_shards}
     weights = {kind: weight for kind, weight in weights.items() if mesh or not kind.needs_mesh}
     swarm = swarm or [choices.weighted(weights) for _ in range(choices.weighted({2: 3, 3: 5, 4: 5, 6: 4, 10: 2}))]
-    drawing = _Drawing(sketch, mesh, swarm)
-    drawing.grow(min(choices.weighted(_LENGTHS), sketch.bounds.max_steps))
-    return Case(drawing.finished())
+    grower = _Grower(sketch, mesh, swarm)
+    grower.grow(min(choices.weighted(_LENGTHS), sketch.bounds.max_steps))
+    return Case(grower.finished())
 
 
 def grown(sketch: Sketch, graph: Graph, shard: bool = False) -> Graph:
@@ -68,10 +68,10 @@ def grown(sketch: Sketch, graph: Graph, shard: bool = False) -> Graph:
     own = [type(step) for step in graph.all_steps if type(step) in kinds]
     may_shard = "sharding" in domain.contexts and domain.devices > 1 and (shard or choices.chance(25))
     mesh = graph.mesh or (draw_mesh(choices, domain.devices) if may_shard else ())
-    drawing = _Drawing(sketch, mesh, [*own, choices.weighted(kinds), choices.weighted(kinds)])
-    drawing.start_from(graph.program)
-    drawing.grow(0 if shard else choices.integer(0, 3))
-    return drawing.finished(shard=shard or not graph.mesh or choices.chance(40))
+    grower = _Grower(sketch, mesh, [*own, choices.weighted(kinds), choices.weighted(kinds)])
+    grower.start_from(graph.program)
+    grower.grow(0 if shard else choices.integer(0, 3))
+    return grower.finished(shard=shard or not graph.mesh or choices.chance(40))
 
 
 def retyped(graph: Graph, old: str, new: str) -> Graph:
@@ -89,10 +89,10 @@ def retyped(graph: Graph, old: str, new: str) -> Graph:
     return Graph.of(program, graph.mesh)
 
 
-class _Drawing:
-    """Implements `program.outside.Drawing`. The drawing of a body has a `parent`, and can make no new input."""
+class _Grower:
+    """Implements `program.outside.Drawing`. That of a body has a `parent`, and can make no new input."""
 
-    def __init__(self, sketch: Sketch, mesh: Shape, swarm: Sequence[type[Step]], parent: "_Drawing | None" = None):
+    def __init__(self, sketch: Sketch, mesh: Shape, swarm: Sequence[type[Step]], parent: "_Grower | None" = None):
         self.sketch, self.choices, self.mesh, self.program = sketch, sketch.choices, mesh, Program()
         self._swarm, self._parent = swarm, parent
         self._values: list[Node] = []
@@ -268,7 +268,7 @@ class _Drawing:
         if collectives:
             talking = {kind: kind.weight for kind in KINDS.values() if kind.between_shards}
             swarm = swarm[:2] + [self.choices.weighted(talking) for _ in range(3)]
-        body = _Drawing(self.sketch, self.mesh, swarm, self)
+        body = _Grower(self.sketch, self.mesh, swarm, self)
         body._values = [body.program.fresh(type) for type in inputs]
         first, last = body._values[-2:][0], body._values[-1]
         if first is not last and first.type == last.type and self.choices.chance(80):

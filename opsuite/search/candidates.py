@@ -20,7 +20,6 @@ from opsuite.program.features import Features
 from opsuite.program.records import Json
 from opsuite.search.coverage import Item, items_of
 from opsuite.search.mutation import Mutator
-from opsuite.search.steering import steered_traits
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.contexts import is_wasteful
 from opsuite.strategies.drawing import draw_case
@@ -41,7 +40,6 @@ class Candidate:
     features: Features
     items: list[Item]
     traits: list[object]
-    steered_traits: list[object]
     cost: float
     """Roughly, in small cases."""
     is_zero: bool
@@ -55,7 +53,6 @@ class Candidate:
             features=case.features,
             items=items_of(case),
             traits=traits_of(case),
-            steered_traits=steered_traits(case),
             cost=1 + case.plan.reference.work / 2e7 + len(case.plan.forward.nodes) / 12,
             is_zero=case.plan.reference.is_trivially_zero,
         )

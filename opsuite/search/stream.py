@@ -1,7 +1,7 @@
 """The cases of a fuzzing session.
 
-Drawing is far cheaper than compiling, so each fresh case is the most novel of several candidates.
-Novelty depends only on the cases before it, so a seed fixes the stream. Steering, which also weighs
+Drawing is far cheaper than compiling, so each fresh case is the one of several candidates with the best score.
+A score depends only on the cases before it, so a seed fixes the stream. Steering, which also weighs
 what became of those cases, is the one exception.
 """
 
@@ -18,10 +18,8 @@ from opsuite.search.steering import Steering
 
 # After this many draws in a row with nothing new, the domain is taken to be used up.
 _DRY_SPELL = 3000
-# What is unwanted loses to any rival that is not, and still runs where it has none.
-_UNWANTED = 0.001
-# A result that is empty or all zeros can show a crash or unwritten memory, and little else.
-_ZERO_SHARE = 0.03
+# A result that is empty or all zeros can show a crash or unwritten memory, and little else. About 3% of cases have one.
+_WORTH_OF_ZEROS = 0.64
 
 
 def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, processes: int = 0) -> Iterator[Case]:
@@ -29,17 +27,15 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
     seen: set[str] = set()
     counts: collections.Counter[object] = collections.Counter()
 
-    def weight(candidate: Candidate) -> float:
-        """Below 1, the candidate is unwanted."""
-        if candidate.is_zero and counts["zero"] >= _ZERO_SHARE * counts["cases"]:
-            return _UNWANTED
-        steered = steering.weight(candidate.steered_traits, candidate.features) if steering else 1
-        return 1 if steered == 1 else _UNWANTED * steered
-
     def score(candidate: Candidate) -> float:
-        return _novelty(candidate, counts) * weight(candidate)
+        worth = _novelty(candidate, counts)
+        if candidate.is_zero:
+            worth *= _WORTH_OF_ZEROS
+        if steering:
+            worth *= steering.promise(candidate.traits, candidate.features)
+        return worth**0.5 / candidate.cost
 
-    # Fresh candidates compete only within one operator, or the one with the most corners would always win.
+    # Candidates compete only within one operator, or the one with the most corners would always win.
     waiting: dict[str, list[Candidate]] = collections.defaultdict(list)
     dry = 0
     for candidate in drawing.candidates(itertools.count(), processes):
@@ -55,7 +51,7 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
         best = max(waiting.pop(candidate.op), key=score)
         if best.program_id not in seen:
             seen.add(best.program_id)
-            counts.update(["cases", *["zero"] * best.is_zero, *best.items, *trait_pairs(best.op, best.traits)])
+            counts.update([*best.items, *trait_pairs(best.op, best.traits)])
             yield Case.from_json(best.case)
 
 
@@ -68,7 +64,7 @@ def _novelty(candidate: Candidate, counts: collections.Counter[object]) -> float
     # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.
     pairs = trait_pairs(candidate.op, candidate.traits)
     rarity = sum(1 / (1 + counts.get(pair, 0)) for pair in pairs) / len(pairs) ** 0.75
-    return (unseen + 10 * rarity) ** 0.5 / candidate.cost
+    return unseen + 10 * rarity
 
 
 def with_settings(cases: Iterable[Case], shares: Mapping[str, int], seed: int, stretch: int) -> Iterator[Case]:
