@@ -261,7 +261,7 @@ def test_a_projection_accepts_the_right_result_and_sees_one_wrong_element():
         if projection := Projection.of(fills, least_work=1):
             quanta = fills.small(3)
             dtype = DTYPES[case.plan.reference.output.type.dtype].numpy
-            right = np.array(fills.evaluate(quanta, projection.arrays).results[0].value).astype(dtype)
+            right = np.array(fills.evaluate(quanta, projection.arrays, CPU).results[0].value).astype(dtype)
             assert projection.agrees(right), case
             right.flat[right.size // 2] += 1
             assert not projection.agrees(right), case

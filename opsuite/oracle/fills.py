@@ -27,6 +27,7 @@ from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Program
 from opsuite.program.linear import Linear
 from opsuite.program.promises import Device
+from opsuite.program.survey import Survey, SurveyDevice
 from opsuite.program.types import Input
 
 Recipes = dict[str, Recipe]
@@ -62,6 +63,9 @@ class Fill:
     recipes: Recipes
     arrays: dict[str, np.ndarray]
     evaluation: Evaluation
+    """What its results are judged by."""
+    survey: Survey
+    """What data is chosen by."""
 
     @property
     def stored(self) -> StoredFill:
@@ -75,7 +79,7 @@ class Fill:
     @property
     def in_range(self) -> bool:
         """Whether these are small integers on which nothing rounds or wraps."""
-        return self.name == "exact" and self.evaluation.load <= 1 and not self.evaluation.wraps
+        return self.name == "exact" and self.survey.load <= 1 and not self.evaluation.wraps
 
     @property
     def unusual(self) -> tuple[str, ...]:
@@ -169,13 +173,19 @@ class Fills:
         return cls(case.plan.reference, case.seed, device, special, nonfinite, given)
 
     def __iter__(self) -> Iterator[Fill]:
+        """Those on which a result can be judged."""
+        for fill in filter(self._is_usable, self.every()):
+            # On extreme data a function is as good as constant or linear, and so says little of a kernel.
+            if not (self.device.liberties and fill.name in _EXTREME):
+                for seen, result in zip(self._seen, fill.evaluation.results):
+                    seen.add(result)
+            yield fill
+
+    def every(self) -> Iterator[Fill]:
+        """All of them, up to the first on which a loop may not end."""
         with contextlib.suppress(Endless):
             for make in self._all_makers():
-                if (fill := make()) and self._is_usable(fill):
-                    # On extreme data a function is as good as constant or linear, and so says little of a kernel.
-                    counts = not self.device.liberties or fill.name not in _EXTREME
-                    for seen, result in zip(self._seen, fill.evaluation.results if counts else ()):
-                        seen.add(result)
+                if fill := make():
                     yield fill
 
     def _all_makers(self) -> Iterator[Callable[[], Fill | None]]:
@@ -203,7 +213,7 @@ class Fills:
             recipes[each.name] = recipe
             arrays[each.name] = checked_array(recipe, inputs[each.name])
         try:
-            return Fill(stored.name, recipes, arrays, self.evaluate(recipes, arrays))
+            return self._evaluated(stored.name, recipes, arrays)
         except Endless:
             raise CaseError("a loop may not end on the stored data") from None
 
@@ -211,7 +221,7 @@ class Fills:
         first, masks = self._exact()
         inputs = self.program.inputs
         self._fixed = {name: first.recipes[name] for name, spec in inputs.items() if spec.constant}
-        self._partial = first.evaluation.load > 1 and not (self.special or self.device.liberties)
+        self._partial = first.survey.load > 1 and not (self.special or self.device.liberties)
         makers: list[Callable[[], Fill | None]] = [lambda: first]
         if len(self._fixed) == len(inputs) or not any(node.type.size for node in self.program.outputs):
             masks = []
@@ -222,15 +232,15 @@ class Fills:
             if self._floats and self._contractions and not attention_in(self.program):
                 makers += [self._long_sum, self._random]
         # A kernel's reference may have loops, and any number of steps for each sum.
-        walked = first.evaluation.cost if self.device.liberties else 0
+        walked = first.survey.cost if self.device.liberties else 0
         masks = masks[: max(0, _WORK_BUDGET // (self.program.work + _ELEMENT_WORK // 3 * walked + 1) - len(makers))]
         self._partial |= max((recipe.period for recipe in first.recipes.values()), default=1) > 1 + len(masks)
         rules = list(
-            enumerate(special_fills(self.program, first.evaluation.singular) if self.special and makers[1:] else ())
+            enumerate(special_fills(self.program, first.survey.singular) if self.special and makers[1:] else ())
         )
         # A costly program gets some of them, and its seed says which.
         cost = sum(_STEP_WORK + node.type.size for node in self.program.nodes)
-        urgent = [rule for rule in rules if first.evaluation.singular and rule[1][0] in ("positive", "fractions")]
+        urgent = [rule for rule in rules if first.survey.singular and rule[1][0] in ("positive", "fractions")]
         others = sorted(
             (rule for rule in rules if rule not in urgent), key=lambda rule: (rule[0] + self.seed) % len(rules)
         )
@@ -262,7 +272,7 @@ class Fills:
             return any(np.isfinite(x.radius).any() for x in evaluation.results)
         # The largest e8m0 scale overflows whatever it multiplies, and the others are judged all the same.
         if self.program.differentiated or not (self.special or fill.name == "every value"):
-            return not (evaluation.overflows or (evaluation.singular and self.program.differentiated))
+            return not (fill.survey.overflows or (evaluation.singular and self.program.differentiated))
         return True
 
     @property
@@ -282,14 +292,19 @@ class Fills:
         floats = (node for node in self._contractions if node.type.inexact)
         return self.device.may_use_transforms and any(getattr(node.step, "may_use_transforms", 0) for node in floats)
 
-    def evaluate(self, recipes: Recipes, arrays: dict[str, np.ndarray], transforms: bool = False) -> Evaluation:
+    def evaluate(self, recipes: Recipes, arrays: Arrays, device: Device, transforms: bool = False) -> Evaluation:
         inputs = {name: recipes[name].enclosure(spec, arrays[name]) for name, spec in self.program.inputs.items()}
-        return Evaluation.of(self.program, inputs, self.device, transforms)
+        return Evaluation.of(self.program, inputs, device, transforms)
 
     def _fill(self, name: str, recipes: Recipes) -> Fill:
         recipes = recipes | self._fixed
         arrays = {key: recipe.array(self.program.inputs[key]) for key, recipe in recipes.items()}
-        return Fill(name, recipes, arrays, self.evaluate(recipes, arrays))
+        return self._evaluated(name, recipes, arrays)
+
+    def _evaluated(self, name: str, recipes: Recipes, arrays: dict[str, np.ndarray]) -> Fill:
+        evaluation = self.evaluate(recipes, arrays, self.device)
+        survey = Survey(evaluation.surveyor, lambda device: self.evaluate(recipes, arrays, device).surveyor)
+        return Fill(name, recipes, arrays, evaluation, survey)
 
     def _each(self, recipe: Callable[[DType, Input], Recipe], salt: int) -> Recipes:
         """An input with a role keeps to it."""
@@ -309,20 +324,20 @@ class Fills:
         # Without sums there is room for values that tell more elements apart.
         for top in (3, 1) if self._contractions else (7, 3, 1):
             fill = self._fill("exact", self.small(top))
-            if fill.evaluation.load <= 1:
+            if fill.survey.load <= 1:
                 return fill, [lambda: self._fill("exact", self.small(top, salt=1))]  # noqa: B023
         if self.special and not self._contractions:  # Thinning is for long sums.
             return self._fill("exact", self.small(3)), [lambda: self._fill("exact", self.small(1))]
-        dense, load = fill.recipes, fill.evaluation.load
+        dense, load = fill.recipes, fill.survey.load
         for victims in [*([name] for name in self._thinnable[:2]), self._thinnable]:
             period = math.ceil(min(load * 1.3, _MAX_PERIOD))
             for _ in range(3 if len(victims) < len(self._thinnable) else 8):
                 fill = self._fill("exact", self._thinned(dense, victims, period, 0))
-                if fill.evaluation.load <= 1:
+                if fill.survey.load <= 1:
                     complete = len(victims) == 1 and not self.program.inputs[victims[0]].constant
                     phases = range(1, min(period, _MAX_MASKS) if complete else 1)
                     return fill, [self._masked(dense, victims, period, phase) for phase in phases]
-                period = math.ceil(min(period * max(fill.evaluation.load, 1.5), _MAX_PERIOD))
+                period = math.ceil(min(period * max(fill.survey.load, 1.5), _MAX_PERIOD))
         return fill, []
 
     def _masked(self, dense: Recipes, victims: list[str], period: int, phase: int) -> Callable[[], Fill]:
@@ -350,7 +365,7 @@ class Fills:
             seed = self.seed * 8 + salt
             if dtype.format:
                 room = round(-math.log2(dtype.format.tiny))
-                half, down = 1 << dtype.format.meet(self.device.widest).digits - 1, min(shift, room)
+                half, down = 1 << SurveyDevice.of(self.device).format_of(dtype.name).digits - 1, min(shift, room)
                 return Recipe(seed, half, half, True, 2.0**-down / half, 1 + min(spread, room - down))
             # A backend may sum integers as such before it converts them, so keep those sums in range.
             bits = min(dtype.bits, 8) if self._floats else dtype.bits
@@ -362,7 +377,7 @@ class Fills:
 
     def _first_in_range(self, name: str, recipes: Callable[[int], Recipes]) -> Fill | None:
         fills = (self._fill(name, recipes(shift)) for shift in (0, 3, 6))
-        return next((fill for fill in fills if not fill.evaluation.overflows), None)
+        return next((fill for fill in fills if not fill.survey.overflows), None)
 
     def _precise(self) -> Fill | None:
         variable = [name for name in self._thinnable if name not in self._fixed]
@@ -381,7 +396,11 @@ class Fills:
     def _long_sum(self) -> Fill | None:
         """Positive integers, as large as the promised formats sum exactly."""
         floats = [node for node in self._contractions if node.type.inexact]
-        held = (n.step.promise(n, self.device, False).operands.digits for n in floats if isinstance(n.step, Linear))
+        held = (
+            n.step.promise(n, SurveyDevice.of(self.device), False).operands.digits
+            for n in floats
+            if isinstance(n.step, Linear)
+        )
         top = min([2048, *(2 ** max(digits, 2) for digits in held)])
 
         def recipe(dtype: DType, spec: Input) -> Recipe:
@@ -394,7 +413,7 @@ class Fills:
 
         for _ in range(3):
             fill = self._fill("long sum", self._each(recipe, 4))
-            if fill.evaluation.load <= 1 or top <= 4:
+            if fill.survey.load <= 1 or top <= 4:
                 break
-            top = max(4, int(0.95 * top / math.sqrt(fill.evaluation.load)))
+            top = max(4, int(0.95 * top / math.sqrt(fill.survey.load)))
         return fill

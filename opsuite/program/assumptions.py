@@ -40,13 +40,13 @@ class Assumptions:
             return tpu
         return dataclasses.replace(tpu, scatter="element")
 
-    def switched(self, words: Iterable[str]) -> "Assumptions":
-        """Each word is `NAME=VALUE`, or `strict` for all that a CPU keeps to. Raises `InputError`."""
+    def switched(self, words: Iterable[str], strict: "Assumptions | None" = None) -> "Assumptions":
+        """Each word is `NAME=VALUE`, or `strict`: by default all that a CPU keeps to. Raises `InputError`."""
         result, hints = self, typing.get_type_hints(Assumptions)
         for word in words:
             name, _, value = (part.strip() for part in word.partition("="))
             if word == "strict":
-                result = Assumptions()
+                result = strict or Assumptions()
             elif name not in hints:
                 raise InputError(f"there is no assumption {name!r:.40}; choose from strict, {', '.join(hints)}")
             elif name == "ulps" and value.isdecimal() and len(value) < 8 and 1 <= int(value) <= _MOST_ULPS:

@@ -23,6 +23,13 @@ class Format:
     def roundoff(self) -> float:
         return 2.0**-self.digits
 
+    def exact_up_to(self, quantum: float) -> float:
+        """How far it holds every multiple of `quantum`, which is a power of two."""
+        return min(quantum * 2.0**self.digits, self.largest) if quantum >= self.tiny else 0.0
+
+    def holds(self, other: "Format") -> bool:
+        return other.meet(self) == other
+
     def meet(self, other: "Format") -> "Format":
         """The format whose values both can hold."""
         if other is self or other is F64 and self.digits <= F64.digits:

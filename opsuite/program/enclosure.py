@@ -12,12 +12,13 @@ from opsuite.program.dtypes import DTYPES, F64, Format, widen
 _LOOSE = 1 / 8
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
 class Enclosure:
     """Each element lies within `error` of `value`, which is what arithmetic without rounding gives.
 
     An error of 0 is a point. An infinite error allows anything, NaN included. Under any finite error, a value that is
-    NaN or infinite is required as it stands.
+    NaN or infinite is required as it stands. An error or a magnitude that comes out as NaN, as infinity times zero
+    does, is made infinite: every comparison with it would be false, and it would pass for exact.
     """
 
     value: np.ndarray
@@ -32,21 +33,29 @@ class Enclosure:
     count: Callable[[], np.ndarray] | None = None
     accumulator: Format = F64
     """The narrowest that its sums were taken in. A later sum may be merged into them, as `vmap` does."""
+    surveyed_in: Format = F64
+    """The same for the survey, under its own assumptions."""
     factors: Format | None = None
     """In a kernel, of a sum of products that has not been scaled yet: what its factors may be rounded to."""
     verbatim: bool = False
     """Whether it was only copied, so that even the sign of a zero is known."""
 
+    def __post_init__(self) -> None:
+        if self.error is not None:
+            object.__setattr__(self, "error", _without_nan(self.error))
+        if self.summed is not None:
+            object.__setattr__(self, "summed", _without_nan(self.summed))
+
     @classmethod
     def of(cls, array: np.ndarray, dtype: str, quantum: float | None = None) -> "Enclosure":
         """Given data. A caller that knows the quantum also vouches that nothing is subnormal."""
         value, format = widen(np.asarray(array), dtype), DTYPES[dtype].format
-        result = cls(value, dtype, quantum or 1.0, verbatim=True)
-        if format and not quantum:
-            result.quantum = quantum_of(value)
-            if result.quantum < format.tiny and (flushed := (value != 0) & (abs(value) < format.tiny)).any():
-                result.error, result.verbatim = np.where(flushed, format.tiny, 0.0), False
-        return result
+        if quantum or not format:
+            return cls(value, dtype, quantum or 1.0, verbatim=True)
+        quantum = quantum_of(value)
+        if quantum < format.tiny and (flushed := (value != 0) & (abs(value) < format.tiny)).any():
+            return cls(value, dtype, quantum, np.where(flushed, format.tiny, 0.0))
+        return cls(value, dtype, quantum, verbatim=True)
 
     @functools.cached_property
     def finite(self) -> bool:
@@ -68,7 +77,7 @@ class Enclosure:
     @functools.cached_property
     def terms(self) -> np.ndarray:
         """How many non-zero terms each element is the sum of. A compiler may add them in one long line."""
-        return self.count() if self.count else np.asarray(self.magnitude > 0, np.float64)
+        return _without_nan(self.count()) if self.count else np.asarray(self.magnitude > 0, np.float64)
 
     @property
     def numbers(self) -> np.ndarray:
@@ -96,8 +105,7 @@ class Enclosure:
 
     def widened(self, error: np.ndarray | float) -> "Enclosure":
         """With `error` added to its own. NaN there stands for anything."""
-        total = np.asarray(self.radius + error)
-        return dataclasses.replace(self, error=np.where(np.isnan(total), np.inf, total), verbatim=False)
+        return dataclasses.replace(self, error=np.asarray(self.radius + error), verbatim=False)
 
     def opened(self, where: np.ndarray | bool) -> "Enclosure":
         """With anything allowed at `where`."""
@@ -114,6 +122,11 @@ class Enclosure:
         """With its elements picked or put in another order."""
         error = None if self.error is None else np.asarray(move(self.error))
         return Enclosure(np.asarray(move(self.value)), self.dtype, self.quantum, error)
+
+
+def _without_nan(bound: np.ndarray) -> np.ndarray:
+    unknown = np.isnan(bound)
+    return np.where(unknown, np.inf, bound) if unknown.any() else bound
 
 
 def is_tight(value: np.ndarray, error: np.ndarray) -> np.ndarray:

@@ -9,13 +9,8 @@ from opsuite.program.dtypes import DTYPES, F32, Format
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.graph import Node, Program
 from opsuite.program.promises import Device, Liberties
+from opsuite.program.survey import Surveyor
 from opsuite.program.types import Type
-
-# Below this quantum a value is a fraction such as 0.1, which no thinning of the data would make exact.
-_COARSE = 2.0**-8
-# In a kernel's reference, a value beyond this stands for minus infinity in a mask.
-_MASKING = 2.0**29
-_STEP_COST = 2000
 
 
 class Endless(Exception):
@@ -30,13 +25,10 @@ class Evaluation:
         self.differentiated = False
         self.values: dict[Node, Enclosure] = {}
         self.results: list[Enclosure] = []
-        self.load = 0.0
-        """The largest magnitude over what its format holds exactly. Up to 1, sums and products are exact."""
-        self.cost = 0
-        """Of the steps so far, those of each turn of a loop included, counted in elements."""
-        self.overflows = self.wraps = False
+        self.surveyor = Surveyor(device)
+        self.wraps = False
         self.singular = False
-        """Whether a function met a pole or left its domain, where a derivative is anyone's guess."""
+        """Whether a function may have met a pole or left its domain, where a derivative is anyone's guess."""
         self.jumps = False
         """Whether a small error decided a result that is not small."""
 
@@ -65,7 +57,7 @@ class Evaluation:
             for node in nodes:
                 if node.step and node not in values:
                     results = node.step.enclose(Site(self, node), *(values[operand] for operand in node.operands))
-                    self.cost += _STEP_COST + node.type.size
+                    self.surveyor.step(node.type.size)
                     values.update(zip(node.results, [results] if isinstance(results, Enclosure) else results))
 
 
@@ -96,9 +88,11 @@ class Site:
     @property
     def format(self) -> Format:
         """What the device really holds of the result, which is a float or complex."""
-        format = DTYPES[self.dtype].format
-        assert format
-        return format.meet(self.walk.device.widest)
+        return self.walk.device.format_of(self.dtype)
+
+    @property
+    def surveyor(self) -> Surveyor:
+        return self.walk.surveyor
 
     @property
     def liberties(self) -> Liberties | None:
@@ -115,19 +109,6 @@ class Site:
     def run(self, program: Program, *inputs: Enclosure) -> list[Enclosure]:
         return self.walk.run(program, inputs, {})
 
-    def rounds(self, magnitude: np.ndarray, quantum: float, format: Format) -> np.ndarray | None:
-        """Where `format` may have to round multiples of `quantum` up to `magnitude`, or None if nowhere."""
-        limit = min(quantum * 2.0**format.digits, format.largest) if quantum >= format.tiny else 0.0
-        largest = float(magnitude.max(initial=0))
-        if self.liberties and largest > _MASKING:  # Other data would not make it any smaller.
-            return magnitude > limit
-        if quantum >= _COARSE and limit >= quantum:
-            self.walk.load = max(self.walk.load, largest / limit)
-        if largest <= limit:
-            return None
-        self.walk.overflows |= not 2 * largest <= format.largest
-        return magnitude > limit
-
     def ulps(self, wide: int, narrow: int) -> float:
         """A relative error: some units in the last place of float32 or float64, and some of a narrower result."""
         format = self.format
@@ -141,4 +122,10 @@ class Site:
         strict = DTYPES[self.dtype].kind == "float" and DTYPES[self.dtype].bits > 8
         result = result.opened(np.where(finite, size + result.radius > format.largest, not strict))
         self.walk.singular |= not (finite.all() and np.isfinite(result.radius).all())
+        self.surveyor.function(result)
         return result
+
+    def met_nonfinite(self) -> None:
+        """Notes that arithmetic met a NaN or an infinity."""
+        self.walk.singular = True
+        self.surveyor.certain.singular = True

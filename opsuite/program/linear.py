@@ -36,8 +36,8 @@ class Linear(Step):
     """Whether it is a sum of products, which backends compute at a precision of their own."""
     may_use_transforms: bool = False
     """Whether a backend may compute it by FFT or Winograd."""
-    is_own_adjoint: bool = False
-    """Whether its adjoint rounds as it does itself."""
+    only_rounds: bool = False
+    """Whether it does no arithmetic. It then has a rule of its own in `rounded`, which serves its adjoint too."""
 
     @property
     @abc.abstractmethod
@@ -87,17 +87,30 @@ class Linear(Step):
         elif self.algebra == "move":
             result = self._moved(at, operands)
         else:
-            formats = self.promise(at.node, at.walk.device, at.walk.sharded)
-            held = [narrowed(at, _as_float(x), formats) if self.is_data(i) else x for i, x in enumerate(operands)]
-            if at.liberties:
-                held = [self._in_a_kernel(at, x) if self.is_data(i) else x for i, x in enumerate(held)]
-            result = self.rounded(at, formats, held, self._values(at, held))
-            result.factors = formats.operands if self.contracts and at.liberties else None
+            result = self._floats(at, [_as_float(x) if self.is_data(i) else x for i, x in enumerate(operands)])
         if at.liberties and self.algebra != "product":
-            result.factors = next(filter(None, (x.factors for x in self.data(operands))), None)
+            factors = next((x.factors for x in self.data(operands) if x.factors), None)
+            result = dataclasses.replace(result, factors=factors)
         if DTYPES[at.dtype].is_exponent:
             result = result.opened(result.value <= result.radius)
         return result.opened(self.unspecified(at.walk.device, None, *operands))
+
+    def _floats(self, at: Site, operands: Sequence[Enclosure]) -> Enclosure:
+        formats = self.promise(at.node, at.walk.device, at.walk.sharded)
+        held = [narrowed(x, formats) if self.is_data(i) else x for i, x in enumerate(operands)]
+        if at.liberties:
+            held = [self._in_a_kernel(at, x) if self.is_data(i) else x for i, x in enumerate(held)]
+        result = self.rounded(at, formats, held, self._values(at, held))
+        if self.contracts and at.liberties:
+            result = dataclasses.replace(result, factors=formats.operands)
+
+        surveyed = self.promise(at.node, at.surveyor.device, at.walk.sharded)
+        data = self.data(operands)
+        for x in data:
+            at.surveyor.operand(x, surveyed)
+        if self.only_rounds:
+            return result
+        return at.surveyor.arithmetic(result, data, surveyed, self.algebra == "product")
 
     def _in_a_kernel(self, at: Site, x: Enclosure) -> Enclosure:
         assert at.liberties
@@ -119,7 +132,7 @@ class Linear(Step):
     def _integers(self, at: Site, operands: Sequence[Enclosure]) -> Enclosure:
         value, copies = self._on(operands, lambda x: x.value), self.algebra == "move" and self.absolute() is self
         if at.dtype == "bool" and value.size and not copies:
-            at.walk.load = max(at.walk.load, float(value.mean()))  # An OR of many terms is always true.
+            at.surveyor.booleans(value)
         wrapped = value if copies else wrap(value, at.dtype)
         at.walk.wraps |= at.dtype != "bool" and wrapped is not value and not np.array_equal(wrapped, value)
         result, error = Enclosure(wrapped, at.dtype), self._inherited(at, operands)
@@ -129,10 +142,8 @@ class Linear(Step):
 
     def _inherited(self, at: Site, operands: Sequence[Enclosure]) -> np.ndarray | None:
         """The error that the operands' errors cause, if the step itself is exact."""
-        doubtful, absolute = (
-            [i for i, x in enumerate(operands) if x.error is not None and self.is_data(i)],
-            self.absolute(),
-        )
+        doubtful = [i for i, x in enumerate(operands) if x.error is not None and self.is_data(i)]
+        absolute = self.absolute()
         if not doubtful:
             return None
         if self.algebra != "product":
@@ -145,67 +156,82 @@ class Linear(Step):
             return abs(x.value) + F32.roundoff * x.magnitude if cancels else x.magnitude
 
         most = [size(x) + x.radius if self.is_data(i) else x.numbers for i, x in enumerate(operands)]
-        error = sum(absolute.evaluate(*most[:i], operands[i].radius, *most[i + 1 :]) for i in doubtful)
-        return np.where(np.isnan(error), np.inf, error)
+        return np.asarray(sum(absolute.evaluate(*most[:i], operands[i].radius, *most[i + 1 :]) for i in doubtful))
 
     def _moved(self, at: Site, operands: Sequence[Enclosure]) -> Enclosure:
-        data, absolute = self.data(operands), self.absolute()
+        data = self.data(operands)
         quantum = min(x.quantum for x in data)
-        result = Enclosure(self._values(at, operands), at.dtype, quantum, self._inherited(at, operands))
         # Resharding may add zeros to move data, and a derivative multiply by a mask, which loses the sign of a zero.
-        result.verbatim = all(x.verbatim for x in data) and not (at.walk.sharded or at.walk.differentiated)
-        if any(x.summed is not None for x in data):
-            result.summed, result.accumulator = absolute._on(operands, lambda x: x.magnitude), _accumulator(data)
-            result.count = lambda: absolute._on(operands, lambda x: x.terms)
-        return result
+        verbatim = all(x.verbatim for x in data) and not (at.walk.sharded or at.walk.differentiated)
+        error = self._inherited(at, operands)
+        result = Enclosure(self._values(at, operands), at.dtype, quantum, error, verbatim=verbatim)
+        if all(x.summed is None for x in data):
+            return result
+        return dataclasses.replace(
+            result,
+            summed=self.absolute()._on(operands, lambda x: x.magnitude),
+            count=lambda: self.terms(operands),
+            accumulator=functools.reduce(Format.meet, (x.accumulator for x in data)),
+            surveyed_in=functools.reduce(Format.meet, (x.surveyed_in for x in data)),
+        )
 
     def terms(self, operands: Sequence[Enclosure]) -> np.ndarray:
         return self.absolute()._on(operands, lambda x: x.terms)
 
     def rounded(self, at: Site, formats: Promise, operands: list[Enclosure], value: np.ndarray) -> Enclosure:
         """`value` with the errors of the arithmetic, on operands that are in the step's own format already."""
-        data, product, is_complex = self.data(operands), self.algebra == "product", at.type.kind == "complex"
-        accumulator = formats.accumulator if product else formats.accumulator.meet(_accumulator(data))
-        quanta, narrowest = [x.quantum for x in data], accumulator.meet(formats.result)
-        result = Enclosure(
-            value,
-            at.dtype,
-            math.prod(quanta) if product else min(quanta),
-            self._inherited(at, operands),
-            self.absolute()._on(operands, lambda x: x.magnitude),
-            lambda: self.terms(operands),
-            accumulator,
-        )
+        data = self.data(operands)
+        if self.algebra == "product":
+            accumulator = formats.accumulator
+            quantum = math.prod(x.quantum for x in data)
+        else:
+            accumulator = functools.reduce(Format.meet, (x.accumulator for x in data), formats.accumulator)
+            quantum = min(x.quantum for x in data)
+        magnitude = self.absolute()._on(operands, lambda x: x.magnitude)
+        count = functools.cache(lambda: self.terms(operands))
+        result = Enclosure(value, at.dtype, quantum, self._inherited(at, operands), magnitude, count, accumulator)
         # Gauss's three-multiplication complex product has partial results of up to twice the magnitude.
-        peak = 2 * result.magnitude if product and is_complex else result.magnitude
-        inexact = _or_doubtful(at.rounds(peak, result.quantum, narrowest), result.error)
+        peak = 2 * result.magnitude if self._is_complex_product(at) else result.magnitude
+        inexact = _inexact(result, peak, accumulator.meet(formats.result))
         if at.walk.transforms and self.may_use_transforms:
             largest = max(peak.max(initial=0), math.prod(x.magnitude.max(initial=0) for x in data))
             wide = at.walk.device.platform != "cpu" or formats.operands.digits > F32.digits
-            result.error = result.radius + _TRANSFORM_GROWTH * (formats.operands if wide else F32).roundoff * largest
-            inexact = np.ones(result.value.shape, bool)
+            result = result.widened(_TRANSFORM_GROWTH * (formats.operands if wide else F32).roundoff * largest)
+            inexact = np.ones(value.shape, bool)
         if inexact is not None:
-            operations = 2 * result.terms + 3 if product and is_complex else np.maximum(result.terms, 1)
-            if at.liberties and self.contracts and accumulator.digits < F32.digits:
-                # A kernel sums each tile of eight terms or more in float32, and rounds to nearest between tiles.
-                operations, result.count = np.minimum(operations, operations / 16 + 2), None
-                result.terms = np.minimum(result.terms, 1)
-            # The reference itself sums in float64.
-            relative = np.expm1(np.minimum(operations * 2 * (accumulator.roundoff + F64.roundoff), 50))
-            floor = operations * accumulator.tiny  # Subnormals may flush.
-            if narrowest != accumulator:
-                relative, floor = relative + (1 + relative) * 2 * formats.result.roundoff, floor + formats.result.tiny
-            peak = result.radius + peak
-            result.error = result.radius + np.where(inexact, relative * peak + floor, 0)
-            if peak.max(initial=0) > narrowest.largest / 2:
-                # One addition is rounded once. That lets a mask of the most negative float pass through it.
-                once = (operations <= 2) & (peak <= DTYPES[at.dtype].greatest) & (narrowest == formats.result)
-                result = result.opened((2 * peak > narrowest.largest) & ~once)
+            result = self._with_rounding(at, formats, result, peak, inexact)
         return result if all(x.finite for x in data) else self._beyond_finite(at, formats, result, data)
+
+    def _is_complex_product(self, at: Site) -> bool:
+        return self.algebra == "product" and at.type.kind == "complex"
+
+    def _with_rounding(
+        self, at: Site, formats: Promise, x: Enclosure, peak: np.ndarray, where: np.ndarray
+    ) -> Enclosure:
+        accumulator = x.accumulator
+        narrowest = accumulator.meet(formats.result)
+        operations = 2 * x.terms + 3 if self._is_complex_product(at) else np.maximum(x.terms, 1)
+        if at.liberties and self.contracts and accumulator.digits < F32.digits:
+            # A kernel sums each tile of eight terms or more in float32, and rounds to nearest between tiles.
+            operations = np.minimum(operations, operations / 16 + 2)
+            x = dataclasses.replace(x, count=None)
+        # The reference itself sums in float64.
+        relative = np.expm1(np.minimum(operations * 2 * (accumulator.roundoff + F64.roundoff), 50))
+        floor = operations * accumulator.tiny  # Subnormals may flush.
+        if narrowest != accumulator:
+            relative = relative + (1 + relative) * 2 * formats.result.roundoff
+            floor = floor + formats.result.tiny
+        peak = x.radius + peak
+        result = x.widened(np.where(where, relative * peak + floor, 0))
+        if peak.max(initial=0) <= narrowest.largest / 2:
+            return result
+        # One addition is rounded once. That lets a mask of the most negative float pass through it.
+        once = (operations <= 2) & (peak <= DTYPES[at.dtype].greatest) & (narrowest == formats.result)
+        return result.opened((2 * peak > narrowest.largest) & ~once)
 
     def _beyond_finite(self, at: Site, formats: Promise, result: Enclosure, data: Sequence[Enclosure]) -> Enclosure:
         """NaN spreads in any order of work, and so does an infinity through a sum. In a product that is less sure."""
-        at.walk.singular = True
+        at.met_nonfinite()
         if at.walk.transforms and self.may_use_transforms:  # A transform mixes each element with many others.
             return result.opened(~np.isnan(result.value) | (at.type.kind == "complex") | _has_infinity(data))
         dtype, unsure = DTYPES[at.dtype], np.zeros((), bool)
@@ -243,7 +269,7 @@ class Adjoint(Linear):
     type: Type
 
     def __post_init__(self) -> None:
-        for name in ("contracts", "may_use_transforms"):
+        for name in ("contracts", "may_use_transforms", "only_rounds"):
             object.__setattr__(self, name, getattr(self.forward, name))
 
     @property
@@ -276,7 +302,7 @@ class Adjoint(Linear):
         return self.forward.promise(node, device, sharded, DTYPES[node.operands[self.slot].type.dtype].format)
 
     def rounded(self, at: Site, formats: Promise, operands: list[Enclosure], value: np.ndarray) -> Enclosure:
-        rule = self.forward.rounded if self.forward.is_own_adjoint else super().rounded
+        rule = self.forward.rounded if self.forward.only_rounds else super().rounded
         return rule(at, formats, operands, value)
 
     def is_trivially_zero(self, *zeros: bool) -> bool:
@@ -305,25 +331,23 @@ def _as_float(x: Enclosure) -> Enclosure:
     return x if DTYPES[x.dtype].inexact else Enclosure(x.numbers.astype(np.float64), x.dtype, error=x.error)
 
 
-def narrowed(at: Site, x: Enclosure, formats: Promise) -> Enclosure:
+def narrowed(x: Enclosure, formats: Promise) -> Enclosure:
     """`x` once it is held in the format that a step may compute on."""
-    format, own = formats.operands, DTYPES[x.dtype].format
-    holds = own is not None and own.meet(format) == own
-    if holds and x.error is None:
+    format = formats.operands
+    own = DTYPES[x.dtype].format
+    if own and format.holds(own):
         return x
-    inexact = _or_doubtful(at.rounds(x.magnitude, x.quantum, format), x.error)
-    if inexact is None or holds:
+    inexact = _inexact(x, x.magnitude, format)
+    if inexact is None:
         return x
     most = x.magnitude + x.radius
     rounding = 2.0 ** (1 - (formats.split_digits or format.digits)) * most + format.tiny
     return x.widened(np.where(inexact, np.where(most > format.largest, np.inf, rounding), 0))
 
 
-def _or_doubtful(inexact: np.ndarray | None, error: np.ndarray | None) -> np.ndarray | None:
-    if error is None:
-        return inexact
-    return error > 0 if inexact is None else inexact | (error > 0)
-
-
-def _accumulator(operands: Sequence[Enclosure]) -> Format:
-    return functools.reduce(Format.meet, (operand.accumulator for operand in operands))
+def _inexact(x: Enclosure, peak: np.ndarray, format: Format) -> np.ndarray | None:
+    """Where `format` may have to round `x`, whose partial results reach `peak`. None is nowhere."""
+    beyond = peak > format.exact_up_to(x.quantum)
+    if x.error is not None:
+        return beyond | (x.error > 0)
+    return beyond if beyond.any() else None

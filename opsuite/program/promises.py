@@ -126,6 +126,12 @@ class Device:
         """What it really holds of a float64."""
         return F64 if self.assumptions.float64 == "native" else _EMULATED_F64
 
+    def format_of(self, dtype: str) -> Format:
+        """What it really holds of a float or complex type."""
+        format = DTYPES[dtype].format
+        assert format
+        return format.meet(self.widest)
+
     @property
     def function_ulps(self) -> int:
         return self.assumptions.ulps

@@ -136,7 +136,8 @@ class Divide(Diagonal):
         reciprocal = at.approximate(1 / b.value, np.where(least > 0, error, np.inf))
         result = Multiply().enclose(at, a, reciprocal)
         if b.verbatim and at.type.kind == "float" and DTYPES[at.dtype].bits > 8 and not a.count:
-            result.error = np.where((b.value == 0) & (a.radius == 0), 0, result.radius)  # IEEE 754 says which infinity.
+            # IEEE 754 says which infinity.
+            return dataclasses.replace(result, error=np.where((b.value == 0) & (a.radius == 0), 0, result.radius))
         return result
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
@@ -157,7 +158,8 @@ class Remainder(Elementwise):
         if not at.type.inexact:
             return _divided(at, a, b, np.fmod)
         result = Enclosure.of(np.fmod(a.value, b.value), at.dtype)
-        at.walk.singular |= not result.finite
+        if not result.finite:
+            at.met_nonfinite()
         unheld = np.isnan(result.value) & (not DTYPES[at.dtype].has_nan)
         return result.opened(unheld | (a.radius + b.radius > 0)).widened(0.0)
 

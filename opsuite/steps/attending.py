@@ -15,7 +15,7 @@ from opsuite.program.dtypes import F32, Format
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.linear import narrowed
-from opsuite.program.promises import Promise, contraction_promise
+from opsuite.program.promises import Device, Promise, contraction_promise
 from opsuite.program.types import Type
 
 _BAND_ELEMENTS = 1 << 19
@@ -25,9 +25,9 @@ FRACTION = 2.0**-200
 _LARGEST_LOGIT = {"float16": 2.0**13}
 
 
-def promise_for(at: Site, dtype: str) -> Promise:
-    device, type = at.walk.device, Type((), dtype)
-    own = contraction_promise(type, [type], device.default_precision or "default", device, None, at.walk.sharded)
+def promise_for(device: Device, dtype: str, sharded: bool) -> Promise:
+    type = Type((), dtype)
+    own = contraction_promise(type, [type], device.default_precision or "default", device, None, sharded)
     summed = own.accumulator.meet(F32) if own.result.digits >= F32.digits else F32
     return Promise(own.operands.meet(F32), summed, own.result)
 
@@ -67,11 +67,18 @@ class Softmax:
     key_value_seq_lengths: Enclosure | None = None
 
     def __post_init__(self) -> None:
-        self.formats = promise_for(self.at, self.query.dtype)
-        self.query, self.key = (narrowed(self.at, x, self.formats) for x in (self.query, self.key))
-        self.bias = self.bias and narrowed(self.at, self.bias, self.formats)
+        self.formats = promise_for(self.at.walk.device, self.query.dtype, self.at.walk.sharded)
+        self.query = self.held(self.query)
+        self.key = self.held(self.key)
+        self.bias = self.bias and self.held(self.bias)
         batch, queries, heads, _ = self.query.value.shape
         self.shape = batch, heads, queries, self.key.value.shape[1]
+
+    def held(self, x: Enclosure) -> Enclosure:
+        """An operand in the format that it is computed on."""
+        surveyor = self.at.surveyor
+        surveyor.operand(x, promise_for(surveyor.device, self.query.dtype, self.at.walk.sharded))
+        return narrowed(x, self.formats)
 
     @functools.cached_property
     def _is_judged(self) -> bool:
@@ -168,7 +175,7 @@ def by_groups(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def attended(softmax: Softmax, value: Enclosure) -> tuple[Enclosure, Enclosure]:
     """The result as [batch, query, head, channel], and the log of each softmax's sum as [batch, query, head]."""
     at, formats, dtype = softmax.at, softmax.formats, value.dtype
-    v, relative, tiny = narrowed(at, value, formats), 3 * rounding(at, formats.operands), formats.operands.tiny
+    v, relative, tiny = softmax.held(value), 3 * rounding(at, formats.operands), formats.operands.tiny
     result, error = np.zeros((2, *softmax.query.value.shape))
     log_sum, log_sum_error = np.zeros((2, *result.shape[:3]))
     for band in softmax.bands():

@@ -172,10 +172,11 @@ class Slack(Unchanged):
     """
 
     dtype: str
-    algebra, is_own_adjoint = "sum", True
+    algebra = "sum"
+    only_rounds = True
 
     def rounded(self, at: Site, formats: Promise, operands: list[Enclosure], value: np.ndarray) -> Enclosure:
-        (x,), format = operands, promise_for(at, self.dtype).operands
+        (x,), format = operands, promise_for(at.walk.device, self.dtype, at.walk.sharded).operands
         most = x.magnitude + x.radius
         flushed = np.where(abs(value) - x.radius < format.tiny, np.minimum(most, format.tiny), 0)
         error = np.where(most > format.largest, np.inf, x.radius + rounding(at, format) * most + flushed)

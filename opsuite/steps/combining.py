@@ -131,8 +131,12 @@ def _product(at: Site, over: Callable[..., np.ndarray], data: Sequence[Enclosure
     most = product(np.maximum(size + x.radius, 1) for size, x in zip(sizes, data))
     least = product(np.where(size > 0, np.minimum(size, 1), 1) for size in sizes)
     is_complex = at.type.kind == "complex"
-    if all(x.quantum >= 1 and not x.doubtful for x in data) and at.rounds(most * (1 + is_complex), 1.0, format) is None:
-        return Enclosure(value, at.dtype).opened(~np.isfinite(value))
+    if all(x.quantum >= 1 for x in data):
+        peak = 2 * most if is_complex else most
+        points = not any(x.doubtful for x in data)
+        at.surveyor.whole_product(at.dtype, product(np.maximum(size, 1) for size in sizes), points)
+        if points and peak.max(initial=0) <= format.exact_up_to(1.0):
+            return Enclosure(value, at.dtype).opened(~np.isfinite(value))
     growth = np.exp(factors * (1 + 3 * is_complex) * 2 * format.roundoff)
     error = product(size + x.radius for size, x in zip(sizes, data)) * growth - product(sizes)
     return at.approximate(value, np.where((most * growth < format.largest) & (least > format.tiny), error, np.inf))

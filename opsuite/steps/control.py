@@ -55,7 +55,7 @@ class While(Step):
             before, state = state, at.run(self.body.program, *state)
             if goes_on.doubtful or all(np.array_equal(before[slot].value, state[slot].value) for slot in tested):
                 break
-            if at.liberties and at.walk.cost > _MOST_FOR_A_KERNEL:
+            if at.liberties and at.surveyor.cost > _MOST_FOR_A_KERNEL:
                 break
             if at.liberties:  # Or each count would call that of the turn before.
                 state = [dataclasses.replace(x, count=None) for x in state]

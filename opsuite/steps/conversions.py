@@ -33,7 +33,7 @@ class Convert(Linear):
         "narrowing": "A value is converted to a type with fewer bits.",
     }
     algebra: Algebra = "sum"
-    is_own_adjoint = True
+    only_rounds = True
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -55,6 +55,7 @@ class Convert(Linear):
         # StableHLO leaves open what a float beyond the integer's range becomes.
         whole = monotone(np.trunc, "float64", dataclasses.replace(x, value=x.value.real))
         fits = (whole.value - whole.radius >= new.least) & (whole.value + whole.radius < float(new.greatest + 1))
+        at.surveyor.values_follow_errors = True
         value = np.where(fits, whole.value, 0).astype(np.uint64 if self.dtype == "uint64" else np.int64)
         return Enclosure(value.astype(np.int64), self.dtype, error=whole.error).opened(~fits)
 

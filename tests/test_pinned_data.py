@@ -1,0 +1,65 @@
+"""A released case keeps its data, whatever becomes of the bounds."""
+
+import dataclasses
+import functools
+import json
+
+import pytest
+from core_tools import ROOT
+from data_tools import digest, fills_of
+
+from opsuite.ops import OPERATORS
+from opsuite.program.assumptions import Assumptions
+from opsuite.program.evaluation import Evaluation
+from opsuite.program.survey import SurveyDevice
+
+SAMPLES = [json.loads(line) for line in (ROOT / "tests/samples/data-2.jsonl").read_text().splitlines()]
+
+
+def all_data():
+    return [[digest(fill) for fill in fills_of(sample).every()] for sample in SAMPLES]
+
+
+@functools.cache
+def usual_data():
+    return all_data()
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_each_operator_runs_on_the_data_that_it_was_released_with(op):
+    samples = [sample for sample in SAMPLES if sample["case"]["op"] == op]
+    assert samples
+    for sample in samples:
+        assert [digest(fill) for fill in fills_of(sample)] == sample["fills"], sample
+
+
+def scale_every_error(monkeypatch, factor):
+    """Of each step on floats, in the walks that judge."""
+    extend = Evaluation.extend
+
+    def scaled(walk, nodes, values):
+        for node in nodes:
+            if node in values or not node.step:
+                continue
+            extend(walk, [node], values)
+            for result in node.results:
+                x = values[result]
+                if result.type.inexact and x.error is not None and not isinstance(walk.device, SurveyDevice):
+                    values[result] = dataclasses.replace(x, error=x.error * factor)
+
+    monkeypatch.setattr(Evaluation, "extend", scaled)
+
+
+@pytest.mark.parametrize(
+    ("assumptions", "factor"),
+    [
+        (Assumptions(accumulator="float32", ulps=1), 1 / 64),
+        (Assumptions(accumulator="operands", precision="bfloat16", float64="emulated", ulps=1 << 20), 64),
+    ],
+)
+def test_other_bounds_give_the_same_data(monkeypatch, assumptions, factor):
+    usual = usual_data()
+    monkeypatch.setattr(Assumptions, "of", lambda *_: assumptions)
+    scale_every_error(monkeypatch, factor)
+    for sample, before, after in zip(SAMPLES, usual, all_data()):
+        assert after == before, sample
