@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from depthwise_reference import depthwise
 from vendor_tools import drawn, inputs, lowered
 
 from opsuite.cases.case import Case
@@ -7,7 +8,6 @@ from opsuite.datasets import DATASETS
 from opsuite.datasets.acl_depthwise import layer
 from opsuite.errors import CaseError
 from opsuite.ops.depthwise.geometry import Depthwise
-from opsuite.ops.depthwise.reference import depthwise
 from opsuite.oracle.data import Recipe
 from opsuite.steps.window import Window
 

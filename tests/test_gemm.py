@@ -1,16 +1,17 @@
 import dataclasses
 import math
 
+import gemm_reference as reference
 import numpy as np
 import pytest
+from rocblas_status import CheckedCall, Status
 from vendor_tools import drawn, inputs, lowered
 
 from opsuite.cases.case import Case
 from opsuite.datasets.rocblas import gemm_case
 from opsuite.errors import CaseError
-from opsuite.ops.gemm import reference
-from opsuite.ops.gemm.geometry import Gemm
-from opsuite.ops.gemm.rocblas import GemmCall, Status, TestNames
+from opsuite.ops.gemm.geometry import FUNCTIONS, Gemm
+from opsuite.ops.gemm.rocblas import GemmCall, TestNames
 from opsuite.ops.gemm.storage import Matrix, Storage
 from opsuite.oracle.data import Recipe
 from opsuite.program.choices import Choices
@@ -124,7 +125,7 @@ def test_invalid_cases_are_refused(fields, dtype, result, message):
     ],
 )
 def test_status_in_the_order_of_rocblas(fields, old, new):
-    assert (GemmCall(**fields).status(2021), GemmCall(**fields).status(2024)) == (old, new)
+    assert (CheckedCall(**fields).status(2021), CheckedCall(**fields).status(2024)) == (old, new)
 
 
 def test_names_in_the_layout_of_rocblas():
@@ -133,4 +134,28 @@ def test_names_in_the_layout_of_rocblas():
     assert name(call, "nightly", "gemm_small").endswith("/nightly_gemm_small_f32_r_NT_3_4_5_n0p5_3_4_0_3_t2")
     strided = dataclasses.replace(call, function="gemm_strided_batched_ex", batch_count=2, beta=NAN, fortran=True)
     assert strided.test_suffix() == "f32_r" * 5 + "_NT_3_4_5_n0p5_3_4_nan_3_3_2_15_20_12_F"
-    assert name(GemmCall(function="gemm_ex_bad_arg"), "quick", "x") == "_/gemm_ex.blas3_tensile/quick_x_f32_r_bad_arg"
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_bad_arguments_as_rocblas_tests_them(function):
+    form, batching = FUNCTIONS[function]
+
+    def expect(status, *null, **changes):
+        fields = {"m": 100, "n": 100, "k": 100, "beta": 2, "separate_d": True} | changes
+        call = CheckedCall(function=function, null=null, **fields)
+        assert call.status() == status, call
+
+    pointers = ("alpha", "beta", "a", "b", "c", *"d" * (form != "plain"))
+    expect(Status.SUCCESS)
+    expect(Status.INVALID_HANDLE, "handle", m=-1)
+    expect(Status.INVALID_VALUE, trans_a="X", m=-1)
+    for pointer in pointers:
+        expect(Status.INVALID_POINTER, pointer)
+    for size in ("m", "n", *["batch_count"] * (batching != "single")):
+        expect(Status.INVALID_SIZE, *pointers, **{size: -1})
+        expect(Status.SUCCESS, *pointers, **{size: 0})
+    expect(Status.SUCCESS if form == "ext2" else Status.INVALID_SIZE, m=0, ldb=99)
+    expect(Status.SUCCESS, "alpha", "a", "b", k=0)
+    expect(Status.SUCCESS, "a", "b", alpha=0)
+    expect(Status.SUCCESS if form == "plain" else Status.INVALID_POINTER, "c", alpha=0, beta=1)
+    expect(Status.INVALID_POINTER if form == "plain" else Status.SUCCESS, "c", beta=0)

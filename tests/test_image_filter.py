@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -8,8 +9,8 @@ from opsuite.cases.case import Case
 from opsuite.cases.script import IMPORTS, render
 from opsuite.datasets import DATASETS
 from opsuite.errors import CaseError
-from opsuite.ops.image_filter.geometry import ImageFilter
-from opsuite.ops.image_filter.reference import image_filter
+from opsuite.ops.image_filter.geometry import FILTER_SIZES, ImageFilter
+from opsuite.ops.image_filter.steps import LOADED, STORED
 from opsuite.oracle.data import Recipe
 
 
@@ -28,21 +29,32 @@ def pixel_by_pixel(image, w, *, scale, border, constant, dtype):
 
 
 @pytest.mark.parametrize("border", ["CONSTANT", "REPLICATE", "UNDEFINED"])
-def test_reference_equals_a_loop_over_pixels(border):
+def test_the_steps_equal_a_loop_over_pixels(border):
     random = np.random.default_rng(0)
-    for shape, scale, dtype in itertools.product([(2, 5, 7), (1, 1, 3)], [0, 1, 77], ["uint8", "int16"]):
-        image, w = random.integers(0, 256, shape), random.integers(-300, 300, (3, 5))
-        keywords = {"scale": scale, "border": border, "constant": 9, "dtype": dtype}
-        np.testing.assert_array_equal(image_filter(image, w, **keywords), pixel_by_pixel(image, w, **keywords))
+    for (planes, height, width), scale, dtype in itertools.product(
+        [(2, 5, 7), (1, 1, 3)], [0, 1, 77], ["uint8", "int16"]
+    ):
+        f = ImageFilter(
+            planes=planes,
+            height=height,
+            width=width,
+            filter_width=5 if scale else 3,
+            scale=scale,
+            border=border,
+            constant=9,
+        )
+        image, w = random.integers(0, 256, (planes, height, width)), random.integers(-300, 300, (3, f.filter_width))
+        expected = pixel_by_pixel(image, w, scale=scale, border=border, constant=9, dtype=dtype)
+        np.testing.assert_array_equal(lowered(Case(f, "uint8", dtype), [image, w]), expected)
 
 
-def test_lowering_equals_the_reference():
+def test_every_way_to_run_a_filter_equals_the_plain_one():
     for case in drawn("image_filter"):
         f = case.geometry
         buffer, *w = arrays = inputs(case, Recipe(1, -128, 256, poisoned=True))
         image = buffer[:, f.origin[0] :, f.origin[1] :][:, : f.height, : f.width]
-        keywords = {"scale": f.scale, "border": f.border, "constant": f.constant, "dtype": case.result_dtype or "uint8"}
-        expected = image_filter(image, np.outer(*w) if f.separable else w[0], **keywords)
+        plain = dataclasses.replace(case, geometry=dataclasses.replace(f, vectorised=False, separable=False))
+        expected = lowered(plain, [image, np.outer(*w) if f.separable else w[0]])
         np.testing.assert_array_equal(lowered(case, arrays), expected, repr(case))
 
 
@@ -88,3 +100,16 @@ def test_datasets_have_the_size_of_the_upstream_product():
 def test_invalid_filters_are_refused(fields):
     with pytest.raises(CaseError):
         ImageFilter(**fields)
+
+
+@pytest.mark.parametrize("border", ["UNDEFINED", "CONSTANT", "REPLICATE"])
+def test_the_padding_is_just_what_the_steps_touch(border):
+    for width, across, down in itertools.product(range(9, 42), FILTER_SIZES, FILTER_SIZES):
+        f = ImageFilter(height=9, width=width, filter_width=across, filter_height=down, border=border)
+        top, left, rows, columns = f.valid_region
+        lost = (down - 1, across - 1) if border == "UNDEFINED" else (0, 0)
+        assert (2 * top, 2 * left, rows, columns) == (*lost, 9 - lost[0], width - lost[1])
+        starts = range(left, left + columns, STORED)
+        first_load, last_load, above = starts[0] - across // 2, starts[-1] - across // 2, down // 2 - top
+        assert f.source_padding == (above, last_load + LOADED - width, above, -first_load)
+        assert f.destination_padding == (0, max(0, starts[-1] + STORED - width), 0, 0)

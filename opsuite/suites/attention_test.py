@@ -1,20 +1,13 @@
 """`jax.nn.dot_product_attention`: each named corner, the shapes of real models, and drawn cases."""
 
-from opsuite.cases.case import Case
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class AttentionTest(base.TestCase):
-    @base.named_cases("attention-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    @base.named_cases("model-attention")
-    def test_model(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("attention")
+    test_corner = each_case_of("attention-corners")
+    test_model = each_case_of("model-attention")
+    test_property = drawn_cases_of("attention")
 
 
 if __name__ == "__main__":

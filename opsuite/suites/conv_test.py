@@ -1,16 +1,12 @@
 """`lax.conv_general_dilated`: each named corner, and drawn cases."""
 
-from opsuite.cases.case import Case
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class ConvTest(base.TestCase):
-    @base.named_cases("conv-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("conv")
+    test_corner = each_case_of("conv-corners")
+    test_property = drawn_cases_of("conv")
 
 
 if __name__ == "__main__":

@@ -1,21 +1,13 @@
 """The Arm Compute Library's depthwise layer: each named corner, its ten datasets, and drawn cases."""
 
-from opsuite.cases.case import Case
-from opsuite.datasets import DATASETS
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class DepthwiseTest(base.TestCase):
-    @base.named_cases("depthwise-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    @base.named_cases(*(name for name in DATASETS if name.startswith("acl-depthwise")))
-    def test_dataset(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("depthwise")
+    test_corner = each_case_of("depthwise-corners")
+    test_dataset = each_case_of("acl-depthwise*")
+    test_property = drawn_cases_of("depthwise")
 
 
 if __name__ == "__main__":

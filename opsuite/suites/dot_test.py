@@ -1,16 +1,12 @@
 """`lax.dot_general`: each named corner, and drawn cases."""
 
-from opsuite.cases.case import Case
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class DotTest(base.TestCase):
-    @base.named_cases("dot-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("dot")
+    test_corner = each_case_of("dot-corners")
+    test_property = drawn_cases_of("dot")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,12 @@
 """`lax.broadcast_in_dim`: each named corner, and drawn cases."""
 
-from opsuite.cases.case import Case
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class ExpandTest(base.TestCase):
-    @base.named_cases("expand-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("expand")
+    test_corner = each_case_of("expand-corners")
+    test_property = drawn_cases_of("expand")
 
 
 if __name__ == "__main__":

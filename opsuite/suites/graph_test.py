@@ -1,16 +1,12 @@
 """Graphs of any steps: each named corner, and drawn cases."""
 
-from opsuite.cases.case import Case
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class GraphTest(base.TestCase):
-    @base.named_cases("graph-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("graph")
+    test_corner = each_case_of("graph-corners")
+    test_property = drawn_cases_of("graph")
 
 
 if __name__ == "__main__":

@@ -1,20 +1,13 @@
 """`lax.ragged_dot_general`: each named corner, the shapes of real models, and drawn cases."""
 
-from opsuite.cases.case import Case
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class RaggedDotTest(base.TestCase):
-    @base.named_cases("ragged-dot-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    @base.named_cases("model-experts")
-    def test_model(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("ragged_dot")
+    test_corner = each_case_of("ragged-dot-corners")
+    test_model = each_case_of("model-experts")
+    test_property = drawn_cases_of("ragged_dot")
 
 
 if __name__ == "__main__":

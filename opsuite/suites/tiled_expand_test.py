@@ -1,21 +1,13 @@
 """pypto's tiled Expand: each named corner, its dataset, and drawn cases."""
 
-from opsuite.cases.case import Case
-from opsuite.datasets import DATASETS
+from opsuite.suites import drawn_cases_of, each_case_of
 from opsuite.testing import base
 
 
 class TiledExpandTest(base.TestCase):
-    @base.named_cases("tiled-expand-corners")
-    def test_corner(self, case: Case) -> None:
-        self.check(case)
-
-    @base.named_cases(*(name for name in DATASETS if name.startswith("cann-expand")))
-    def test_dataset(self, case: Case) -> None:
-        self.check(case)
-
-    def test_property(self) -> None:
-        base.check_property("tiled_expand")
+    test_corner = each_case_of("tiled-expand-corners")
+    test_dataset = each_case_of("cann-expand*")
+    test_property = drawn_cases_of("tiled_expand")
 
 
 if __name__ == "__main__":

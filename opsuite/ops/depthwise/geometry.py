@@ -83,7 +83,7 @@ class Depthwise(Geometry):
         return program.apply(Add(), result, bias)
 
     def arguments(self) -> dict[str, Any]:
-        """The keywords of a whole `depthwise`, and of the reference."""
+        """The keywords of a whole `depthwise`."""
         x, y = self.x, self.y
         return {
             "stride": (x.stride, y.stride),

@@ -140,7 +140,7 @@ class Gemm(Geometry):
         return _lower(self, program, operands, options)
 
     def arguments(self, options: Options) -> dict[str, Any]:
-        """The keywords of a whole `gemm`, and of the reference."""
+        """The keywords of a whole `gemm`."""
         alpha, beta = self.scalars(self.types(options)[2])
         found: dict[str, Any] = {"trans_a": self.a.trans, "trans_b": self.b.trans}
         found |= {"m": self.m, "n": self.n, "k": self.k, "alpha": alpha, "beta": beta}

@@ -1,7 +1,6 @@
-"""A call in rocBLAS's own terms: its status, its test name and its geometry."""
+"""A call in rocBLAS's own terms: its test name and its geometry."""
 
 import dataclasses
-import enum
 import functools
 import math
 from typing import Any
@@ -12,16 +11,6 @@ from opsuite.ops.gemm.storage import Matrix, Trans
 from opsuite.ops.gemm.types import ROCBLAS_NAMES, valid_types
 
 
-class Status(enum.IntEnum):
-    """The members of `rocblas_status` that an argument check can give."""
-
-    SUCCESS = 0
-    INVALID_HANDLE = 1
-    INVALID_POINTER = 3
-    INVALID_SIZE = 4
-    INVALID_VALUE = 11
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GemmCall:
     """The arguments of one test, valid or not. A leading dimension or stride of None is the tightest one.
@@ -30,7 +19,6 @@ class GemmCall:
     """
 
     function: str = "gemm"
-    """One of `FUNCTIONS`, with or without `_bad_arg` after it."""
     trans_a: str = "N"
     trans_b: str = "N"
     m: int = 1
@@ -56,34 +44,26 @@ class GemmCall:
     compute_type: str = "float32"
     separate_d: bool = False
     """rocBLAS's `outofplace`. Without it D is C, with C's leading dimension and stride."""
-    d_points_to_c: bool = False
-    """Gives a separate D, with its own `ldd` and type, the address of C."""
-    null: tuple[str, ...] = ()
-    """Which of `handle`, `alpha`, `beta`, `a`, `b`, `c` and `d` are null pointers."""
     fortran: bool = False
 
     def __post_init__(self) -> None:
-        if self.suite not in FUNCTIONS:
+        if self.function not in FUNCTIONS:
             raise CaseError(f"function={self.function!r:.60} must be one of {', '.join(FUNCTIONS)}")
         object.__setattr__(self, "trans_a", self.trans_a.upper())
         object.__setattr__(self, "trans_b", self.trans_b.upper())
         if None not in self._lds() + self._strides():
             return
-        for name, (rows, columns) in zip("abcd", self._stored()):
+        for name, (rows, columns) in zip("abcd", self.stored()):
             if getattr(self, f"ld{name}") is None:
                 object.__setattr__(self, f"ld{name}", max(rows, 1))
             if getattr(self, f"stride_{name}") is None:
                 object.__setattr__(self, f"stride_{name}", getattr(self, f"ld{name}") * max(columns, 0))
 
     @property
-    def suite(self) -> str:
-        return self.function.removesuffix("_bad_arg")
-
-    @property
     def has_kernel(self) -> bool:
         """Whether rocBLAS takes these types. Its tests filter out the others."""
         alike = self.a_type == self.b_type and self.c_type == self.d_type
-        return alike and (self.a_type, self.c_type, self.compute_type) in valid_types(FUNCTIONS[self.suite][0])
+        return alike and (self.a_type, self.c_type, self.compute_type) in valid_types(FUNCTIONS[self.function][0])
 
     @property
     def scalars(self) -> tuple[complex, complex]:
@@ -99,17 +79,17 @@ class GemmCall:
 
         return scalar(self.alpha, self.alphai), scalar(self.beta, self.betai)
 
-    def _stored(self) -> tuple[tuple[int, int], ...]:
+    def stored(self) -> tuple[tuple[int, int], ...]:
         """The rows and columns of A, B, C and D as they are stored."""
         m, n, k = self.m, self.n, self.k
         return (m, k) if self.trans_a == "N" else (k, m), (k, n) if self.trans_b == "N" else (n, k), (m, n), (m, n)
 
     def _count(self) -> int:
-        return 1 if FUNCTIONS[self.suite][1] == "single" else self.batch_count
+        return 1 if FUNCTIONS[self.function][1] == "single" else self.batch_count
 
     def _has_d(self) -> bool:
         # The test of gemm_ext2 repeats one row of C, which leaves no room there for the result.
-        form = FUNCTIONS[self.suite][0]
+        form = FUNCTIONS[self.function][0]
         return form == "ext2" or (form == "ex" and self.separate_d)
 
     def _names(self) -> str:
@@ -126,53 +106,28 @@ class GemmCall:
         sizes = self.m, self.n, self.k, self._count()
         if min(sizes) < 0:
             return next(f"negative_{name}" for name, size in zip(("m", "n", "k", "batch_count"), sizes) if size < 0)
-        if self.suite != "gemm_ext2":
-            for name, (rows, _), ld in zip(self._names(), self._stored(), self._lds()):
+        if self.function != "gemm_ext2":
+            for name, (rows, _), ld in zip(self._names(), self.stored(), self._lds()):
                 if ld < rows:
                     return f"ld{name}_too_small"
         return None
 
-    def status(self, year: int = 2024) -> Status:
-        """What the rocBLAS of 2021 or of 2024 returns. The first check that applies decides."""
-        if "handle" in self.null:
-            return Status.INVALID_HANDLE
-        if year >= 2024 and not {self.trans_a, self.trans_b} <= {"N", "T", "C"}:
-            return Status.INVALID_VALUE
-        if self.size_mistake():
-            return Status.INVALID_SIZE
-        if 0 in (self.m, self.n, self._count()):
-            return Status.SUCCESS
-        if set(self.null) & self._needed_pointers(year):
-            return Status.INVALID_POINTER
-        if year >= 2024 and self._has_d() and self.d_points_to_c:
-            if self.ldc != self.ldd:
-                return Status.INVALID_SIZE
-            if self.c_type != self.d_type:
-                return Status.INVALID_VALUE
-        return Status.SUCCESS
-
-    def _needed_pointers(self, year: int) -> set[str]:
-        (alpha, beta), plain = self.scalars, FUNCTIONS[self.suite][0] == "plain"
-        needed = {"beta", "alpha"} if self.k else {"beta"}
-        if plain and beta == 1 and not (self.k and alpha):
-            return needed
-        if self.k and (alpha or (plain and year < 2024)):
-            needed |= {"a", "b"}
-        return needed | ({"c"} if plain else {"c", "d"} if beta else {"d"})
-
     def test_suffix(self) -> str:
         """The end of the test's name, which follows its category and its name in the file."""
-        form, batching = FUNCTIONS[self.suite]
+        form, batching = FUNCTIONS[self.function]
         types = [self.a_type]
-        if self.function != self.suite:
-            parts: list[object] = ["bad_arg"]
-        else:
-            types += [self.b_type, self.c_type, self.d_type, self.compute_type] * (form != "plain")
-            parts = [self.trans_a + self.trans_b, self.m, self.n, self.k, f"{self.alpha:g}", self.lda, self.ldb]
-            parts += [f"{self.beta:g}", self.ldc, *[self.ldd] * (form != "plain")]
-            parts += [self.batch_count] * (batching != "single")
-            parts += [self.stride_a, self.stride_b, self.stride_c] * (batching == "strided")
-        words = ["".join(ROCBLAS_NAMES.get(name, name) for name in types), *map(str, parts), *["F"] * self.fortran]
+        parts = [self.trans_a + self.trans_b, self.m, self.n, self.k, f"{self.alpha:g}", self.lda, self.ldb]
+        parts += [f"{self.beta:g}", self.ldc]
+        if form != "plain":
+            types += [self.b_type, self.c_type, self.d_type, self.compute_type]
+            parts.append(self.ldd)
+        if batching != "single":
+            parts.append(self.batch_count)
+        if batching == "strided":
+            parts += [self.stride_a, self.stride_b, self.stride_c]
+        if self.fortran:
+            parts.append("F")
+        words = ["".join(ROCBLAS_NAMES.get(name, name) for name in types), *map(str, parts)]
         return "_".join(words).replace("-", "n").replace(".", "p")
 
     def geometry(self) -> Gemm:
@@ -180,9 +135,9 @@ class GemmCall:
 
         Raises `CaseError` for a call that has no defined result, such as one whose results overlap.
         """
-        form, batching = FUNCTIONS[self.suite]
+        form, batching = FUNCTIONS[self.function]
         require({self.trans_a, self.trans_b} <= {"N", "T", "C"}, "a transpose must be N, T or C")
-        valid, stored, lds = not self.size_mistake(), self._stored(), self._lds()
+        valid, stored, lds = not self.size_mistake(), self.stored(), self._lds()
         strides = self._strides() if batching == "strided" and valid else (None,) * 4
         transposes: tuple[Any, ...] = self.trans_a, self.trans_b, "N", "N"
         steps = 1, 1, 1, 1
@@ -227,5 +182,5 @@ class TestNames:
 
     def __call__(self, call: GemmCall, category: str, name: str) -> str:
         rest = f"{name}_{call.test_suffix()}".replace("-", "n").replace(".", "p")
-        count = self._seen[call.suite, rest] = self._seen.get((call.suite, rest), 0) + 1
-        return f"_/{call.suite}.blas3_tensile/{category}_{rest}" + (f"_t{count}" if count > 1 else "")
+        count = self._seen[call.function, rest] = self._seen.get((call.function, rest), 0) + 1
+        return f"_/{call.function}.blas3_tensile/{category}_{rest}" + (f"_t{count}" if count > 1 else "")

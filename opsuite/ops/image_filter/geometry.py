@@ -2,14 +2,11 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from opsuite.errors import at_least, require
 from opsuite.ops.base import Geometry, Options
-from opsuite.ops.image_filter import configuration
-from opsuite.ops.image_filter.configuration import LOADED, STORED, Padding, Region
-from opsuite.ops.image_filter.reference import RANGES
-from opsuite.ops.image_filter.steps import Border, Loads, Scale, Sums
+from opsuite.ops.image_filter.steps import LOADED, RANGES, STORED, Border, Loads, Scale, Sums
 from opsuite.program.edits import SIZE
 from opsuite.program.graph import Node, Program
 from opsuite.program.records import changed
@@ -22,6 +19,20 @@ from opsuite.steps.moves import Broadcast, Concatenate, Reshape, Transpose, slic
 FILTER_SIZES = (3, 5, 7, 9)
 # The width of the poison around a buffer's padding.
 _GUARD = 1
+
+
+class Region(NamedTuple):
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+class Margins(NamedTuple):
+    top: int
+    right: int
+    bottom: int
+    left: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,15 +83,25 @@ class ImageFilter(Geometry):
 
     @property
     def valid_region(self) -> Region:
-        return configuration.valid_region(self.height, self.width, *self.reach, self.border)
+        """Where the result is defined."""
+        rows, columns = self.reach if self.border == "UNDEFINED" else (0, 0)
+        return Region(rows, columns, max(0, self.height - 2 * rows), max(0, self.width - 2 * columns))
 
     @property
-    def source_padding(self) -> Padding:
-        return configuration.source_padding(self.width, *self.reach, self.border)
+    def source_padding(self) -> Margins:
+        rows, columns = self.reach
+        right = self._overrun(LOADED - columns)
+        return Margins(0, right, 0, 0) if self.border == "UNDEFINED" else Margins(rows, right, rows, columns)
 
     @property
-    def destination_padding(self) -> Padding:
-        return configuration.destination_padding(self.width, self.reach[1], self.border)
+    def destination_padding(self) -> Margins:
+        return Margins(0, self._overrun(STORED), 0, 0)
+
+    def _overrun(self, touched: int) -> int:
+        """How far past a row the last step reaches, when it touches so many pixels from its first result on."""
+        skipped = self.valid_region.left
+        steps = -(-(self.width - 2 * skipped) // STORED)
+        return max(0, skipped + (steps - 1) * STORED + touched - self.width)
 
     @property
     def padded_region(self) -> Region:

@@ -4,8 +4,8 @@ import dataclasses
 from typing import Any
 
 from opsuite.ops.base import Example, Operator
-from opsuite.ops.image_filter.configuration import STORED
 from opsuite.ops.image_filter.geometry import FILTER_SIZES, ImageFilter
+from opsuite.ops.image_filter.steps import STORED
 from opsuite.program.features import Feature, extent, of_sizes
 
 FEATURES = (

@@ -1,4 +1,4 @@
-"""The steps of an image filter. Each is evaluated by the matching part of the reference."""
+"""The steps of an image filter. Each is evaluated by the Arm Compute Library's definition, as (plane, y, x)."""
 
 import abc
 import dataclasses
@@ -6,14 +6,18 @@ from typing import Literal
 
 import numpy as np
 
-from opsuite.ops.image_filter import reference
-from opsuite.ops.image_filter.configuration import LOADED, STORED
 from opsuite.program.dtypes import wrap
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.linear import Move
 from opsuite.program.step import Step, call, dtype_source
 from opsuite.program.types import Type
+
+RANGES = {"uint8": (0, 255), "int16": (-32768, 32767)}
+STORED = 8
+"""The pixels that a vectorised kernel writes in one step."""
+LOADED = 16
+"""The pixels of each row that it reads for them, starting one border before the first."""
 
 # Sums pass 2**24, so float32 convolves with each pair of a coefficient's bits apart. Those sums stay below
 # 2**16, where even the error of an FFT or Winograd convolution rounds away.
@@ -58,7 +62,12 @@ class Border(Exact):
         return operands[0].with_shape((planes, height + 2 * self.rows, width + 2 * self.columns))
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
-        return reference.bordered(operands[0], self.rows, self.columns, self.border, self.constant)
+        _, height, width = operands[0].shape
+        y = np.arange(-self.rows, height + self.rows)[:, None]
+        x = np.arange(-self.columns, width + self.columns)
+        nearest = operands[0][:, y.clip(0, height - 1), x.clip(0, width - 1)]
+        inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        return nearest if self.border == "REPLICATE" else np.where(inside, nearest, self.constant)
 
     def call(self, *operands: str) -> str:
         widths = (0, 0), (self.rows, self.rows), (self.columns, self.columns)
@@ -78,7 +87,12 @@ class Sums(Exact):
         return operands[0].with_shape((planes, *(max(0, size - n + 1) for size, n in zip(sizes, taps))))
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
-        return reference.sums(*operands)
+        image, coefficients = operands
+        rows, columns = (max(0, size - taps + 1) for size, taps in zip(image.shape[1:], coefficients.shape))
+        total = np.zeros((len(image), rows, columns), np.int64)
+        for (i, j), coefficient in np.ndenumerate(coefficients):
+            total += coefficient * image[:, i : i + rows, j : j + columns]
+        return total
 
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * operands[1].size
@@ -89,7 +103,7 @@ class Sums(Exact):
 
 @dataclasses.dataclass(frozen=True)
 class Scale(Exact):
-    """Takes the sums and the coefficients."""
+    """Takes the sums and the coefficients. It divides toward zero, and saturates."""
 
     scale: int
     dtype: str
@@ -98,13 +112,15 @@ class Scale(Exact):
         return Type(operands[0].shape, self.dtype)
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
-        return reference.scaled(operands[0], operands[1], self.scale, self.dtype)
+        total, coefficients = operands
+        divisor = self.scale or max(1, abs(int(coefficients.sum())))
+        return (np.sign(total) * (abs(total) // divisor)).clip(*RANGES[self.dtype])
 
     def call(self, *operands: str) -> str:
         total, coefficients = operands
         own = f"jnp.maximum(jnp.abs(jnp.sum({coefficients}, dtype=jnp.int32)), 1)"
         quotient = call("lax.div", total, f"np.int32({self.scale})" if self.scale else own)
-        return f"{call('jnp.clip', quotient, *reference.RANGES[self.dtype])}.astype({dtype_source(self.dtype)})"
+        return f"{call('jnp.clip', quotient, *RANGES[self.dtype])}.astype({dtype_source(self.dtype)})"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,7 +6,6 @@ import math
 import numpy as np
 
 from opsuite.ops.tiled_expand.axis import Axis
-from opsuite.ops.tiled_expand.reference import tiled_expand
 from opsuite.program.linear import Move
 from opsuite.program.types import Shape, Type
 
@@ -43,8 +42,11 @@ class ExpandByViews(Move):
         return operands[1]
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
+        """Views and tiles never change the result, so they do not appear here."""
         x = operands[0][tuple(slice(1 if a.expanded else a.size) for a in self.axes)]
-        return tiled_expand(x, operands[1], tuple(a.size for a in self.axes))
+        result = operands[1].astype(np.result_type(*operands))
+        result[tuple(slice(a.size) for a in self.axes)] = x
+        return result
 
     def work(self, result: Type, *operands: Type) -> int:
         axes = self.axes

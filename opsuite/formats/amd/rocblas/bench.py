@@ -58,7 +58,7 @@ def _entries(options: BenchOptions, label: str) -> list[Entry]:
     else:
         values["outofplace"] = "ldd" in options.given and cases.shows_separate_d(values)
     call = cases.call_of(values)
-    if note := cases.filtered(call):
-        return [note]
+    if not call.has_kernel:
+        return [cases.NO_KERNEL]
     call, notes = cases.repaired(call, options.given, options.switch("any_stride"))
     return [*notes, *options.unknown(_KNOWN), *cases.entries(call, values, label)]

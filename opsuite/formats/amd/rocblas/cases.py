@@ -15,6 +15,7 @@ from opsuite.ops.gemm.geometry import FUNCTIONS
 from opsuite.ops.gemm.rocblas import GemmCall
 from opsuite.ops.gemm.types import DTYPE_NAMES
 
+NO_KERNEL = Note("left out", "rocBLAS has no kernel for the combination of types")
 _MAX_THREADS = 64
 _BARE = Context()
 _NUMBERS = (*SCALARS, *STORAGE)
@@ -23,8 +24,10 @@ _numbers_of, _types_of = operator.itemgetter(*_NUMBERS), operator.itemgetter(*TY
 
 def other_function(function: str) -> Note | None:
     """The note for a function that no case can say."""
-    if function.removesuffix("_bad_arg") in FUNCTIONS:
+    if function in FUNCTIONS:
         return None
+    if function.removesuffix("_bad_arg") in FUNCTIONS:
+        return Note("left out", "a _bad_arg test, whose null handles and pointers XLA does not have")
     return Note("left out", "none of rocBLAS's seven GEMM functions", name=function[:60])
 
 
@@ -64,26 +67,15 @@ def repaired(
 
     `strided` are the matrices whose strides it raises.
     """
-    a = (call.m, call.k) if call.trans_a == "N" else (call.k, call.m)
-    b = (call.k, call.n) if call.trans_b == "N" else (call.n, call.k)
-    stored = {"a": a, "b": b, "c": (call.m, call.n), "d": (call.m, call.n)}
+    stored = dict(zip("abcd", call.stored()))
     least = {f"ld{name}": max(rows, getattr(call, f"ld{name}")) for name, (rows, _) in stored.items()}
-    if FUNCTIONS[call.suite][1] == "strided" and not any_stride:
+    if FUNCTIONS[call.function][1] == "strided" and not any_stride:
         least |= {f"stride_{name}": least[f"ld{name}"] * stored[name][1] for name in strided}
     raised: Values = {name: value for name, value in least.items() if value > getattr(call, name)}
     notes = []
     if any(name in stated and (call.separate_d or not name.endswith("d")) for name in raised):
         notes.append(Note("simplified", "a leading dimension or stride is raised, as the benchmark does"))
     return dataclasses.replace(call, **raised) if raised else call, notes
-
-
-def filtered(call: GemmCall) -> Note | None:
-    """The note for a call that never reaches a kernel."""
-    if not call.has_kernel:
-        return Note("left out", "rocBLAS has no kernel for the combination of types")
-    if call.function != call.suite:
-        return Note("left out", "a _bad_arg test, whose null handles and pointers XLA does not have")
-    return None
 
 
 def entries(call: GemmCall, values: Values, label: str) -> list[Entry]:

@@ -92,8 +92,8 @@ def _entries(record: Record | Note, names: TestNames, tiers: set[str]) -> list[E
     if record.logged:
         values["outofplace"] = values.get("outofplace") or cases.shows_separate_d(values)
     call = cases.call_of(values)
-    if note := cases.filtered(call):
-        return [note]
+    if not call.has_kernel:
+        return [cases.NO_KERNEL]
     label = names(call, category, values["name"])
     if category == "disabled":
         return [Note("left out", "in the category disabled")]

@@ -38,13 +38,13 @@ class Trace(logs.LineReader):
         # Unlike the other logs, this one shows whether D is C.
         values["outofplace"] = values.get("d", values["c"]) != values["c"]
         gemm = cases.call_of(values)
-        if note := cases.filtered(gemm):
-            return [note]
+        if not gemm.has_kernel:
+            return [cases.NO_KERNEL]
         return cases.entries(gemm, values, f"{self.path.name}:{number}")
 
 
 def _fields(function: str) -> list[str]:
-    if function not in FUNCTIONS or function == "gemm_ext2":
+    if function == "gemm_ext2":
         raise LeftOut(f"{function} in a trace")
     form, batching = FUNCTIONS[function]
     ex, strided = form == "ex", batching == "strided"
