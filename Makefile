@@ -1,8 +1,9 @@
-PYTHON ?= $(shell maintenance/newest-python)
+PYTHON ?= $(lastword $(shell maintenance/pythons))
+OLDEST_PYTHON ?= $(firstword $(shell maintenance/pythons))
 VENV ?= .venv
 EXTRAS ?= dev
-OLDER_JAX ?= 0.10.2
 BIN := $(VENV)/bin
+FLOORS := $(VENV)/floors
 
 .PHONY: fuzz test test-older lint benchmarks wheel
 
@@ -13,9 +14,9 @@ fuzz: $(VENV)/.installed
 test: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/python -m pytest -q -n 2 --dist loadfile
 
-# A quick part of the tests, on an older release of JAX.
-test-older: $(VENV)/.installed-$(EXTRAS) $(VENV)/jax-$(OLDER_JAX)
-	PYTHONPATH=$(abspath $(VENV)/jax-$(OLDER_JAX)) $(BIN)/python -m pytest -q -n 2 -m older_jax
+# A quick part of the tests, on the oldest Python and packages that pyproject.toml allows.
+test-older: $(FLOORS)/.installed
+	$(FLOORS)/bin/python -m pytest -q -n 2 -m older_jax
 
 lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/ruff check
@@ -31,8 +32,11 @@ wheel: $(BIN)/python
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/jax-%: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-deps --target $@ jax==$* jaxlib==$*
+$(FLOORS)/.installed: pyproject.toml
+	$(OLDEST_PYTHON) -m venv $(FLOORS)
+	grep -o '"[a-z][a-z_-]*>=[0-9.]*"' pyproject.toml | grep -v setuptools | sed 's/"//g; s/>=/==/' > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[iree]' pytest pytest-xdist
+	touch $@
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .

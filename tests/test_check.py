@@ -66,6 +66,7 @@ def test_importing_opsuite_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(opsuite.__file__).parents[1])
 
 
+@pytest.mark.older_jax
 def test_a_closure_is_shrunk_stored_and_shown_and_its_worker_is_reused(db):
     check(matmul(2, 3, 2), target=summing_at_most(3))
     assert checkers.checker_for(summing_at_most(3)).counts.verdicts == {"pass": 1}
@@ -148,6 +149,7 @@ def test_a_failure_that_does_not_come_back_fails_as_flaky(monkeypatch, db):
     assert [bool(finding.flaky) for finding in db.findings()] == [True]
 
 
+@pytest.mark.older_jax
 def test_only_the_time_inside_check_is_kept_from_hypothesis(monkeypatch):
     """The clock is a fake: each check takes a minute."""
     skipped, real = [0.0], time.perf_counter
@@ -169,6 +171,7 @@ def test_only_the_time_inside_check_is_kept_from_hypothesis(monkeypatch):
         run(10)
 
 
+@pytest.mark.older_jax
 def test_given_shrinks_one_fault_and_stores_one_finding(db):
     tried = []
 

@@ -162,6 +162,7 @@ def test_irees_commands_pass_booleans_too(tmp_path):
 
 
 @needs_iree
+@pytest.mark.older_jax
 def test_iree_is_a_target_whose_findings_come_with_its_own_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IREE_FLAGS", "--iree-global-opt-demote-contraction-inputs-operations=all")

@@ -100,6 +100,7 @@ def test_a_pass_that_becomes_a_refusal_fails_the_run_and_a_part_calls_no_rule_st
     assert main([*run, "--json", "x.toml"]) == 2
 
 
+@pytest.mark.older_jax
 def test_rules_are_not_added_where_they_would_spoil_the_file():
     rule = Rule(where=Condition({"dtype": ["u8", "bf16"]}), verdict="wrong", reason="r")
     assert rule.where.needs == {"dtype": ["uint8", "bfloat16"]}

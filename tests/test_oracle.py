@@ -270,6 +270,7 @@ def test_a_projection_accepts_the_right_result_and_sees_one_wrong_element():
     assert not Projection.of(fills_of(matmul(64, 64, 64, "bf16")), least_work=1)
 
 
+@pytest.mark.older_jax
 def test_the_data_of_version_1_never_changes():
     """Stored findings replay on this data. If this fails, the change needs a new `DATA_VERSION`."""
     released = list(DTYPES)[: list(DTYPES).index("uint4") + 1]

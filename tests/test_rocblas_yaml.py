@@ -166,6 +166,7 @@ def test_includes_that_double_are_refused(write):
         read(write("", "30.yaml").with_name("0.yaml"))
 
 
+@pytest.mark.older_jax
 def test_the_loader_agrees_with_pyyaml(write):
     rng = random.Random(0)
     made = [None, True, 0, -7, 2.5, float("inf"), "N", "no", "1e3", "1..5", "", "a: b", "0x1f", "'"]

@@ -60,6 +60,7 @@ def smallest(strategy, feature):
     return hypothesis.find(strategy, lambda case: case.features.get(feature), settings=found)
 
 
+@pytest.mark.older_jax
 def test_shrinking_goes_to_the_plainest_case_rank_included():
     conv = smallest(conv_cases(), "strided")
     assert (conv.dtype, conv.context, conv.geometry.lhs_shape, conv.geometry.strides) == (

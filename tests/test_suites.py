@@ -46,6 +46,7 @@ def names_in(path):
     return [test.get("name") for test in ElementTree.parse(path).iter("testcase")]
 
 
+@pytest.mark.older_jax
 def test_shards_split_a_suite_and_write_xml(python, tmp_path):
     names = []
     for index in "01":

@@ -65,7 +65,7 @@ class Grid(NamedTuple):
 
 
 def _declared(name: str, text: str) -> int:
-    found = re.search(rf"(?:{name})\s*=\s*(\d+)", text[: 1 << 20])
+    found = re.search(rf"(?m)^(?! *//).*?(?:{name})\s*=\s*(\d+)", text[: 1 << 20])
     return int(found[1]) if found else 1
 
 

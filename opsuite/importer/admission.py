@@ -15,7 +15,7 @@ from opsuite.importer.parsing import declare, grid_of, main_of, parsed, refused,
 from opsuite.importer.reader import Imported
 from opsuite.importer.refusal import Refused
 
-_FENCE = re.compile(r"(?ms)^[ \t>]*(```+|~~~+)[^\n`]*\n(.*?)^[ \t]*\1")
+_FENCE = re.compile(r"(?ms)^[ \t]*(```+|~~~+)[^\n`]*\n(.*?)^[ \t]*\1")
 _START = re.compile(r'(?m)^\s*(?:HloModule\s|ENTRY\s|module\b|func\.func\s|"builtin\.module")')
 _DIALECTS = ("stablehlo", "chlo", "mhlo", "sdy", "func", "arith", "shape", "tensor")
 _NEEDS_HOST = "exchanges values with the host, and nothing is there to answer it"
