@@ -16,9 +16,9 @@ from opsuite.cases.inner import holds_within
 from opsuite.compilers import SHIPPED
 from opsuite.database.catalogue import FOLDER
 from opsuite.database.files import readable_json, write_atomically
-from opsuite.database.finding import Finding, Known, version
+from opsuite.database.finding import Finding, Known, joined, version
 from opsuite.database.history import Sighting
-from opsuite.database.store import Database, joined
+from opsuite.database.store import Database, Report
 from opsuite.errors import InputError
 from opsuite.program.choices import Choices
 from opsuite.results.environment import Environment
@@ -43,6 +43,8 @@ def add(args: argparse.Namespace) -> None:
         raise InputError(f"there is an entry {args.name} already; --replace overwrites it")
     if finding.reproducer != "verified" or finding.target not in (None, *SHIPPED):
         raise InputError(f"{finding.id} has no verified reproducer on jax.lax or a shipped compiler")
+    if finding.case.geometry.is_private:
+        raise InputError(f"{finding.id} holds a user's own values")
     if not any(holds_within(rule, finding.case) for rule in rules):
         raise InputError(f"no condition holds of {finding.case.name}")
     if args.kind == "wrong result" and not args.promise:
@@ -52,11 +54,12 @@ def add(args: argparse.Namespace) -> None:
     fixed_in = args.fixed_in or (finding.releases.fixed_in if finding.releases else None)
     known = Known(**given, catalogue=args.name, fixed_in=fixed_in)
     entry = dataclasses.replace(finding, id=args.name, known=known, rules=rules, original=None, others=(), merged=())
-    shipped.forget(entry)
+    shipped.delete(entry.id)
     shipped.save(entry)
     # A compiler's own commands need neither a script nor a copy of the target.
-    for name in ("repro.sh", "module.mlir") if finding.target else ("repro.py",):
-        shipped.write_report(entry, name, source.report_path(finding, name).read_text())
+    files = source.report(finding)
+    wanted = ("repro.sh", "module.mlir") if finding.target else ("repro.py",)
+    shipped.save_report(entry, Report({name: files[name] for name in wanted}, finding.reproducer))
     for sighting in [s for s in source.sightings(finding) if s.verdict != "pass"][:1]:
         _record(entry, sighting.environment, entry.outcome.verdict)
 
@@ -100,14 +103,14 @@ def examine(pool: Pool, names: list[str], seconds: float) -> Iterator[str]:
                 yield f"{entry.id}: {outcome.verdict} {outcome.summary}"
                 continue
             found = examination.blamed(examination.shrunk(dataclasses.replace(entry, outcome=outcome)))
-            found = pool.submit(functools.partial(examination.reported, finding=found)).result()
+            found = pool.submit(functools.partial(examination.reported, finding=ledger.store(found))).result()
             if found.reproducer != "verified" or not meets_a_rule(entry, found.case):
                 yield f"{entry.id}: left as it is, since it now shrinks to {found.case.name} ({found.reproducer})"
                 continue
             signatures = joined(entry.signatures, found.signatures)
             new = dataclasses.replace(found, rules=entry.rules, signatures=signatures, original=None)
             shipped.save(new, lambda _, new=new: new)  # type: ignore[misc]
-            shipped.write_report(new, "repro.py", ledger.database.report_path(found, "repro.py").read_text())
+            shipped.save_report(new, Report({"repro.py": ledger.database.report(found)["repro.py"]}, found.reproducer))
 
 
 def _still_failing(entry: Finding, pool: Pool, current: list[Finding]) -> Iterator[str]:

@@ -12,10 +12,10 @@ from opsuite.cases.condition import Condition
 from opsuite.cli.main import main
 from opsuite.database import migration
 from opsuite.database.finding import Finding, Known
-from opsuite.database.store import Database
+from opsuite.database.store import Database, Report
 from opsuite.errors import InputError
 from opsuite.results.outcome import Outcome
-from opsuite.triage.importing import take_in
+from opsuite.triage.importing import merge, take_in
 from opsuite.triage.ledger import Ledger
 
 
@@ -30,9 +30,9 @@ def test_a_finding_round_trips_and_is_found_by_a_prefix(tmp_path):
     assert Database(tmp_path).find(full.id[:4]) == full
     with pytest.raises(InputError, match="no finding 'zz'"):
         Database(tmp_path).find("zz")
-    Database(tmp_path).save(finding(4))
+    Database(tmp_path).save(finding(4, id=full.id[:4] + "x"))
     with pytest.raises(InputError, match="could be any of"):
-        Database(tmp_path).find("")
+        Database(tmp_path).find(full.id[:4])
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_merging_keeps_ids_sightings_and_acceptance(tmp_path):
     database, kept, duplicate = Database(tmp_path), finding(3), finding(4, known=Known("filed"))
     for each in (kept, duplicate):
         database.save(each), database.add_sighting(each, sighting(count=2))
-    database.merge(kept, duplicate)
+    merge(database, kept, [duplicate])
     (merged,) = database.findings()
     assert database.find(duplicate.id) == merged and merged.id == kept.id and merged.known == Known("filed")
     assert sum(seen.count for seen in database.sightings(merged)) == 4
@@ -143,7 +143,7 @@ def test_forget_stays_inside_the_database_and_removes_a_truncated_finding(tmp_pa
     (precious := tmp_path / "outside" / whole.id).mkdir(parents=True)
     (tmp_path / "db/reports").symlink_to(tmp_path / "outside")
     with pytest.raises(OSError, match="leads out of the database"):
-        database.write_report(whole, "repro.py", "")
+        database.save_report(whole, Report({"repro.py": ""}, "verified"))
     assert main(["forget", whole.id, cut.id[:6], "--db", str(database.folder)]) == 0
     assert main(["forget", newer.id, "--db", str(database.folder)]) == 2
     assert precious.is_dir() and database.save(cut) == cut and database.findings() == [cut]

@@ -6,7 +6,7 @@ from test_triage import LONG_SUM, WRONG, StandIn, stored
 
 from maintenance import entries, page
 from maintenance.__main__ import main
-from opsuite.database.store import Database
+from opsuite.database.store import Database, Report
 from opsuite.results.outcome import Outcome
 from opsuite.workers.pool import Pool
 
@@ -18,7 +18,7 @@ def add(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "PAGE", tmp_path / "page.md")
     source = Database(tmp_path / "db")
     finding = source.save(stored(matmul(1, 9, 1), LONG_SUM.needs, reproducer="verified"))
-    source.write_report(finding, "repro.py", "pass\n")
+    source.save_report(finding, Report({"repro.py": "pass\n"}, "verified"))
     source.add_sighting(finding, sighting("1.0"))
     usual = ["--db", str(source.folder), "--kind", "wrong result", "--note", "drops a term"]
     return lambda name, *more: main(["add", finding.id, name, *usual, *more])

@@ -82,7 +82,7 @@ def test_every_algorithm_of_jax_has_a_bound():
 
 
 def test_a_sighting_has_the_variables_of_the_vendors_libraries(monkeypatch):
-    kept = {"LIBTPU_INIT_ARGS": "--x", "NVIDIA_TF32_OVERRIDE": "0", "MIOPEN_FIND_MODE": "2"}
+    kept = {"LIBTPU_INIT_ARGS": "--xla_tpu_x", "NVIDIA_TF32_OVERRIDE": "0", "MIOPEN_FIND_MODE": "2"}
     monkeypatch.setattr(os, "environ", kept | {"MIOPEN_USER_DB_PATH": "/home/me", "CUDNN_VERSION": "9", "HOME": "/"})
     assert backend.info(Settings(), None).environment.variables == kept
 

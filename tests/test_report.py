@@ -16,7 +16,7 @@ from opsuite.cases.case import Case
 from opsuite.cli.main import main
 from opsuite.database.finding import Finding, Known, Releases
 from opsuite.database.history import Checked, Run
-from opsuite.database.store import Database
+from opsuite.database.store import Database, Report
 from opsuite.ops import BUILT_IN
 from opsuite.program.records import decode
 from opsuite.report import pictures, window_picture
@@ -91,7 +91,7 @@ def filled(database):
         stored(database, f"f{index}", case, wrong(24, 24) if index % 2 else wrong(2, 3))
     evil = EVIL + "x" * 500
     finding = stored(database, "evil", outcome=Outcome("crash", evil, trace=Trace(evil)), known=Known(evil))
-    database.write_report(finding, "repro.py", evil)
+    database.save_report(finding, Report({"repro.py": evil}, evil))
     for jax, row in (("0.9.0", {"pass": 3, "wrong": 2}), ("0.12.1", {"pass": 4, "inexact": 1})):
         verdicts = {op: {"float32": row, "int4": {"unsupported": 2}, "bool": {"pass": 7}} for op in BUILT_IN}
         add_run(database, {"verdicts": verdicts, "corners": {"total": 9, "checked": 8}}, environment(jax))
@@ -159,7 +159,7 @@ def test_damaged_entries_are_named_and_the_rest_is_shown(database, tmp_path):
     database.write("findings/cut.json", '{"format": 1,')
     database.write("runs/odd.json", '{"format": 1, "coverage": {"verdicts": {"conv": []}}}')
     (tmp_path / "private").write_text("not for the page")
-    database.write_report(good, "module.mlir", "module @main")
+    database.save_report(good, Report({"module.mlir": "module @main"}, "none"))
     database.report_path(good, "repro.py").symlink_to(tmp_path / "private")
     text = Parsed(page(database)).text
     for words in ("findings/deep.json", "findings/blame.json", "findings/cut.json", "runs/odd.json", "repro.py"):

@@ -38,7 +38,7 @@ from opsuite.triage.blame import blame
 from opsuite.triage.bug_report import condition_of
 from opsuite.triage.examination import Examination
 from opsuite.triage.identity import Failure, meets_a_rule, resembles, stays_alike, steps_of
-from opsuite.triage.importing import take_in
+from opsuite.triage.importing import merge, take_in
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.replay import replay
 from opsuite.triage.triage import Triage
@@ -363,7 +363,7 @@ def test_a_placeholder_that_another_session_took_up_is_not_dropped(tmp_path):
 def test_findings_merged_by_hand_stay_one_whatever_their_symptoms(tmp_path):
     worker, cases = StandIn([(LONG_SUM, WRONG), (STRIDED, CRASH)]), [matmul(2, 20, 2), conv(stride=2, input_dilation=2)]
     first, second = (tally.finding for tally in run(tmp_path, worker, cases))
-    Database(tmp_path).merge(first, second)
+    merge(Database(tmp_path), first, [second])
     assert [(tally.finding.id, tally.count) for tally in run(tmp_path, worker, cases)] == [(first.id, 2)]
 
 

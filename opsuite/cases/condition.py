@@ -1,6 +1,7 @@
 """A requirement on features: when a fault shows, or what a target takes."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,6 +38,9 @@ class Condition:
             is_range = isinstance(need, dict) and need.keys() <= {"min", "max"}
             if not (isinstance(need, int | str | list) or (is_range and all(type(n) is int for n in need.values()))):
                 raise InputError(f"{name}={need!r:.60} must be a value, a list, or a range with min or max")
+
+    def __hash__(self) -> int:
+        return hash(json.dumps(self.to_json(), sort_keys=True))
 
     @classmethod
     def from_json(cls, data: Any) -> "Condition":

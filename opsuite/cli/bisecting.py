@@ -20,6 +20,8 @@ def bisect(args: argparse.Namespace, shared: SharedOptions) -> int:
         raise InputError("--releases names no release")
     database = database_from(shared)
     finding = database.find(args.id)
+    if finding.withheld:
+        raise CannotRun(f"{finding.id} needs a user's own values, and its private part is not here")
     failures = [sighting for sighting in reversed(database.sightings(finding)) if sighting.verdict != "pass"]
     seen_on = list(dict.fromkeys(sighting.environment.jax for sighting in failures))
     result = bisection.bisect(finding, settings_from(shared), releases, seen_on, _show)

@@ -8,7 +8,7 @@ from pathlib import Path
 from opsuite.database import catalogue
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding, Known, version
-from opsuite.database.store import Database
+from opsuite.database.store import Database, check_id
 from opsuite.engine.setup import database_from, pool_from
 from opsuite.errors import CannotRun, InputError, printable
 from opsuite.options import SharedOptions
@@ -33,7 +33,7 @@ def _warn(line: str) -> None:
 def _completed(args: argparse.Namespace, shared: SharedOptions, database: Database, finding: Finding) -> Finding:
     """The finding with the parts done that its session had no time for, where that can be done here."""
     done = finding.shrunk == "fully" and finding.blame and database.report_path(finding, "report.md").exists()
-    if finding.flaky or done or not shared.shrink_time:
+    if finding.flaky or finding.withheld or done or not shared.shrink_time:
         return finding
     from opsuite.triage.examination import Examination
     from opsuite.triage.identity import Identity
@@ -135,6 +135,7 @@ def forget(args: argparse.Namespace, shared: SharedOptions) -> int:
     database = database_from(shared)
     stored, ids = database.findings(), []
     for prefix in args.ids:
+        check_id(prefix)
         readable = [finding.id for finding in stored if finding.id.startswith(prefix)]
         damaged = database.damaged(prefix)
         if damaged and len(readable + damaged) > 1 and prefix not in readable + damaged:
@@ -151,30 +152,33 @@ def forget(args: argparse.Namespace, shared: SharedOptions) -> int:
 
 
 def merge(args: argparse.Namespace, shared: SharedOptions) -> int:
+    from opsuite.triage.importing import merge as merge_into
     from opsuite.triage.importing import take_in
 
     database = database_from(shared)
+    for item in args.items:
+        check_id(item)  # As a path it would be the working folder.
     if any(Path(item).is_dir() or "/" in item for item in args.items):
         for item in args.items:
             if not Path(item).is_dir():
                 raise InputError(f"{item} is not a folder")
         unreadable = []
-        for source in map(Database, args.items):
+        for item in args.items:
+            source = Database(item, foreign=True)
             new, old = take_in(database, source)
             print(printable(f"{source.folder}: {plural(new, 'new finding')}, {old} already here"))
             unreadable += [f"{path}: {problem}" for path, problem in source.problems.items()]
         if unreadable:
             raise InputError(f"not taken in: {'; '.join(unreadable)}")
         return 0
-    stored = database.findings()
-    kept, *duplicates = {(found := database.find(item, stored)).id: found for item in args.items}.values()
+    kept, *duplicates = {finding.id: finding for finding in database.find_each(args.items)}.values()
     if not duplicates:
         raise InputError("give the finding to keep and at least one other")
     for duplicate in duplicates:
         if (duplicate.backend, duplicate.target) != (kept.backend, kept.target):
             raise InputError(f"{duplicate.id} was found on another backend or target than {kept.id}")
     _check_deletable(database, [duplicate.id for duplicate in duplicates])
+    merge_into(database, kept, duplicates)
     for duplicate in duplicates:
-        kept = database.merge(kept, duplicate)
         print(f"{duplicate.id} is now part of {kept.id}")
     return 0

@@ -3,8 +3,8 @@
 import dataclasses
 import hashlib
 import re
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Literal, TypeVar
 
 from packaging.version import InvalidVersion, Version
 
@@ -16,6 +16,8 @@ from opsuite.program import records
 from opsuite.protocol.requests import CompilerOptions
 from opsuite.results.outcome import MEMORY_FAULT, Outcome
 
+T = TypeVar("T", bound=Hashable)
+VERIFIED = "verified"
 _MAX_OTHERS = 50
 
 
@@ -119,7 +121,14 @@ class Finding:
     variation: Variation | None = None
     blame: Blame | None = None
     reproducer: str = ""
-    """`verified`, or why not."""
+    """`verified`, or why not. It is empty until the report is written."""
+    private_report: bool = False
+    """Whether the report holds the user's values or sources, and so lies where git ignores it."""
+    withheld: tuple[str, ...] = ()
+    """Where its case holds the user's values and those are not here: the ids of that case, and of the original.
+
+    `case` then only stands in, with other values, and running it shows nothing.
+    """
     flaky: Flaky | None = None
     others: tuple[Case, ...] = ()
     """Cases with this symptom that there was no time to examine."""
@@ -154,6 +163,21 @@ class Finding:
         varies = self.outcome.mismatch and self.outcome.mismatch.varies
         return 5 if self.flaky or varies or self.outcome.symptom == MEMORY_FAULT else 1
 
+    def is_of(self, case: Case) -> bool:
+        """Whether that is its own case. A user's case has the newest data, whatever it had when it was stored."""
+        if case.geometry != self.case.geometry:
+            return False
+        return dataclasses.replace(case, data_version=self.case.data_version) == self.case
+
+    def stands_for(self, case: Case, outcome: Outcome) -> bool:
+        """Whether this failure is the very one whose values are withheld."""
+        if not self.withheld or case.id not in self.withheld or not self.outcome.same_symptom(outcome):
+            return False
+        own = self.outcome.mismatch
+        if own and outcome.mismatch and case.id == self.withheld[0]:
+            return own.varies or own.digest == outcome.mismatch.digest
+        return True
+
     def with_other(self, case: Case) -> "Finding":
         others = dict.fromkeys(other for other in (*self.others, case) if other != self.case)
         return dataclasses.replace(self, others=tuple(others)[-_MAX_OTHERS:])
@@ -169,6 +193,11 @@ class Finding:
         fields = records.encode(dataclasses.replace(self, outcome=outcome)) | {"shrunk": self.shrunk}
         newest = max(case.data_version for case in (self.case, self.original, *self.others) if case)
         return {"format": FORMAT, "data_version": newest, **fields}
+
+
+def joined(first: Iterable[T], second: Iterable[T], but: T | None = None) -> tuple[T, ...]:
+    """Each item once, in order."""
+    return tuple(item for item in dict.fromkeys([*first, *second]) if item != but)
 
 
 def version(text: str) -> Version:

@@ -3,6 +3,7 @@
 It works on JSON as it is read, so a file stays as it is until its record changes.
 """
 
+import re
 from typing import Any
 
 from opsuite.cases.case import DATA_VERSION
@@ -11,6 +12,7 @@ from opsuite.program.records import Json
 from opsuite.results.symptoms import normalised
 
 FORMAT = 2
+_QUOTED_FOLDER = re.compile(r"""(?<= ['"])[^"\n]*?/(?=[^/\n]*?['"])""")
 
 
 class NewerFormat(InputError):
@@ -82,12 +84,17 @@ def _add_rules(fields: Json) -> None:
 
 
 def _add_present_symptom(fields: Json) -> None:
-    """An earlier release may have left in an error's text what varies from case to case."""
+    """An earlier release may have left in an error's text what varies from case to case, such as part of a path."""
     outcome = fields["outcome"]
     if outcome["verdict"] != "error" and not outcome["specific"]:
         return
     message, opening, function = outcome["symptom"].partition(" (in ")
-    present = normalised(message) + opening + function
-    others = fields.get("symptoms", [])
-    if present != outcome["symptom"] and present not in others:
-        fields["symptoms"] = [*others, present]
+    wordings = [message]
+    summary = outcome["summary"]
+    quoted = _QUOTED_FOLDER.findall(summary + "\n" + outcome["evidence"].get("log", ""))
+    for folder in sorted(quoted, key=len, reverse=True):
+        summary = summary.replace(folder, "")
+    if outcome["verdict"] == "error" and summary != outcome["summary"]:
+        wordings.append(summary)
+    symptoms = [*fields.get("symptoms", []), *(normalised(text) + opening + function for text in wordings)]
+    fields["symptoms"] = [symptom for symptom in dict.fromkeys(symptoms) if symptom != outcome["symptom"]]

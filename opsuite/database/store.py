@@ -1,103 +1,191 @@
 """The regression database: a folder that is read whole and written one file at a time."""
 
-import contextlib
+import bisect
 import dataclasses
-import errno
 import re
 import secrets
-import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from opsuite.database import migration
-from opsuite.database.files import CannotWrite, locked, read_json, readable_json, write_atomically, writing
-from opsuite.database.finding import Finding
+from opsuite.database import migration, privacy
+from opsuite.database.files import locked, read_json, readable_json
+from opsuite.database.finding import VERIFIED, Finding
+from opsuite.database.folders import PRIVATE, Folders
 from opsuite.database.history import Dated, Run, Sighting
 from opsuite.database.migration import NewerFormat
 from opsuite.errors import InputError
 from opsuite.program import records
 
-T = TypeVar("T")
 D = TypeVar("D", bound=Dated)
 
 
-class Database:
-    """Reads `folder`. Writes go there too, or to `outputs`, whose files then take precedence."""
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """The files that show one case of a finding."""
 
-    def __init__(self, folder: Path | str, outputs: Path | str | None = None):
-        self.folder = Path(folder)
-        self.outputs = Path(outputs) if outputs else self.folder
-        self.problems: dict[Path, str] = {}
-        """The files that could not be read, and why."""
+    files: Mapping[str, str]
+    reproducer: str
+    """See `Finding.reproducer`."""
+    private: bool = False
+
+
+class Database(Folders):
+    def __init__(self, folder: Path | str, outputs: Path | str | None = None, *, foreign: bool = False):
+        super().__init__(folder, outputs, foreign=foreign)
         self._newer: set[Path] = set()
-        if self.folder.is_file():
-            raise InputError(f"the database {folder} is a file, not a folder")
-
-    def _files(self, pattern: str) -> list[Path]:
-        roots = dict.fromkeys([self.folder, self.outputs])
-        return sorted({path.relative_to(root): path for root in roots for path in root.glob(pattern)}.values())
+        self._read_before: dict[Path, tuple[tuple[int, ...], Finding]] = {}
 
     def findings(self) -> list[Finding]:
+        """Only the files that have changed since the last call are read."""
         found = []
-        for path in self._files("findings/*.json"):
+        for path in self.listed("findings").values():
             try:
-                finding = _read_finding(path)
-                if finding.id != path.stem:
-                    raise InputError(f"it holds the finding {finding.id}")
-                found.append(finding)
+                status = path.stat()
+                stamp = status.st_ino, status.st_ctime_ns, status.st_size
+                if path not in self._read_before or self._read_before[path][0] != stamp:
+                    self._read_before[path] = stamp, self._read(path)
+                found.append(self._read_before[path][1])
+            except FileNotFoundError:  # Another session has just merged it away.
+                continue
             except InputError as error:
-                if path.exists():  # Another session may just have merged it away.
+                if path.exists():
                     self.problems[path] = str(error)
                 if isinstance(error, NewerFormat):
                     self._newer.add(path)
         return found
 
-    def skipped(self) -> list[str]:
-        return [f"{path} is skipped: {problem}" for path, problem in self.problems.items()]
+    def _read(self, path: Path) -> Finding:
+        """With its private part, if that is here."""
+        public = _read_finding(path)
+        if public.id != path.stem:
+            raise InputError(f"it holds the finding {public.id}")
+        name = Path(_private_name(public))
+        if private := self.listed(str(name.parent)).get(name.name):
+            try:
+                return privacy.rejoined(public, _read_finding(private))
+            except InputError as error:
+                self.problems[private] = str(error)
+        return public
 
-    def find(self, prefix: str, among: list[Finding] | None = None) -> Finding:
-        """By a unique start of its id, or of an id that was merged into it. `among` spares reading them all again."""
+    def _stored(self, id: str) -> Finding | None:
+        path = self.path_of(f"findings/{id}.json")
+        try:
+            return self._read(path) if path.exists() else None
+        except InputError as error:
+            advice = "" if isinstance(error, NewerFormat) else f"; `opsuite forget {id}` removes it"
+            raise OSError(f"{path} is left as it is: {error}{advice}") from None
+
+    def find(self, prefix: str, among: Sequence[Finding] | None = None) -> Finding:
+        return self.find_each([prefix], among)[0]
+
+    def find_each(self, prefixes: Sequence[str], among: Sequence[Finding] | None = None) -> list[Finding]:
+        """By a unique start of its id, or of an id that was merged into it. `among` spares listing them again."""
         among = self.findings() if among is None else among
-        matches = [f for f in among if any(name.startswith(prefix) for name in (f.id, *f.merged))]
-        matches = [finding for finding in matches if finding.id == prefix] or matches
-        if len(matches) > 1:
-            raise InputError(f"{prefix!r} could be any of {', '.join(finding.id for finding in matches)}")
-        if not matches:
-            for path, problem in self.problems.items():
-                if path.stem.startswith(prefix):
-                    raise InputError(f"{path}: {problem}")
-            raise InputError(f"{self.folder} has no finding {prefix!r}; `opsuite findings` lists them")
-        return matches[0]
+        by_id = {name: finding for finding in among for name in finding.merged}
+        by_id |= {finding.id: finding for finding in among}
+        names, found = sorted(by_id), []
+        for prefix in prefixes:
+            check_id(prefix)
+            alike = names[bisect.bisect_left(names, prefix) : bisect.bisect_left(names, prefix + "\U0010ffff")]
+            ids = [by_id[prefix].id] if prefix in by_id else list(dict.fromkeys(by_id[name].id for name in alike))
+            if len(ids) > 1:
+                raise InputError(f"{prefix!r} could be any of {', '.join(ids)}")
+            if not ids:
+                for path, problem in self.problems.items():
+                    if path.stem.startswith(prefix):
+                        raise InputError(f"{path}: {problem}")
+                raise InputError(f"{self.folder} has no finding {prefix!r}; `opsuite findings` lists them")
+            found.append(by_id[ids[0]])
+        return found
 
     def save(self, finding: Finding, change: Callable[[Finding], Finding] = lambda stored: stored) -> Finding:
-        """Stores `change` of the finding as it is on disk now, or of `finding` if it is not there yet."""
-        name = f"findings/{finding.id}.json"
+        """Stores `change` of the finding as it is on disk now, or of `finding` if it is not there yet.
+
+        Its report stays only while its case does.
+        """
         with locked(self.outputs):
-            path = next((root / name for root in (self.outputs, self.folder) if (root / name).exists()), None)
-            try:
-                stored = _read_finding(path) if path else None
-            except InputError as error:
-                advice = "" if isinstance(error, NewerFormat) else f"; `opsuite forget {finding.id}` removes it"
-                raise OSError(f"{path} is left as it is: {error}{advice}") from None
+            stored = self._stored(finding.id)
             result = change(stored or finding)
-            if result != stored:
-                self.write(name, readable_json(result.to_json()) + "\n")
+            if stored and stored.case == result.case:
+                result = dataclasses.replace(result, reproducer=stored.reproducer, private_report=stored.private_report)
+            elif stored or result.reproducer == VERIFIED:
+                stored = self._without_report(stored) if stored else None
+                result = dataclasses.replace(result, reproducer="", private_report=False)
+            self._write_finding(result, stored)
         return result
 
     def update(self, finding: Finding, **changes: Any) -> Finding:
         return self.save(finding, lambda stored: dataclasses.replace(stored, **changes))
 
-    def forget(self, finding: Finding, unless_examined: bool = False) -> None:
-        """With `unless_examined` it stays if another session or a user has meanwhile taken it up."""
-        path = self.outputs / "findings" / f"{finding.id}.json"
+    def save_report(self, finding: Finding, report: Report) -> Finding:
+        """Replaces the report of a stored finding, unless that has another case by now."""
         with locked(self.outputs):
-            with contextlib.suppress(InputError):
-                stored = _read_finding(path)
-                adopted = stored.shrunk != "no" or stored.known != finding.known or self.sightings(finding)
-                if unless_examined and adopted:
-                    return
-            self._delete(finding.id)
+            stored = self._stored(finding.id)
+            if not stored or stored.case != finding.case:
+                return stored or finding
+            stored = self._without_report(stored)
+            private = report.private or finding.case.geometry.is_private
+            result = dataclasses.replace(stored, reproducer=report.reproducer, private_report=private)
+            for name, text in report.files.items():
+                self.write(f"{_report_folder(result)}/{name}", text)
+            self._write_finding(result, stored)
+        return result
+
+    def _without_report(self, stored: Finding) -> Finding:
+        """The file first, so that it never speaks of a script that is gone."""
+        bare = dataclasses.replace(stored, reproducer="", private_report=False)
+        self._write_finding(bare, stored)
+        self.remove(f"reports/{stored.id}")
+        self.remove(f"{PRIVATE}/{stored.id}")
+        return bare
+
+    def _write_finding(self, finding: Finding, stored: Finding | None) -> None:
+        """The private part first. It is named after the case, so that the old one lasts as long as the old file."""
+        if finding == stored:
+            return
+        public = privacy.public_part(finding)
+        private_name = _private_name(public) if public != finding else None
+        if private_name:
+            self._write_record(private_name, finding)
+        self._write_record(f"findings/{finding.id}.json", public)
+        for path in self.listed(f"{PRIVATE}/findings/{finding.id}").values():
+            if (name := f"{PRIVATE}/findings/{finding.id}/{path.name}") != private_name:
+                self.remove(name)
+
+    def _write_record(self, name: str, record: Finding | Dated) -> None:
+        self.write(name, readable_json(record.to_json()) + "\n")
+
+    def report_path(self, finding: Finding, name: str) -> Path:
+        """Of a file such as `repro.py`."""
+        folder = _report_folder(finding)
+        # Once the outputs have another case or report, the one in the folder that is only read is out of date.
+        is_replaced = (self.outputs / "findings" / f"{finding.id}.json").exists() and not finding.reproducer
+        return (self.outputs / folder if is_replaced else self.path_of(folder)) / name
+
+    def report(self, finding: Finding) -> dict[str, str]:
+        """The text of each file of its report, and of the sources that lie beside the script."""
+        texts = {}
+        top = self.report_path(finding, "")
+        waiting = [Path()]
+        for inner in waiting:
+            for name, path in self.listed(str(_report_folder(finding) / inner), "[!.]*").items():
+                if path.is_relative_to(top) and not name.endswith(".pyc"):
+                    try:
+                        texts[str(inner / name)] = path.read_text(errors="replace")
+                    except OSError as error:
+                        self.problems[path] = error.strerror or str(error)
+            waiting += [
+                inner / path.name for path in (top / inner).glob("*") if path.is_dir() and not path.is_symlink()
+            ]
+        return texts
+
+    def forget(self, finding: Finding) -> None:
+        """An unexamined finding, unless another session or a user has meanwhile taken it up."""
+        with locked(self.outputs):
+            stored = self._stored(finding.id) or finding
+            if stored.shrunk == "no" and stored.known == finding.known and not self.sightings(finding):
+                self._delete(finding.id)
 
     def damaged(self, prefix: str) -> list[str]:
         """After `findings`: the ids of the unreadable ones that start so. A later opsuite's are not damaged."""
@@ -109,97 +197,67 @@ class Database:
             self._delete(id)
 
     def _delete(self, id: str) -> None:
-        path = self._inside(f"findings/{id}.json")
-        with writing(path):
-            path.unlink(missing_ok=True)
-        for kind in ("sightings", "reports"):
-            with contextlib.suppress(OSError):
-                folder = self._inside(f"{kind}/{id}")
-                folder.unlink() if folder.is_symlink() else shutil.rmtree(folder)
-
-    def _inside(self, name: str) -> Path:
-        """The place to write or delete `name`. A database comes from a repository, and its links may lead anywhere."""
-        path = self.outputs / name
-        if not path.parent.resolve().is_relative_to(self.outputs.resolve()):
-            raise CannotWrite(errno.EPERM, "a symbolic link leads out of the database", str(path))
-        return path
-
-    def write(self, name: str, text: str) -> None:
-        write_atomically(self._inside(name), text)
-
-    def merge(self, kept: Finding, duplicate: Finding, source: "Database | None" = None) -> Finding:
-        """Records that `duplicate`, of this database or of `source`, is the same fault as `kept`."""
-
-        def absorb(stored: Finding) -> Finding:
-            # Only the user's own merge may widen what they accepted.
-            wider = stored if source and stored.known and not duplicate.known else duplicate
-            own = (stored.outcome.signature,) * bool(wider.signatures)
-            return dataclasses.replace(
-                stored,
-                merged=joined(stored.merged, (duplicate.id, *duplicate.merged), but=stored.id),
-                rules=joined(stored.rules, wider.rules),
-                signatures=joined(stored.signatures or own, wider.signatures, but=""),
-                conditions=joined(stored.conditions, wider.conditions),
-                symptoms=joined(stored.symptoms, (wider.outcome.symptom, *wider.symptoms), but=stored.outcome.symptom),
-                others=joined(stored.others, duplicate.others),
-                known=stored.known or duplicate.known,
-            )
-
-        result = self.save(kept, absorb)
-        for path in (source or self)._files(f"sightings/{duplicate.id}/*.json"):
-            self.write(f"sightings/{kept.id}/{path.name}", path.read_text(errors="replace"))
-        if source is None:
-            if last := self.sightings(duplicate)[-1:]:  # So that `replay` still runs its case.
-                self.add_sighting(kept, dataclasses.replace(last[0], count=0, cases=(duplicate.case,)))
-            self.forget(duplicate)
-        return result
+        self._inside(f"findings/{id}.json")
+        self.remove(f"findings/{id}.json")
+        for folder in ("sightings", "reports", PRIVATE, f"{PRIVATE}/findings", f"{PRIVATE}/sightings"):
+            self.remove(f"{folder}/{id}")
 
     def sightings(self, finding: Finding) -> list[Sighting]:
         """Oldest first."""
-        return self._records(f"sightings/{finding.id}/*.json", Sighting)
+        return list(self.named_sightings(finding).values())
 
-    def add_sighting(self, finding: Finding, sighting: Sighting) -> None:
-        self._add_record(f"sightings/{finding.id}", sighting)
+    def named_sightings(self, finding: Finding) -> dict[str, Sighting]:
+        folder = f"sightings/{finding.id}"
+        paths, private = self.listed(folder), self.listed(f"{PRIVATE}/{folder}")
+        return self._records({name: private.get(name, path) for name, path in paths.items()}, Sighting)
+
+    def add_sighting(self, finding: Finding, sighting: Sighting, name: str | None = None) -> None:
+        path = f"sightings/{finding.id}/{name or _fresh_name(sighting)}"
+        public = dataclasses.replace(sighting, cases=privacy.public_cases(sighting.cases))
+        if public != sighting:
+            self._write_record(f"{PRIVATE}/{path}", sighting)
+        self._write_record(path, public)
 
     def runs(self) -> list[Run]:
         """Oldest first."""
-        return self._records("runs/*.json", Run)
+        return list(self.named_runs().values())
 
-    def add_run(self, run: Run) -> None:
-        self._add_record("runs", run)
+    def named_runs(self) -> dict[str, Run]:
+        return self._records(self.listed("runs"), Run)
 
-    def path_of(self, name: str) -> Path:
-        """Where a file is, or would be written."""
-        old, new = self.folder / name, self.outputs / name
-        return old if old.exists() and not new.exists() else new
+    def add_run(self, run: Run, name: str | None = None) -> None:
+        self._write_record(f"runs/{name or _fresh_name(run)}", run)
 
-    def report_path(self, finding: Finding, name: str) -> Path:
-        """Of a file such as `repro.py`."""
-        return self.path_of(f"reports/{finding.id}/{name}")
-
-    def write_report(self, finding: Finding, name: str, text: str) -> None:
-        self.write(f"reports/{finding.id}/{name}", text)
-
-    def _records(self, pattern: str, kind: type[D]) -> list[D]:
-        found = []
-        for path in self._files(pattern):
+    def _records(self, paths: Mapping[str, Path], kind: type[D]) -> dict[str, D]:
+        found = {}
+        for name, path in paths.items():
             try:
-                found.append(records.decode(kind, migration.record(read_json(path)), "the record"))
+                found[name] = records.decode(kind, migration.record(read_json(path)), "the record")
             except InputError as error:
                 self.problems[path] = str(error)
-        return sorted(found, key=lambda record: record.time)
+        return dict(sorted(found.items(), key=lambda item: item[1].time))
 
-    def _add_record(self, folder: str, record: Dated) -> None:
-        # A name that no other session or branch will choose, so that git merges without conflict.
-        name = f"{folder}/{re.sub('[^0-9T]', '', record.time)[:15]}-{secrets.token_hex(3)}.json"
-        self.write(name, readable_json(record.to_json()) + "\n")
+
+def check_id(prefix: str) -> None:
+    """Every id starts with the empty one, which an unset variable of the shell gives."""
+    if not prefix.strip():
+        raise InputError("an id cannot be empty; `opsuite findings` lists the ids")
 
 
 def _read_finding(path: Path) -> Finding:
     return records.decode_record(Finding, migration.finding(read_json(path)), "the finding")
 
 
-def joined(first: Iterable[T], second: Iterable[T], but: T | None = None) -> tuple[T, ...]:
-    """Each item once, in order."""
-    items = [*first, *second]
-    return tuple(item for index, item in enumerate(items) if item != but and item not in items[:index])
+def _private_name(public: Finding) -> str:
+    case_id = public.withheld[0] if public.withheld else public.case.id
+    return f"{PRIVATE}/findings/{public.id}/{case_id}.json"
+
+
+def _report_folder(finding: Finding) -> str:
+    """Either is as deep as the other, so a script finds its target from both."""
+    return f"{PRIVATE if finding.private_report else 'reports'}/{finding.id}"
+
+
+def _fresh_name(record: Dated) -> str:
+    """One that no other session or branch will choose, so that git merges without conflict."""
+    return f"{re.sub('[^0-9T]', '', record.time)[:15]}-{secrets.token_hex(3)}.json"

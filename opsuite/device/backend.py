@@ -8,6 +8,7 @@ import re
 
 import jax
 
+from opsuite.device import variables
 from opsuite.errors import CannotRun
 from opsuite.protocol.settings import GPUS, Settings, kind_of
 from opsuite.results.environment import Environment, Info
@@ -18,13 +19,6 @@ _INSTALL = {
     "tpu": 'On a TPU host, install: pip install "jax[tpu]". Without one, --lower-only checks the lowering alone.',
 }
 _BUSY = re.compile(r"(?i)\bbusy\b|in use|\block(ed|file)?\b|out.of.memory|UNAVAILABLE|DEADLINE_EXCEEDED")
-# What the vendors' libraries read, to choose kernels or precision.
-_LIBRARY_VARIABLES = (
-    r"LIBTPU_INIT_ARGS|NVIDIA_TF32_OVERRIDE|HSA_OVERRIDE_GFX_VERSION|IREE_FLAGS"
-    r"|(MIOPEN|ROCBLAS|HIPBLASLT|CUBLAS|CUBLASLT|CUDNN|ONEDNN|DNNL|TF_CUDNN|TF_ROCM|TF_ENABLE|TF_DETERMINISTIC)_"
-)
-_WITHOUT_EFFECT = r"_(PATH|DIR|FILE|HOME|ROOT|VERBOSE|LAYER|PACKAGE)|_(ENABLE_)?LOG|(?<!GFX)_VERSION"
-_PATH = re.compile(r"(^|=)['\"]?[/~]")
 
 
 class Busy(CannotRun):
@@ -76,9 +70,9 @@ def info(settings: Settings, target: Target | None) -> Info:
             "numpy": numpy.__version__,
             "python": platform.python_version(),
         },
-        xla_flags=" ".join(flag for flag in flags.split() if not _PATH.search(flag)),
-        jax_config=_variables(r"JAX_(?!PLATFORMS$|ENABLE_COMPILATION_CACHE$|TRACEBACK_FILTERING$)"),
-        variables=_variables(_LIBRARY_VARIABLES),
+        xla_flags=variables.flags(flags),
+        jax_config=variables.of_jax(jax.config.values),
+        variables=variables.of_vendors(),
         default_precision=jax.config.jax_default_matmul_precision,
         fast_compile=settings.fast_compile,
         assume=tuple(settings.assume),
@@ -86,12 +80,6 @@ def info(settings: Settings, target: Target | None) -> Info:
     if not target:
         return Info(environment)
     return Info(environment, tuple(target.provided), target.domain, target.kernel.signature if target.kernel else None)
-
-
-def _variables(pattern: str) -> dict[str, str]:
-    """Without those that name a place or set up logging, which change no result."""
-    named = {name: value for name, value in sorted(os.environ.items()) if re.match(pattern, name)}
-    return {k: value for k, value in named.items() if not re.search(_WITHOUT_EFFECT, k) and not _PATH.match(value)}
 
 
 def _processor() -> str:

@@ -48,6 +48,8 @@ class Geometry(abc.ABC):
     """Where the geometry has dtypes of its own: the one that stands for them."""
     mesh: ClassVar[Shape] = ()
     module: ClassVar[str] = ""
+    is_private: ClassVar[bool] = False
+    """Whether it holds values or text from a user's program."""
     kinds: ClassVar[tuple[str, ...]] = ()
     """Which of its operator's `inner_contexts` it uses."""
 
@@ -77,6 +79,10 @@ class Geometry(abc.ABC):
     def liberties(self, reference: Program) -> Liberties | None:
         """What the code under test may do, beyond what a compiler may."""
         return None
+
+    def without_private(self) -> Self:
+        """With generated values in place of the user's."""
+        return self
 
     def sizes(self) -> list[int]:
         return edits.sizes(self)

@@ -20,6 +20,8 @@ from opsuite.program.records import changed
 from opsuite.program.step import Step, call, dtype_source, listed
 from opsuite.program.types import Input, Shape, Type
 
+_PLAIN = {"0", "-0.0", "1", "-1", "2", "0.5", "inf", "-inf", "nan", "0j"}
+_GENERATED = ("2", "3", "1", "6", "4", "7", "5")
 _PARSERS = {"float": float, "complex": complex}
 
 
@@ -31,7 +33,25 @@ class Constant(Step):
     """Parted by spaces, as text, since JSON has no NaN. They repeat until the shape is full."""
     shape: Shape = dataclasses.field(default=(), metadata=SIZE | along(-1))
     dtype: str = dataclasses.field(default="float32", metadata=DTYPE)
+    private: bool = dataclasses.field(default=False, compare=False)
+    """Whether the values come from a user's program, and so are not for the files that users commit."""
     kind = "constant"
+
+    def __post_init__(self) -> None:
+        if self.is_plain:
+            object.__setattr__(self, "private", False)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one number that tells nothing of the program that it stands in."""
+        return self.values in _PLAIN
+
+    def generated(self) -> Self:
+        """The same constant with values of opsuite's."""
+        count = min(len(self.values.split()), len(_GENERATED))
+        if self.dtype == "bool":
+            return dataclasses.replace(self, values="1 0 1", private=False)
+        return dataclasses.replace(self, values=" ".join(_GENERATED[:count]), private=False)
 
     @functools.cached_property
     def numbers(self) -> np.ndarray:
@@ -66,12 +86,15 @@ class Constant(Step):
 
     def simpler(self) -> Iterator[Self]:
         words = self.values.split()
-        for values in dict.fromkeys(words[:3] if words[1:] else ["1", "2"] if words[0] not in "012" else []):
+        if self.values in ("0", "1", "2"):
+            return
+        plainer = words[:3] if len(words) > 1 else ["1", "2"]
+        for values in dict.fromkeys(plainer):
             yield from changed(self, values=values)
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
-        return literal(program, op.attributes["value"], op.results[0])
+        return literal(program, op.attributes["value"], op.results[0], private=True)
 
 
 @functools.lru_cache(64)
@@ -108,10 +131,12 @@ def spelt(array: np.ndarray, dtype: str) -> list[str]:
     return list(map(source, text_of(array, dtype).split()))
 
 
-def literal(program: Program, array: Any, type: Type) -> Node:
+def literal(program: Program, array: Any, type: Type, private: bool = False) -> Node:
     array = np.asarray(array)
     words = text_of(array if any(array.strides) else array.flat[:1], type.dtype).split() or ["0"]
-    return program.apply(Constant(" ".join(words[:1] if len(set(words)) == 1 else words), type.shape, type.dtype))
+    if len(set(words)) == 1:
+        words = words[:1]
+    return program.apply(Constant(" ".join(words), type.shape, type.dtype, private))
 
 
 def full(program: Program, value: complex, type: Type) -> Node:

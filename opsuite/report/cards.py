@@ -90,19 +90,11 @@ def _result(finding: Finding) -> Markup | None:
 
 
 def _attachments(finding: Finding, database: Database) -> list[Markup]:
-    texts = {}
+    texts, report = {}, database.report(finding)
     for name, label in _FILES.items():
-        if (
-            path := database.report_path(finding, name)
-        ).is_symlink():  # The page is passed on; other files must not be.
-            database.problems[path] = "it is a link"
-        elif path.is_file():
-            try:
-                with path.open(encoding="utf-8", errors="replace") as file:
-                    note = f" ({finding.reproducer})" if name == "repro.py" and finding.reproducer else ""
-                    texts[label + note] = _cut(file.read(_MAX_FILE + 1), _MAX_FILE)
-            except OSError as error:
-                database.problems[path] = error.strerror or str(error)
+        if name in report:
+            note = f" ({finding.reproducer})" if name == "repro.py" and finding.reproducer else ""
+            texts[label + note] = _cut(report[name], _MAX_FILE)
     if log := finding.outcome.trace.log:
         texts["Output"] = _cut(log, _MAX_FILE)
     texts["Case"] = json.dumps(finding.case.to_json())

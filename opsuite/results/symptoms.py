@@ -1,5 +1,6 @@
 """Turns an exception or a dead process into an outcome whose symptom is the same for every case that hits it."""
 
+import os
 import re
 import signal
 import traceback
@@ -38,15 +39,60 @@ _CORRUPTION = re.compile(
     r"(?m)^.*(malloc|free|realloc|munmap_chunk)\(\): .*|^.*(corrupted|double free|fastbin|tcache|stack smashing).*"
 )
 _LLVM_FRAME = re.compile(r"(?m)^ *#\d+ 0x[0-9a-f]+ (?!llvm::sys::)(.*::.*)")  # The first after the signal's handlers.
-_PATH = re.compile(r"(?<![\w.:/+<>)\]*-])/(?:[\w.+~@=-]+/)+(?=[\w.+-])")
+# After one of these signs a slash may also divide, or be part of an address or of an operation's name.
+_PATH_START = re.compile(r"(?<![\w.])(?P<after_sign>(?<=[:/+<>)\]*-]))?(?:/|~/|\.\./)(?=[^\s/])")
+_PLAIN_FOLDERS = re.compile(r"(?:[\w.+~@=-]+/)+(?=[\w.+-])")
+_QUOTED_FOLDERS = {
+    quote: re.compile(rf"(?:\\.|[^\\{quote}\n])*/(?=(?:\\.|[^\\{quote}\n/])*{quote})") for quote in "'\""
+}
 _OWN_FRAME = re.compile(r"/opsuite/\w+/\w+\.py|<opsuite case>|<string>")
 _WITHOUT_KERNEL = re.compile(r"No supported config found for HLO: \S+ = (\w).*kind=kCustom, calls=(\S+)")
 _LOG_LENGTH = 2500
+_LONGEST_NAME = 256
 
 
 def without_paths(text: str) -> str:
     """A file keeps its name, and within an installed package its place there. Users commit what this returns."""
-    return _PATH.sub(lambda folder: folder[0].rpartition("-packages/")[2] if "-packages/" in folder[0] else "", text)
+    kept, done = [], 0
+    for start in _PATH_START.finditer(text):
+        if start.start() < done or not (end := _end_of_folders(text, start)):
+            continue
+        _, package, inside = text[start.start() : end].rpartition("-packages/")
+        kept += [text[done : start.start()], inside if package else ""]
+        done = end
+    return "".join(kept) + text[done:]
+
+
+def _end_of_folders(text: str, start: re.Match[str]) -> int:
+    """Where the folders of a path end, or 0. A name may hold anything, so the disk and the quotes must tell."""
+    end = start.end()
+    while name := _folder_named(text[start.start() : end], text[end : end + _LONGEST_NAME]):
+        end += len(name)
+    if start["after_sign"] is not None and end == start.end():
+        return 0
+    if plain := _PLAIN_FOLDERS.match(text, end):
+        end = plain.end()
+    quoted = _QUOTED_FOLDERS.get(text[start.start() - 1 : start.start()])
+    if quoted and (within := quoted.match(text, start.end())):
+        end = max(end, within.end())
+    return end if end > start.end() else 0
+
+
+def _folder_named(parent: str, text: str) -> str:
+    """The start of `text` that names a folder in `parent`, with the slash after it if there is one."""
+    name, slash, _ = text.partition("/")
+    parent = os.path.expanduser(parent)
+    if not name or not parent.endswith("/"):
+        return ""
+    if slash and os.path.isdir(parent + name):
+        return name + slash
+    if parent == "/":
+        return ""
+    # A path may end in a folder, and the sentence go on.
+    for word_end in reversed(list(re.finditer(r"(?<=[^\s.])(?![\w-]|\.\w)", name))):
+        if os.path.isdir(parent + name[: word_end.start()]):
+            return name[: word_end.start()]
+    return ""
 
 
 def normalised(text: str) -> str:

@@ -7,6 +7,7 @@ import shlex
 from opsuite.cases.case import Case
 from opsuite.cases.needs import in_words
 from opsuite.database.finding import Finding
+from opsuite.database.folders import PRIVATE
 from opsuite.errors import printable
 from opsuite.program.dtypes import DTYPES, family
 from opsuite.protocol.requests import Modules
@@ -103,6 +104,8 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     if flaky := finding.flaky:
         listed = f"{len(flaky.before)} cases before it and {len(flaky.beside)} beside it"
         rows.append(("Flaky", f"it passed when run again alone; its file lists {listed}"))
+    if private := _privacy(finding):
+        rows.append(("Private", private))
     if finding.whole:
         rows.append(("Whole", finding.whole))
     elif finding.shrunk != "no":
@@ -118,8 +121,21 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     return rows
 
 
+def _privacy(finding: Finding) -> str:
+    place = f"the database's folder `{PRIVATE}`, which git ignores"
+    if finding.withheld:
+        return f"it needs a user's own values, which stayed in {place}, so it cannot be replayed here"
+    if finding.case.geometry.is_private:
+        return f"its case holds your own values, so they and its report are in {place}; a clone cannot replay it"
+    if finding.private_report:
+        return f"its report holds the target's sources or constants, and so is in {place}"
+    if any(case.geometry.is_private for case in (finding.original, *finding.others) if case):
+        return f"its smallest case has only generated values; the cases with your own are in {place}"
+    return ""
+
+
 def markdown(finding: Finding, environment: Environment, script: str, modules: Modules) -> str:
-    rows = (row for row in facts(finding) if row[0] != "Known")
+    rows = (row for row in facts(finding) if row[0] not in ("Known", "Private"))
     parts = [f"# {plain(title(finding))}"]
     parts.append("\n".join(f"- **{label}:** {_code(text.replace('`', ''))}" for label, text in rows))
     if script:

@@ -1,15 +1,16 @@
 """The work on one finding: shrinking it, stating its condition, naming its cause and writing its report."""
 
 import dataclasses
-import functools
 import os
+import re
 from pathlib import Path
 
 from opsuite.cases.case import Case
-from opsuite.database.finding import Finding
-from opsuite.database.store import Database
+from opsuite.database.finding import VERIFIED, Finding
+from opsuite.database.store import Database, Report
 from opsuite.ops.kernel.geometry import Kernel
 from opsuite.protocol.settings import Settings
+from opsuite.results.environment import is_compiler
 from opsuite.results.outcome import Outcome
 from opsuite.triage import autotuning, bug_report, reproducer
 from opsuite.triage.blame import blame
@@ -25,6 +26,8 @@ _SHRINKING_SHARE = 0.7
 _HANG_TIMEOUT_FACTOR = 0.15
 # A kernel has many more fills for each seed.
 _SEEDS, _SEEDS_OF_A_KERNEL = 8, 3
+# In StableHLO: a constant that is an array, or a number of more than one digit with a fraction.
+_NUMBERS = re.compile(r'constant dense(_resource|<[\["(]|<-?\d+\.\d*[1-9])')
 
 
 @dataclasses.dataclass
@@ -43,10 +46,9 @@ class Examination:
                 finding, case=dataclasses.replace(finding.case, geometry=kernel.under(signature))
             )
         first, trials = finding.outcome, Trials(self.pool, _SHRINKING_SHARE * self.seconds, not finding.target)
-        trials.outcomes[finding.case], trials.timeout_factor = (
-            first,
-            _HANG_TIMEOUT_FACTOR if first.verdict == "hang" else 1,
-        )
+        trials.outcomes[finding.case] = first
+        if first.verdict == "hang":
+            trials.timeout_factor = _HANG_TIMEOUT_FACTOR
         # A smaller case has other data, and may lack by chance the values that the fault needs.
         if first.mismatch and first.mismatch.fill != "exact":
             trials.seeds = _SEEDS_OF_A_KERNEL if isinstance(kernel, Kernel) else _SEEDS
@@ -63,6 +65,12 @@ class Examination:
 
         trials.without_autotuning = autotuning.shows_untuned(finding, trials)
         case, minimal = trials.reduce(finding.case, is_same)
+        if case.geometry.is_private and not minimal and self.seconds:
+            # Time may have run out before this was tried again, and without the user's values it replays anywhere.
+            public = dataclasses.replace(case, geometry=case.geometry.without_private())
+            trials.outcomes[public] = trials.alone(public)
+            if trials.outcomes[public].failed and is_same(case, public, trials.outcomes[public]):
+                case = public
         if (found := trials.outcomes[case]).seed is not None:
             case = dataclasses.replace(case, seed=found.seed)
             trials.outcomes[case] = dataclasses.replace(found, seed=None)
@@ -70,7 +78,10 @@ class Examination:
             trials.outcomes[case] = trials.alone(case, timeout_factor=1)
             if not trials.outcomes[case].same_symptom(first):  # It is merely slow.
                 case, minimal = finding.case, False
-        outcome, shrunk = trials.outcomes[case], dataclasses.replace(finding, original=finding.original or finding.case)
+        outcome = trials.outcomes[case]
+        shrunk = dataclasses.replace(finding, original=finding.original or finding.case, withheld=())
+        if case != finding.case:
+            shrunk = dataclasses.replace(shrunk, blame=None, reproducer="", private_report=False)
         if first.mismatch and first.mismatch.varies and outcome.mismatch:
             outcome = dataclasses.replace(outcome, mismatch=dataclasses.replace(outcome.mismatch, varies=True))
         shrunk = dataclasses.replace(shrunk, case=case, outcome=outcome, shrunk="fully" if minimal else "partly")
@@ -87,38 +98,45 @@ class Examination:
 
     def reported(self, worker: Worker, finding: Finding) -> Finding:
         """Writes the reproducer, the modules and the bug report."""
-        database, info = self.ledger.database, worker.info()
-        target = (
-            reproducer.Imported.of(worker.settings, info.provided, finding.target_source) if finding.target else None
-        )
-        files, script, verdict = {}, "", "none: the source of the target function cannot be had"
-        outcome = finding.outcome
-        fill = outcome.mismatch.fill_index if outcome.mismatch else 0 if outcome.stage == "running" else None
+        if finding.withheld:
+            return finding
+        info, outcome = worker.info(), finding.outcome
+        fill = 0 if outcome.stage == "running" else None
+        if outcome.mismatch:
+            fill = outcome.mismatch.fill_index
         modules = worker.modules(finding.case, not finding.target, fill)
+        target, private = None, False
+        if finding.target:
+            target = reproducer.Imported.of(worker.settings, info.provided, finding.target_source)
+            # What a target closes over becomes a constant of the module.
+            holds_numbers = not is_compiler(info.provided) and bool(_NUMBERS.search(modules.stablehlo))
+            private = holds_numbers or bool(target and target.private)
+        files = dict(target.files) if target else {}
+        script, verdict = "", "none: the source of the target function cannot be had"
         if target or not finding.target:
+            case = worker.bound(finding.case)
             script = reproducer.script(
-                worker.bound(finding.case),
-                outcome,
-                info.environment,
-                target,
-                modules.stablehlo,
-                worker.settings.backend,
+                case, outcome, info.environment, target, modules.stablehlo, worker.settings.backend
             )
-            status, output = worker.run_script(script, 120 + outcome.trace.timeout, target.files if target else {})
-            verdict = "verified"
-            if not reproducer.fails_alike(finding.outcome, status, output):
+            status, output = worker.run_script(script, 120 + outcome.trace.timeout, files)
+            verdict = VERIFIED
+            if not reproducer.fails_alike(outcome, status, output):
                 verdict = "unverified: in a fresh process it " + ("passed" if status == 0 else "failed in another way")
                 script = f"# {verdict.capitalize()}.\n{script}"
-            files = {"repro.py": script, **(target.files if target else {})}
-        files |= {"module.mlir": modules.stablehlo, "module.hlo": modules.hlo, "repro.sh": modules.commands}
-        files["report.md"] = bug_report.markdown(finding, info.environment, script, modules)
-        for name, text in files.items():
-            if text:
-                self.ledger.write(functools.partial(database.write_report, finding, name, text))
-        return self.ledger.store(dataclasses.replace(finding, reproducer=verdict))
+        generated = {
+            "repro.py": script,
+            "module.mlir": modules.stablehlo,
+            "module.hlo": modules.hlo,
+            "repro.sh": modules.commands,
+            "report.md": bug_report.markdown(finding, info.environment, script, modules),
+        }
+        files |= {name: text for name, text in generated.items() if text}
+        return self.ledger.store_report(finding, Report(files, verdict, private))
 
     def completed(self, finding: Finding) -> Finding:
         """Does for a stored finding what its session had no time for."""
+        if finding.withheld:
+            return finding
         if not reproduces(finding, outcome := Trials(self.pool, 0, not finding.target).alone(finding.case)):
             self.ledger.warn(
                 f"It does not fail in the same way here ({outcome.verdict}), so it is shown as it was stored."
@@ -137,9 +155,16 @@ class Examination:
 
 def target_source(settings: Settings, database: Database) -> str | None:
     """What names the target in a database that moves to another machine. A file far from it keeps only its name."""
-    if not settings.target or not settings.target.endswith(".py"):
-        return None if not settings.target or settings.target.endswith(".pickle") else settings.target
-    file, folder = Path(settings.target).resolve(), database.outputs.resolve()
-    shared = Path(os.path.commonpath([file, folder]))
-    near = shared not in (*Path.home().parents, Path.home(), Path("/tmp")) or shared == Path.cwd()
-    return os.path.join(".", os.path.relpath(file, folder)).replace("./..", "..", 1) if near else file.name
+    target = settings.target
+    if not target or target.endswith(".pickle"):
+        return None
+    if not target.endswith(".py"):
+        return target
+    file, folder = Path(target).resolve(), database.outputs.resolve()
+    # Only the names of folders that are committed with the database may be stored.
+    checkouts = [parent for parent in folder.parents if (parent / ".git").exists()]
+    projects = [*checkouts[:1], Path.cwd(), file.parent]
+    if not any(folder.is_relative_to(project) and file.is_relative_to(project) for project in projects):
+        return file.name
+    relative = os.path.relpath(file, folder)
+    return relative if relative.startswith("../") else f"./{relative}"

@@ -67,9 +67,7 @@ def stays_alike(first: Outcome, outcome: Outcome) -> bool:
 
 
 def meets_a_rule(finding: Finding, case: Case) -> bool:
-    # A case that a user wrote has the newest data, whatever it had when it was stored.
-    same = case.id_without("data_version") == finding.case.id_without("data_version")
-    return same or any(holds_within(rule, case) for rule in finding.rules)
+    return finding.is_of(case) or any(holds_within(rule, case) for rule in finding.rules)
 
 
 def resembles(finding: Finding, case: Case, outcome: Outcome) -> bool:
@@ -120,11 +118,14 @@ class Identity:
         self._present: dict[tuple[str, Case], bool] = {}
 
     def match(self, worker: Worker, failure: Failure) -> Match:
+        for finding in self._examined(failure.target):
+            if finding.stands_for(failure.case, failure.outcome):
+                return Match((finding,))
         faults: list[Finding] = []
         for _ in range(_MAX_FAULTS_IN_ONE_CASE):
             if not (fault := self.suspect(worker, failure)):
                 break
-            if failure.outcome.specific or failure.case == fault.case:
+            if failure.outcome.specific or fault.is_of(failure.case):
                 return Match((*faults, fault))
             # The rest of the case runs on the target, so that a fault of its own still shows.
             without_target = failure.target is None

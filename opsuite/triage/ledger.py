@@ -9,9 +9,9 @@ from typing import TypeVar
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.database.catalogue import FOLDER, catalogue
-from opsuite.database.finding import Finding
+from opsuite.database.finding import Finding, joined
 from opsuite.database.history import Sighting
-from opsuite.database.store import Database, joined
+from opsuite.database.store import Database, Report
 from opsuite.program.records import Json
 from opsuite.results.environment import Environment
 
@@ -54,9 +54,10 @@ class Ledger:
 
     def refresh(self) -> None:
         """Takes in what other sessions have stored."""
-        stored = {finding.id: finding for finding in self.database.findings()}
         with self._lock:
-            self._findings = {**self._findings, **stored} if not self.unsaved else {**stored, **self._findings}
+            for finding in self.database.findings():
+                if not (self.unsaved and finding.id in self._findings):
+                    self._findings[finding.id] = finding
 
     def is_known(self, finding: Finding) -> bool:
         return finding.is_known(self.environment.jax)
@@ -69,8 +70,9 @@ class Ledger:
         return [f for f in (*shipped, *own) if f.target == target and applies_to(f, self.environment.backend)]
 
     def unused_id(self, id: str) -> str:
-        while id in self._findings:
-            id = f"{(int(id, 16) + 1) % 16**10:010x}"
+        with self._lock:
+            while id in self._findings:
+                id = f"{(int(id, 16) + 1) % 16**10:010x}"
         return id
 
     def adopted(self, finding: Finding) -> Finding:
@@ -85,8 +87,9 @@ class Ledger:
             id = finding.id if finding.backend == backend else "-".join([finding.id, *re.findall(r"\w+", backend)])
             # It is the catalogue's rules that match, so that a later release of opsuite can correct them.
             copy = self.store(dataclasses.replace(finding, id=id, backend=backend, rules=()))
-        if (script := Database(FOLDER).report_path(finding, "repro.py")).exists() and finding.backend == backend:
-            self.write(lambda: self.database.write_report(copy, script.name, script.read_text()))
+        files = Database(FOLDER).report(finding)
+        if "repro.py" in files and finding.backend == backend:
+            return self.store_report(copy, Report(files, finding.reproducer))
         return copy
 
     def describe(self, finding: Finding, **more: object) -> Json:
@@ -99,7 +102,8 @@ class Ledger:
             "known": self.is_known(finding),
             "summary": f"{finding.case.name}: {finding.outcome.summary}",
             "case": finding.case.to_json(),
-            "reproducer": str(reproducer) if reproducer.exists() else None,
+            "reproducer": str(reproducer) if finding.reproducer and reproducer.exists() else None,
+            "private": finding.private_report or finding.case.geometry.is_private or bool(finding.withheld),
             "conditions": [condition.to_json() for condition in finding.conditions],
             "partial": not (finding.variation and finding.variation.exact),
             "flaky": bool(finding.flaky),
@@ -108,7 +112,8 @@ class Ledger:
         }
 
     def described(self) -> list[Json]:
-        tallies = sorted(self.tallies.values(), key=lambda tally: tally.first_seen)
+        with self._lock:
+            tallies = sorted(self.tallies.values(), key=lambda tally: tally.first_seen)
         return [self.describe(t.finding, count=t.count, first_seen_seconds=round(t.first_seen, 2)) for t in tallies]
 
     def write(self, action: Callable[[], T]) -> T | None:
@@ -124,24 +129,31 @@ class Ledger:
         """Writes what this session found out. What a user recorded meanwhile stays."""
 
         def change(stored: Finding) -> Finding:
-            if finding.shrunk == "no" != stored.shrunk:  # Another session has got further with it.
+            if finding.shrunk == "no" and stored.shrunk != "no":  # Another session has got further with it.
                 return stored
-            known, symptoms = stored.known or finding.known, joined(stored.symptoms, finding.symptoms)
+            known = stored.known or finding.known
+            symptoms = joined(stored.symptoms, finding.symptoms)
             return dataclasses.replace(
                 finding, known=known, merged=stored.merged, symptoms=symptoms, releases=stored.releases
             )
 
-        finding = self.write(lambda: self.database.save(finding, change)) or finding
+        with self._lock:  # Or two threads could leave the earlier write in memory and the later one on disk.
+            return self._remembered(self.write(lambda: self.database.save(finding, change)) or finding)
+
+    def store_report(self, finding: Finding, report: Report) -> Finding:
         with self._lock:
-            self._findings[finding.id] = finding
-            if finding.id in self.tallies:
-                self.tallies[finding.id].finding = finding
+            return self._remembered(self.write(lambda: self.database.save_report(finding, report)) or finding)
+
+    def _remembered(self, finding: Finding) -> Finding:
+        self._findings[finding.id] = finding
+        if finding.id in self.tallies:
+            self.tallies[finding.id].finding = finding
         return finding
 
     def drop(self, finding: Finding) -> None:
         """Removes an unexamined finding that turned out to be another, unless someone has taken it up."""
-        self.write(lambda: self.database.forget(finding, unless_examined=True))
         with self._lock:
+            self.write(lambda: self.database.forget(finding))
             self._findings.pop(finding.id, None)
 
     def count(self, finding: Finding, case: Case, seconds: float) -> None:
@@ -149,15 +161,18 @@ class Ledger:
             shipped = [rule for entry in catalogue() if entry.id == finding.catalogue for rule in entry.rules]
             self.rules_seen = list(joined(self.rules_seen, [*finding.rules, *shipped]))
             tally = self.tallies.setdefault(finding.id, Tally(finding, seconds))
-            tally.count, tally.first_seen = tally.count + 1, min(tally.first_seen, seconds)
+            tally.count += 1
+            tally.first_seen = min(tally.first_seen, seconds)
             if case not in (finding.case, finding.original, *finding.others, *tally.cases):
                 tally.cases = [*tally.cases, case][:_CASES_OF_A_SIGHTING]
 
     def record_sightings(self) -> None:
-        for tally in list(self.tallies.values()):
-            if new := tally.count - tally.recorded:
-                self.add_sighting(tally.finding, tally.finding.outcome.verdict, new, *tally.cases)
-                tally.recorded, tally.cases = tally.count, []
+        with self._lock:
+            for tally in self.tallies.values():
+                if new := tally.count - tally.recorded:
+                    self.add_sighting(tally.finding, tally.finding.outcome.verdict, new, *tally.cases)
+                    tally.recorded = tally.count
+                    tally.cases = []
 
     def add_sighting(self, finding: Finding, verdict: str, count: int, *cases: Case) -> None:
         environment = dataclasses.replace(self.environment, target=finding.target)

@@ -54,6 +54,8 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
         return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
     if finding.target != settings.target_label:
         return Replayed(finding, NOT_CHECKED, f"it was found on the target {finding.target or 'jax.lax'}")
+    if finding.withheld:
+        return Replayed(finding, NOT_CHECKED, "it needs a user's own values, and its private part is not here")
     if finding.whole and not finding.case.geometry.module:
         return Replayed(finding, NOT_CHECKED, finding.whole)
     environment, sightings = ledger.environment, ledger.database.sightings(finding)

@@ -28,7 +28,15 @@ from opsuite.workers import erratic
 from opsuite.workers.target_files import target_files
 
 _LITERAL_ELEMENTS = 96
-_MEMORY_LIMIT = 4 << 30
+_MEMORY_GB = 4.0
+_WATCH_MEMORY = """\
+import os, re, threading, time
+def watch_memory():
+    while int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 < {limit:g}e9:
+        time.sleep(0.02)
+    print("It needs more than {limit:g} GB of memory.", flush=True)
+    os._exit(1)
+threading.Thread(target=watch_memory, daemon=True).start()"""
 WRONG = "WRONG RESULT"
 
 
@@ -41,6 +49,8 @@ class Imported:
     provided: Collection[str]
     files: dict[str, str] = dataclasses.field(default_factory=dict)
     """What must lie beside the script."""
+    private: bool = False
+    """Whether those files or the lines are the user's source."""
 
     @classmethod
     def of(cls, settings: Settings, provided: Collection[str], place: str | None) -> "Imported | None":
@@ -48,25 +58,28 @@ class Imported:
         name = settings.target or ""
         if name.endswith(".pickle"):
             source = Path(name).with_suffix(".source")
-            return cls([source.read_text()], provided) if source.is_file() else None
-        name, place = (str(SHIPPED[name]), name) if name in SHIPPED else (name, place)
-        file, files = Path(name), {}
+            return cls([source.read_text()], provided, private=True) if source.is_file() else None
+        here = "os.path.dirname(os.path.abspath(__file__))"
+        if name in SHIPPED:  # Under its own name it would hide the package that it calls.
+            module = f"{SHIPPED[name].stem}_target"
+            return cls(_importing(module, here), provided, {f"{module}.py": SHIPPED[name].read_text()})
         if not name.endswith(".py"):
-            folder = "os.getcwd()"
-        elif place and not place.startswith("."):  # It is too far from the database to be found again.
-            folder, files = (
-                "os.path.dirname(os.path.abspath(__file__))",
-                {each: text.decode(errors="replace") for each, text in target_files(name)[1].items()},
-            )
-        else:
-            folder = (
-                f"os.path.join(os.path.dirname(os.path.abspath(__file__)), {'../../' + os.path.dirname(place or '')!r})"
-            )
-        if file in SHIPPED.values():  # Under its own name it would hide the package that it calls.
-            files = {(file := Path(f"{file.stem}_target.py")).name: files[Path(name).name]}
-        module = file.stem if name.endswith(".py") else name
-        lines = ["import importlib, os, sys", f"sys.path.insert(0, {folder})"]
-        return cls([*lines, f"target = importlib.import_module({module!r})"], provided, files)
+            return cls(_importing(name, "os.getcwd()"), provided)
+        module = Path(name).stem
+        if place and place.startswith(("./", "../")):
+            folder = f"os.path.join({here}, {'../../' + os.path.dirname(place)!r})"
+            return cls(_importing(module, folder), provided)
+        # It is too far from the database to be found again.
+        files = {each: text.decode(errors="replace") for each, text in target_files(name)[1].items()}
+        return cls(_importing(module, here), provided, files, private=True)
+
+
+def _importing(module: str, folder: str) -> list[str]:
+    return [
+        "import importlib, os, sys",
+        f"sys.path.insert(0, {folder})",
+        f"target = importlib.import_module({module!r})",
+    ]
 
 
 def script(
@@ -141,7 +154,7 @@ def _preamble(case: Case, outcome: Outcome, environment: Environment, target: Im
     if outcome.verdict == "hang":
         lines.append(f"import faulthandler; faulthandler.dump_traceback_later({outcome.trace.timeout:.3g}, exit=True)")
     if outcome.symptom == OUT_OF_MEMORY:
-        lines.append(f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({_MEMORY_LIMIT},) * 2)")
+        lines.append(_WATCH_MEMORY.format(limit=outcome.trace.max_memory or _MEMORY_GB))
     return lines
 
 

@@ -15,8 +15,7 @@ import time
 from collections.abc import Callable
 
 from opsuite.cases.case import Case
-from opsuite.database.finding import Finding, Flaky
-from opsuite.database.store import joined
+from opsuite.database.finding import Finding, Flaky, joined
 from opsuite.results.outcome import Outcome
 from opsuite.results.symptoms import without_paths
 from opsuite.triage.examination import Examination, target_source

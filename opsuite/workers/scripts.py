@@ -1,6 +1,8 @@
 """Runs a reproducer in a fresh interpreter."""
 
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -10,6 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from opsuite.protocol.settings import Settings
+from opsuite.protocol.supervision import resident_bytes
+from opsuite.results.symptoms import without_paths
 from opsuite.workers.process import environment_for, log_file
 
 # Runs the script on its first line of input, and exits when its parent closes that pipe or dies.
@@ -24,7 +28,7 @@ exec(compile(source, "repro.py", "exec"), {"__name__": "__main__", "__file__": "
 def run(
     source: str, settings: Settings, beside: Mapping[str, str], timeout: float, cancelled: threading.Event
 ) -> tuple[int | None, str]:
-    """The exit status, None where it did not end, and the end of the output."""
+    """The exit status, None where it did not end, and the end of the output. It may use as much memory as a worker."""
     command = [settings.python or sys.executable, "-P", "-c", _RUN_UNTIL_ORPHANED]
     with tempfile.TemporaryDirectory() as copies, log_file() as log:
         env = environment_for(settings)
@@ -32,16 +36,25 @@ def run(
             Path(copies, name).parent.mkdir(parents=True, exist_ok=True)
             Path(copies, name).write_text(text)
         if target := settings.target:  # A script finds its target from the place where it is stored.
-            folder = copies if beside else Path(target).resolve().parent if target.endswith(".py") else Path.cwd()
+            home = Path(target).resolve().parent if target.endswith(".py") else Path.cwd()
+            folder = copies if beside else home
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), env.get("PYTHONPATH")]))
         with subprocess.Popen(
             command, 0, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env, start_new_session=True
         ) as script:
             assert script.stdin
             script.stdin.write(f"{source!r}\n".encode())
-            deadline, status = time.monotonic() + timeout, None
-            while time.monotonic() < deadline and (status := script.poll()) is None and not cancelled.wait(0.02):
-                pass
-            script.kill()
+            status = _waited_for(script, settings.memory_limit * 1e9, time.monotonic() + timeout, cancelled)
+            with contextlib.suppress(OSError):  # With whatever it started.
+                os.killpg(script.pid, signal.SIGKILL)
         log.seek(max(0, log.seek(0, 2) - (1 << 16)))
-        return status, log.read().decode(errors="replace")
+        return status, without_paths(log.read().decode(errors="replace"))
+
+
+def _waited_for(
+    script: subprocess.Popen[bytes], memory: float, deadline: float, cancelled: threading.Event
+) -> int | None:
+    while script.poll() is None and time.monotonic() < deadline and not cancelled.wait(0.02):
+        if resident_bytes(script.pid) > memory:
+            return -signal.SIGKILL
+    return script.returncode

@@ -2,19 +2,21 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Self
 
 from opsuite.errors import CaseError, at_least, require
 from opsuite.ops.base import Geometry, Options
 from opsuite.ops.graph import variants
 from opsuite.program import records
-from opsuite.program.block import Block, Parameter
+from opsuite.program.block import Block, Instruction, Parameter
+from opsuite.program.constant import Constant
 from opsuite.program.graph import Node, Program
 from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import Step
 from opsuite.program.types import MESH_AXES, Input, Shape
 
+_NAMED_INPUTS = 6
 _NAMED_STEPS = 10
 
 
@@ -60,6 +62,16 @@ class Graph(Block, Geometry):
         """Those in bodies too."""
         return [node.step for node in self.program.everywhere() if node.step and node is node.results[0]]
 
+    @functools.cached_property
+    def is_private(self) -> bool:  # type: ignore[override]
+        if self.module or any(x.values for x in self.inputs):
+            return True
+        return any(isinstance(step, Constant) and step.private for step in self.all_steps)
+
+    def without_private(self) -> Self:
+        inputs = tuple(dataclasses.replace(x, values=None) for x in self.inputs)
+        return dataclasses.replace(self, inputs=inputs, steps=_with_generated_constants(self.steps), module="")
+
     @property
     def dtype(self) -> str:  # type: ignore[override]
         """That of the first input that holds plain numbers."""
@@ -68,7 +80,8 @@ class Graph(Block, Geometry):
 
     @property
     def kinds(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("constants",) * any(x.constant for x in self.inputs) + ("sharding",) * bool(self.mesh)
+        used = {"constants": any(x.constant for x in self.inputs), "sharding": bool(self.mesh)}
+        return tuple(kind for kind, is_used in used.items() if is_used)
 
     def operands(self, options: Options) -> tuple[Input, ...]:
         require(not options.rhs_dtype and not options.result_dtype, "a graph's dtypes are in its geometry")
@@ -78,14 +91,19 @@ class Graph(Block, Geometry):
         return program.call(self.program, *operands)
 
     def describe(self) -> str:
-        words = [
-            f"{x.type}{_placed(x)}{'=' * bool(self.program.inputs[x.name].constant)}" for x in self.program.arguments
-        ]
+        inputs = []
+        for node in self.program.arguments[:_NAMED_INPUTS]:
+            baked = "=" if self.program.inputs[node.name].constant else ""
+            inputs.append(f"{node.type}{_placed(node)}{baked}")
+        if len(self.inputs) > _NAMED_INPUTS:
+            inputs.append("...")
         steps = _steps_in_words(self.program)
-        more = f" and {len(steps) - _NAMED_STEPS} more" if steps[_NAMED_STEPS:] else ""
-        mesh = f" on {'x'.join(map(str, self.mesh))}" if self.mesh else ""
-        inputs, whole = ", ".join(words[:6]) + ", ..." * bool(words[6:]), " as a module" * bool(self.module)
-        return f"({inputs}) {' '.join(steps[:_NAMED_STEPS])}{more}{mesh}{whole}"
+        text = f"({', '.join(inputs)}) {' '.join(steps[:_NAMED_STEPS])}"
+        if len(steps) > _NAMED_STEPS:
+            text += f" and {len(steps) - _NAMED_STEPS} more"
+        if self.mesh:
+            text += f" on {'x'.join(map(str, self.mesh))}"
+        return f"{text} as a module" if self.module else text
 
     def sizes(self) -> list[int]:
         return variants.sizes(self.program)
@@ -96,27 +114,45 @@ class Graph(Block, Geometry):
 
     def simpler(self, unit: int = 1) -> Iterator[Self]:
         if self.module:
-            return iter([dataclasses.replace(self, module="")])
+            yield dataclasses.replace(self, module="")
+            return
+        if self.is_private:
+            yield self.without_private()
         size = variants.size_of(self.program, self.mesh)
-        graphs = self._valid(variants.simpler(self.program, self.mesh))
-        return (graph for graph in graphs if variants.size_of(graph.program, graph.mesh) < size)
+        for graph in self._valid(variants.simpler(self.program, self.mesh)):
+            if variants.size_of(graph.program, graph.mesh) < size:
+                yield graph
 
     def further(self) -> Iterator[Self]:
         return self._valid(variants.further(self.program, self.mesh))
 
     def unsharded(self) -> Iterator[Self]:
-        return self._valid(iter([(functools.partial(variants.unsharded, self.program), ())] * bool(self.mesh)))
+        if self.mesh:
+            yield from self._valid([(functools.partial(variants.unsharded, self.program), ())])
 
     def without_each_kind(self) -> Iterator[Self]:
         kinds = dict.fromkeys(instruction.step.kind for instruction in self.steps if instruction.operands)
         return self._valid((functools.partial(variants.without_kind, self.program, kind), self.mesh) for kind in kinds)
 
-    def _valid(self, candidates: Iterator[variants.Variant]) -> Iterator[Self]:
+    def _valid(self, candidates: Iterable[variants.Variant]) -> Iterator[Self]:
         for build, mesh in candidates:
             try:
                 yield self.of(build(), mesh)
             except CaseError:
                 continue
+
+
+def _with_generated_constants(item: Any) -> Any:
+    """Of instructions and all that they hold. Databases of format 1 did not mark which constants were the user's."""
+    if isinstance(item, Constant):
+        return item if item.is_plain else item.generated()
+    if isinstance(item, tuple):
+        return tuple(map(_with_generated_constants, item))
+    if isinstance(item, Block | Instruction | Step):
+        record: Any = item
+        fields = {f.name: _with_generated_constants(getattr(record, f.name)) for f in dataclasses.fields(record)}
+        return dataclasses.replace(record, **fields)
+    return item
 
 
 def _steps_in_words(program: Program) -> list[str]:
@@ -126,7 +162,8 @@ def _steps_in_words(program: Program) -> list[str]:
         if node.step and node.operands and node is node.results[0]:
             names = ",".join(value for value in records.encode(node.step).values() if isinstance(value, str))
             bodies = "".join(f"[{' '.join(_steps_in_words(body.program)[:4])}]" for body in node.step.bodies())
-            words.append(f"{node.step.kind}{f'({names})' * bool(names)}{bodies}{_placed(node)}")
+            name = f"{node.step.kind}({names})" if names else node.step.kind
+            words.append(f"{name}{bodies}{_placed(node)}")
     return words
 
 

@@ -73,9 +73,8 @@ def _weight(data: Any) -> int:
 def simpler(program: Program, mesh: Shape) -> Iterator[Variant]:
     """Boldest first."""
     given = {name: spec for name, spec in program.inputs.items() if spec.values}
-    for names in [given, *([name] for name in given)] if given else ():
-        without = {name: dataclasses.replace(given[name], values=None) for name in names}
-        yield functools.partial(_with_inputs, program, without), mesh
+    for name, spec in given.items():
+        yield functools.partial(_with_inputs, program, {name: dataclasses.replace(spec, values=None)}), mesh
     if sum(bool(node.operands) for node in program.nodes) > _LONG:
         changes = _stretches(program)
     else:
