@@ -10,7 +10,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.outside import NUMBERS, ORDERED
 from opsuite.steps.window import Window
 from opsuite.strategies.sketch import Sketch
-from opsuite.strategies.windows import Axis, draw_axis, draw_switches, window_of
+from opsuite.strategies.windows import DrawnAxis, draw_axis, draw_switches, window_of
 
 _RANKS = {0: 1, 1: 20, 2: 22, 3: 18, 4: 28, 5: 5, 6: 1}
 
@@ -28,7 +28,7 @@ def draw(sketch: Sketch) -> Case:
         axes = {place: dataclasses.replace(axes[min(axes)], size=axis.size) for place, axis in axes.items()}
     form = choices.weighted({"drawn": 32, "tiled": 3, "whole": 3, "cumulative": 2 * (not padding)})
 
-    def window(axis: Axis, size: int, kernel: int) -> Window:
+    def window(axis: DrawnAxis, size: int, kernel: int) -> Window:
         """Compilers know windows that do not overlap, that cover an axis, and that make a running sum."""
         if form == "drawn" or not size or (form != "tiled" and size > 8 * bounds.max_kernel):
             return window_of(sketch, axis, size, kernel, padding, on.may_not_fit)

@@ -35,7 +35,7 @@ def draw_switches(sketch: Sketch, padding: str | None, strides: bool = True) -> 
 
 
 @dataclasses.dataclass(frozen=True)
-class Axis:
+class DrawnAxis:
     size: int
     kernel: int
     stride: int
@@ -45,7 +45,7 @@ class Axis:
     reversed: bool = False
 
 
-def draw_axis(sketch: Sketch, on: Switches) -> Axis:
+def draw_axis(sketch: Sketch, on: Switches) -> DrawnAxis:
     choices, bounds = sketch.choices, sketch.bounds
 
     def factor(allowed: bool, most: int) -> int:
@@ -69,10 +69,12 @@ def draw_axis(sketch: Sketch, on: Switches) -> Axis:
         return 0
 
     low = pad()
-    return Axis(size, kernel, stride, input_dilation, kernel_dilation, (low, pad() if choices.chance(70) else low))
+    return DrawnAxis(size, kernel, stride, input_dilation, kernel_dilation, (low, pad() if choices.chance(70) else low))
 
 
-def window_of(sketch: Sketch, axis: Axis, size: int, kernel: int, padding: str | None, may_not_fit: bool) -> Window:
+def window_of(
+    sketch: Sketch, axis: DrawnAxis, size: int, kernel: int, padding: str | None, may_not_fit: bool
+) -> Window:
     """The axis as a valid window: the input grows until the kernel fits, or else the window gives way."""
     multiple, (low, high) = sketch.domain.multiple, axis.pads
     kernel = -(-max(1, min(kernel, sketch.bounds.max_kernel)) // multiple) * multiple

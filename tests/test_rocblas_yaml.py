@@ -127,7 +127,7 @@ def test_includes_are_found_in_a_checkout_and_keep_their_own_lines(write):
     cases, (warning,) = read(path)
     assert cases == [Case(Gemm(n=2, k=3))] and warning.where == f"{path}:4"
     write("\nTests: *absent\n", "clients/include/template.yaml")
-    with pytest.raises(InputError, match=r"template\.yaml:2: no complete anchor &absent"):
+    with pytest.raises(InputError, match=r"template\.yaml:2: not valid YAML: no complete anchor &absent"):
         read(path)
 
 

@@ -21,7 +21,7 @@ from opsuite.steps.moves import Concatenate
 
 
 @dataclasses.dataclass(frozen=True)
-class Use:
+class Application:
     """One application of the operator: its operands, and the nodes that it lowered to."""
 
     operands: list[Node]
@@ -40,7 +40,7 @@ class Plan:
     def __init__(self, geometry: Geometry, options: Options, context: Context):
         self.geometry, self.options, self.context = geometry, options, context
         self.forward = Program()
-        self.uses: list[Use] = []
+        self.uses: list[Application] = []
         self.sources: list[Node] = []
         """The input behind each operand."""
         self.wrappers: list[str] = []
@@ -200,7 +200,7 @@ class Plan:
             options = dataclasses.replace(options, out_sharding=self._spec(sharding, scratch.type, RESULT))
         start = len(program.nodes)
         result, *others = nodes_of(self.geometry.lower(program, operands, options))
-        self.uses.append(Use(operands, program.nodes[start:], result, options))
+        self.uses.append(Application(operands, program.nodes[start:], result, options))
         if not (sharding and sharding.explicit):
             result = self._shard(result, RESULT)
         elif self.context.neighbours or self.context.transforms:

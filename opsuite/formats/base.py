@@ -61,7 +61,7 @@ class NoCases(InputError):
     """A file that is empty, binary or in no known format. Among other sources it does not end the run."""
 
 
-class Reader(Protocol):
+class FileReader(Protocol):
     """A module that reads a file which is all in one format. For a line among others, see `logs.LineReader`."""
 
     def recognise(self, path: Path, text: str) -> bool:

@@ -19,6 +19,8 @@ class LineReader:
 
     hints: tuple[str, ...]
     """In lower case. A line is shown to `calls` only if it holds one of them, so noise costs little."""
+    program: re.Pattern[str]
+    """What starts a command, for a tool whose calls are commands."""
     cached = True
     """Reads a call that recurs only once. Not for calls that depend on earlier lines, or give very many cases."""
 
@@ -26,8 +28,8 @@ class LineReader:
         self.path, self.options = path, options
 
     def calls(self, line: str) -> list[str]:
-        """The text of each of this tool's calls in the line."""
-        raise NotImplementedError
+        """The text of each call in the line. That of a command ends at the shell's next separator or comment."""
+        return [_SHELL.split(rest, maxsplit=1)[0] for rest in self.program.split(line)[1:]]
 
     def entries(self, call: str, number: int) -> Iterable[Entry]:
         """What a call on line `number` gives. An `InputError` or `LeftOut` becomes a note on that line."""
@@ -66,11 +68,6 @@ def _entries(reader: LineReader, call: str, number: int) -> Iterator[Entry]:
 
 def has_calls(path: Path, kinds: Sequence[type[LineReader]]) -> bool:
     return any(_calls(path, [kind(path, ReadOptions()) for kind in kinds], _Noise()))
-
-
-def commands(program: re.Pattern[str], line: str) -> list[str]:
-    """What follows each mention of a program, up to the shell's next redirection, separator or comment."""
-    return [_SHELL.split(rest, maxsplit=1)[0] for rest in program.split(line)[1:]]
 
 
 def _calls(path: Path, readers: list[LineReader], noise: _Noise) -> Iterator[tuple[LineReader, str, int]]:

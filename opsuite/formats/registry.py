@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from opsuite.errors import InputError
 from opsuite.formats import logs
-from opsuite.formats.base import Entry, NoCases, Reader, ReadOptions
+from opsuite.formats.base import Entry, FileReader, NoCases, ReadOptions
 from opsuite.formats.text import read_start
 
 
-class Format(NamedTuple):
+class Readers(NamedTuple):
     """Where a format's readers are, below `opsuite.formats`."""
 
     file: str = ""
-    """The `Reader` of a file that is all in this format."""
+    """The `FileReader` of a file that is all in this format."""
     lines: str = ""
     """The `LineReader` of its lines among others."""
     quotes_commands: bool = False
@@ -24,18 +24,18 @@ class Format(NamedTuple):
 
 
 READERS = {
-    "jsonl": Format("jsonl", quotes_commands=True),
-    "hlo": Format("xla.modules", "xla.modules:Instructions"),
-    "pypto": Format("pypto"),
-    "miopen": Format(lines="amd.miopen:Commands"),
-    "rocblas-bench": Format(lines="amd.rocblas.bench:Commands"),
-    "rocblas-trace": Format(lines="amd.rocblas.trace:Trace"),
-    "rocblas-yaml": Format("amd.rocblas.suites", "amd.rocblas.suites:Profile", quotes_commands=True),
-    "hipblaslt-bench": Format(lines="amd.hipblaslt:Commands"),
-    "ck": Format("amd.ck_csv"),
-    "onednn-verbose": Format(lines="onednn.verbose:Verbose"),
-    "benchdnn": Format("onednn.benchdnn:BENCHDNN", "onednn.benchdnn:Commands"),
-    "benchdnn-deconv": Format("onednn.benchdnn:BENCHDNN_DECONV"),
+    "jsonl": Readers("jsonl", quotes_commands=True),
+    "hlo": Readers("xla.modules", "xla.modules:Instructions"),
+    "pypto": Readers("pypto"),
+    "miopen": Readers(lines="amd.miopen:Commands"),
+    "rocblas-bench": Readers(lines="amd.rocblas.bench:Commands"),
+    "rocblas-trace": Readers(lines="amd.rocblas.trace:TracedCalls"),
+    "rocblas-yaml": Readers("amd.rocblas.suites", "amd.rocblas.suites:Profile", quotes_commands=True),
+    "hipblaslt-bench": Readers(lines="amd.hipblaslt:Commands"),
+    "ck": Readers("amd.ck_csv"),
+    "onednn-verbose": Readers(lines="onednn.verbose:Verbose"),
+    "benchdnn": Readers("onednn.benchdnn:BENCHDNN", "onednn.benchdnn:Commands"),
+    "benchdnn-deconv": Readers("onednn.benchdnn:BENCHDNN_DECONV"),
 }
 """The first to recognise a file reads it, so those with a loose syntax come last."""
 
@@ -63,11 +63,11 @@ def read_file(path: Path, options: ReadOptions, insist: bool) -> Iterator[Entry]
     raise NoCases(f"cannot tell the format of {path}; name it with --format: {', '.join(READERS)}")
 
 
-def _reader(format: Format) -> Reader:
+def _reader(format: Readers) -> FileReader:
     return _load(format.file)
 
 
-def _line_readers(formats: list[Format]) -> list[type[logs.LineReader]]:
+def _line_readers(formats: list[Readers]) -> list[type[logs.LineReader]]:
     return [_load(format.lines) for format in formats if format.lines]
 
 

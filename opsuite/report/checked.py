@@ -1,12 +1,11 @@
 """What the sessions checked: the table of operator by dtype, and the coverage of each run."""
 
 import collections
-import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from opsuite.database import history
 from opsuite.database.finding import version
+from opsuite.database.history import Reach, Run
 from opsuite.ops import OPERATORS
 from opsuite.program.dtypes import DTYPES
 from opsuite.report import terminal
@@ -34,29 +33,12 @@ class Place(NamedTuple):
         return f"{self.backend}/{self.target}" if self.target else self.backend
 
 
-@dataclasses.dataclass(frozen=True)
-class Run:
-    time: str
-    place: Place
-    cells: dict[tuple[str, str], Verdicts]
-    """By operator and dtype."""
-    corners: history.Reach | None
-    pairs: history.Reach | None
+def place_of(run: Run) -> Place:
+    return Place(run.environment.backend, run.environment.target or "", run.environment.jax)
 
-    @classmethod
-    def of(cls, run: history.Run) -> "Run":
-        environment, checked = run.environment, run.coverage
-        return cls(
-            run.time[:16].replace("T", " "),
-            Place(environment.backend, environment.target or "", environment.jax),
-            {(op, dtype): Verdicts(counts) for op, row in checked.verdicts.items() for dtype, counts in row.items()},
-            checked.corners,
-            checked.pairs,
-        )
 
-    @property
-    def verdicts(self) -> Verdicts:
-        return sum(self.cells.values(), Verdicts())
+def verdicts_of(run: Run) -> Verdicts:
+    return sum((Verdicts(counts) for row in run.coverage.verdicts.values() for counts in row.values()), Verdicts())
 
 
 def _in_order(names: Iterable[str], usual: Iterable[str]) -> list[str]:
@@ -77,8 +59,9 @@ def matrix(runs: Sequence[Run]) -> Markup:
     """A row for each dtype; under each operator, a column for each place where it was run."""
     cells: dict[tuple[str, str, Place], Verdicts] = collections.defaultdict(Verdicts)
     for run in runs:
-        for (op, dtype), counts in run.cells.items():
-            cells[op, dtype, run.place] += counts
+        for op, row in run.coverage.verdicts.items():
+            for dtype, counts in row.items():
+                cells[op, dtype, place_of(run)].update(counts)
     ops, dtypes = _in_order((key[0] for key in cells), OPERATORS), _in_order((key[1] for key in cells), DTYPES)
     places = {
         op: sorted({key[2] for key in cells if key[0] == op}, key=lambda p: (p.name, version(p.jax), p.jax))
@@ -120,7 +103,8 @@ def coverage(runs: Sequence[Run]) -> Markup:
 
 
 def _row(run: Run) -> Markup:
-    kinds = {"never reached": run.corners.never_reached, "unsupported": run.corners.unsupported} if run.corners else {}
+    corners, place = run.coverage.corners, place_of(run)
+    kinds = {"never reached": corners.never_reached, "unsupported": corners.unsupported} if corners else {}
     missed = [
         tag("details", tag("summary", f"{len(names)} {kind}"), ", ".join(names))
         for kind, names in kinds.items()
@@ -128,16 +112,16 @@ def _row(run: Run) -> Markup:
     ]
     return tag(
         "tr",
-        tag("td.tight", run.time),
-        tag("td", f"{run.place.name}, jax {run.place.jax}"),
-        tag("td", ", ".join(_in_order((op for op, _ in run.cells), OPERATORS))),
-        tag("td", terminal.verdicts(run.verdicts)),
-        tag("td", _meter(run.corners), missed),
-        tag("td", _meter(run.pairs)),
+        tag("td.tight", run.time[:16].replace("T", " ")),
+        tag("td", f"{place.name}, jax {place.jax}"),
+        tag("td", ", ".join(_in_order(run.coverage.verdicts, OPERATORS))),
+        tag("td", terminal.verdicts(verdicts_of(run))),
+        tag("td", _meter(corners), missed),
+        tag("td", _meter(run.coverage.pairs)),
     )
 
 
-def _meter(reached: history.Reach | None) -> Markup:
+def _meter(reached: Reach | None) -> Markup:
     if reached is None:
         return tag("span.dim", "not drawn")
     return tag(

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from opsuite.database.history import Run
 from opsuite.database.store import Database
 from opsuite.report import cards, checked, scorecards
 from opsuite.report.markup import Markup, join, tag
@@ -24,13 +25,12 @@ def page(database: Database) -> str:
         with _noting(database, f"findings/{finding.id}.json"):
             found.append(cards.card(finding, database))
     found.sort(key=lambda card: (list(cards.STATES).index(card.facets["state"]), -card.count))
-    recorded = database.runs()
-    runs = list(map(checked.Run.of, recorded))
+    runs = database.runs()
     # The latest of each profile in each place.
     scored = {
-        (card.profile, run.place): scorecards.as_html(card, each.environment)
-        for each, run in zip(recorded, runs)
-        if (card := each.scorecard)
+        (card.profile, checked.place_of(run)): scorecards.as_html(card, run.environment)
+        for run in runs
+        if (card := run.scorecard)
     }
     no_run = tag("p.card.dim", "No run is on record. ", tag("code", "opsuite fuzz"), " makes one.")
     sections = {
@@ -67,8 +67,9 @@ def _noting(database: Database, name: str) -> Iterator[None]:
         database.problems[database.folder / name] = f"it cannot be shown ({type(error).__name__}: {error})"
 
 
-def _totals(found: list[cards.Card], runs: list[checked.Run]) -> str:
-    new, cases = sum(card.facets["state"] != "known" for card in found), sum(run.verdicts.total() for run in runs)
+def _totals(found: list[cards.Card], runs: list[Run]) -> str:
+    new = sum(card.facets["state"] != "known" for card in found)
+    cases = sum(checked.verdicts_of(run).total() for run in runs)
     findings = f"{plural(new, 'new finding')}, {len(found) - new:,} known"
     return f"{findings} · {plural(cases, 'case')} in {plural(len(runs), 'run')}"
 

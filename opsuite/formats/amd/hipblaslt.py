@@ -48,9 +48,7 @@ _NARROWED_F32 = ("x", "xf32_r", "f32_f16_r", "f32_bf16_r")
 
 class Commands(logs.LineReader):
     hints = ("hipblaslt",)
-
-    def calls(self, line: str) -> list[str]:
-        return logs.commands(_PROGRAM, line)
+    program = _PROGRAM
 
     def entries(self, call: str, number: int) -> Iterable[Entry]:
         # This comes first, since the sizes of a group may be lists.

@@ -19,7 +19,7 @@ _DIRS = {FORWARD: "FWD_B", BACKWARD_DATA: "BWD_D", BACKWARD_WEIGHT: "BWD_W"}
 
 
 @dataclasses.dataclass
-class _Reader:
+class _BatchFile:
     deconv: bool
 
     def recognise(self, path: Path, text: str) -> bool:
@@ -39,17 +39,15 @@ class _Reader:
 class Commands(logs.LineReader):
     hints = ("benchdnn", "__repro:", "run: --", "create: --")
     cached = False
-
-    def calls(self, line: str) -> list[str]:
-        return logs.commands(_PROGRAM, line)
+    program = _PROGRAM
 
     def entries(self, call: str, number: int) -> Iterator[Entry]:
         for problem in command_problems(call, f"{self.path}:{number}", self.path):
             yield from _problem_entries(problem, False, self.path, self.options)
 
 
-BENCHDNN = _Reader(deconv=False)
-BENCHDNN_DECONV = _Reader(deconv=True)
+BENCHDNN = _BatchFile(deconv=False)
+BENCHDNN_DECONV = _BatchFile(deconv=True)
 
 
 def _problem_entries(problem: Problem, deconv: bool, path: Path, options: ReadOptions) -> Iterator[Entry]:

@@ -27,7 +27,7 @@ def _places_source(axes: Axes) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
-class Gather(Move):
+class StridedRead(Move):
     """The elements of a flat array along axes of (count, stride)."""
 
     axes: Axes
@@ -43,8 +43,8 @@ class Gather(Move):
 
 
 @dataclasses.dataclass(frozen=True)
-class Scatter(Move):
-    """Its first operand, with the second in the places that `Gather` reads."""
+class StridedWrite(Move):
+    """Its first operand, with the second in the places that `StridedRead` reads."""
 
     axes: Axes
 
@@ -101,7 +101,7 @@ def _padded(program: Program, slots: Node, storage: Storage) -> Node:
 def read(program: Program, buffer: Node, storage: Storage) -> Node:
     """The matrices as an array of (batch, stored column, stored row)."""
     if storage.stride and not storage.nested:
-        return program.apply(Gather(storage.axes), buffer)
+        return program.apply(StridedRead(storage.axes), buffer)
     node = buffer
     count = max(storage.batch, 1) if storage.stride else 1
     if (storage.stride or storage.span) != storage.span:
@@ -116,7 +116,7 @@ def read(program: Program, buffer: Node, storage: Storage) -> Node:
 def write(program: Program, buffer: Node, storage: Storage, matrices: Node) -> Node:
     """The buffer with `matrices`, shaped as `read` gives them, in place of its own. Always a new node."""
     if matrices.type.size and (not storage.nested or storage.step != 1):
-        return program.apply(Scatter(storage.axes), buffer, matrices)
+        return program.apply(StridedWrite(storage.axes), buffer, matrices)
     if not matrices.type.size:
         return program.apply(Update((0,)), buffer, reshaped(program, matrices, (0,)))
     if matrices.type.size < storage.size:

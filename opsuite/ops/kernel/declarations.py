@@ -66,7 +66,7 @@ def signature_of(file: Any, place: Place) -> Signature:
 def refuse_misspelt(file: Any, declarations: Sequence[str], place: Place) -> None:
     """Refuses a value that the file never uses, under a name like that of a declaration which it lacks."""
     lacking = [name for name in declarations if not hasattr(file, name)]
-    source = "".join(linecache.getlines(getattr(file, "__file__", "")))
+    source = "".join(linecache.getlines(getattr(file, "__file__", None) or ""))
     names = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)]
     used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
     for name in (node.id for node in names if node.id not in used and hasattr(file, node.id)):

@@ -35,9 +35,7 @@ _KNOWN = {*_DEFAULTS, *_RUN_CONTROL, "outofplace", "any_stride"}
 
 class Commands(logs.LineReader):
     hints = ("bench",)
-
-    def calls(self, line: str) -> list[str]:
-        return logs.commands(_PROGRAM, line)
+    program = _PROGRAM
 
     def entries(self, call: str, number: int) -> Iterable[Entry]:
         options = BenchOptions(call)

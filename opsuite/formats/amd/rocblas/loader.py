@@ -1,17 +1,14 @@
-"""rocBLAS's dialect of YAML as plain data: textual includes first, then anchors and merges across them.
-
-The data is built straight from the parser's events. PyYAML's loaders first keep a tree of nodes, which takes
-several times the time and memory on a long log, and they set no bound on nesting or on aliases.
-"""
+"""rocBLAS's dialect of YAML as plain data: textual includes first, then anchors and merges across them."""
 
 import bisect
-import dataclasses
 import functools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from opsuite.errors import InputError
 from opsuite.formats.text import MAX_CHARACTERS, read_text
@@ -22,13 +19,11 @@ MAX_ALIASED = 20_000_000
 """How many values all the aliases of a document may stand for."""
 
 _INCLUDE = re.compile(r"^include[ \t]*:[ \t]*(.*?)(?:[ \t]+#.*)?$", re.MULTILINE)
-_PLAIN_PAIR = re.compile(r""" *([a-zA-Z]\w*): +(?:(["'])([\w*]*)\2|(-?\w[\w.]{0,30})) *""", re.ASCII)
+_PLAIN_PAIR = re.compile(r""" *[a-zA-Z]\w*: +(?:(["'])[\w*]*\1|-?\w[\w.]{0,30}) *""", re.ASCII)
 _STANDARD = "tag:yaml.org,2002:"
-_SCALARS = ("null", "bool", "int", "float")
-_NO_KEY = object()
 
 
-class Mapping(dict[Any, Any]):
+class PlacedDict(dict[Any, Any]):
     """A YAML mapping that knows where it starts."""
 
     __slots__ = ("line",)
@@ -87,123 +82,78 @@ class Source:
 def flow_mapping(pairs: str) -> dict[Any, Any]:
     """The mapping that has `pairs` between its braces."""
     plain = list(map(_plain_pair, pairs.split(",")))
-    return dict(plain) if all(plain) else _parse(f"{{{pairs}}}", lambda _: "the call")[0]
-
-
-def _parse(text: str, where: Callable[[int], str]) -> list[Any]:
-    import yaml
-
-    try:
-        parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
-        return list(_build(iter(parser.get_event, None), where))
-    except yaml.MarkedYAMLError as error:
-        line, cause = error.problem_mark.line if error.problem_mark else 0, f"{error.problem} {error.context or ''}"
-    except yaml.reader.ReaderError as error:
-        line, cause = text.count("\n", 0, text.find(chr(error.character))), error.reason
-    raise InputError(f"{where(line)}: not valid YAML: {cause.rstrip()}")
-
-
-def _build(events: Iterator[Any], where: Callable[[int], str]) -> Iterator[Any]:
-    import yaml
-
-    anchors: dict[str, tuple[Any, int]] = {}
-    stack: list[_Open] = []
-    top, written, aliased = _Open([]), 0, 0
-    for event in events:
-        kind = type(event)
-        try:
-            if kind is yaml.ScalarEvent:
-                value = _scalar(event.value, bool(event.style), event.tag)
-                written += 1
-                if event.anchor:
-                    anchors[event.anchor] = value, 1
-            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-                _check_tag(event.tag, ("map", "seq"))
-                if len(stack) == MAX_DEPTH:
-                    raise InputError(f"nested deeper than the limit of {MAX_DEPTH} levels")
-                stack.append(top)
-                top = _Open(Mapping() if kind is yaml.MappingStartEvent else [], event.anchor, written + aliased)
-                if kind is yaml.MappingStartEvent:
-                    top.value.line = event.start_mark.line
-                written += 1
-                continue
-            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-                value = top.value
-                if top.anchor:
-                    anchors[top.anchor] = value, written + aliased - top.values_before
-                top = stack.pop()
-            elif kind is yaml.AliasEvent:
-                if event.anchor not in anchors:
-                    raise InputError(f"no complete anchor &{event.anchor:.80} comes before this alias")
-                value, size = anchors[event.anchor]
-                aliased += size
-                if aliased > MAX_ALIASED:
-                    raise InputError(f"aliases stand for more than the limit of {MAX_ALIASED:,} values")
-            else:
-                if kind is yaml.DocumentEndEvent:
-                    yield top.value.pop()
-                    anchors.clear()
-                continue
-            top.add(value)
-        except InputError as error:
-            raise InputError(f"{where(event.start_mark.line)}: {error}") from None
-
-
-@dataclasses.dataclass(slots=True)
-class _Open:
-    """A list or mapping whose end has not come yet."""
-
-    value: Any
-    anchor: str | None = None
-    values_before: int = 0
-    key: Any = _NO_KEY
-
-    def add(self, item: Any) -> None:
-        key = self.key
-        if type(self.value) is list:
-            self.value.append(item)
-        elif key is _NO_KEY:
-            if isinstance(item, list | dict):
-                raise InputError("a key must be a single value")
-            self.key = item
-        elif key == "<<":
-            for merged in item if isinstance(item, list) else [item]:
-                if not isinstance(merged, dict):
-                    raise InputError("<< merges only mappings")
-                self.value.update(merged | self.value)
-            self.key = _NO_KEY
-        else:
-            self.value[key] = item
-            self.key = _NO_KEY
+    return dict(plain) if all(plain) else _braced(pairs)
 
 
 @functools.lru_cache(maxsize=2**16)
 def _plain_pair(text: str) -> Any:
-    """The key and value in `M: 64`, else None. They recur so often in a log that this beats the parser fourfold."""
-    if not (pair := _PLAIN_PAIR.fullmatch(text)):
-        return None
+    """The key and value in `M: 64`, else None. They recur so often in a log that each is parsed only once."""
+    return _braced(text).popitem() if _PLAIN_PAIR.fullmatch(text) else None
+
+
+def _braced(pairs: str) -> dict[Any, Any]:
+    return _parse(f"{{{pairs}}}", lambda _: "the call")[0]
+
+
+def _parse(text: str, where: Callable[[int], str]) -> list[Any]:
     try:
-        return pair[1], pair[3] if pair[2] else _scalar(pair[4], False, None)
-    except InputError:
-        return None
+        _check_limits(yaml.parse(text, _Loader))
+        return list(yaml.load_all(text, _Loader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        cause = f"{error.problem} {error.context or ''}"
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, text.find(chr(error.character)))
+        cause = error.reason
+    raise InputError(f"{where(line)}: not valid YAML: {cause.rstrip():.200}")
 
 
-@functools.lru_cache(maxsize=2**16)
-def _scalar(text: str, quoted: bool, tag: str | None) -> Any:
-    import yaml
-
-    if not quoted and not tag and re.fullmatch(r"[1-9][0-9]{0,18}", text):
-        return int(text)
-    _check_tag(tag, ("str", *_SCALARS))
-    tag = tag or yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (not quoted, quoted))
-    if tag.removeprefix(_STANDARD) not in _SCALARS:
-        return text
-    try:
-        return yaml.constructor.SafeConstructor().construct_object(yaml.ScalarNode(tag, text))
-    except (ValueError, LookupError, OverflowError):
-        raise InputError(f"{text!r:.40} is not a valid {tag.removeprefix(_STANDARD)}") from None
+def _refusal(problem: str, part: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=part.start_mark)
 
 
-def _check_tag(tag: str | None, allowed: tuple[str, ...]) -> None:
-    if tag and tag.removeprefix(_STANDARD) not in allowed:
-        raise InputError(f"the tag {tag!r:.80} is not allowed: only plain data is loaded")
+def _check_limits(events: Iterable[Any]) -> None:
+    """PyYAML sets no bound on nesting or on aliases, and lets a value hold itself."""
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    values = 0
+    for event in events:
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1
+            values += 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            sizes.pop(event.anchor, None)
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in sizes:
+                raise _refusal(f"no complete anchor &{event.anchor} comes before this alias", event)
+            values += sizes[event.anchor]
+            if values > MAX_ALIASED:
+                raise _refusal(f"aliases stand for more than the limit of {MAX_ALIASED:,} values", event)
+        if len(opened) > MAX_DEPTH:
+            raise _refusal(f"nested deeper than the limit of {MAX_DEPTH} levels", event)
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        kind = node.tag.removeprefix(_STANDARD)
+        if kind in ("timestamp", "value"):
+            return self.construct_scalar(node)
+        if kind not in ("map", "seq", "str", "null", "bool", "int", "float"):
+            raise _refusal(f"the tag {node.tag!r:.80} is not allowed: only plain data is loaded", node)
+        try:
+            return super().construct_object(node, deep=True)
+        except (ValueError, LookupError, OverflowError):
+            raise _refusal(f"{node.value!r:.40} is not a valid {kind}", node) from None
+
+    def construct_placed_dict(self, node: Any) -> PlacedDict:
+        mapping = PlacedDict(self.construct_mapping(node))
+        mapping.line = node.start_mark.line
+        return mapping
+
+
+_Loader.add_constructor(f"{_STANDARD}map", _Loader.construct_placed_dict)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from opsuite.errors import CaseError, InputError
 from opsuite.formats.amd.rocblas.expansion import Expander, Layer, Values
-from opsuite.formats.amd.rocblas.loader import Mapping, Source
+from opsuite.formats.amd.rocblas.loader import PlacedDict, Source
 from opsuite.formats.base import Note
 
 MAX_RECORDS = 2_000_000
@@ -42,7 +42,7 @@ _MERGED = [
 _ALIASES = {"half": "f16_r", "single": "f32_r", "double": "f64_r", "single complex": "f32_c", "double complex": "f64_c"}
 
 
-class Record(NamedTuple):
+class Arguments(NamedTuple):
     values: Values
     where: str
     """The place of the test that it comes from."""
@@ -52,7 +52,7 @@ class Record(NamedTuple):
     """Whether it comes from a profile log, and so from a real call."""
 
 
-def records(path: Path) -> Iterator[Record | Note]:
+def records(path: Path) -> Iterator[Arguments | Note]:
     """Every record, after a check that the file stays within `MAX_RECORDS`. A malformed test gives a warning."""
     source, total = Source(path), 0
     tests: list[tuple[_Document, str, Layer | Note]] = []
@@ -62,9 +62,9 @@ def records(path: Path) -> Iterator[Record | Note]:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         for index, test in enumerate(document.tests):
-            where = source.where(test.line) if isinstance(test, Mapping) else str(path)
+            where = source.where(test.line) if isinstance(test, PlacedDict) else str(path)
             try:
-                if not isinstance(test, Mapping):
+                if not isinstance(test, PlacedDict):
                     raise CaseError(f"test {index + 1} must be a mapping, not {reprlib.repr(test)}")
                 layer = document.expander.layer(test)
                 total += document.expander.count(document.defaults, layer, MAX_RECORDS)
@@ -87,7 +87,7 @@ def records(path: Path) -> Iterator[Record | Note]:
             for values in document.expander.expand(document.defaults, checked):
                 document.complete(values)
                 identity = _digest(list(map(values.get, document.fields)))
-                yield Record(values, where, identity in seen, document.logged)
+                yield Arguments(values, where, identity in seen, document.logged)
                 seen.add(identity)
         except CaseError as error:
             yield Note("warning", str(error), where)
@@ -100,7 +100,7 @@ class LoggedCalls:
         self._document = _Document([])
         self._seen: set[bytes] = set()
 
-    def records(self, call: dict[Any, Any]) -> Iterator[Record | Note]:
+    def records(self, call: dict[Any, Any]) -> Iterator[Arguments | Note]:
         document, layer = self._document, self._document.expander.layer(call)
         while document.slips:
             yield Note("warning", document.slips.pop())
@@ -109,7 +109,7 @@ class LoggedCalls:
         for values in document.expander.expand(document.defaults, layer):
             document.complete(values)
             identity = _digest(sorted(item for item in values.items() if item[0] != "call_count"))
-            yield Record(values, "", identity in self._seen, True)
+            yield Arguments(values, "", identity in self._seen, True)
             self._seen.add(identity)
 
 

@@ -13,7 +13,7 @@ from opsuite.errors import CaseError, InputError, require
 from opsuite.formats import logs
 from opsuite.formats.amd.rocblas import cases
 from opsuite.formats.amd.rocblas.loader import flow_mapping
-from opsuite.formats.amd.rocblas.records import STORAGE, LoggedCalls, Record, records
+from opsuite.formats.amd.rocblas.records import STORAGE, Arguments, LoggedCalls, records
 from opsuite.formats.base import Entry, Note, ReadOptions
 from opsuite.ops.gemm.rocblas import TestNames
 
@@ -81,7 +81,7 @@ def _read(path: Path, options: ReadOptions) -> Iterator[Entry]:
             warned = record.where
 
 
-def _entries(record: Record | Note, names: TestNames, tiers: set[str]) -> list[Entry]:
+def _entries(record: Arguments | Note, names: TestNames, tiers: set[str]) -> list[Entry]:
     if isinstance(record, Note):
         return [record]
     if record.repeated:

@@ -18,7 +18,7 @@ _CALL = re.compile(rf"\brocblas_\w++(?:,[\w.()*+-]++)++|\b{_HOUSEKEEPING.pattern
 _ARGUMENT = re.compile(r"\([^()]*\)|[^,]+")
 
 
-class Trace(logs.LineReader):
+class TracedCalls(logs.LineReader):
     hints = ("rocblas_",)
 
     def calls(self, line: str) -> list[str]:
