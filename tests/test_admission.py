@@ -136,6 +136,8 @@ MADE_FIT = {
     "layouts": lambda: hlo(
         "x = f32[2,3]{0,1} parameter(0)", "c = f32[2,3]{1,0} copy(x)", "ROOT y = f32[3,2]{0,1} bitcast(c)"
     ),
+    "a bitcast to another dtype": lambda: hlo("x = s32[2,3] parameter(0)", "ROOT y = u32[6] bitcast(x)"),
+    "an argument's layout": lambda: mlir(NEGATE, argument='{mhlo.layout_mode = "{0,1}"}').replace("<4x", "<4x3x"),
     "print": lambda: lowered(printing, X).as_text(),
     "foreign attributes": lambda: mlir(
         "%y = stablehlo.negate %x {note = [#other<mark>]} : T",
@@ -180,8 +182,8 @@ REFUSED = {
         mlir('%y = "other.thing"(%x) : (T) -> T loc("model.py":70:1)'),
         "m:3: other.thing is no operation",
     ),
-    "bitcast to another dtype": (
-        hlo("x = f32[4] parameter(0)", "a = f32[2,2] bitcast(x)", "ROOT other = s32[4] bitcast(a)"),
+    "bitcast to another width": (
+        hlo("x = f32[4] parameter(0)", "a = f32[2,2] bitcast(x)", "ROOT other = s16[8] bitcast(a)"),
         "m:5: mhlo.bitcast belongs to a module that a backend has optimised",
     ),
     "partitioned": (
@@ -194,6 +196,7 @@ REFUSED = {
     ),
     "huge mesh": (mlir(NEGATE, before='sdy.mesh @m = <["a"=65536, "b"=4096]>'), "needs 268,435,456 devices"),
     "unfolding": (nested_calls(30), "m:1: with its calls unfolded, it has more than 2,000,000 operations"),
+    "token": (hlo("t = token[] parameter(0)", "ROOT y = f32[] constant(1)"), "m:2: an argument is !stablehlo.token"),
     "recursion": (mlir("%y = call @main(%x) : (T) -> T"), "m:3: @main calls itself"),
     "error in a fence": (f"Here:\n```\n{mlir('%y = nonsense')}\n```", "m:5: "),
     "two fences": (f"```\n{mlir(NEGATE)}\n```\n" * 2, "m:10: a second module"),

@@ -9,6 +9,7 @@ from opsuite.cases.lowering import Plan
 DEFINITION = """\
 def compiled(text, replicas, partitions, **flags):
     from jax._src import compiler
+    from jax.experimental.layout import Format, Layout
     from jax.extend import backend, sharding
     from jax.interpreters import mlir
     from jaxlib import xla_client
@@ -31,9 +32,15 @@ def compiled(text, replicas, partitions, **flags):
     def placed(ops, count):
         return [sharding.GSPMDSharding(devices, op) for op in ops] if ops and partitions > 1 else [whole] * count
 
+    def execute(arguments):
+        if "layout_mode" in text:  # XLA takes for granted that each argument has the layout that it compiled for.
+            layouts = map(Layout.from_pjrt_layout, executable.get_parameter_layouts())
+            arguments = [jax.device_put(x, Format(layout, x.sharding)) for x, layout in zip(arguments, layouts)]
+        return executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+
     def run(*arrays, shapes):
         arguments = map(jax.device_put, arrays, placed(executable.get_parameter_shardings(), len(arrays)))
-        shards = executable.execute_sharded(list(arguments)).disassemble_into_single_device_arrays()
+        shards = execute(list(arguments))
         places = placed(executable.get_output_shardings(), len(shards))
         return tuple(map(jax.make_array_from_single_device_arrays, shapes, places, shards))
 
@@ -41,7 +48,7 @@ def compiled(text, replicas, partitions, **flags):
         count = len(arrays) // replicas
         copies = [list(map(jax.device_put, arrays[index::count], devices)) for index in range(count)]
         arguments = [jax.make_array_from_single_device_arrays(each[0].shape, whole, each) for each in copies]
-        shards = executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+        shards = execute(arguments)
         return tuple(result[replica] for replica in range(replicas) for result in shards)
 
     return executable, run_replicas if replicas > 1 else run"""

@@ -87,6 +87,8 @@ def refused(op: Any, cause: str) -> Refused:
     location = str(op.location)
     if own := re.fullmatch(r'loc\("-":(\d+):\d+\)', location):
         return Refused(cause, line=int(own[1]))
+    if op.name == "func.func":
+        return Refused(cause, words=[op.attributes["sym_name"].value, "func.func", "ENTRY"])
     # The location is that of HLO's instruction, or of the Python that the operation came from.
     labels = re.findall(r'"([^"]+)"', location)
     return Refused(cause, words=[target_of(op).rpartition(".")[2], *labels[:1]])

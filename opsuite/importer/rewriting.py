@@ -16,8 +16,13 @@ def undo_backend(module: Any) -> None:
     for op in reversed(list(walk(module.operation))):  # An inner one goes before the one that holds it.
         if op.name == "mhlo.fusion":
             _inline(op)
-        elif op.name == "mhlo.bitcast" and op.operands[0].type.element_type == op.results[0].type.element_type:
+        elif op.name == "mhlo.bitcast" and _width(op.operands[0]) == _width(op.results[0]):
             _spell_bitcast(op)
+
+
+def _width(value: Any) -> Any:
+    """A complex type is as wide as only itself."""
+    return getattr(value.type.element_type, "width", value.type.element_type)
 
 
 def _replace(op: Any, values: Sequence[Any]) -> None:
@@ -36,16 +41,23 @@ def _inline(fusion: Any) -> None:
 
 
 def _spell_bitcast(op: Any) -> None:
-    """The same memory, read with another shape and layout."""
+    """The same memory, read with another shape, layout and dtype."""
     type = op.results[0].type
     source = _outermost_first(op, "source_layout", op.operands[0].type.rank)
     result = _outermost_first(op, "result_layout", type.rank)
-    in_memory = ir.RankedTensorType.get([type.shape[axis] for axis in result], type.element_type)
+    in_memory = ir.RankedTensorType.get([type.shape[axis] for axis in result], op.operands[0].type.element_type)
     with ir.InsertionPoint(op), op.location:
-        value = stablehlo.transpose(op.operands[0], ir.DenseI64ArrayAttr.get(source))
-        value = stablehlo.reshape(in_memory, value)
-        value = stablehlo.transpose(value, ir.DenseI64ArrayAttr.get(np.argsort(result).tolist()))
+        value = _transposed(op.operands[0], source)
+        if value.type != in_memory:
+            value = stablehlo.reshape(in_memory, value)
+        value = _transposed(value, np.argsort(result).tolist())
+        if value.type != type:
+            value = stablehlo.bitcast_convert(type, value)
     _replace(op, [value])
+
+
+def _transposed(value: Any, order: list[int]) -> Any:
+    return value if order == sorted(order) else stablehlo.transpose(value, ir.DenseI64ArrayAttr.get(order))
 
 
 def _outermost_first(op: Any, layout: str, rank: int) -> list[int]:
