@@ -120,7 +120,7 @@ def test_an_environment_is_built_once_with_packages_of_its_time(uv_calls, monkey
         (python,) = set(threads.map(python_for, ["0.6.2", "v0.6.2"], ["cpu", "cpu"]))
     assert Path(python).exists() and len(uv_calls("pip", "install")) == 1
     # The other thread asks for the release's date at any time, so this need not be the last call.
-    assert ["2025-07-01", "jax==0.6.2\nml_dtypes>=0.5"] in uv_calls("pip", "compile")
+    assert ["2025-07-01", "jax==0.6.2\nml_dtypes>=0.5\nscipy"] in uv_calls("pip", "compile")
     monkeypatch.setenv("PATH", "")
     assert python_for("0.6.2", "cpu") == python
 

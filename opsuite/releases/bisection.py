@@ -133,8 +133,10 @@ def record(database: Database, finding: Finding, result: Bisection) -> Finding:
     seen = [(verdicts[t.state], t.environment) for t in result.trials if t.state in verdicts and t.environment]
     stored = [(sighting.verdict, sighting.environment) for sighting in database.sightings(finding)]
     # All or none, oldest release first: `replay` goes by the latest sighting that is not of a newer release.
-    for verdict, environment in seen if any(sighting not in stored for sighting in seen) else ():
-        database.add_sighting(finding, Sighting(environment=environment, verdict=verdict, count=int(verdict != "pass")))
+    if any(sighting not in stored for sighting in seen):
+        for verdict, environment in seen:
+            count = 0 if verdict == "pass" else 1
+            database.add_sighting(finding, Sighting(environment=environment, verdict=verdict, count=count))
     if result.bounds.first_bad is None:
         return finding
     return database.save(finding, lambda stored: with_result(stored, result))

@@ -16,7 +16,7 @@ from opsuite.releases import index, uv
 
 # JAX sets no upper bounds, and later NumPy, SciPy and CUDA libraries break it. So a release gets those of its own
 # time, though none from before the first ml_dtypes that opsuite can use.
-_NEEDS = "ml_dtypes>=0.5"
+_NEEDS = ("ml_dtypes>=0.5", "scipy")  # The newest JAX does not depend on SciPy.
 _EARLIEST = datetime.date(2024, 10, 1)
 _GRACE = datetime.timedelta(days=14)
 # Where the index keeps no dates: for releases below the first version, these bounds.
@@ -39,8 +39,9 @@ def python_for(version: str, backend: str) -> str:
     """
     if backend in ("rocm", "oneapi"):
         raise InputError(f"opsuite installs no {backend} plugin; make an environment that has one, and give --python")
-    version, cuda = index.checked(version), backend in ("gpu", "cuda")
-    home = cache_folder() / f"jax-{version}{'-cuda' * cuda}"
+    version = index.checked(version)
+    cuda = backend in ("gpu", "cuda")
+    home = cache_folder() / (f"jax-{version}-cuda" if cuda else f"jax-{version}")
     python = home / "env" / "bin" / "python"
     if not python.exists():  # Also where the interpreter that it links to is gone.
         date = index.published(version)
@@ -96,8 +97,9 @@ def _pins(version: str, cuda: bool, date: datetime.date | None, *options: str) -
         options += (f"--exclude-newer={max(date + _GRACE, _EARLIEST)}",)
     else:
         bounds = next((text for below, text in _BOUNDS if Version(version) < Version(below)), "")
-    for name in [f"jax[{extra}]" for extra in _CUDA_EXTRAS] if cuda else ["jax"]:
-        yield uv.resolve("\n".join([f"{name}=={version}", _NEEDS, *bounds.split()]), *options)
+    names = [f"jax[{extra}]" for extra in _CUDA_EXTRAS] if cuda else ["jax"]
+    for name in names:
+        yield uv.resolve("\n".join([f"{name}=={version}", *_NEEDS, *bounds.split()]), *options)
 
 
 def _whole(pins: str, cuda: bool) -> bool:

@@ -246,7 +246,8 @@ def _vectors_last(program: Program, indices: Node, axis: int, batch: Axes) -> tu
     """The indices with their vectors along the last axis, and where their `batch` axes then lie."""
     rank = indices.type.rank
     if axis >= rank - 1:
-        return reshaped(program, indices, indices.type.shape + (1,) * (axis == rank)), batch
+        shape = (*indices.type.shape, 1) if axis == rank else indices.type.shape
+        return reshaped(program, indices, shape), batch
     order = (*(i for i in range(rank) if i != axis), axis)
     return program.apply(Transpose(order), indices), tuple(map(order.index, batch))
 

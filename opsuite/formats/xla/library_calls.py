@@ -58,9 +58,12 @@ def convolution(target: str, case: Case, operands: Sequence[Type], config: Confi
     if target == _GRAPH:
         yield "the fused graph of scales and activations is dropped"
     if target == _FUSED:
-        steps = [Neighbour("bias", axis=case.geometry.specs[2][1]), *[Neighbour("residual")] * (len(operands) > 3)]
+        steps.append(Neighbour("bias", axis=case.geometry.specs[2][1]))
+        if len(operands) > 3:
+            steps.append(Neighbour("residual"))
         activation = config.get("activation_mode", "kNone")
-        steps += [Neighbour("relu")] * (_ACTIVATIONS.get(activation) == "relu")
+        if _ACTIVATIONS.get(activation) == "relu":
+            steps.append(Neighbour("relu"))
         if activation not in _ACTIVATIONS:
             yield f"the activation {activation:.20} is dropped"
     if config.differs("conv_result_scale", 1) or (len(operands) > 3 and config.differs("side_input_scale", 1)):
@@ -84,7 +87,7 @@ def dot(target: str, operands: Sequence[Type], result: Type, config: Config) -> 
     *notes, case = operations.dot(operands[0], operands[1], result, numbers, precision)
     assert isinstance(case, Case)
     yield from [*notes, *_choices(config)]
-    steps = [Neighbour("residual")] * config.differs("beta", 0)
+    steps = [Neighbour("residual")] if config.differs("beta", 0) else []
     for step in config.get("epilogue", "DEFAULT").split("_"):
         if step in ("BIAS", "RELU"):
             steps.append(Neighbour("bias", axis=max(result.rank - 1, 0)) if step == "BIAS" else Neighbour("relu"))
