@@ -88,7 +88,7 @@ def test_assert_close_derives_its_bound_from_the_reference():
     with pytest.raises(opsuite.WrongResult, match="lost precision"):
         opsuite.assert_close(right * 1.001, softmax, {"x": x})
     opsuite.assert_close(right * 1.001, softmax, {"x": x}, operand_bits=8)
-    with pytest.warns(UserWarning, match="too wide"):
+    with pytest.raises(opsuite.CannotRun, match="too wide"):
         opsuite.assert_close(jnp.zeros_like(x), lambda x: jnp.log(-abs(x)), x)
 
 

@@ -6,10 +6,17 @@ import sys
 import numpy as np
 
 from opsuite.oracle.compare import Comparison
-from opsuite.program.enclosure import gap, is_tight
+from opsuite.program.dtypes import DTYPES, F32, widen
+from opsuite.program.enclosure import Enclosure, gap, is_tight
+from opsuite.program.promises import Liberties
 
 INFINITELY_FAR = sys.float_info.max
 """Stands for an infinite deviation, since JSON has no infinity."""
+# A result is next to the exact one within so many roundoffs. Where terms cancel, they are roundoffs of the terms.
+_NEAR = 256
+_NEAR_OF_TERMS = 64
+# Beside this share of tightly bounded elements, the few others need no verdict.
+_NEARLY_ALL = 0.9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,8 +43,38 @@ def deviation(c: Comparison) -> float:
         distance = gap(c.actual * 1.0, c.expected * 1.0)[~both_nan].max(initial=0)
         if distance == 0:
             return 0.0
-        share = distance / abs(c.expected * 1.0)[np.isfinite(c.expected)].max(initial=0)
+        share = distance / np.float64(largest_finite(c.expected))
     return float(share) if np.isfinite(share) else INFINITELY_FAR
+
+
+def largest_finite(array: np.ndarray) -> float:
+    size = abs(widen(array, array.dtype.name) * 1.0)
+    return float(size[np.isfinite(size)].max(initial=0))
+
+
+def unjudged(c: Comparison, x: Enclosure, liberties: Liberties, largest_input: float) -> int:
+    """How many elements of a kernel's result neither a tight bound nor their nearness to the exact value shows right.
+
+    Both are measured against the element, or the result's median element if that is larger. Zeros in both the result
+    and the reference are no evidence for the other elements.
+    """
+    with np.errstate(all="ignore"):
+        size = np.where(np.isfinite(c.expected), abs(c.expected * 1.0), 0)
+        if size.any():
+            size = np.maximum(size, np.median(size[size > 0]))
+        bounded = is_tight(size, c.bound)
+        counted = (c.expected != 0) | (c.actual != 0)
+        if bounded[counted].sum() >= _NEARLY_ALL * counted.sum():
+            return 0
+        near = (c.actual == c.expected) | (np.isnan(c.actual) & np.isnan(c.expected))
+        if format := DTYPES[x.dtype].format:
+            distance = gap(c.actual, c.expected)
+            digits = min(format.digits, liberties.operands.digits, liberties.operand_bits or format.digits)
+            near |= is_tight(size, distance) & (distance <= _NEAR * 2.0**-digits * size)
+            # Through a chain of sums the magnitude grows far beyond any term that is really added.
+            terms = np.minimum(x.magnitude, x.terms * largest_input)
+            near |= distance <= _NEAR_OF_TERMS * min(2.0**-digits, F32.roundoff) * terms
+    return int((~bounded & ~near).sum())
 
 
 def is_judged(c: Comparison) -> bool:

@@ -1,7 +1,6 @@
 """The oracle, for a property that runs the code under test itself."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,11 +8,12 @@ import jax
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.errors import InputError
+from opsuite.errors import CannotRun, InputError
 from opsuite.importer import references
 from opsuite.oracle import fills as oracle
-from opsuite.oracle.compare import compare, type_mismatch
+from opsuite.oracle.compare import Comparison, compare, type_mismatch
 from opsuite.oracle.evidence import mismatch_in
+from opsuite.oracle.tightness import INFINITELY_FAR, deviation, largest_finite, unjudged
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device, Liberties
 from opsuite.program.types import Type
@@ -62,7 +62,8 @@ def fills(case: Case) -> Iterator[Fill]:
 def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand_bits: int | None = None) -> None:
     """Raises `WrongResult` unless a kernel that computes `reference(*args)` may give `got`.
 
-    `reference` is plain JAX, which is read as steps and evaluated in NumPy. It warns where the bounds say little.
+    `reference` is plain JAX, which is read as steps and evaluated in NumPy. Raises `CannotRun` where the bounds
+    say too little, and `got` is not next to the exact result either.
     """
     __tracebackhide__ = True
     leaves, tree = jax.tree.flatten(args)
@@ -73,8 +74,22 @@ def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand
     every = oracle.Fills(program, 0, device, given=dict(zip(program.inputs, arrays)))
     fill = every.on_given()
     Fill(every, fill).assert_close(got)
-    if any(2 * x.tight.sum() < x.value.size for x in fill.evaluation.results):
-        warnings.warn("on this data the bounds are too wide to check most elements", stacklevel=2)
+    assert device.liberties
+    largest_input = max((largest_finite(array) for array in arrays), default=0.0)
+    for position, result in enumerate(jax.tree.leaves(got)):
+        comparison = compare(every, fill, np.asarray(result), position)
+        if count := unjudged(comparison, fill.evaluation.results[position], device.liberties, largest_input):
+            raise CannotRun(_cannot_judge(comparison, position, count))
+
+
+def _cannot_judge(comparison: Comparison, position: int, count: int) -> str:
+    share = deviation(comparison)
+    distance = f"up to {share:.2g} of its largest element" if share < INFINITELY_FAR else "a NaN, an infinity or a zero"
+    return (
+        f"cannot judge result {position}: the bounds are too wide for {count} of its {comparison.bound.size} elements, "
+        f"and it differs from the float64 reference by {distance}. Compare a smaller part, such as one layer, "
+        "or use arguments on which the reference is finite and cancels less"
+    )
 
 
 def _device() -> Device:
