@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> dict:
         outcomes = pool.map(lambda worker, entry: worker.run(entry.case), entries)
     rows = []
     for entry in (entry for entry, outcome in zip(entries, outcomes) if reproduces(entry, outcome)):
-        symptom = "tripled" if "zero" in (*entry.signatures, entry.outcome.mismatch.pattern) else "zero"
+        symptom = "tripled" if "zero" in (*entry.signatures, str(entry.outcome.mismatch.pattern)) else "zero"
         larger = _larger(entry)
         trials = ("plus_one", [entry.case]), (symptom, larger[:1]), (symptom, larger)
         rows.append([entry.id, *(_verdict(entry, *trial, args) for trial in trials)])

@@ -90,7 +90,7 @@ def retyped(graph: Graph, old: str, new: str) -> Graph:
 
 
 class _Grower:
-    """Implements `program.outside.Drawing`. That of a body has a `parent`, and can make no new input."""
+    """Implements `program.outside.Draft`. That of a body has a `parent`, and can make no new input."""
 
     def __init__(self, sketch: Sketch, mesh: Shape, swarm: Sequence[type[Step]], parent: "_Grower | None" = None):
         self.sketch, self.choices, self.mesh, self.program = sketch, sketch.choices, mesh, Program()

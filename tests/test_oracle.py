@@ -16,6 +16,7 @@ from opsuite.ops.gemm.geometry import Gemm
 from opsuite.oracle.compare import compare, outside
 from opsuite.oracle.evidence import mismatch_of
 from opsuite.oracle.fills import Fills
+from opsuite.oracle.pattern import Pattern
 from opsuite.oracle.projection import Projection
 from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.enclosure import Enclosure
@@ -233,7 +234,8 @@ def test_evidence_says_where_and_how(spoil, where, pattern):
     fills = fills_of(Case(Expand.of((19, 19), (19, 19), (0, 1))))
     fill = next(iter(fills))
     found = mismatch_of(compare(fills, fill, spoil(fill.arrays["x"]).astype(F32)), "float32")
-    assert (found.where, found.pattern) == (where, pattern)
+    assert (found.where, str(found.pattern)) == (where, pattern)
+    assert Pattern.from_json(pattern) == found.pattern
 
 
 @pytest.mark.parametrize("side", [19, 600])
@@ -249,7 +251,7 @@ def test_saturation_is_named_and_shows_only_on_data_out_of_range():
         a, b = fill.arrays.values()
         comparison = compare(fills, fill, np.clip(a.astype(int) @ b, -128, 127).astype(np.int8))
         assert (comparison.verdict == "pass") == fill.in_range
-        assert fill.in_range or mismatch_of(comparison, "int8").pattern == "saturated"
+        assert fill.in_range or str(mismatch_of(comparison, "int8").pattern) == "saturated"
 
 
 def test_a_projection_accepts_the_right_result_and_sees_one_wrong_element():

@@ -4,11 +4,14 @@ import dataclasses
 import functools
 import json
 
+import jax.numpy as jnp
+import numpy as np
 import pytest
 from core_tools import ROOT
 from data_tools import digest, fills_of
 
 from opsuite.ops import OPERATORS
+from opsuite.oracle.expression import assignments
 from opsuite.program.assumptions import Assumptions
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.survey import SurveyDevice
@@ -63,3 +66,21 @@ def test_other_bounds_give_the_same_data(monkeypatch, assumptions, factor):
     scale_every_error(monkeypatch, factor)
     for sample, before, after in zip(SAMPLES, usual, all_data()):
         assert after == before, sample
+
+
+def test_a_script_makes_the_same_data_with_nothing_but_numpy_and_jax():
+    examples = {}
+    for sample in SAMPLES:
+        fills = fills_of(sample)
+        for fill in fills:
+            for name, spec in fills.program.inputs.items():
+                recipe = fill.recipes[name]
+                examples[recipe.kind, spec.type.dtype, spec.type.rank, spec.constant, recipe.poisoned] = recipe, spec
+    kinds = {key[0] for key in examples}
+    assert kinds >= {"picks", "shuffled", "every value", "overlaid", "special values", "partition", "scales", "mask"}
+    for recipe, spec in examples.values():
+        script = {"np": np, "jnp": jnp}
+        with np.errstate(all="ignore"):
+            exec("\n".join(assignments({"x": recipe.expression(spec)})), script)
+        assert (script["x"].dtype.name, script["x"].shape) == (spec.type.dtype, spec.type.shape)
+        assert script["x"].tobytes() == recipe.array(spec).tobytes(), (recipe, spec)

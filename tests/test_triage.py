@@ -20,6 +20,7 @@ from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.gemm.geometry import Gemm
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import Mismatch
+from opsuite.oracle.pattern import Pattern
 from opsuite.program.block import Instruction, Parameter
 from opsuite.protocol.requests import Pinpoint
 from opsuite.protocol.settings import Settings
@@ -48,7 +49,10 @@ from opsuite.workers.pool import Pool
 
 def wrong(pattern=None, in_range=True):
     return Outcome(
-        "wrong", "w", "wrong values", mismatch=Mismatch(wrong=8, total=8, pattern=pattern, in_range=in_range)
+        "wrong",
+        "w",
+        "wrong values",
+        mismatch=Mismatch(wrong=8, total=8, pattern=pattern and Pattern.from_json(pattern), in_range=in_range),
     )
 
 
@@ -190,7 +194,10 @@ def test_the_reducer_keeps_to_the_same_fault():
 def test_a_nan_that_a_step_made_can_show_a_fault_that_needs_one():
     def lost(in_range, *unusual):
         return Outcome(
-            "wrong", mismatch=Mismatch(wrong=1, total=1, pattern="NaN lost", in_range=in_range, unusual=unusual)
+            "wrong",
+            mismatch=Mismatch(
+                wrong=1, total=1, pattern=Pattern.from_json("NaN lost"), in_range=in_range, unusual=unusual
+            ),
         )
 
     fault = lost(False, "NaN or infinity")
@@ -442,7 +449,9 @@ def test_another_symptom_under_a_known_fault_s_condition_is_new(tmp_path, needs,
     run(tmp_path, StandIn([doubled]), [matmul(2, 20, 2)])
     accept_all(tmp_path)
     tallies = run(tmp_path, StandIn([(Condition(needs), wrong(pattern)), doubled]), [matmul(3, 130, 3)])
-    assert [(tally.finding.known, tally.finding.outcome.mismatch.pattern) for tally in tallies] == [(None, pattern)]
+    assert [(tally.finding.known, tally.finding.outcome.mismatch.pattern) for tally in tallies] == [
+        (None, wrong(pattern).mismatch.pattern)
+    ]
 
 
 def test_a_mended_smallest_case_is_neither_shown_again_nor_called_fixed(tmp_path):

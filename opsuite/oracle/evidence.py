@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,18 +10,16 @@ import numpy as np
 
 from opsuite.oracle.compare import Comparison
 from opsuite.oracle.fills import Fill, Fills
-from opsuite.program.dtypes import DTYPES, DType
+from opsuite.oracle.pattern import NOISE, Look, Pattern, pattern_of
+from opsuite.program.dtypes import DTYPES
 
 _SHOWN = 5
 _GRID = 24
-_PATTERN_ELEMENTS = 1 << 18
 # Fewer wrong elements than this fall into some pattern by chance.
 _TELLING = 4
 OTHER_VALUES = "other values"
-_LOST = "lost precision"
-_OF_RANGE = (_LOST, "saturated", "NaN lost")
-# An error below this share of a result's size is taken for rounding.
-_NOISE = 0.02
+_LOST = Pattern(Look.LOST_PRECISION)
+_OF_RANGE = _LOST, Pattern(Look.SATURATED), Pattern(Look.NAN_LOST)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +58,7 @@ class Mismatch:
     elements: tuple[Element, ...] = ()
     """The first wrong ones."""
     where: str = ""
-    pattern: str | None = None
+    pattern: Pattern | None = None
     grid: Grid | None = None
     digest: str = ""
     """Of all the values that came out."""
@@ -82,14 +79,14 @@ class Mismatch:
     @property
     def signature(self) -> str:
         """The part of the pattern that one fault keeps at any size. It is empty where too little is wrong to tell."""
-        pattern = self.pattern or ""
-        if self.of_range or pattern in ("NaN", "infinite", "the sign of zero"):
-            return pattern
+        look = self.pattern.look if self.pattern else None
+        if self.of_range or look in (Look.NAN, Look.INFINITE, Look.SIGN_OF_ZERO):
+            return str(self.pattern)
         if self.wrong < _TELLING:
             return ""
-        if pattern.startswith(("scaled", "conjugated")) or (pattern == "zero" and 2 * self.wrong >= self.total):
-            return pattern
-        return "rearranged" if pattern.startswith(("transposed", "reversed", "the right values")) else OTHER_VALUES
+        if look in (Look.SCALED, Look.CONJUGATED) or (look == Look.ZERO and 2 * self.wrong >= self.total):
+            return str(self.pattern)
+        return "rearranged" if look in (Look.TRANSPOSED, Look.REVERSED, Look.REORDERED) else OTHER_VALUES
 
 
 def mismatch_in(
@@ -105,7 +102,7 @@ def mismatch_in(
     with np.errstate(all="ignore"):
         sizes = np.maximum(abs(c.expected), enclosure.magnitude / np.sqrt(np.maximum(enclosure.terms, 1)))
         share = (abs(c.actual - c.expected) / np.maximum(sizes, np.median(sizes[np.isfinite(c.bound)])))[c.wrong].max()
-    if 0 < share < _NOISE and DTYPES[enclosure.dtype].inexact:
+    if 0 < share < NOISE and DTYPES[enclosure.dtype].inexact:
         return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
     return dataclasses.replace(
         found, pattern=None if found.pattern == _LOST else found.pattern, in_range=True, unusual=()
@@ -124,7 +121,7 @@ def mismatch_of(c: Comparison, dtype: str, blocks: Sequence[tuple[int, int, str]
             for index in map(tuple, places[:_SHOWN].tolist())
         ),
         where=_where(c.wrong, places, blocks),
-        pattern=_pattern(c, DTYPES[dtype]),
+        pattern=pattern_of(c, DTYPES[dtype]),
         grid=_grid(c, tuple(places[0].tolist()), dtype),
         digest=hashlib.sha256(np.ascontiguousarray(c.actual).tobytes()).hexdigest()[:16],
     )
@@ -167,57 +164,6 @@ def _span(used: np.ndarray, size: int, blocks: Sequence[tuple[int, str]]) -> str
     if first == 0 and last == size - 1 and np.count_nonzero(np.diff(used) > 1) == 1:
         return "both borders"
     return None
-
-
-def _pattern(c: Comparison, dtype: DType) -> str | None:
-    actual, expected = c.actual[c.wrong], c.expected[c.wrong]
-    if np.isnan(actual).all():
-        return "NaN"
-    if np.isnan(expected).all():
-        return "NaN lost"
-    if np.isinf(actual).all():
-        return "infinite"
-    if (actual == expected).all():
-        return "the sign of zero"
-    if not actual.any():
-        return "zero"
-    if not expected.any():
-        return "data where zeros belong"
-    half = 1 << dtype.bits - 1
-    if dtype.integer and set(np.unique(actual).tolist()) <= (
-        {-half, half - 1} if dtype.kind == "int" else {2 * half - 1}
-    ):
-        return "saturated"
-    with np.errstate(all="ignore"):
-        ratio = actual / expected
-        telling = (expected != expected[0]).any() and np.isfinite(expected).all()
-        if telling and np.allclose(ratio, ratio[0], 1e-6, 0) and abs(ratio[0] - 1) > 0.02:
-            return f"scaled by {ratio[0]:.4g}"
-        if np.iscomplexobj(actual) and (actual == expected.conj()).all():
-            return "conjugated"
-        # Even bfloat16 holds the integers up to 256.
-        if (abs(ratio - 1) < _NOISE).all() and ((expected != np.round(expected)) | (abs(expected) > 256)).all():
-            return _LOST
-    return _rearrangement(c.actual, c.expected) if len(actual) > 1 else None
-
-
-def _rearrangement(actual: np.ndarray, expected: np.ndarray) -> str | None:
-    # A large result is only sorted. That is enough to give it the signature that a small one has.
-    axes = [axis for axis, size in enumerate(expected.shape) if size > 1 and expected.size <= _PATTERN_ELEMENTS]
-    for a, b in itertools.combinations(axes, 2):
-        if np.array_equal(actual.ravel(), expected.swapaxes(a, b).ravel()):
-            return f"transposed (axes {a} and {b})"
-    for axis in axes:
-        if np.array_equal(actual, np.flip(expected, axis)):
-            return f"reversed along axis {axis}"
-        got, want = np.moveaxis(actual, axis, 0), np.moveaxis(expected, axis, 0)
-        for shift in range(1, min(5, len(got))):
-            for a_part, e_part, sign in ((got[shift:], want[:-shift], ""), (got[:-shift], want[shift:], "-")):
-                if np.count_nonzero(e_part) > 2 and np.array_equal(a_part, e_part):
-                    return f"shifted by {sign}{shift} along axis {axis}"
-    return (
-        "the right values in another order" if np.array_equal(np.sort(actual, None), np.sort(expected, None)) else None
-    )
 
 
 def _grid(c: Comparison, first: tuple[int, ...], dtype: str) -> Grid:

@@ -15,6 +15,7 @@ import numpy as np
 from opsuite.cases.case import Case
 from opsuite.errors import CaseError, require
 from opsuite.oracle.data import Given, Recipe
+from opsuite.oracle.expression import LITERAL_ELEMENTS, Expression, assignments
 from opsuite.oracle.roles import role_recipe
 from opsuite.oracle.special import special_fills
 from opsuite.oracle.stored import StoredFill, StoredInput, checked_array
@@ -27,6 +28,7 @@ from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Program
 from opsuite.program.linear import Linear
 from opsuite.program.promises import Device
+from opsuite.program.step import dtype_source
 from opsuite.program.survey import Survey, SurveyDevice
 from opsuite.program.types import Input
 
@@ -76,6 +78,17 @@ class Fill:
         ]
         return StoredFill(self.name, tuple(inputs))
 
+    def source(self, program: Program, values_matter: bool) -> list[str]:
+        """The lines of a script that define the inputs."""
+        if not values_matter:
+            types = {name: spec.type for name, spec in program.inputs.items()}
+            return [f"{name} = np.ones({type.shape}, {dtype_source(type.dtype)})" for name, type in types.items()]
+        expressions: dict[str, Expression] = {}
+        for name, spec in program.inputs.items():
+            is_small = spec.type.size <= LITERAL_ELEMENTS
+            expressions[name] = self.arrays[name] if is_small else self.recipes[name].expression(spec)
+        return assignments(expressions)
+
     @property
     def in_range(self) -> bool:
         """Whether these are small integers on which nothing rounds or wraps."""
@@ -84,14 +97,17 @@ class Fill:
     @property
     def unusual(self) -> tuple[str, ...]:
         """What the steps meet on this data that they do not on most."""
-        values, found = self.evaluation.values, set()
+        values = self.evaluation.values
+        found = set()
         for node, x in values.items():
-            found |= {"NaN or infinity"} if not x.finite else set()
+            if not x.finite:
+                found.add("NaN or infinity")
             for slot, operand in enumerate(node.operands):
                 role = node.step and node.step.role(slot, *node.operand_types)
                 if role and role.kind == "index" and operand in values:
                     indices = values[operand].numbers
-                    found |= {"an index out of range"} if ((indices < 0) | (indices >= role.extent)).any() else set()
+                    if ((indices < 0) | (indices >= role.extent)).any():
+                        found.add("an index out of range")
         return tuple(sorted(found))
 
 
@@ -145,9 +161,7 @@ class Fills:
         self.program, self.seed, self.device, self.special, self.nonfinite = program, seed, device, special, nonfinite
         self._partial, self._seen = False, [_Seen() for _ in program.outputs]
         stored = {name: given_array(spec) for name, spec in program.inputs.items() if spec.values}
-        self._given: Recipes = {
-            name: Given(0, 0, 0, values=array) for name, array in {**stored, **(given or {})}.items()
-        }
+        self._given: Recipes = {name: Given(values=array) for name, array in {**stored, **(given or {})}.items()}
         self._fixed = {name: recipe for name, recipe in self._given.items() if program.inputs[name].constant}
         self._steps = [node for node in program.needed() if node.step]
         self._contractions = [node for node in self._steps if getattr(node.step, "contracts", False)]
@@ -193,7 +207,8 @@ class Fills:
             yield self.on_given
         if self._is_deep:
             # No data keeps so many steps exact, and each try costs a walk through all of them.
-            yield from [lambda: self._fill("random", self._full(3, 4, 3))] * (len(self._given) == len(self._fixed))
+            if len(self._given) == len(self._fixed):
+                yield lambda: self._fill("random", self._full(3, 4, 3))
         else:
             yield from self._makers()
 
@@ -336,20 +351,13 @@ class Fills:
                 if fill.survey.load <= 1:
                     complete = len(victims) == 1 and not self.program.inputs[victims[0]].constant
                     phases = range(1, min(period, _MAX_MASKS) if complete else 1)
-                    return fill, [self._masked(dense, victims, period, phase) for phase in phases]
+                    masks = (self._thinned(dense, victims, period, phase) for phase in phases)
+                    return fill, [functools.partial(self._fill, "exact", mask) for mask in masks]
                 period = math.ceil(min(period * max(fill.survey.load, 1.5), _MAX_PERIOD))
         return fill, []
 
-    def _masked(self, dense: Recipes, victims: list[str], period: int, phase: int) -> Callable[[], Fill]:
-        return lambda: self._fill("exact", self._thinned(dense, victims, period, phase))
-
     def _thinned(self, recipes: Recipes, victims: list[str], period: int, turn: int) -> Recipes:
-        """Keeps one element in `period` of each victim. Turn 0 keeps the last one, since tails break first."""
-        thinned = dict(recipes)
-        for name in victims:
-            recipe, spec = dataclasses.replace(recipes[name], period=period), self.program.inputs[name]
-            thinned[name] = dataclasses.replace(recipe, phase=(recipe.last_phase(spec) + turn) % period)
-        return thinned
+        return recipes | {name: recipes[name].thinned(self.program.inputs[name], period, turn) for name in victims}
 
     def _poison(self, first: Fill) -> Fill:
         inputs = self.program.inputs

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from opsuite.oracle.data import data
+from opsuite.oracle.arrays import data
 from opsuite.oracle.fills import Fills
 from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.graph import Node
@@ -52,7 +52,7 @@ class Projection:
             return False
 
         def weights(shape: Shape) -> np.ndarray:
-            return widen(data(shape, np.int64, math.prod(shape), 1, _WEIGHTS, False, 1, 1, 1, 0, 0), type.dtype)
+            return widen(data(shape, np.dtype("int64"), math.prod(shape), 1, _WEIGHTS), type.dtype)
 
         operands = (self.arrays[operand.name] for operand in self.node.operands)
         with np.errstate(all="ignore"):

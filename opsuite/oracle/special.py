@@ -61,7 +61,7 @@ def _indices(spec: Input, seed: int, *outside: int) -> Recipe | None:
     if not (spec.role and _may_stray(spec)):
         return None
     dtype, inside = DTYPES[spec.type.dtype], (0, spec.role.extent // 2, spec.role.extent - 1) * (spec.type.size > 2)
-    return Picks(seed, 0, 0, values=_text(min(max(n, dtype.least), dtype.greatest) for n in (*outside, *inside)))
+    return Picks(seed, values=_text(min(max(n, dtype.least), dtype.greatest) for n in (*outside, *inside)))
 
 
 def _past_the_end(spec: Input, seed: int) -> Recipe | None:
@@ -93,11 +93,11 @@ def _extreme(spec: Input, seed: int) -> Recipe | None:
         return None
     if dtype.integer:
         ends = dtype.least, dtype.greatest, dtype.least + 1, dtype.greatest // 2 + 1, 0, 1, 2, -(dtype.kind == "int")
-        return Picks(seed, 0, 0, values=_text(ends))
+        return Picks(seed, values=_text(ends))
     infinities = (math.inf, -math.inf) if dtype.has_infinity else ()
     # The larger the array, the rarer they are, or every sum would be NaN.
     ordinary = (1.0, -1.0, 2.0, -3.0) * min(1 + spec.type.size // 12, 8)
-    return Picks(seed, 0, 0, values=_text((*[math.nan] * dtype.has_nan, *infinities, 0.0, -0.0, *ordinary)))
+    return Picks(seed, values=_text((*[math.nan] * dtype.has_nan, *infinities, 0.0, -0.0, *ordinary)))
 
 
 def _text(numbers: Iterable[float]) -> str:

@@ -53,17 +53,16 @@ class _Inputs:
 
     def sparse(self, purpose: str | None, period: int, turn: int = 0) -> dict[str, Recipe]:
         """One element in `period` is 1 or -1. The turns partition the elements, and turn 0 has the last."""
-        recipe = Recipe(self.first_seed, 1, 1, signed=True, period=max(1, period))
-        return {
-            spec.name: dataclasses.replace(recipe, phase=(recipe.last_phase(spec) + turn) % recipe.period)
-            for spec in self.those(purpose)
-        }
+        recipe = Recipe(self.first_seed, 1, 1, signed=True)
+        return {spec.name: recipe.thinned(spec, max(1, period), turn) for spec in self.those(purpose)}
 
 
 def _partitions(inputs: _Inputs) -> Tailored:
+    if not inputs.those("partition"):
+        return
     order: list[Cuts] = ["empty groups", "beside tiles", "short", *get_args(Cuts)[1:]]
-    for cuts in order if inputs.those("partition") else ():
-        yield cuts, inputs.all("partition", Partition(inputs.seed(), 0, 0, cuts=cuts))
+    for cuts in order:
+        yield cuts, inputs.all("partition", Partition(inputs.seed(), cuts=cuts))
 
 
 def _quantised(inputs: _Inputs) -> Tailored:
@@ -78,7 +77,7 @@ def _quantised(inputs: _Inputs) -> Tailored:
                 dense = {x.name: Recipe(inputs.seed(), 1, 1, signed=x.type.kind != "uint") for x in others}
                 thin = {x.name: dataclasses.replace(dense[x.name], period=max([1, *sums])) for x in others[-1:]}
                 unscaled = inputs.all("scale", Scales(0, 0, 1)) if spec.role else {}
-                own = EveryValue(inputs.seed(), 0, 0) if narrow else Recipe(inputs.seed(), 128, 128, True, 2.0**-1, 13)
+                own = EveryValue(inputs.seed()) if narrow else Recipe(inputs.seed(), 128, 128, True, 2.0**-1, 13)
                 yield "every value", dense | thin | unscaled | {spec.name: own}
         if not turn and (fractional := [x for x in scales if DTYPES[x.type.dtype].has_nan]):
             yield "small scales", {spec.name: Scales(inputs.seed(), -4, 5) for spec in fractional}
@@ -94,8 +93,9 @@ def _ranked(inputs: _Inputs) -> Tailored:
         low = {-1: -span, 0: -span // 2, 1: 1}[side if dtype.least < 0 else 1]
         return Shuffled(inputs.seed(), low, span) if dtype.kind != "bool" else Recipe(inputs.seed(), 0, 2, period=4)
 
-    for name, side in (("below zero", -1), ("above zero", 1), *[("distinct", 0)] * 4) if inputs.those("ranked") else ():
-        yield name, {spec.name: distinct(spec, side) for spec in inputs.those("ranked")}
+    if ranked := inputs.those("ranked"):
+        for name, side in (("below zero", -1), ("above zero", 1), *[("distinct", 0)] * 4):
+            yield name, {spec.name: distinct(spec, side) for spec in ranked}
 
 
 def _attention(inputs: _Inputs) -> Tailored:
@@ -111,7 +111,7 @@ def _attention(inputs: _Inputs) -> Tailored:
         """Lengths and masks: at their widest first, then at their edges and in whole tiles, and then any."""
         seed, block = inputs.seed(), min(128, max(2, 1 << max(keys.bit_length() - 3, 0)))
         masks = Mask(seed, 1, 8), Mask(seed, 1, 2, block=block), Mask(seed, 3, 4, diagonal=differentiated)
-        lengths = Lengths(seed, 2**31, 0), Lengths(seed, 0, 0), Lengths(seed, 1, 0)
+        lengths = Lengths(seed, 2**31), Lengths(seed, 0), Lengths(seed, 1)
         return inputs.all("mask", masks[turn % 3]) | inputs.all("length", lengths[turn % 3])
 
     def mean(turn: int) -> dict[str, Recipe]:
@@ -147,14 +147,10 @@ def nonfinite_fills(program: Program, seed: int, small: dict[str, Recipe]) -> Ta
     used = {node.name for node in program.needed()}
     floats = [x for x in program.inputs.values() if x.type.kind == "float" and x.type.size and x.name in used]
     terms = max(node.work // max(node.type.size, 1) for node in program.nodes)
-    for name, value, has, turn in (
-        ("NaN", "nan", "has_nan", seed),
-        ("infinity", "inf", "has_infinity", seed // 2),
-    ):
-        if able := [x for x in floats if not x.constant and getattr(DTYPES[x.type.dtype], has)]:
-            spec = able[turn % len(able)]
-            yield (
-                name,
-                small
-                | {spec.name: WithSpecialValues(seed, 0, 0, period=3 * terms + 1, base=small[spec.name], value=value)},
-            )
+    variable = [x for x in floats if not x.constant]
+    with_nan = [x for x in variable if DTYPES[x.type.dtype].has_nan]
+    with_infinity = [x for x in variable if DTYPES[x.type.dtype].has_infinity]
+    for name, value, able, turn in (("NaN", "nan", with_nan, seed), ("infinity", "inf", with_infinity, seed // 2)):
+        if able:
+            chosen = able[turn % len(able)].name
+            yield name, small | {chosen: WithSpecialValues(seed, period=3 * terms + 1, base=small[chosen], value=value)}

@@ -4,7 +4,6 @@ docs/kernel-authors.md says what each catches. Each gives the recipes of some in
 """
 
 import collections
-import dataclasses
 import itertools
 import math
 
@@ -33,14 +32,14 @@ def varied_fills(program: Program, seed: int) -> Tailored:
 
     def steering(turn: int) -> dict[str, Recipe]:
         """Lengths and masks: at their widest, in whole tiles, and anywhere."""
-        lengths = Lengths(next(seeds), (2**31, 1, 1)[turn % 3], 0)
+        lengths = Lengths(next(seeds), (2**31, 1, 1)[turn % 3])
         mask = Mask(next(seeds), (1, 1, 3)[turn % 3], (8, 2, 4)[turn % 3], block=8 if turn % 3 == 1 else 1)
         by_role = {"length": lengths, "mask": mask}
         return {spec.name: by_role[spec.role.kind] for spec in free if spec.role and spec.role.kind in by_role}
 
     def sparse(spec: Input, period: float) -> dict[str, Recipe]:
-        recipe = Recipe(next(seeds), 1, 1, spec.type.kind != "uint", period=math.ceil(period) or 1)
-        return {spec.name: dataclasses.replace(recipe, phase=recipe.last_phase(spec))}
+        recipe = Recipe(next(seeds), 1, 1, spec.type.kind != "uint")
+        return {spec.name: recipe.thinned(spec, math.ceil(period) or 1)}
 
     def few_cotangents(share: float) -> dict[str, Recipe]:
         """A gradient is a sum of sums. With about one cotangent in a row, or in all, only one of them is long."""
@@ -71,15 +70,6 @@ def varied_fills(program: Program, seed: int) -> Tailored:
         yield from filter(None, fills)
 
 
-class _Outliers(WithSpecialValues):
-    """The last element is among them, since tails break first."""
-
-    kind = "outliers"
-
-    def _first(self, spec: Input) -> int:
-        return (spec.type.size - 1) % self.period
-
-
 def _format(spec: Input) -> Format:
     format = DTYPES[spec.type.dtype].format
     assert format
@@ -94,8 +84,8 @@ def _scaled(spec: Input, seed: int, exponent: int) -> Recipe:
 
 
 def _with_outliers(spec: Input, seed: int) -> Recipe:
-    """One element in a few, or in many, is 256 times what it was."""
-    return _Outliers(seed, 0, 0, period=(9, 67)[seed % 2], base=_scaled(spec, seed, 0), value="256")
+    """One element in a few, or in many, is 256 times what it was. The last is one, since tails break first."""
+    return WithSpecialValues(seed, period=(9, 67)[seed % 2], base=_scaled(spec, seed, 0), value="256", with_last=True)
 
 
 def _offset(spec: Input, seed: int, sign: int) -> Recipe:

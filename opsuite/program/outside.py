@@ -31,7 +31,7 @@ class Operation:
     """The outer values that the regions use. Each region takes them after its own arguments."""
 
 
-class Drawing(Protocol):
+class Draft(Protocol):
     """A graph that is being drawn."""
 
     choices: Choices

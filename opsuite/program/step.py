@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from opsuite.program.block import Block
     from opsuite.program.evaluation import Site
     from opsuite.program.graph import Node, Program
-    from opsuite.program.outside import Drawing, Operation
+    from opsuite.program.outside import Draft, Operation
 
 KINDS: dict[str, type["Step"]] = {}
 """Every kind that a graph can hold, by name. Importing `opsuite.steps` fills it."""
@@ -108,7 +108,7 @@ class Step(abc.ABC):
         return program.apply(cls(), *op.operands)
 
     @classmethod
-    def draw(cls, g: "Drawing") -> "Node | Sequence[Node]":
+    def draw(cls, g: "Draft") -> "Node | Sequence[Node]":
         """Appends a step of this kind to a graph that is being drawn. May raise `CaseError`."""
         raise NotImplementedError
 

@@ -9,7 +9,7 @@ from opsuite.program.dtypes import DTYPES, wrap
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node
-from opsuite.program.outside import BITS, INTEGERS, Drawing
+from opsuite.program.outside import BITS, INTEGERS, Draft
 from opsuite.program.types import Role, Type
 from opsuite.steps.elementwise import Elementwise
 
@@ -85,7 +85,7 @@ class ShiftLeft(Bitwise):
         return Role("index", DTYPES[operands[0].dtype].bits, strict=True) if slot else None
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(INTEGERS)
         return g.apply(cls(), x, g.index(x.type.shape, DTYPES[x.type.dtype].bits, x.type.dtype))
 

@@ -13,7 +13,7 @@ from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import NUMBERS, REAL, Drawing, Operation
+from opsuite.program.outside import NUMBERS, REAL, Draft, Operation
 from opsuite.program.refitting import refitted_block
 from opsuite.program.step import KINDS, Composite, Step, call, listed
 from opsuite.program.types import Type
@@ -80,7 +80,7 @@ class AllReduce(Collective):
         return cls(ways, combiner_of(op.regions[0]))  # type: ignore[arg-type]
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         return g.apply(cls(g.mesh[0], g.choices.weighted({"add": 4, "maximum": 1, "minimum": 1})), g.operand(REAL))
 
 
@@ -105,7 +105,7 @@ class AllGather(Collective):
         return cls(ways, op.attributes["all_gather_dim"])
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(min_rank=1)
         return g.apply(cls(g.mesh[0], g.axis(x)), x)
 
@@ -133,7 +133,7 @@ class ReduceScatter(Collective):
         return cls(ways, op.attributes["scatter_dimension"])
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(REAL, min_rank=1)
         return g.apply(cls(g.mesh[0], g.axis(x)), x)
 
@@ -168,7 +168,7 @@ class AllToAll(Collective):
         return list(zip(*operands))  # XLA's own form has one operand for each destination.
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(min_rank=1)
         return g.apply(cls(g.mesh[0], g.axis(x), g.axis(x)), x)
 
@@ -198,7 +198,7 @@ class Permute(Collective):
         return cls(ways, tuple(map(tuple, op.attributes["source_target_pairs"])))
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         ways, choices = g.mesh[0], g.choices
         destinations = choices.shuffled(range(ways)) if choices.chance(40) else [*range(1, ways), 0]
         return g.apply(cls(ways, tuple(enumerate(destinations))[choices.chance(30) :]), g.operand(NUMBERS))
@@ -221,7 +221,7 @@ class AxisIndex(Collective):
         return "lax.axis_index('i')"
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(REAL)
         number = g.apply(Convert(x.type.dtype), g.apply(cls(g.mesh[0])))
         return g.apply(KINDS["add"](), x, spread_to(g.program, number, x.type.shape))
@@ -285,7 +285,7 @@ class ShardMap(Composite):
         return self.replace(body=refitted_block(self.body, self._shards(new)))
 
     @classmethod
-    def draw(cls, g: Drawing) -> Sequence[Node]:
+    def draw(cls, g: Draft) -> Sequence[Node]:
         x, ways, choices = g.operand(min_rank=1), g.mesh[0], g.choices
         even = [axis for axis, size in enumerate(x.type.shape) if size % ways == 0]
         axis = choices.pick(even) if even else None

@@ -12,7 +12,7 @@ from opsuite.program.enclosure import Enclosure, gap, monotone
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
-from opsuite.program.outside import ANY, FLOATS, ORDERED, REAL, Drawing, Operation
+from opsuite.program.outside import ANY, FLOATS, ORDERED, REAL, Draft, Operation
 from opsuite.program.promises import Device
 from opsuite.program.step import Step, call
 from opsuite.program.types import Type
@@ -55,7 +55,7 @@ class Compare(Elementwise):
         return program.apply(cls(op.attributes["comparison_direction"].lower(), total), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         return g.apply(cls(g.choices.pick(list(_RELATIONS))), *cls.draw_operands(g))  # type: ignore[arg-type]
 
 
@@ -132,7 +132,7 @@ class Select(Move):
         return call("lax.select", *operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         if g.choices.chance(50):
             mask = g.operand(("bool",))
             first = g.like(mask.type.with_dtype(g.dtype()))
@@ -259,5 +259,5 @@ class Relu(Step):
         return call("lax.select", f"{operands[1]} > {zeros}", operands[0], zeros)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         return g.apply(cls(), g.operand(("float", "int")))

@@ -12,7 +12,7 @@ from opsuite.program.dtypes import DTYPES, Format, higher
 from opsuite.program.edits import DTYPE, LINKED
 from opsuite.program.graph import Node
 from opsuite.program.linear import Algebra, Linear
-from opsuite.program.outside import Drawing, Operation
+from opsuite.program.outside import Draft, Operation
 from opsuite.program.promises import Algorithm, Device, Precision, Promise, contraction_promise
 from opsuite.program.source import sharding_source
 from opsuite.program.step import dtype_source
@@ -80,7 +80,7 @@ def read_options(op: Operation) -> dict[str, Any]:
     }
 
 
-def draw_options(g: Drawing, x: Node) -> dict[str, Any]:
+def draw_options(g: Draft, x: Node) -> dict[str, Any]:
     dtype, choices = DTYPES[x.type.dtype], g.choices
     wide = dtype.bits < 32 and choices.chance(45)
     return {

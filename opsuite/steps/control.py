@@ -12,7 +12,7 @@ from opsuite.program.edits import LINKED
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Endless, Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import Drawing, Operation
+from opsuite.program.outside import Draft, Operation
 from opsuite.program.refitting import refitted_block
 from opsuite.program.step import Composite, Step, call, listed, type_of
 from opsuite.program.types import Role, Type
@@ -84,7 +84,7 @@ class While(Step):
         return program.apply(cls(condition, body), *op.operands, *op.captured).results[:count]
 
     @classmethod
-    def draw(cls, g: Drawing) -> Sequence[Node]:
+    def draw(cls, g: Draft) -> Sequence[Node]:
         """A counter runs up to a limit, and the body may use it."""
         x, choices = g.operand(), g.choices
         state = [x, *(g.like(x.type) for _ in range(choices.integer(0, 1)))]
@@ -144,7 +144,7 @@ class Scan(Composite):
         return self.replace(body=refitted_block(self.body, [new[0], new[1].without(0)]))
 
     @classmethod
-    def draw(cls, g: Drawing) -> Sequence[Node]:
+    def draw(cls, g: Draft) -> Sequence[Node]:
         x, choices = g.operand(), g.choices
         if x.type.rank and x.type.shape[0] <= 8 and choices.chance(50):
             carry, sliced = g.like(x.type.without(0)), x
@@ -156,7 +156,7 @@ class Scan(Composite):
 
 
 @dataclasses.dataclass(frozen=True)
-class Case(Composite):
+class Switch(Composite):
     """Runs the branch that its first operand names, on its other operands. The index is clamped."""
 
     branches: tuple[Block, ...] = dataclasses.field(metadata=LINKED)
@@ -192,7 +192,7 @@ class Case(Composite):
         return call("lax.switch", index, listed(branches), *rest)
 
     def fitted(self, old: Sequence[Type], new: Sequence[Type]) -> Step:
-        return Case(tuple(refitted_block(branch, new[1:]) for branch in self.branches))
+        return Switch(tuple(refitted_block(branch, new[1:]) for branch in self.branches))
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Sequence[Node]:
@@ -204,7 +204,7 @@ class Case(Composite):
         return program.apply(cls(tuple(op.regions)), index, *op.captured).results
 
     @classmethod
-    def draw(cls, g: Drawing) -> Sequence[Node]:
+    def draw(cls, g: Draft) -> Sequence[Node]:
         x, choices = g.operand(), g.choices
         operands, count = [x, *(g.like(x.type) for _ in range(choices.integer(0, 1)))], choices.weighted({2: 4, 3: 1})
         index = g.like(Type((), "bool")) if count == 2 and choices.chance(50) else g.index((), count, "int32")

@@ -14,7 +14,7 @@ from opsuite.program.enclosure import Enclosure, monotone
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Algebra, Linear
-from opsuite.program.outside import FLOATS, NUMBERS, REAL, Drawing, Operation
+from opsuite.program.outside import FLOATS, NUMBERS, REAL, Draft, Operation
 from opsuite.program.promises import Promise
 from opsuite.program.step import Step, call, dtype_source
 from opsuite.program.types import Shape, Type
@@ -78,7 +78,7 @@ class Convert(Linear):
         return program.apply(cls(op.results[0].dtype), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand()
         earlier = x.operands[0].type.dtype if isinstance(x.step, Convert) and g.choices.chance(50) else None
         dtype = earlier or (g.dtype(("complex",)) if x.type.kind == "complex" else g.dtype())
@@ -119,7 +119,7 @@ class Bitcast(Step):
         return program.apply(cls(op.results[0].dtype), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, dtype = g.operand(REAL), g.dtype(REAL)
         require(dtype != x.type.dtype, "no change")
         return g.apply(cls(dtype), x)
@@ -201,5 +201,5 @@ class ReducePrecision(Stepped):
         return program.apply(cls(op.attributes["exponent_bits"], op.attributes["mantissa_bits"]), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         return g.apply(cls(*g.choices.pick(((8, 7), (5, 10), (5, 2), (4, 3), (8, 1)))), g.operand(FLOATS))

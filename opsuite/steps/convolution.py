@@ -12,7 +12,7 @@ from opsuite.program.dtypes import DTYPES, Format
 from opsuite.program.edits import LINKED
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import Drawing, Operation
+from opsuite.program.outside import Draft, Operation
 from opsuite.program.promises import Device, Promise
 from opsuite.program.step import Step, call, listed, type_of
 from opsuite.program.types import Axes, Shape, Type
@@ -200,7 +200,7 @@ class Convolution(Contraction):
         return program.apply(cls(windows=windows, specs=specs, **groups, **read_options(op)), x, w)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices = g.operand(("float",), min_rank=3), g.choices
         rank = x.type.rank
         require(rank <= 5, "too many spatial axes")

@@ -10,7 +10,7 @@ import numpy as np
 from opsuite.errors import require
 from opsuite.program.edits import axes_of
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import NUMBERS, Drawing, Operation
+from opsuite.program.outside import NUMBERS, Draft, Operation
 from opsuite.program.step import call
 from opsuite.program.types import Axes, Shape, Type
 from opsuite.steps.contraction import Contraction, Weights, draw_options, read_options, weighted_sum
@@ -111,7 +111,7 @@ class DotGeneral(Contraction):
         return program.apply(cls.of(numbers, **read_options(op)), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices = g.operand(NUMBERS, min_rank=1), g.choices
         summed = g.axes(x)
         batch = tuple(axis for axis in range(x.type.rank) if axis not in summed and choices.chance(30))

@@ -11,7 +11,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.edits import LINKED, along, axes_of, smaller
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
-from opsuite.program.outside import INTEGERS, Drawing, Operation
+from opsuite.program.outside import INTEGERS, Draft, Operation
 from opsuite.program.records import replaced
 from opsuite.program.step import Step, call, listed, type_of
 from opsuite.program.types import Axes, Role, Shape, Type
@@ -98,7 +98,7 @@ class DynamicSlice(_Dynamic):
         return program.apply(cls(axes, less, wraps=False), x, *(starts[axis] for axis in axes))
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, dtype = g.operand(min_rank=1), g.index_dtype()
         axes = g.axes(x)
         less = tuple(g.choices.integer(min(1, n - 1), n - 1) if i in axes else 0 for i, n in enumerate(x.type.shape))
@@ -144,7 +144,7 @@ class DynamicUpdate(_Dynamic):
         return program.apply(cls(axes, wraps=False), x, piece, *(starts[axis] for axis in axes))
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices, dtype = g.operand(min_rank=1), g.choices, g.index_dtype()
         axes, source = g.axes(x), x.operands[0].type if x.operands else x.type
         if source != x.type and (source.rank, source.dtype) == (x.type.rank, x.type.dtype) and choices.chance(70):

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from opsuite.errors import require
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import ANY, Drawing
+from opsuite.program.outside import ANY, Draft
 from opsuite.program.step import Step, call
 from opsuite.program.types import Type
 
@@ -33,11 +33,11 @@ class Elementwise(Step):
         return self.function.format(*operands) if "{" in self.function else call(f"lax.{self.function}", *operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         return g.apply(cls(), *cls.draw_operands(g))
 
     @classmethod
-    def draw_operands(cls, g: Drawing) -> Sequence[Node]:
+    def draw_operands(cls, g: Draft) -> Sequence[Node]:
         first = g.operand(cls.drawn_on or cls.takes)
         return g.choices.shuffled([first, *(g.like(first.type) for _ in range(1, cls.arity))])
 

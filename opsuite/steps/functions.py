@@ -15,7 +15,7 @@ from opsuite.program.dtypes import DTYPES, wrap
 from opsuite.program.enclosure import Enclosure, gap
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import FLOATS, INEXACT, NUMBERS, Drawing
+from opsuite.program.outside import FLOATS, INEXACT, NUMBERS, Draft
 from opsuite.steps.elementwise import Diagonal
 from opsuite.steps.terms import Term
 
@@ -245,7 +245,7 @@ class OfFraction(Client):
     """Defined from -1 to 1, where ordinary data seldom lies."""
 
     @classmethod
-    def draw_operands(cls, g: Drawing) -> Sequence[Node]:
+    def draw_operands(cls, g: Draft) -> Sequence[Node]:
         return [(Term(g.program, g.operand(FLOATS)) * 0.125).node]
 
 

@@ -14,7 +14,7 @@ from opsuite.program.edits import SIZE, along, axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Linear, Move
-from opsuite.program.outside import ANY, INTEGERS, NUMBERS, Drawing, Operation
+from opsuite.program.outside import ANY, INTEGERS, NUMBERS, Draft, Operation
 from opsuite.program.promises import Device
 from opsuite.program.step import Step, call
 from opsuite.program.types import Axes, Order, Role, Shape, Type
@@ -227,7 +227,7 @@ class Gather(Indexing, Move):
         return program.apply(step, op.operands[0], indices)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(min_rank=1)
         step, indices = _draw_gather(g, x)
         return g.apply(step, x, indices)
@@ -252,7 +252,7 @@ def _vectors_last(program: Program, indices: Node, axis: int, batch: Axes) -> tu
     return program.apply(Transpose(order), indices), tuple(map(order.index, batch))
 
 
-def _draw_gather(g: Drawing, x: Node) -> tuple[Gather, Node]:
+def _draw_gather(g: Draft, x: Node) -> tuple[Gather, Node]:
     choices, shape = g.choices, x.type.shape
     indexed = choices.shuffled(g.axes(x))
     batch = tuple(axis for axis in range(len(shape)) if axis not in indexed and choices.chance(25))
@@ -312,7 +312,7 @@ class Scattering(Indexing):
         return call(f"lax.{function}", *operands, numbers, **keywords)
 
     @classmethod
-    def _draw(cls, g: Drawing, kinds: Sequence[str]) -> tuple[dict[str, object], list[Node]]:
+    def _draw(cls, g: Draft, kinds: Sequence[str]) -> tuple[dict[str, object], list[Node]]:
         x = g.operand(kinds, min_rank=1)
         if isinstance(x.step, Gather) and g.choices.chance(70):  # The pieces go back where they came from.
             gather, operands = x.step, [g.like(x.operands[0].type), x.operands[1], x]
@@ -371,7 +371,7 @@ class Scatter(Scattering, Move):
         return program.apply(ScatterCombine(combiner=combiner, **fields), x, indices, updates)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         fields, operands = cls._draw(g, ANY)
         return g.apply(cls(**fields), *operands)  # type: ignore[arg-type]
 
@@ -416,6 +416,6 @@ class ScatterCombine(Scattering, Combining):
         return self._call(_SCATTERS[self.combiner], operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         fields, operands = cls._draw(g, NUMBERS)
         return g.apply(cls(combiner=draw_combiner(g, operands[0]), **fields), *operands)  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
-from opsuite.program.outside import REAL, Drawing, Operation
+from opsuite.program.outside import REAL, Draft, Operation
 from opsuite.program.records import changed, replaced
 from opsuite.program.step import KINDS, Step, call, dtype_source, listed, type_of
 from opsuite.program.types import Axes, Shape, Type
@@ -49,7 +49,7 @@ class Transpose(Move):
         return program.apply(cls(op.attributes["permutation"]), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(min_rank=2)
         order = g.choices.shuffled(range(x.type.rank))
         return g.apply(cls(order[::-1] if list(order) == sorted(order) else order), x)
@@ -99,7 +99,7 @@ class Reshape(Move):
         return program.apply(cls(op.results[0].shape), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices = g.operand(min_rank=1), g.choices
         shape = list(x.type.shape)
         for _ in range(choices.weighted({1: 5, 2: 4, 3: 1})):
@@ -166,7 +166,7 @@ class Slice(Move):
         return program.apply(cls(tuple(zip(starts, highs, op.attributes["strides"]))), x)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices = g.operand(min_rank=1), g.choices
         cuts = [(0, 0, 1)] * x.type.rank
         for axis in g.axes(x):
@@ -243,7 +243,7 @@ class Pad(Move):
         return program.apply(cls(tuple(zip(*parts))), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices, ends = g.operand(min_rank=1), g.choices, {0: 5, 1: 6, 2: 3, 3: 2, 5: 1, -1: 3, -2: 1}
         config = [(0, 0, 0)] * x.type.rank
         for axis in g.axes(x):
@@ -278,7 +278,7 @@ class Reverse(Move):
         return program.apply(cls(op.attributes["dimensions"]), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(min_rank=1)
         return g.apply(cls(g.axes(x)), x)
 
@@ -307,7 +307,7 @@ class Concatenate(Move):
         return program.apply(cls(op.attributes["dimension"]), *op.operands)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices = g.operand(min_rank=1), g.choices
         axis, pieces = g.axis(x), [x]
         for _ in range(choices.weighted({1: 7, 2: 3, 4: 1})):
@@ -365,7 +365,7 @@ class Broadcast(Move):
         return program.apply(cls(op.results[0].shape, dimensions), x)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x, choices = g.operand(), g.choices
         axes = [(g.size() if size == 1 and choices.chance(60) else size, i) for i, size in enumerate(x.type.shape)]
         axes = list(choices.shuffled(axes)) if choices.chance(6) else axes
@@ -408,7 +408,7 @@ class Iota(Step):
         return program.apply(cls(op.results[0].shape, op.attributes["iota_dimension"], op.results[0].dtype))
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         shape = tuple(g.size() for _ in range(g.choices.integer(1, 3)))
         return g.apply(cls(shape, g.choices.integer(0, len(shape) - 1), g.dtype(REAL)))
 

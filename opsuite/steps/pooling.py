@@ -10,7 +10,7 @@ from opsuite.errors import require
 from opsuite.program.edits import along
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Adjoint
-from opsuite.program.outside import REAL, Drawing, Operation
+from opsuite.program.outside import REAL, Draft, Operation
 from opsuite.program.step import Composite, Step, call, dtype_source, type_of
 from opsuite.program.types import Shape, Type
 from opsuite.steps.combining import Combining, Winner, combiner_of, identity, is_identity
@@ -95,7 +95,7 @@ class ReduceWindow(Combining):
         return with_initial(program, program.apply(cls(windows, combiner=combiner), x), init, combiner)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(REAL, min_rank=1)
         axes = g.axes(x)
         windows = (draw_window(g.choices, n) if i in axes else Window(size=n) for i, n in enumerate(x.type.shape))

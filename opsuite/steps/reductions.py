@@ -14,7 +14,7 @@ from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import NUMBERS, ORDERED, Drawing, Operation
+from opsuite.program.outside import NUMBERS, ORDERED, Draft, Operation
 from opsuite.program.refitting import refitted_block
 from opsuite.program.step import KINDS, Step, call, dtype_source, listed
 from opsuite.program.types import Axes, Shape, Type
@@ -26,7 +26,7 @@ _JAX_NAMES = {"add": "sum", "maximum": "max", "minimum": "min", "multiply": "pro
 _MOST_TAPS = 64
 
 
-def draw_combiner(g: Drawing, x: Node, bitwise: bool = False) -> Combiner:
+def draw_combiner(g: Draft, x: Node, bitwise: bool = False) -> Combiner:
     weights: dict[Combiner, int] = {"add": 10, "maximum": 5, "minimum": 3, "multiply": 1}
     if x.type.kind == "complex":
         weights = {"add": 5, "multiply": 1}
@@ -89,7 +89,7 @@ class Reduce(Combining):
         return with_initial(program, program.apply(cls(axes, combiner=combiner), x), init, combiner)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(min_rank=1)
         return g.apply(cls(g.axes(x), combiner=draw_combiner(g, x, bitwise=True)), x)
 
@@ -122,7 +122,7 @@ class Cumulative(Combining):
         return call(f"lax.cum{_JAX_NAMES[self.combiner]}", *operands, self.axis, reverse=self.reverse or None)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(NUMBERS, min_rank=1)
         return g.apply(cls(g.axis(x), g.choices.chance(35), combiner=draw_combiner(g, x)), x)
 
@@ -163,7 +163,7 @@ class ArgReduce(Step):
         return call("lax.argmin" if self.least else "lax.argmax", *operands, self.axis, dtype_source(self.dtype))
 
     @classmethod
-    def draw(cls, g: Drawing) -> Node:
+    def draw(cls, g: Draft) -> Node:
         x = g.operand(ORDERED, min_rank=1)
         return g.apply(cls(g.axis(x), g.choices.chance(40)), x)
 

@@ -13,7 +13,7 @@ from opsuite.program.enclosure import Enclosure, monotone
 from opsuite.program.evaluation import Evaluation, Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
-from opsuite.program.outside import ORDERED, REAL, Drawing, Operation
+from opsuite.program.outside import ORDERED, REAL, Draft, Operation
 from opsuite.program.promises import Device
 from opsuite.program.step import Step, call, listed
 from opsuite.program.types import Type
@@ -113,7 +113,7 @@ class Sort(Step):
         return turned(program.apply(step, *turned(op.operands)).results)
 
     @classmethod
-    def draw(cls, g: Drawing) -> Sequence[Node]:
+    def draw(cls, g: Draft) -> Sequence[Node]:
         x, choices = g.operand(ORDERED, min_rank=1), g.choices
         axis, operands = g.axis(x), [x]
         for _ in range(choices.weighted({0: 5, 1: 5, 2: 1})):
@@ -186,6 +186,6 @@ class TopK(Step):
         return program.apply(cls(op.results[0].shape[-1]), *op.operands).results
 
     @classmethod
-    def draw(cls, g: Drawing) -> Sequence[Node]:
+    def draw(cls, g: Draft) -> Sequence[Node]:
         x = g.operand(REAL, min_rank=1)
         return g.apply(cls(g.choices.integer(1, min(x.type.shape[-1], 17))), x).results

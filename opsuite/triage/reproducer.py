@@ -1,25 +1,21 @@
 """A script that shows one finding with nothing but JAX and NumPy. It exits 0 once the fault is gone."""
 
 import dataclasses
-import inspect
 import itertools
 import math
 import os
-import re
 import textwrap
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-import numpy as np
-
 from opsuite.cases.case import Case
 from opsuite.cases.script import IMPORTS, for_compiler, needs_x64, render
 from opsuite.compilers import SHIPPED
-from opsuite.oracle import data
+from opsuite.oracle.expression import LITERAL_ELEMENTS, literal
 from opsuite.oracle.fills import Fill, Fills
-from opsuite.program.constant import spelt
+from opsuite.oracle.pattern import Look, Pattern
 from opsuite.program.dtypes import DTYPES
-from opsuite.program.step import call, dtype_source, listed
+from opsuite.program.step import dtype_source
 from opsuite.protocol.settings import Settings, export_platform
 from opsuite.results import symptoms
 from opsuite.results.environment import Environment, is_compiler
@@ -27,7 +23,6 @@ from opsuite.results.outcome import OUT_OF_MEMORY, Outcome
 from opsuite.workers import erratic
 from opsuite.workers.target_files import target_files
 
-_LITERAL_ELEMENTS = 96
 _MEMORY_GB = 4.0
 _WATCH_MEMORY = """\
 import os, re, threading, time
@@ -106,7 +101,9 @@ def script(
         *(f"# {_printable(line)}" for line in (case.name, f"{outcome.verdict}: {outcome.summary}")),
         *_preamble(case, outcome, environment, target),
         "",
-        *_inputs(case, fill, outcome.verdict == "wrong" or outcome.stage == "running" or bool(case.plan.baked)),
+        *fill.source(
+            case.plan.reference, outcome.verdict == "wrong" or outcome.stage == "running" or bool(case.plan.baked)
+        ),
         "",
         source.definitions,
         "",
@@ -158,35 +155,6 @@ def _preamble(case: Case, outcome: Outcome, environment: Environment, target: Im
     return lines
 
 
-def _inputs(case: Case, fill: Fill, values_matter: bool) -> list[str]:
-    lines = []
-    for name, spec in case.plan.reference.inputs.items():
-        dtype = spec.type.dtype
-        if not values_matter or not spec.type.size:
-            source = f"np.ones({spec.type.shape}, {dtype_source(dtype)})"
-        elif spec.type.size <= _LITERAL_ELEMENTS or isinstance(fill.recipes[name], data.Given):
-            source = _literal(fill.arrays[name], dtype, dtype_source(dtype))
-        else:
-            source = fill.recipes[name].source(spec)
-        lines.append(f"{name} = {source}")
-    used = [f for f in (data.noise, data.data, data.poison) if any(f"{f.__name__}(" in line for line in lines)]
-    functions = [inspect.getsource(f).rstrip() for f in dict.fromkeys([data.noise, *used] if used else [])]
-    plain = (re.sub(r": (Any|int|bool)\b| -> Any", "", function) for function in functions)
-    return [function.replace("REPEAT", str(data.REPEAT)) for function in plain] + lines
-
-
-def _literal(array: np.ndarray, dtype: str, dtype_source: str | None = None) -> str:
-    flat = call("np.array", listed(spelt(array, dtype)), *filter(None, [dtype_source]))
-    return "\n    ".join(
-        textwrap.wrap(
-            flat if array.ndim == 1 else f"{flat}.reshape({array.shape})",
-            116,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    )
-
-
 def _check(case: Case, outcome: Outcome, fill: Fill, run: str) -> str:
     if case.context.mistake:
         accepted = f"invalid input accepted: {case.context.mistake}"
@@ -235,19 +203,19 @@ def _comparison(case: Case, outcome: Outcome, fill: Fill) -> Iterable[str]:
         yield "    differs = np.asarray(result)[shard.index] != np.asarray(shard.data)"
         yield "    got[shard.index] = np.where(differs, shard.data, got[shard.index])"
         got = "got"
-    if type.size > _LITERAL_ELEMENTS:
+    if type.size > LITERAL_ELEMENTS:
         index = tuple(map(list, zip(*(element.index for element in wrong.elements))))
         yield f"got = {got}[{', '.join(map(str, index))}].astype({wide})  # Some of the wrong elements."
         expected = expected[index]
     else:
         yield f"got = {got}.astype({wide})"
-    yield f"want = {_literal(expected, type.dtype, wide)}"
+    yield f"want = {literal(expected, type.dtype, wide)}"
     bound = wrong.elements[0].bound
-    if wrong.pattern == "the sign of zero":
+    if wrong.pattern == Pattern(Look.SIGN_OF_ZERO):
         yield f"np.testing.assert_array_equal(np.signbit(got), np.signbit(want), {WRONG!r})"
     elif bound or enclosure.doubtful:
         # Bounds differ by element, so only one that broke its own is compared.
-        first = 0 if type.size > _LITERAL_ELEMENTS else wrong.elements[0].index
+        first = 0 if type.size > LITERAL_ELEMENTS else wrong.elements[0].index
         yield f"np.testing.assert_allclose(got[{first}], want[{first}], rtol=0, atol={bound!r}, err_msg={WRONG!r})"
     else:
         yield f"np.testing.assert_array_equal(got, want, {WRONG!r})"

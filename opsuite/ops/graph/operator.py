@@ -13,7 +13,7 @@ from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Add, Multiply, Subtract
 from opsuite.steps.collectives import AllGather, ShardMap
 from opsuite.steps.comparisons import Compare, Select
-from opsuite.steps.control import Case, Scan
+from opsuite.steps.control import Scan, Switch
 from opsuite.steps.conversions import Convert
 from opsuite.steps.dot import DotGeneral
 from opsuite.steps.dynamic import DynamicSlice, DynamicUpdate
@@ -103,7 +103,7 @@ def _examples() -> dict[str, Example]:
         "has_sort": _of(Sort(1), _MATRIX, _MATRIX),
         "has_dot_general": _of(DotGeneral(lhs_summed=(1,), rhs_summed=(0,)), _MATRIX, _ROW),
         "has_scan": _of(Scan(block(_ROW, 2, lambda do, c, x: [do(Add(), c, x), c])), _ROW, _MATRIX),
-        "has_case": _of(Case(branches), _INDEX, _ROW),
+        "has_case": _of(Switch(branches), _INDEX, _ROW),
         "has_shard_map": _of(ShardMap(gathering, 2, (0,), (0,)), _MATRIX, mesh=(2,)),
     }
 
