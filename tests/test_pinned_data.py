@@ -9,12 +9,17 @@ import numpy as np
 import pytest
 from core_tools import ROOT
 from data_tools import digest, fills_of
+from jax import lax
 
+from opsuite.importer import references
 from opsuite.ops import OPERATORS
 from opsuite.oracle.expression import assignments
+from opsuite.oracle.fills import Fills
 from opsuite.program.assumptions import Assumptions
 from opsuite.program.evaluation import Evaluation
+from opsuite.program.promises import Device
 from opsuite.program.survey import SurveyDevice
+from opsuite.program.types import Type
 
 SAMPLES = [json.loads(line) for line in (ROOT / "tests/samples/data-2.jsonl").read_text().splitlines()]
 
@@ -84,3 +89,14 @@ def test_a_script_makes_the_same_data_with_nothing_but_numpy_and_jax():
             exec("\n".join(assignments({"x": recipe.expression(spec)})), script)
         assert (script["x"].dtype.name, script["x"].shape) == (spec.type.dtype, spec.type.shape)
         assert script["x"].tobytes() == recipe.array(spec).tobytes(), (recipe, spec)
+
+
+def test_a_loop_that_ends_only_under_tighter_bounds_is_judged(monkeypatch):
+    def looping(x):
+        return lax.while_loop(lambda x: x.astype("int32") < 9, lambda x: x + 4, jnp.exp(x))
+
+    program = references.read(looping, [Type((), "float32")]).steps.program
+    given = dict.fromkeys(program.inputs, np.array(np.log(8.99999), np.float32))
+    assert not list(Fills(program, 0, Device(), given=given))
+    scale_every_error(monkeypatch, 1 / 1024)
+    assert next(iter(Fills(program, 0, Device(), given=given))).name == "given"

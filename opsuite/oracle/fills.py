@@ -29,7 +29,7 @@ from opsuite.program.graph import Program
 from opsuite.program.linear import Linear
 from opsuite.program.promises import Device
 from opsuite.program.step import dtype_source
-from opsuite.program.survey import Survey, SurveyDevice
+from opsuite.program.survey import Survey, SurveyDevice, Surveyor
 from opsuite.program.types import Input
 
 Recipes = dict[str, Recipe]
@@ -318,8 +318,14 @@ class Fills:
 
     def _evaluated(self, name: str, recipes: Recipes, arrays: dict[str, np.ndarray]) -> Fill:
         evaluation = self.evaluate(recipes, arrays, self.device)
-        survey = Survey(evaluation.surveyor, lambda device: self.evaluate(recipes, arrays, device).surveyor)
-        return Fill(name, recipes, arrays, evaluation, survey)
+
+        def walk_again(device: Device) -> Surveyor:
+            try:
+                return self.evaluate(recipes, arrays, device).surveyor
+            except Endless:  # Only tighter bounds let its loop end, so no released case was run on it.
+                return evaluation.surveyor
+
+        return Fill(name, recipes, arrays, evaluation, Survey(evaluation.surveyor, walk_again))
 
     def _each(self, recipe: Callable[[DType, Input], Recipe], salt: int) -> Recipes:
         """An input with a role keeps to it."""
