@@ -27,8 +27,9 @@ from benchmarks import (
     training,
     waste,
 )
+from opsuite.database.outputs import check_outputs
 from opsuite.errors import CannotRun, InputError
-from opsuite.options import check_writable
+from opsuite.options import SharedOptions
 from opsuite.protocol.settings import Settings
 
 SECTIONS = {
@@ -118,7 +119,7 @@ def main() -> None:
     options = {name: value for name, value in vars(args).items() if name != "settings"}
     results = {"options": options}
     try:
-        check_writable(args.json, "--json")
+        check_outputs(SharedOptions(), {"--json": args.json})
         for name in filter(args.sections.__contains__, SECTIONS):
             start = time.monotonic()
             print(f"\n== {name}: {SECTIONS[name].__doc__.splitlines()[0]}", flush=True)

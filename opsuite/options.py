@@ -107,11 +107,11 @@ class SharedOptions:
     def flags(self) -> str:
         """Those that a command needs in order to run the same cases in the same place."""
         given = {
-            "backend": self.backend != "cpu" and self.backend,
+            "backend": None if self.backend == "cpu" else self.backend,
             "target": self.target,
             "python": self.python,
             "jax": self.jax,
-            "db": Path(self.db) != Path(".opsuite") and self.db,
+            "db": None if Path(self.db) == Path(".opsuite") else self.db,
             "outputs": self.outputs,
             "assume": ",".join(self.assume),
             "timeout": self.timeout,
@@ -119,9 +119,13 @@ class SharedOptions:
             "max-work": self.max_work,
             "max-memory": self.max_memory,
         }
-        text = "".join(f" --{name} {shlex.quote(str(value))}" for name, value in given.items() if value)
-        text += "".join(f" --refusal={shlex.quote(pattern)}" for pattern in self.refusal)
-        return text + " --lower-only" * self.lower_only + " --fast-compile" * self.fast_compile
+        flags = [f"--{name} {shlex.quote(str(value))}" for name, value in given.items() if value]
+        flags += [f"--refusal={shlex.quote(pattern)}" for pattern in self.refusal]
+        if self.lower_only:
+            flags.append("--lower-only")
+        if self.fast_compile:
+            flags.append("--fast-compile")
+        return "".join(f" {flag}" for flag in flags)
 
 
 class Parser(argparse.ArgumentParser):
@@ -147,7 +151,9 @@ def complete(args: argparse.Namespace | None = None, **defaults: Any) -> SharedO
         value = getattr(args, key, None)
         value = _from_environment(name) if value is None else value
         if value is not None and (value != "" or key not in ("backend", "db")):
-            values[key] = tuple(value) if isinstance(value, list) else value.lower() if key == "backend" else value
+            values[key] = tuple(value) if isinstance(value, list) else value
+    if "backend" in values:
+        values["backend"] = values["backend"].lower()
     return SharedOptions(**values)
 
 
@@ -162,20 +168,6 @@ def _from_environment(name: str) -> Any:
     except InputError as error:
         raise InputError(f"{variable(name)}: {error}") from None
     return getattr(parsed, name.replace("-", "_"))
-
-
-def check_writable(path: str | None, flag: str) -> None:
-    """Refuses a hopeless output before the work is done, and not after."""
-    if path is None:
-        return
-    file = Path(path)
-    if not path or file.is_dir():
-        raise InputError(f"{flag} {path}: it is a folder" if path else f"{flag} names no file")
-    place = file if file.exists() else file.resolve().parent
-    if not (file.exists() or place.is_dir()):
-        raise InputError(f"{flag} {path}: its folder does not exist")
-    if not os.access(place, os.W_OK):
-        raise InputError(f"{flag} {path}: {'it' if file.exists() else 'its folder'} is read-only")
 
 
 def export(args: argparse.Namespace) -> None:

@@ -149,12 +149,61 @@ def test_forget_stays_inside_the_database_and_removes_a_truncated_finding(tmp_pa
     assert precious.is_dir() and database.save(cut) == cut and database.findings() == [cut]
 
 
-def test_merging_reads_each_finding_a_fixed_number_of_times(tmp_path, monkeypatch):
-    for k in range(1, 41):
-        Database(tmp_path / "source").save(finding(k))
-    reads, read = [], migration.finding
+@pytest.mark.parametrize("by_id", [False, True])
+def test_merging_duplicates_reads_and_writes_in_proportion(tmp_path, monkeypatch, by_id):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    source, rules = Database(tmp_path / "source"), (Condition({"op": "dot"}),)
+    ids = [source.save(finding(k, rules=rules)).id for k in range(1, 41)]
+    reads, read, writes, write = [], migration.finding, [], Database.write
     monkeypatch.setattr(migration, "finding", lambda stored: reads.append(1) or read(stored))
-    assert take_in(Database(tmp_path / "all"), Database(tmp_path / "source")) == (40, 0) and len(reads) <= 120
+    monkeypatch.setattr(Database, "write", lambda *args: writes.append(1) or write(*args))
+    folder = source.folder if by_id else tmp_path / "all"
+    assert main(["merge", *(ids if by_id else [str(source.folder)]), "--db", str(folder)]) == 0
+    assert len(reads) <= 42 and len(writes) == 1
+    assert [len(merged.merged) for merged in Database(folder).findings()] == [39]
+
+
+def test_merging_takes_the_shrunk_case_with_its_own_script(tmp_path):
+    first = Database(tmp_path / "tree").save(finding(9))
+    Database(tmp_path / "tree").save_report(first, Report({"repro.py": "large", "module.hlo": "large"}, "verified"))
+    both = Database(tmp_path / "tree", tmp_path / "outputs")
+    shrunk = both.update(first, case=matmul(1, 1, 1), shrunk="fully")
+    assert not shrunk.reproducer and not both.report(shrunk)
+    shrunk = both.save_report(shrunk, Report({"repro.py": "small"}, "verified"))
+    take_in(tree := Database(tmp_path / "tree"), Database(tmp_path / "outputs"))
+    assert tree.findings() == [shrunk] and tree.report(shrunk) == both.report(shrunk) == {"repro.py": "small"}
+
+
+def test_a_ledger_reads_only_what_has_changed(tmp_path, monkeypatch):
+    first, second = (Database(tmp_path).save(finding(k)) for k in (3, 4))
+    ledger = Ledger(Database(tmp_path), environment(), print)
+    accepted = Database(tmp_path).update(first, known=Known("n"))
+    reads, read = [], migration.finding
+    monkeypatch.setattr(migration, "finding", lambda stored: reads.append(stored["id"]) or read(stored))
+    ledger.refresh(), ledger.refresh()
+    assert reads == [first.id] and ledger.on_record(None)[-2:] == [accepted, second]
+
+
+@pytest.mark.parametrize("blank", ["", " "])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "forget",
+        "explain",
+        "accept --note n",
+        "replay",
+        "bisect",
+        "merge x",
+        "export --format iree --out o",
+        "fuzz --around",
+    ],
+)
+def test_a_blank_id_names_no_finding(tmp_path, monkeypatch, capsys, command, blank):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+    only = Database(".opsuite").save(finding(3))
+    assert main([*command.split(), blank]) == 2 and "cannot be empty" in capsys.readouterr().err
+    assert Database(".opsuite").findings() == [only]
 
 
 def test_a_case_keeps_its_data_version_when_a_later_one_exists(tmp_path, monkeypatch):

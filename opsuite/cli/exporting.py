@@ -13,7 +13,7 @@ from opsuite.cases.limits import MAX_WORK
 from opsuite.cli.selection import Filter, in_shard, sources_from
 from opsuite.cli.stored import stored_findings
 from opsuite.database.files import write_json, writing
-from opsuite.errors import CannotRun, InputError, printable
+from opsuite.errors import CannotRun, printable
 from opsuite.options import SharedOptions
 from opsuite.program.assumptions import Assumptions
 from opsuite.report.terminal import Progress, plural
@@ -24,8 +24,6 @@ _MAX_ELEMENTS = 1 << 20
 
 def export(args: argparse.Namespace, shared: SharedOptions) -> int:
     started, folder, wanted = time.monotonic(), Path(args.folder), Filter(args, shared)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out {folder}: it is a file, not a folder")
     Assumptions().switched(shared.assume)
     stored, others = stored_findings(shared, args.sources)
     sources = sources_from(args, shared, others) if others else None
@@ -53,15 +51,15 @@ def export(args: argparse.Namespace, shared: SharedOptions) -> int:
             all_zeros += not any(output.astype(bool).any() for output in vector.outputs)
             written[forms.name_of(vector)] = case.name
     lines = [f"{plural(len(written), 'vector')} written to {folder}"]
-    lines += [f"  {all_zeros:,} of them expect nothing but zeros, and so check little"] * bool(all_zeros)
+    if all_zeros:
+        lines.append(f"  {all_zeros:,} of them expect nothing but zeros, and so check little")
     for text, names in sorted(left_out.items(), key=lambda item: -len(item[1])):
         lines.append(f"  {len(names):,} not exported, such as {names[0][:60]}: {text}")
-    print(
-        printable(
-            "\n".join([*lines, *(f"  {x}" for x in (*(sources.summary() if sources else ()), *wanted.summary()))])
-        )
-    )
-    count, seconds = len(written) + sum(map(len, left_out.values())), round(time.monotonic() - started, 2)
+    notes = sources.summary() if sources else []
+    lines += [f"  {note}" for note in (*notes, *wanted.summary())]
+    print(printable("\n".join(lines)))
+    count = len(written) + sum(map(len, left_out.values()))
+    seconds = round(time.monotonic() - started, 2)
     write_json(shared.json, {"cases": count, "seconds": seconds, "exported": written, "not_exported": left_out})
     if not written:
         raise CannotRun("no case could be exported")

@@ -32,7 +32,8 @@ def _warn(line: str) -> None:
 
 def _completed(args: argparse.Namespace, shared: SharedOptions, database: Database, finding: Finding) -> Finding:
     """The finding with the parts done that its session had no time for, where that can be done here."""
-    done = finding.shrunk == "fully" and finding.blame and database.report_path(finding, "report.md").exists()
+    has_report = database.report_path(finding, "report.md").exists()
+    done = finding.shrunk == "fully" and finding.blame and finding.reproducer and has_report
     if finding.flaky or finding.withheld or done or not shared.shrink_time:
         return finding
     from opsuite.triage.examination import Examination
@@ -42,10 +43,8 @@ def _completed(args: argparse.Namespace, shared: SharedOptions, database: Databa
     backend, lower_only = parsed_label(finding.backend)
     shared = dataclasses.replace(shared, target=shared.target if finding.target else None, lower_only=lower_only)
     if backend != kind_of(shared.backend) or (finding.target and not shared.target):
-        _warn(
-            f"To examine it further: {command(args.command, finding, database, shared)}"
-            + " --note ..." * ("note" in args)
-        )
+        note = " --note ..." if "note" in args else ""
+        _warn(f"To examine it further: {command(args.command, finding, database, shared)}{note}")
         return finding
     try:
         with pool_from(shared) as pool:
@@ -64,7 +63,8 @@ def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
     else:
         finding = _completed(args, shared, database, finding)
     sightings, rows = database.sightings(finding), facts(finding)
-    rows += [("Promise", finding.known.promise)] if finding.known and finding.known.promise else []
+    if finding.known and finding.known.promise:
+        rows.append(("Promise", finding.known.promise))
     if finding.rules:
         rows.append(("Matched by", "; or ".join(map(str, finding.rules))))
     if finding.original and finding.original != finding.case:
@@ -75,11 +75,9 @@ def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
         rows.append(("Unexamined", f"{plural(len(finding.others), 'more case')} with this symptom, listed in its file"))
     # These are for copying, and so are never wrapped.
     paths = {label: database.report_path(finding, name) for label, name in _FILES.items()}
-    last = {
-        label: f"{path}{f' ({finding.reproducer})' * (label == 'Script')}"
-        for label, path in paths.items()
-        if path.exists()
-    }
+    last = {label: str(path) for label, path in paths.items() if path.exists()}
+    if "Script" in last and finding.reproducer:
+        last["Script"] += f" ({finding.reproducer})"
     if finding.target_source or not finding.target or shared.target or "." not in finding.target:
         last["Replay"] = command("replay", finding, own if is_entry else database, shared)
     count, target = sum(s.count for s in sightings), f" in the target {finding.target}" if finding.target else ""

@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 
 from opsuite import options
 from opsuite.cli import source_options
+from opsuite.database import outputs
 from opsuite.options import number
 from opsuite.testing import exits
 
 _EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 could not run or checked nothing."
 
 
+_OUTPUTS = ("json", "record", "out", "write-xfail", "junit", "markdown")
 _ONE_CASE = [name for name in options.OPTIONS if name not in ("dtype", "context", "no-context", "json")]
 _CATALOGUE = [name for name in _ONE_CASE if name not in ("db", "outputs", "shrink-time", "xfail")]
 
@@ -144,6 +146,19 @@ def _imported(name: str) -> Callable[[argparse.Namespace, options.SharedOptions]
         gc.enable()
 
 
+def _check_outputs(args: argparse.Namespace, shared: options.SharedOptions) -> None:
+    given = dict(vars(args))
+    if "json" in given:  # It may come from the environment.
+        given["json"] = shared.json
+    files = {f"--{name}": given.get(name.replace("-", "_")) for name in _OUTPUTS}
+    sources = [*given.get("sources", ()), *(given.get("around") or ())]
+    if given.get("baseline"):
+        sources.append(args.baseline)
+    outputs.check_outputs(shared, files, sources)
+    if "folder" in args:
+        outputs.check_folder(shared, args.folder, sources)
+
+
 def _run(argv: Sequence[str] | None) -> int:
     parser = build_parser()
     args, rest = parser.parse_known_args(argv)
@@ -152,11 +167,9 @@ def _run(argv: Sequence[str] | None) -> int:
     args.rest = rest
     if args.command == "test":
         options.export(args)
-    outputs = [name for name in ("json", "record", "out", "write_xfail", "junit", "markdown") if name in args]
     # A new backend fails in too many ways to shrink each. `explain` does that for one.
     shared = options.complete(args, **({"shrink_time": 0.0} if args.command == "conform" else {}))
-    for name in outputs:
-        options.check_writable(getattr(shared if name == "json" else args, name), f"--{name.replace('_', '-')}")
+    _check_outputs(args, shared)
     signal.signal(signal.SIGTERM, _terminated)
     try:
         status = _imported(args.function)(args, shared)

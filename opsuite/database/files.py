@@ -1,10 +1,11 @@
-"""Reading and writing files. In the database, a write leaves either the old file or the whole new one."""
+"""Reading and writing files. A write leaves either the old file or the whole new one."""
 
 import contextlib
 import fcntl
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,24 +33,66 @@ def writing(path: Path | str) -> Iterator[None]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _replace(path, text.encode(errors="replace"))
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe or a device, or names whatever the shell has opened, as `/dev/stdout` does."""
+    if path.is_absolute() and path.parent in (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd")):
+        return True
+    return path.exists() and not path.is_file()
+
+
+def write_output(name: str, text: str) -> None:
+    """To a file that the user named. It keeps its mode, and its links still lead to it."""
+    data, path = text.encode(errors="replace"), Path(name)
+    with writing(name):
+        if is_stream(path):
+            path.write_bytes(data)
+        elif not path.exists() or _can_be_replaced(path.resolve()):
+            _replace(Path(os.path.realpath(path)), data)
+        else:
+            _overwrite(path, data)
+
+
+def _can_be_replaced(file: Path) -> bool:
+    """Not one with a second name or another owner, nor one that a container mounts by itself."""
+    status = file.stat()
+    is_plain = status.st_nlink == 1 and status.st_uid == os.geteuid() and status.st_dev == file.parent.stat().st_dev
+    return is_plain and os.access(file.parent, os.W_OK)
+
+
+def _replace(path: Path, data: bytes) -> None:
+    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with temporary.open("w", encoding="utf-8", errors="replace") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(path)
+        with temporary.open("wb") as file:
+            if path.is_file():
+                shutil.copymode(path, temporary)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
 
 
-def write_output(path: str, text: str) -> None:
-    """To a file that the user named. It is written in place, since it may be a link, a pipe or a device."""
-    with writing(path):
-        Path(path).write_text(text, encoding="utf-8")
+def _overwrite(path: Path, data: bytes) -> None:
+    """The file grows first, so that a full disk shows before any old text is lost."""
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(data[size:])
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        os.truncate(path, size)
+        raise
+    with path.open("r+b") as file:
+        file.write(data)
+        file.truncate()
 
 
 def write_json(path: str | None, result: Any) -> None:

@@ -41,7 +41,7 @@ def _read_dataset(dataset: Dataset, options: ReadOptions) -> Iterator[Entry]:
 
 def _read_first(name: str, options: ReadOptions) -> Iterator[Entry]:
     """Reads the first of the places that `name` may mean to have any cases."""
-    places = _places(name)
+    places = places_of(name)
     found = [path for path in places if os.path.exists(path)]
     if not found:
         hint = "".join(f". Did you mean the dataset {near}?" for near in difflib.get_close_matches(name, DATASETS, 1))
@@ -58,7 +58,7 @@ def _read_first(name: str, options: ReadOptions) -> Iterator[Entry]:
     raise NoCases(f"{name} has no cases in any of {', '.join(map(str, found))}")
 
 
-def _places(name: str) -> list[Path]:
+def places_of(name: str) -> list[Path]:
     if os.path.dirname(name) or name in ("", ".", ".."):
         return [Path(name)]
     return [Path(name), *(folder / "test_data" / name for folder in (Path.cwd(), *Path.cwd().parents))]

@@ -10,6 +10,7 @@ from typing import Any
 
 from opsuite import options
 from opsuite.database.files import write_json
+from opsuite.database.outputs import check_outputs
 from opsuite.engine.counts import totals
 from opsuite.engine.setup import settings_from
 from opsuite.errors import InputError
@@ -67,6 +68,7 @@ def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) 
         _wake(_pools[key])
         full = key, shared, os.path.abspath(shared.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
         if full not in _checkers:
+            check_outputs(shared, {options.variable("json"): shared.json})
             _checkers[full] = Checker(shared, _pools[key])
         return _checkers[full]
 

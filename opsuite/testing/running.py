@@ -15,6 +15,7 @@ from absl import app, flags
 from absl.testing import absltest
 
 from opsuite import options
+from opsuite.database.outputs import check_outputs
 from opsuite.errors import CannotRun, InputError
 from opsuite.options import TIERS
 from opsuite.report import terminal
@@ -99,7 +100,7 @@ def _export(argv: Sequence[str]) -> list[str]:
     options.export(args)
     os.environ.update({name: text for name, text in ((_TIER, ",".join(args.tier or ())), (_SEED, args.seed)) if text})
     tiers(), seed()
-    options.check_writable(options.complete().json, "--json")
+    check_outputs(shared := options.complete(), {"--json": shared.json})
     total, index = os.environ.get("TEST_TOTAL_SHARDS"), os.environ.get("TEST_SHARD_INDEX", "")
     if total is not None and not (total.isdecimal() and index.isdecimal() and int(index) < int(total)):
         raise InputError(f"TEST_SHARD_INDEX={index!r} must be from 0 to below TEST_TOTAL_SHARDS={total!r}")

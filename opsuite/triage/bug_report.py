@@ -5,11 +5,11 @@ import re
 import shlex
 
 from opsuite.cases.case import Case
+from opsuite.cases.condition import Condition
 from opsuite.cases.needs import in_words
 from opsuite.database.finding import Finding
 from opsuite.database.folders import PRIVATE
 from opsuite.errors import printable
-from opsuite.program.dtypes import DTYPES, family
 from opsuite.protocol.requests import Modules
 from opsuite.results.environment import Environment
 from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE
@@ -17,7 +17,23 @@ from opsuite.search.shrinking import is_identity
 
 _NOUNS = {"conv": "convolution", "dot": "dot product", "expand": "broadcast", "gemm": "GEMM"}
 _TRANSFORMS = {"grad": "the gradient of {}", "jvp": "the JVP of {}", "vmap": "{} under vmap", "scan": "{} in a scan"}
-_SIGNATURES = {"zero": "zeros", "NaN": "NaN", "infinite": "infinities", "rearranged": "values in the wrong places"}
+# By signature, or else by symptom.
+_WRONG = {
+    "zero": "gives zeros",
+    "NaN": "gives NaN",
+    "infinite": "gives infinities",
+    "rearranged": "gives values in the wrong places",
+    "lost precision": "loses precision",
+    "NaN lost": "drops NaN",
+    "saturated": "saturates",
+    WRONG_SHAPE: "gives the wrong shape",
+    WRONG_DTYPE: "gives the wrong dtype",
+}
+# The names of the features that `_subject` already tells of.
+_IN_THE_SUBJECT = re.compile(
+    r"(has|with|uses)_\w+|(grad|jvp|vmap|scan)(_operand\d)?|gradient|derivative|(composed_)?transforms|sharding"
+)
+_LONGEST_TITLE = 140
 _PLATFORMS = {"cpu": "CPU", "gpu": "CUDA"}
 _LONGEST_MODULE = 6000
 _MOST_BITS_BY_DESIGN = 16
@@ -25,34 +41,43 @@ _MOST_BITS_BY_DESIGN = 16
 
 def title(finding: Finding) -> str:
     """One plain sentence without its full stop, as an issue tracker wants it."""
-    outcome, known = finding.outcome, finding.known
-    if known and known.catalogue:
-        is_name = re.match(r"jit\b|\w*[_A-Z]", known.note)
-        return known.note if is_name else known.note[:1].upper() + known.note[1:]
-    place = f" on {re.sub('^.pu', lambda m: m[0].upper(), finding.backend)}" * (outcome.stage != "tracing")
-    if finding.target:
-        # The module that the target lowers to was evaluated, and is right.
-        innocent = finding.blame and finding.blame.evaluated and finding.blame.stage not in ("tracing", "compiler")
-        place = f"{place}, as {finding.target} writes it" if innocent else f" in {finding.target}"
+    if finding.known and finding.catalogue:
+        note = finding.known.note
+        is_name = re.match(r"jit\b|\w*[_A-Z]", note)
+        return note if is_name else note[:1].upper() + note[1:]
+    text = f"{_subject(finding.case)} {_does(finding)}{_place(finding)}"
+    text = text[0].upper() + text[1:]
+    if not finding.conditions:
+        return text
+    needs = finding.conditions[0].needs
+    unsaid = {name: need for name, need in needs.items() if not (need is True and _IN_THE_SUBJECT.fullmatch(name))}
+    when = " and ".join(in_words(Condition(unsaid)))
+    when = re.sub(r" \(`\w+`\)|`|along some axis, ", "", when)
+    longer = f"{text} when {when}"
+    return longer if when and len(longer) <= _LONGEST_TITLE else text
+
+
+def _does(finding: Finding) -> str:
+    outcome = finding.outcome
     if outcome.verdict == "wrong":
-        signature = outcome.signature
-        what = {WRONG_SHAPE: "the wrong shape", WRONG_DTYPE: "the wrong dtype"}.get(outcome.symptom, "wrong values")
-        what = _SIGNATURES.get(signature, f"values {signature}" if signature.startswith("scaled") else what)
-        does = {"lost precision": "loses precision", "NaN lost": "drops NaN", "saturated": "saturates"}.get(signature)
-        does = does or f"gives {what}"
-    elif finding.case.context.mistake:
-        does = f"accepts invalid arguments ({finding.case.context.mistake.replace('_', ' ')})"
-    else:
-        does = {"error": "raises an error", "crash": "crashes", "hang": "hangs"}[outcome.verdict]
-        does += f" while {outcome.stage}" * (outcome.stage in ("tracing", "compiling", "running"))
-    text = f"{_subject(finding.case)} {does}{place}"
-    told = in_words(finding.conditions[0]) if finding.conditions else []
-    dtype = DTYPES[finding.case.dtype]
-    typed = f"some value is (of the {family(dtype.name)} family|a {dtype.bits}-bit {dtype.kind[-3:]})"
-    said = f"it (has|is sh|runs)|the argument whose gradient is checked is given|{typed}"
-    clauses = [clause for clause in told if not re.match(said, clause)]
-    when = " when " + " and ".join(re.sub(r" \(`\w+`\)|`|along some axis, ", "", clause) for clause in clauses)
-    return text[0].upper() + text[1:] + (when if clauses and len(text + when) <= 140 else "")
+        if outcome.signature.startswith("scaled"):
+            return f"gives values {outcome.signature}"
+        return _WRONG.get(outcome.signature) or _WRONG.get(outcome.symptom, "gives wrong values")
+    if mistake := finding.case.context.mistake:
+        return f"accepts invalid arguments ({mistake.replace('_', ' ')})"
+    does = {"error": "raises an error", "crash": "crashes", "hang": "hangs"}[outcome.verdict]
+    return f"{does} while {outcome.stage}" if outcome.stage in ("tracing", "compiling", "running") else does
+
+
+def _place(finding: Finding) -> str:
+    backend = re.sub("^.pu", lambda name: name[0].upper(), finding.backend)
+    place = "" if finding.outcome.stage == "tracing" else f" on {backend}"
+    if not finding.target:
+        return place
+    blame = finding.blame
+    if blame and blame.evaluated and blame.stage not in ("tracing", "compiler"):  # The target's own module is right.
+        return f"{place}, as {finding.target} writes it"
+    return f" in {finding.target}"
 
 
 def _subject(case: Case) -> str:
@@ -67,8 +92,8 @@ def _subject(case: Case) -> str:
         noun = _NOUNS.get(case.op, case.op.replace("_", " "))
         if neighbours := list(dict.fromkeys(n.kind.replace("_", " ") for n in case.context.neighbours)):
             noun += f" with {' and '.join(neighbours[:3])}"
-    types = case.dtype + f" to {case.result_dtype}" * bool(case.result_dtype)
-    words = f"{'sharded ' * bool(case.plan.mesh)}{types} {noun}"
+    types = f"{case.dtype} to {case.result_dtype}" if case.result_dtype else case.dtype
+    words = f"sharded {types} {noun}" if case.plan.mesh else f"{types} {noun}"
     words = f"{'an' if words[0] in 'aeio' else 'a'} {words}"
     words = _TRANSFORMS["grad"].format(words) if "gradient" in case.features else words
     for transform in case.context.transforms[:2]:
@@ -90,7 +115,7 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     rows = [("Case", finding.case.name), ("Symptom", finding.outcome.summary)]
     if wrong := finding.outcome.mismatch:
         pattern = f"; pattern: {wrong.pattern}" if wrong.pattern else ""
-        varies = "; not the same on every call or replica" * wrong.varies
+        varies = "; not the same on every call or replica" if wrong.varies else ""
         data = ", with ".join([f"{wrong.fill} fill", *wrong.unusual])
         rows.append(("Wrong", f"{wrong.wrong} of {wrong.total}, {wrong.where}{pattern}{varies} ({data})"))
         if wrong.right_bits and wrong.right_bits <= _MOST_BITS_BY_DESIGN:
@@ -117,7 +142,7 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     if finding.releases:
         rows.append(("Releases", finding.releases.summary))
     if known := finding.known:
-        rows.append(("Known", known.note + f" (fixed in jax {known.fixed_in})" * bool(known.fixed_in)))
+        rows.append(("Known", f"{known.note} (fixed in jax {known.fixed_in})" if known.fixed_in else known.note))
     return rows
 
 
@@ -151,11 +176,13 @@ def markdown(finding: Finding, environment: Environment, script: str, modules: M
     if log := finding.outcome.trace.log:
         parts += ["## Output", _block(log, "text")]
     if (blame := finding.blame) and blame.after:
-        parts += [f"## Before the pass {plain(str(blame.pass_))}", _block(blame.before, "text")] * bool(blame.before)
+        if blame.before:
+            parts += [f"## Before the pass {plain(str(blame.pass_))}", _block(blame.before, "text")]
         parts += ["## After it" if blame.before else "## The compiled module", _block(blame.after, "text")]
     if modules.hlo:
         parts += ["## Module", "`module.hlo` and `module.mlir` lie beside this report.", _runner(finding, environment)]
-        parts += [_block(modules.hlo, "text")] * (len(modules.hlo) < _LONGEST_MODULE)
+        if len(modules.hlo) < _LONGEST_MODULE:
+            parts.append(_block(modules.hlo, "text"))
     return printable("\n\n".join([*parts, "## Versions", _code(environment.describe())])) + "\n"
 
 
@@ -164,7 +191,7 @@ def _runner(finding: Finding, environment: Environment) -> str:
     setting = finding.case.context.compiler
     options = (_flag(name, value) for name, value in {**setting.options, **finding.outcome.options}.items())
     given = " ".join(filter(None, [environment.xla_flags, setting.flags, *options]))
-    flags = f"XLA_FLAGS={shlex.quote(given)} " * bool(given)
+    flags = f"XLA_FLAGS={shlex.quote(given)} " if given else ""
     command = (
         f"{flags}run_hlo_module --platform={platform} --reference_platform=Interpreter --input_format=hlo module.hlo"
     )
