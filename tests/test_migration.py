@@ -9,7 +9,6 @@ from core_tools import ROOT, matmul
 
 from opsuite.cases.case import DATA_VERSION, Case
 from opsuite.cli.main import main
-from opsuite.database.finding import Finding
 from opsuite.database.store import Database
 from opsuite.datasets.conformance import profile
 from opsuite.expected.baseline import Baseline
@@ -18,6 +17,16 @@ from opsuite.triage.identity import reproduces
 from opsuite.workers.worker import Worker
 
 FIRST, SECOND = (ROOT / "tests/samples" / name for name in ("database-1", "database-b0499ce"))
+# Of each finding's case, as b0499ce gives it.
+CASE_IDS = {
+    "00cf06a42f": "1f4ec7101bcc",
+    "099adb8dd2": "b1b939e9f32f",
+    "77d5459aa5": "4ab741c7d38d",
+    "a05058290e": "0c892a2030d6",
+    "b61f70fd88": "c0b3664daf40",
+    "c067c96241": "e13c905848d4",
+    "cbb020ca12": "473796d5a58e",
+}
 
 
 def test_a_case_written_by_hand_has_the_newest_data_and_says_so():
@@ -33,9 +42,8 @@ def test_a_database_opens_whole_and_keeps_its_ids(folder, tmp_path):
     assert len(findings) == len(list(folder.glob("findings/*"))) and any(finding.known for finding in findings)
     assert all(map(database.sightings, findings)) and database.runs() and not database.problems
     for finding in findings:
-        # An id is a hash over that of the case as it was found.
-        found = Finding.first_seen(finding.original or finding.case, finding.outcome, finding.backend, finding.target)
-        path = f"findings/{found.id}.json"
+        path = f"findings/{finding.id}.json"
+        assert finding.case.id == CASE_IDS[finding.id]
         database.save(finding)
         assert (database.folder / path).read_bytes() == (folder / path).read_bytes()
         assert finding.case.data_version == json.loads((folder / path).read_text())["case"].get("data_version", 1)

@@ -115,9 +115,13 @@ def accept(args: argparse.Namespace, shared: SharedOptions) -> int:
     earlier = finding.known or Known(args.note)
     known = dataclasses.replace(earlier, note=args.note, fixed_in=fixed_in or earlier.fixed_in)
     known = dataclasses.replace(known, accepted=bool(known.catalogue))
-    finding, rules = database.update(finding, known=known), "; or ".join(map(str, finding.rules))
-    scope = f"this symptom where {rules}" if rules else "this one case"
-    scope = "this symptom" if finding.outcome.specific or finding.flaky or finding.catalogue else scope
+    finding = database.update(finding, known=known)
+    if finding.outcome.specific or finding.flaky or finding.catalogue:
+        scope = "this symptom"
+    elif finding.rules:
+        scope = f"this symptom where {'; or '.join(map(str, finding.rules))}"
+    else:
+        scope = "this one case"
     print(printable(f"{finding.id} is now known on {finding.backend}. That excuses {scope}."))
     return 0
 

@@ -81,7 +81,9 @@ def simpler(program: Program, mesh: Shape) -> Iterator[Variant]:
         changes = itertools.chain(
             _stretches(program), _fewer_steps(program), _smaller(program), _plainer_steps(program), _negations(program)
         )
-    for change in (dataclasses.replace(change, given=values_in(program)) for change in changes) if given else changes:
+    for change in changes:
+        if given:
+            change = dataclasses.replace(change, given=values_in(program))
         yield functools.partial(refitted, program, change), mesh
         if given and (change.sizes or change.types):
             yield functools.partial(refitted, program, dataclasses.replace(change, from_the_end=True)), mesh
@@ -130,8 +132,9 @@ def _stretches(program: Program) -> Iterator[Change]:
     computed, outputs = [node for node in program.needed() if node.operands], program.outputs
     if len(computed) <= _SHORT:
         return
-    for half in (outputs[: len(outputs) // 2], outputs[len(outputs) // 2 :]) if outputs[1:] else ():
-        yield Change(outputs=half)
+    if len(outputs) > 1:
+        yield Change(outputs=outputs[: len(outputs) // 2])
+        yield Change(outputs=outputs[len(outputs) // 2 :])
     for parts in (2, 4, 8, 16):
         for start in range(0, len(computed), length := math.ceil(len(computed) / parts)):
             gone = set(computed[start : start + length])
@@ -183,7 +186,10 @@ def _fewer_steps(program: Program, keep_signature: bool = False) -> Iterator[Cha
         # The middle of a long chain first, since either half may be enough.
         by_boldness = sorted(computed, key=lambda node: abs(2 * computed.index(node) - len(computed)))
         for node in by_boldness:
-            yield from [Change(outputs=[node])] * ([node] != outputs) + [Change(cut=[node])] * (node not in outputs)
+            if [node] != outputs:
+                yield Change(outputs=[node])
+            if node not in outputs:
+                yield Change(cut=[node])
     for node in reversed(computed):
         for operand in dict.fromkeys(node.operands):
             if operand.type == node.type or (operand.type.rank == node.type.rank and not keep_signature):
@@ -199,10 +205,12 @@ def _smaller(program: Program) -> Iterator[Change]:
         yield Change(sizes={size: cap for size in free if size > cap})
     for size in free:
         yield from (Change(sizes={size: new}) for new in edits.smaller(size, 1) if new)
+    repeated = {size for size in free if sizes(program).count(size) > 1}
     for node in program.arguments:  # Equal sizes need not be tied.
         for axis, size in enumerate(node.type.shape):
-            for new in {1, 2, size // 2} if sizes(program).count(size) > 1 else ():
-                yield from [Change(types={node: node.type.with_axis(axis, new)})] * (0 < new < size)
+            for new in {1, 2, size // 2}:
+                if 0 < new < size and size in repeated:
+                    yield Change(types={node: node.type.with_axis(axis, new)})
     yield Change(dropped=lambda type: [axis for axis, size in enumerate(type.shape) if size == 1])
     for place in range(-3, 3):
         yield Change(dropped=functools.partial(_unit_axis_at, place))
