@@ -41,6 +41,9 @@ def test_a_database_opens_whole_and_keeps_its_ids(folder, tmp_path):
     findings = database.findings()
     assert len(findings) == len(list(folder.glob("findings/*"))) and any(finding.known for finding in findings)
     assert all(map(database.sightings, findings)) and database.runs() and not database.problems
+    assert main(["merge", str(folder), "--db", str(database.folder)]) == 0
+    for path in folder.glob("*/**/*.json"):
+        assert (database.folder / path.relative_to(folder)).read_bytes() == path.read_bytes()
     for finding in findings:
         path = f"findings/{finding.id}.json"
         assert finding.case.id == CASE_IDS[finding.id]

@@ -8,6 +8,7 @@ from pathlib import Path
 from opsuite.database import catalogue
 from opsuite.database.files import write_json
 from opsuite.database.finding import Finding, Known, version
+from opsuite.database.folders import PRIVATE
 from opsuite.database.store import Database, check_id
 from opsuite.engine.setup import database_from, pool_from
 from opsuite.errors import CannotRun, InputError, printable
@@ -71,6 +72,8 @@ def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
         rows.append(("Found as", finding.original.name))
     for passes, place in dict.fromkeys((s.verdict == "pass", s.environment.describe()) for s in sightings):
         rows.append(("Passes on" if passes else "Seen on", place))
+    if any(case.geometry.is_private for sighting in sightings for case in sighting.cases):
+        rows.append(("Seen with", f"your own values, which are in the database's folder `{PRIVATE}` that git ignores"))
     if finding.others:
         rows.append(("Unexamined", f"{plural(len(finding.others), 'more case')} with this symptom, listed in its file"))
     # These are for copying, and so are never wrapped.
@@ -154,8 +157,7 @@ def forget(args: argparse.Namespace, shared: SharedOptions) -> int:
 
 
 def merge(args: argparse.Namespace, shared: SharedOptions) -> int:
-    from opsuite.triage.importing import merge as merge_into
-    from opsuite.triage.importing import take_in
+    from opsuite.triage import importing
 
     database = database_from(shared)
     for item in args.items:
@@ -167,7 +169,7 @@ def merge(args: argparse.Namespace, shared: SharedOptions) -> int:
         unreadable = []
         for item in args.items:
             source = Database(item, foreign=True)
-            new, old = take_in(database, source)
+            new, old = importing.take_in(database, source)
             print(printable(f"{source.folder}: {plural(new, 'new finding')}, {old} already here"))
             unreadable += [f"{path}: {problem}" for path, problem in source.problems.items()]
         if unreadable:
@@ -180,7 +182,7 @@ def merge(args: argparse.Namespace, shared: SharedOptions) -> int:
         if (duplicate.backend, duplicate.target) != (kept.backend, kept.target):
             raise InputError(f"{duplicate.id} was found on another backend or target than {kept.id}")
     _check_deletable(database, [duplicate.id for duplicate in duplicates])
-    merge_into(database, kept, duplicates)
+    importing.merge(database, kept, duplicates)
     for duplicate in duplicates:
         print(f"{duplicate.id} is now part of {kept.id}")
     return 0

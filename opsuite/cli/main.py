@@ -98,9 +98,9 @@ def build_parser() -> argparse.ArgumentParser:
             help="each file is one program: StableHLO, HLO, or Python with function and args",
         )
         sub.add_argument("--record", metavar="FILE", help="write every case's verdict")
-        sub.add_argument(
-            "--baseline", metavar="FILE", help="run a record's cases; exit 1 where a pass became anything else"
-        )
+    run.add_argument(
+        "--baseline", metavar="FILE", help="run a record's cases; exit 1 where a pass became anything else"
+    )
 
     command(
         "catalogue", "cataloguing.run_catalogue", "say which known faults are here", [*_CATALOGUE, "json"]

@@ -27,11 +27,6 @@ _MAX_ORIGINS = 20_000
 def fuzz(args: argparse.Namespace, shared: SharedOptions) -> int:
     if args.whole and not args.around:
         raise InputError("fuzz takes --whole only with --around PROGRAM")
-    if args.baseline:
-        if args.compiler_setting:
-            raise InputError("--baseline runs each case under its recorded setting, and takes no --compiler-setting")
-        args.sources = []
-        return run(args, shared)
     started, wanted = time.monotonic(), dataclasses.replace(domain_from(shared), ops=operators(args))
     seed = secrets.randbelow(10**9) if args.seed is None else args.seed
     origins = _origins(args, shared) if args.around else []

@@ -197,7 +197,7 @@ class Database(Folders):
             self._delete(id)
 
     def _delete(self, id: str) -> None:
-        self._inside(f"findings/{id}.json")
+        self._inside(f"findings/{id}.json")  # `remove` would pass over a link, and the finding would stay.
         self.remove(f"findings/{id}.json")
         for folder in ("sightings", "reports", PRIVATE, f"{PRIVATE}/findings", f"{PRIVATE}/sightings"):
             self.remove(f"{folder}/{id}")
@@ -215,8 +215,8 @@ class Database(Folders):
         path = f"sightings/{finding.id}/{name or _fresh_name(sighting)}"
         public = dataclasses.replace(sighting, cases=privacy.public_cases(sighting.cases))
         if public != sighting:
-            self._write_record(f"{PRIVATE}/{path}", sighting)
-        self._write_record(path, public)
+            self._add_record(f"{PRIVATE}/{path}", sighting)
+        self._add_record(path, public)
 
     def runs(self) -> list[Run]:
         """Oldest first."""
@@ -226,7 +226,11 @@ class Database(Folders):
         return self._records(self.listed("runs"), Run)
 
     def add_run(self, run: Run, name: str | None = None) -> None:
-        self._write_record(f"runs/{name or _fresh_name(run)}", run)
+        self._add_record(f"runs/{name or _fresh_name(run)}", run)
+
+    def _add_record(self, name: str, record: Dated) -> None:
+        if not self.path_of(name).exists():  # A record never changes, so one of this name is the same.
+            self._write_record(name, record)
 
     def _records(self, paths: Mapping[str, Path], kind: type[D]) -> dict[str, D]:
         found = {}

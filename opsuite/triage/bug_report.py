@@ -10,6 +10,7 @@ from opsuite.cases.needs import in_words
 from opsuite.database.finding import Finding
 from opsuite.database.folders import PRIVATE
 from opsuite.errors import printable
+from opsuite.oracle.pattern import Look
 from opsuite.protocol.requests import Modules
 from opsuite.results.environment import Environment
 from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE
@@ -60,7 +61,8 @@ def title(finding: Finding) -> str:
 def _does(finding: Finding) -> str:
     outcome = finding.outcome
     if outcome.verdict == "wrong":
-        if outcome.signature.startswith("scaled"):
+        pattern = outcome.mismatch.pattern if outcome.mismatch else None
+        if pattern and pattern.look == Look.SCALED and outcome.signature:
             return f"gives values {outcome.signature}"
         return _WRONG.get(outcome.signature) or _WRONG.get(outcome.symptom, "gives wrong values")
     if mistake := finding.case.context.mistake:
