@@ -102,6 +102,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--sample", type=_positive, default=4, metavar="N", help="harnesses of each primitive (4)")
     add = parser.add_argument_group("memory, known and real_faults").add_argument
     add("--db", metavar="DIR", help="keep the session's findings here")
+    add = parser.add_argument_group("real_faults, which also takes --seeds and --shrink-time").add_argument
+    add("--against", metavar="DIR", help="another checkout of opsuite, such as a release, to compare with")
     add = parser.add_argument_group("large").add_argument
     add("--divide", type=_positive, default=1, metavar="N", help="divides the sizes, or a convolution's batch (1)")
     return parser

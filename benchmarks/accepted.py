@@ -5,8 +5,8 @@ fault and its own copy of the database. A new finding is of the sixth fault if i
 """
 
 import argparse
-import dataclasses
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,9 +16,8 @@ from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
 from opsuite.protocol.settings import Settings
-from opsuite.search.steering import Steering
-from opsuite.search.stream import stream
-from opsuite.workers.pool import Pool
+from opsuite.sources.search import Search
+from opsuite.workers.pool import WorkerPool
 
 _SIXTH = [
     "conv_batch_group_order",
@@ -36,15 +35,13 @@ _SIXTH = [
 
 def _new_findings(settings: Settings, db: str, seed: int, domain: Domain, args: argparse.Namespace) -> list[Finding]:
     """Of the target. XLA's own faults show too."""
-    steering = Steering()
-    with Pool(settings) as pool, sessions.session_on(pool, args.shrink_time, db, steering=steering) as session:
-        session.run(stream(sessions.default_drawing(pool, seed, domain), steering), args.time or 30)
-    findings = (tally.finding for tally in session.ledger.tallies.values())
-    return [finding for finding in findings if finding.target and not finding.known]
+    with sessions.engine_on(settings, args.shrink_time, db) as engine:
+        summary = sessions.completed(engine, Search(seed=seed, wanted=domain, seconds=args.time or 30))
+    return [seen.finding for seen in summary.new if seen.finding.target]
 
 
 def run(args: argparse.Namespace) -> dict:
-    settings = dataclasses.replace(args.settings, target=str(Path(__file__).with_name("five_faults.py")))
+    settings = sessions.with_target(args.settings, Path(__file__).with_name("five_faults.py"))
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         accepted = [
@@ -56,11 +53,13 @@ def run(args: argparse.Namespace) -> dict:
             Database(f"{folder}/0").update(finding, known=Known("planted"))
             print(f"accepted where {'; or '.join(map(str, finding.rules))}", flush=True)
         for seed, sixth in enumerate(_SIXTH, 1):
+            if not re.search(args.only, sixth):
+                continue
             os.environ["SIXTH_FAULT"] = sixth
             new = _new_findings(settings, shutil.copytree(f"{folder}/0", f"{folder}/{seed}"), seed, Domain(), args)
             del os.environ["SIXTH_FAULT"]
-            with Pool(settings) as pool:
-                outcomes = pool.map(lambda worker, finding: worker.run(finding.case), new)
+            with WorkerPool(settings) as pool:
+                outcomes = pool.map(pool.run, [finding.case for finding in new])
             again = [finding for finding, outcome in zip(new, outcomes) if outcome.failed]
             for finding in again:
                 print(f"new again with seed {seed}: {finding.case.name}: {finding.outcome.summary}", flush=True)

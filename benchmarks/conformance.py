@@ -11,10 +11,9 @@ import re
 import statistics
 from collections.abc import Iterator
 
-from benchmarks import catalogue, lowerings, table
+from benchmarks import catalogue, lowerings, sessions, table
 from opsuite.datasets.conformance import profile
-from opsuite.workers.pool import Pool
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
 
 def _planted() -> Iterator[tuple[str, str]]:
@@ -23,16 +22,16 @@ def _planted() -> Iterator[tuple[str, str]]:
     yield from ((name, str(lowerings.TARGET)) for name in lowerings.NAMES)
 
 
-def _first_to_show(name: str, target: str, clean: Worker, args: argparse.Namespace) -> int | None:
+def _first_to_show(name: str, target: str, clean: WorkerPool, args: argparse.Namespace) -> int | None:
     os.environ["PLANTED_LOWERING"] = name
     # Its own operator's cases go first. A fault in a lowering is sought in graphs alone, which may miss it.
     op = "graph" if name in lowerings.NAMES else catalogue.needs(name).needs["op"]
-    with Pool(dataclasses.replace(args.settings, target=target)) as pool:
+    with WorkerPool(sessions.with_target(args.settings, target)) as pool:
         cases = [(place, case) for place, case in enumerate(profile("default")[1]) if not pool.domain.excludes(case)]
         cases.sort(key=lambda item: item[1].op != op)
         cases = [item for item in cases if item[1].op == op or op != "graph"]
         for batch in itertools.batched(cases, 4 * len(pool)):
-            for (place, case), outcome in zip(batch, pool.map(lambda worker, item: worker.run(item[1]), batch)):
+            for (place, case), outcome in zip(batch, pool.map(lambda item: pool.run(item[1]), batch)):
                 if outcome.failed and not clean.run(case).failed:
                     return place
     return None
@@ -40,7 +39,7 @@ def _first_to_show(name: str, target: str, clean: Worker, args: argparse.Namespa
 
 def run(args: argparse.Namespace) -> dict:
     places = {}
-    with Worker(args.settings) as clean:
+    with WorkerPool(dataclasses.replace(args.settings, workers=1)) as clean:
         for name, target in (item for item in _planted() if re.search(args.only, item[0])):
             places[name] = _first_to_show(name, target, clean, args)
             print(f"{name}: {'missed' if places[name] is None else f'case {places[name]}'}", flush=True)

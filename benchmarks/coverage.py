@@ -3,11 +3,13 @@
 import argparse
 import itertools
 
-from benchmarks import sessions, table
+from benchmarks import table
 from opsuite.cases.domain import Domain
 from opsuite.program.records import encode
 from opsuite.results.outcome import Outcome
+from opsuite.search.candidates import Drawing
 from opsuite.search.coverage import Coverage
+from opsuite.search.stream import stream
 
 _KINDS = ("corners", "pairs")
 _NAMED = 10
@@ -15,7 +17,7 @@ _NAMED = 10
 
 def _reached(count: int, **options) -> dict:
     coverage, domain = Coverage(), Domain()
-    for case in itertools.islice(sessions.default_stream(domain, 0, **options), count):
+    for case in itertools.islice(stream(Drawing(domain, 0), **options), count):
         coverage.add(case, Outcome("pass"))
     return {kind: reached for kind, reached in encode(coverage.checked(domain), whole=True).items() if kind in _KINDS}
 

@@ -11,6 +11,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from benchmarks import sessions, table
 from opsuite.cases.case import Case
@@ -18,21 +19,28 @@ from opsuite.cases.domain import Domain
 from opsuite.database.catalogue import catalogue
 from opsuite.database.finding import Finding
 from opsuite.program.choices import Choices
-from opsuite.protocol.settings import Settings
+from opsuite.protocol.requests import OfCase, Request
+from opsuite.protocol.target import Target
 from opsuite.search.mutation import Mutator
+from opsuite.sources.cases import Cases, Given
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.sketch import Sketch
 from opsuite.triage.identity import meets_a_rule, reproduces
 from opsuite.triage.ledger import applies_to
-from opsuite.workers.pool import Pool
+from opsuite.workers.local import LocalWorker
+from opsuite.workers.pool import WorkerPool
 
 _VARIANTS, _SESSION = 1000, 8
+_SECOND_FAULT = Target.named(str(Path(__file__).with_name("second_fault.py")))
 
 
-class _AsJax(Settings):
-    """What fails is taken for a fault of JAX."""
+class _Spoilt(LocalWorker):
+    """It has the second fault, and the engine knows of no target. So what fails is taken for a fault of JAX."""
 
-    target_label = None
+    def ask(self, request: Request[Any]) -> Any:
+        if isinstance(request, OfCase):
+            request = dataclasses.replace(request, target=_SECOND_FAULT)
+        return super().ask(request)
 
 
 def _larger(entry: Finding) -> list[Case]:
@@ -50,19 +58,19 @@ def _verdict(entry: Finding, symptom: str, cases: list[Case], args: argparse.Nam
         return "no such case"
     elements = 0 if entry.case in cases else min(case.plan.forward.elements for case in cases)
     os.environ["SECOND_FAULT"] = f"{entry.id} {symptom} {elements}"
-    fields = dataclasses.asdict(args.settings) | {"target": str(Path(__file__).with_name("second_fault.py"))}
-    with Pool(_AsJax(**fields)) as pool, sessions.session_on(pool, args.shrink_time) as session:
-        session.run(iter(cases))
-    known = [bool(tally.finding.known) for tally in session.ledger.tallies.values()]
+    workers = [_Spoilt(args.settings, lane) for lane in range(args.settings.lanes)]
+    with sessions.engine_on(args.settings, args.shrink_time, workers=workers) as engine:
+        summary = sessions.completed(engine, Cases(map(Given, cases)))
+    known = [seen.excused for seen in summary.findings]
     return "passes" if not known else "HIDDEN" if all(known) else "new"
 
 
 def run(args: argparse.Namespace) -> dict:
-    with Pool(args.settings) as pool:
+    with WorkerPool(args.settings) as pool:
         environment = pool.info.environment
         entries = [e for e in catalogue() if e.outcome.verdict == "wrong" and re.search(args.only, e.id)]
         entries = [e for e in entries if applies_to(e, environment.backend) and e.is_known(environment.jax)]
-        outcomes = pool.map(lambda worker, entry: worker.run(entry.case), entries)
+        outcomes = pool.map(pool.run, [entry.case for entry in entries])
     rows = []
     for entry in (entry for entry, outcome in zip(entries, outcomes) if reproduces(entry, outcome)):
         symptom = "tripled" if "zero" in (*entry.signatures, str(entry.outcome.mismatch.pattern)) else "zero"

@@ -6,85 +6,93 @@ import dataclasses
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import catalogue, sessions
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.inner import holds_within
+from opsuite.engine.engine import Engine
+from opsuite.engine.summary import Summary
 from opsuite.errors import CannotRun
+from opsuite.protocol.requests import Check
 from opsuite.protocol.settings import Settings
 from opsuite.results.outcome import Outcome
+from opsuite.search.candidates import Drawing
 from opsuite.search.stream import stream
-from opsuite.workers.pool import Pool
+from opsuite.sources.search import Search
+from opsuite.workers.pool import WorkerPool
 from opsuite.workers.process import environment_for
-from opsuite.workers.worker import Worker
 
 HAND_WRITTEN_OPS = ("conv", "dot", "expand")
 
 
-IsPlanted = Callable[[Worker, Case], bool]
+IsPlanted = Callable[[WorkerPool, Case], bool]
 """Whether a case that fails does so by the planted fault. XLA's own faults show too."""
 
 
-class _Lookout(Worker):
-    def __init__(self, settings: Settings, lane: int, report: Callable[[Worker, Case], None]):
-        super().__init__(settings, lane)
-        self._report = report
+class _Lookout(Engine):
+    """Ends the search at the first failure that is of the planted fault."""
 
-    def run(self, case: Case, **request) -> Outcome:
-        outcome = super().run(case, **request)
-        if outcome.failed and "without_target" not in request:
-            self._report(self, case)
+    is_planted: IsPlanted
+    limit: float
+
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+        self.hits: list[dict] = []
+
+    def verdict(self, request: Check) -> Outcome:
+        outcome = super().verdict(request)
+        seconds = self.seconds
+        cases = self.counts.cases + 1
+        if outcome.failed and seconds <= self.limit and self.is_planted(self.pool, request.case):
+            self.hits.append({"cases": cases, "seconds": seconds, "case": request.case.to_json()})
+            self.interrupt()
         return outcome
+
+
+class _Unguided(Search):
+    """Takes every case that it draws."""
+
+    def items(self, engine: Engine) -> Iterator[Case]:
+        return stream(Drawing(self.wanted & engine.pool.domain, self.seed), rivals=1)
+
+    def completed(self, engine: Engine, summary: Summary) -> Summary:
+        return summary
 
 
 def settings_for(name: str, args: argparse.Namespace) -> Settings:
     workers = args.workers or (1 if args.parallel > 1 else None)
-    return dataclasses.replace(args.settings, target=catalogue.path(name), workers=workers)
+    return sessions.with_target(dataclasses.replace(args.settings, workers=workers), catalogue.path(name))
 
 
-def search(
-    settings: Settings,
-    seed: int,
-    limit: float,
-    shrink_seconds: float,
-    is_planted: IsPlanted,
-    within: Domain | None = None,
-    guided: bool = True,
-) -> dict:
-    """The clock starts before the workers do, and stops while XLA's own faults are examined."""
-    started, hits = time.monotonic(), []
-
-    def report(worker: Worker, case: Case) -> None:
-        hit = {"cases": session.counts.cases + 1, "seconds": session.seconds, "case": case.to_json()}
-        if session.searching and session.seconds <= limit and is_planted(worker, case):
-            hits.append(hit)
-            session.interrupt()
-
-    with Pool(settings, [_Lookout(settings, lane, report) for lane in range(settings.lanes)]) as pool:
-        drawing = sessions.default_drawing(pool, seed, within)
-        cases, steering = sessions.default_search(pool, drawing) if guided else (stream(drawing, rivals=1), None)
-        with sessions.session_on(pool, shrink_seconds, started=started, steering=steering) as session:
-            session.run(cases, limit)
-    return {"found": bool(hits), **(hits[0] if hits else {"cases": session.counts.cases, "seconds": float(limit)})}
+def search(settings: Settings, source: Search, shrink_seconds: float, is_planted: IsPlanted) -> dict:
+    """The clock starts before the workers do, and runs on while XLA's own faults are examined."""
+    with sessions.engine_on(settings, shrink_seconds, kind=_Lookout) as engine:
+        engine.is_planted = is_planted
+        engine.limit = source.seconds
+        summary = sessions.completed(engine, source)
+    if engine.hits:
+        return {"found": True, **engine.hits[0]}
+    return {"found": False, "cases": summary.cases, "seconds": float(source.seconds)}
 
 
 def by_opsuite(
-    name: str, seed: int, args: argparse.Namespace, guided: bool = True, within: Domain | None = None
+    name: str, seed: int, args: argparse.Namespace, kind: type[Search] = Search, within: Domain | None = None
 ) -> dict:
     needs = catalogue.needs(name)
 
-    def is_planted(worker: Worker, case: Case) -> bool:
+    def is_planted(pool: WorkerPool, case: Case) -> bool:
         """The target's own program may meet a fault of XLA that `jax.lax` does not."""
-        return holds_within(needs, case) and not worker.run(case, without_target=True).failed
+        return holds_within(needs, case) and not pool.run(case, target=None).failed
 
-    return search(settings_for(name, args), seed, args.time or 60, args.shrink_time, is_planted, within, guided)
+    source = kind(seed=seed, wanted=within or Domain(), seconds=args.time or 60)
+    return search(settings_for(name, args), source, args.shrink_time, is_planted)
 
 
 def unguided(name: str, seed: int, args: argparse.Namespace) -> dict:
-    return by_opsuite(name, seed, args, guided=False)
+    return by_opsuite(name, seed, args, _Unguided)
 
 
 def by_hand(name: str, seed: int, args: argparse.Namespace) -> dict:

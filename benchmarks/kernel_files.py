@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from opsuite.ops.kernel.geometry import Kernel
 from opsuite.ops.kernel.signature import Named
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.types import Input
-from opsuite.subjects import target
+from opsuite.protocol.target import Target
+from opsuite.subjects import loading
 
 FOLDER = Path(__file__).parent / "kernels"
 _PLANTED = "OPSUITE_PLANTED"
@@ -35,11 +37,18 @@ def planted() -> Iterator[None]:
         del os.environ[_PLANTED]
 
 
+def _loaded(path: Path) -> tuple[Any, Any]:
+    """The file's module and its subject."""
+    target = Target.named(str(path))
+    module = loading.namespace_of(target)
+    return module, loading.subject_of(target, module)
+
+
 def threshold(path: Path) -> Kernel:
     """The smallest case that shows the mistake. This imports JAX."""
-    loaded = target.load(str(path))
-    assert loaded.kernel
-    signature, stated = loaded.kernel.signature, loaded.module.SMALLEST
+    module, subject = _loaded(path)
+    signature = subject.signature
+    stated = module.SMALLEST
     options = signature.simplest_options | {name: stated[name] for name in signature.options if name in stated}
     return Kernel(sizes_=signature.nearest(stated, options), options=options)
 
@@ -48,9 +57,10 @@ def usual_errors(path: Path) -> dict[str, float]:
     """For each dtype, the least `rtol` and `atol` that pass on the file's fixed shapes with normal data."""
     import jax
 
-    loaded, random = target.load(str(path)), np.random.default_rng(0)
-    assert loaded.kernel
-    module, signature, errors = loaded.module, loaded.kernel.signature, dict.fromkeys(loaded.domain.dtypes, 0.0)
+    module, subject = _loaded(path)
+    signature = subject.signature
+    random = np.random.default_rng(0)
+    errors = dict.fromkeys(subject.domain.dtypes, 0.0)
     slots = [i for i, argument in enumerate(signature.arguments) if argument.name in signature.gradients]
     for dtype, (sizes, options) in ((dtype, usual) for dtype in errors for usual in module.USUAL):
         geometry = Kernel(sizes_=Named(sizes), options=Named(options), signature=signature)

@@ -1,46 +1,46 @@
-"""The share of a default session's time that goes on catalogued faults.
+"""The share of a default search's time that goes on catalogued faults.
 
-It counts the whole of each failing case that ends as a known one: its run, its matching, and the start of the next
-worker. The clock stops while new failures are examined, so that time is given apart.
+It counts the whole of each failing case that ends as a known one: its run, its matching, and after a crash or a hang
+the start of the next process. It leaves out the examination of a failure that only then turns out to be known.
 """
 
 import argparse
-import contextlib
 import time
 
 from benchmarks import sessions, table
-from opsuite.workers.pool import Pool
+from opsuite.engine.engine import Engine
+from opsuite.protocol.requests import Check, RoundTrip
+from opsuite.results.outcome import Outcome
+from opsuite.sources.search import Search
+from opsuite.triage.triage import Ticket
+
+
+class _Timed(Engine):
+    def __init__(self, *args, **options):
+        super().__init__(*args, **options)
+        self.spent: dict[Ticket, float] = {}
+
+    def check(self, request: Check, is_users: bool = False) -> tuple[Outcome, Ticket | None]:
+        start = time.monotonic()
+        outcome, ticket = super().check(request, is_users)
+        if ticket:
+            self.pool.ask(RoundTrip("float32"))  # It goes to the worker that was used last, and so restarts that.
+            self.spent[ticket] = time.monotonic() - start
+        return outcome, ticket
 
 
 def run(args: argparse.Namespace) -> dict:
-    started, spent, failed = time.monotonic(), list[float](), set()
-    with contextlib.ExitStack() as stack:
-        pool = stack.enter_context(Pool(args.settings))
-        cases, steering = sessions.default_search(pool, sessions.default_drawing(pool, 7))
-        options = {"started": started, "steering": steering}
-        options["on_verdict"] = lambda case, outcome: outcome.failed and failed.add(case)
-        session = stack.enter_context(sessions.session_on(pool, args.shrink_time, args.db, **options))
-        run_one = session._run
-
-        def timed(worker, case, alone):
-            start = time.monotonic()
-            run_one(worker, case, alone)
-            if case in failed:
-                if not worker.pid:
-                    worker._start()
-                if not any(waiting.failure.case == case for waiting in session.triage.pending):
-                    spent.append(time.monotonic() - start)
-
-        session._run = timed
-        session.run(cases, args.time or 150)
-    known = [session.ledger.is_known(tally.finding) for tally in session.ledger.tallies.values()]
+    started = time.monotonic()
+    with sessions.engine_on(args.settings, args.shrink_time, args.db, _Timed) as engine:
+        summary = sessions.completed(engine, Search(seed=7, seconds=args.time or 150))
+    spent = [seconds for ticket, seconds in engine.spent.items() if not engine.triage.new_in(ticket)]
     results = {
-        "cases": session.counts.cases,
-        "known faults": sum(known),
+        "cases": summary.cases,
+        "known faults": len(summary.findings) - len(summary.new),
         "their cases": len(spent),
-        "share of the search": sum(spent) / (len(pool) * session.seconds),
-        "searching s": session.seconds,
-        "new findings": len(known) - sum(known),
+        "share of the search": sum(spent) / (len(engine.pool) * summary.seconds),
+        "searching s": summary.seconds,
+        "new findings": len(summary.new),
         "in all s": time.monotonic() - started,
     }
     table.show(list(results), [list(results.values())])

@@ -15,6 +15,8 @@ from opsuite.datasets import DATASETS
 from opsuite.ops.conv.geometry import Conv, channels_last
 from opsuite.ops.dot.geometry import Dot
 from opsuite.program.dtypes import widen
+from opsuite.protocol.messages import Stage
+from opsuite.protocol.requests import Check
 from opsuite.protocol.settings import Settings
 from opsuite.steps.window import Window
 
@@ -56,17 +58,17 @@ def _reference(case: Case, arrays: dict[str, np.ndarray]) -> np.ndarray:
 
 def _measure(settings: Settings, case: Case) -> dict:
     plain_loop.start_backend(settings)
-    from opsuite.device.judge import Judge
+    from opsuite.device.server import Server
 
     stages, current = collections.Counter(), ("checking", time.perf_counter())
 
-    def on_stage(stage: str) -> None:
+    def on_stage(stage: Stage) -> None:
         nonlocal current
         now = time.perf_counter()
         stages[current[0]] += now - current[1]
-        current = stage, now
+        current = stage.name, now
 
-    outcome = Judge(settings, None, on_stage).judge(case)
+    outcome = Server(settings, on_stage).answer(Check(case))
     backend = sum(stages[stage] for stage in ("tracing", "compiling", "running"))
     arrays, start = plain_loop.arrays_for(case), time.perf_counter()
     _reference(case, arrays)
@@ -83,9 +85,9 @@ def _measure(settings: Settings, case: Case) -> dict:
 def _cost(settings: Settings, case: Case) -> dict:
     """Of the whole check, the backend's share included."""
     plain_loop.start_backend(settings)
-    from opsuite.device.judge import Judge
+    from opsuite.device.server import Server
 
-    outcome = Judge(settings).judge(case)
+    outcome = Server(settings).answer(Check(case))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"verdict": outcome.verdict, "weak": outcome.weak, "s": outcome.seconds, "peak GB": peak / 1e9}
 

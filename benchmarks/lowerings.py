@@ -7,13 +7,12 @@ import argparse
 import dataclasses
 import os
 import re
-import threading
 from pathlib import Path
 
-from benchmarks import faults, hunt, table
-from opsuite.cases.case import Case
+from benchmarks import faults, hunt, sessions, table
 from opsuite.cases.domain import Domain
-from opsuite.workers.worker import Worker
+from opsuite.sources.search import Search
+from opsuite.workers.pool import WorkerPool
 
 _SETS, _IN_A_SET = ("first", "second"), 15
 NAMES = [f"{name}/{number}" for name in _SETS for number in range(_IN_A_SET)]
@@ -22,17 +21,10 @@ TARGET = Path(__file__).parent / "planted_lowerings/target.py"
 
 def in_graphs(name: str, seed: int, args: argparse.Namespace) -> dict:
     os.environ["PLANTED_LOWERING"] = name
-    clean, lock = Worker(args.settings, 0), threading.Lock()
-
-    def passes_unplanted(_: Worker, case: Case) -> bool:
-        with lock:
-            return clean.run(case).passed
-
-    try:
-        settings = dataclasses.replace(args.settings, target=str(TARGET))
-        return hunt.search(settings, seed, args.time or 120, args.shrink_time, passes_unplanted, Domain(ops=["graph"]))
-    finally:
-        clean.close()
+    source = Search(seed=seed, wanted=Domain(ops=["graph"]), seconds=args.time or 120)
+    settings = sessions.with_target(args.settings, TARGET)
+    with WorkerPool(dataclasses.replace(args.settings, workers=1)) as clean:
+        return hunt.search(settings, source, args.shrink_time, lambda _, case: clean.run(case).passed)
 
 
 def run(args: argparse.Namespace) -> dict:

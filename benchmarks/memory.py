@@ -5,14 +5,16 @@ import concurrent.futures
 import os
 
 from benchmarks import sessions, table
+from opsuite.protocol.requests import Describe
 from opsuite.protocol.supervision import resident_bytes
-from opsuite.workers.pool import Pool
+from opsuite.sources.search import Search
+from opsuite.workers.pool import WorkerPool
 
 _PARTS = 5
 _SAMPLE_SECONDS = 0.2
 
 
-def _megabytes(pool: Pool) -> dict[str, int]:
+def _megabytes(pool: WorkerPool) -> dict[str, int]:
     # A worker's child changes whenever it is renewed.
     pids = {"parent": os.getpid()} | {f"worker {lane}": worker.pid for lane, worker in enumerate(pool.workers)}
     return {name: round(resident_bytes(pid) / 1e6) for name, pid in pids.items()}
@@ -20,21 +22,22 @@ def _megabytes(pool: Pool) -> dict[str, int]:
 
 def measure(args: argparse.Namespace) -> dict:
     seconds = args.time or 120
-    with Pool(args.settings) as pool, concurrent.futures.ThreadPoolExecutor(1) as thread:
-        pool.map(lambda _, worker: worker.info(), pool.workers)
-        cases, steering = sessions.default_search(pool, sessions.default_drawing(pool, 0))
-        peaks = {name: [size] + [0] * _PARTS for name, size in _megabytes(pool).items()}
-        with sessions.session_on(pool, args.shrink_time, args.db, steering=steering) as session:
-            running = thread.submit(session.run, cases, seconds)
-            try:
-                while concurrent.futures.wait([running], _SAMPLE_SECONDS).not_done:
-                    part = min(1 + int(_PARTS * session.seconds / seconds), _PARTS)
-                    for name, size in _megabytes(pool).items():
-                        peaks[name][part] = max(peaks[name][part], size)
-            finally:
-                session.interrupt()
-            running.result()
-    return {"seconds": seconds, "cases": session.counts.cases, "megabytes": peaks}
+    with (
+        sessions.engine_on(args.settings, args.shrink_time, args.db) as engine,
+        concurrent.futures.ThreadPoolExecutor(1) as thread,
+    ):
+        for worker in engine.pool.workers:
+            worker.ask(Describe())
+        peaks = {name: [size] + [0] * _PARTS for name, size in _megabytes(engine.pool).items()}
+        running = thread.submit(sessions.completed, engine, Search(seed=0, seconds=seconds))
+        try:
+            while concurrent.futures.wait([running], _SAMPLE_SECONDS).not_done:
+                part = min(1 + int(_PARTS * engine.seconds / seconds), _PARTS)
+                for name, size in _megabytes(engine.pool).items():
+                    peaks[name][part] = max(peaks[name][part], size)
+        finally:
+            engine.interrupt()
+    return {"seconds": seconds, "cases": running.result().cases, "megabytes": peaks}
 
 
 def run(args: argparse.Namespace) -> dict:

@@ -5,47 +5,46 @@ power of ten, from 1e-5 up, at which the right kernel passes.
 """
 
 import argparse
-import dataclasses
 import math
 import time
 from pathlib import Path
 
-from benchmarks import kernel_files, table
-from benchmarks.sessions import default_stream, fresh_processes, session_on
+from benchmarks import kernel_files, sessions, table
 from opsuite.database.finding import Finding
-from opsuite.search.steering import Steering
+from opsuite.sources.search import Search
 from opsuite.triage.bug_report import condition_of
-from opsuite.workers.pool import Pool
 
 _SECONDS = 40
 
 
 def _first_finding(path: Path, args: argparse.Namespace) -> tuple[Finding | None, float | None, float]:
     """With the seconds, start-up included, until a case failed and until it was shrunk and explained."""
-    started, steering, failed = time.monotonic(), Steering(), list[float]()
+    started = time.monotonic()
+    search = Search(seed=0, seconds=args.time or _SECONDS)
+    failed: list[float] = []
 
     def note(_, outcome) -> None:
         if outcome.failed:
             failed.append(time.monotonic() - started)
+            search.seconds = 0  # No further case starts, and the failure is still examined.
 
-    with (
-        Pool(dataclasses.replace(args.settings, target=str(path))) as pool,
-        session_on(pool, args.shrink_time, started=started, steering=steering, on_verdict=note) as session,
-    ):
-        cases = default_stream(pool.domain, 0, steering)
-        session.run(iter(lambda: None if failed else next(cases, None), None), args.time or _SECONDS)
-    tallies = sorted(session.ledger.tallies.values(), key=lambda tally: tally.first_seen)
-    return tallies[0].finding if tallies else None, failed[0] if failed else None, time.monotonic() - started
+    with sessions.engine_on(sessions.with_target(args.settings, path), args.shrink_time) as engine:
+        engine.on_verdict = note
+        summary = sessions.completed(engine, search)
+    total = time.monotonic() - started
+    if not summary.findings:
+        return None, None, total
+    return summary.findings[0].finding, failed[0], total
 
 
 def run(args: argparse.Namespace) -> dict:
     rows, results = [], {}
     for name, path in kernel_files.files(args.only).items():
-        with fresh_processes(1) as processes:
+        with sessions.fresh_processes(1) as processes:
             smallest = processes.submit(kernel_files.threshold, path).result()
             right = processes.submit(kernel_files.usual_errors, path).result()
         with kernel_files.planted():
-            with fresh_processes(1) as processes:
+            with sessions.fresh_processes(1) as processes:
                 wrong = processes.submit(kernel_files.usual_errors, path).result()
             finding, seconds, total = _first_finding(path, args)
         tolerances = {dtype: 10.0 ** math.ceil(math.log10(max(error, 1e-5))) for dtype, error in right.items()}

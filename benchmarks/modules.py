@@ -2,45 +2,45 @@
 
 import argparse
 import collections
-import contextlib
 import re
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import table
-from opsuite.database.store import Database
-from opsuite.engine.programs import Programs, limits_for, programs_in
+from benchmarks import sessions, table
+from opsuite.cases.domain import Domain
+from opsuite.engine.summary import Summary
+from opsuite.errors import CannotRun
+from opsuite.protocol.target import Target
 from opsuite.results.outcome import PASSES
-from opsuite.triage.ledger import Ledger
-from opsuite.workers.pool import Pool
+from opsuite.sources.programs import Programs, limits_for, programs_in
 
 
-@contextlib.contextmanager
-def programs_on(args: argparse.Namespace, shrink_seconds: float) -> Iterator[Programs]:
-    """As `opsuite run --whole` has them, on a database that is thrown away."""
-    with tempfile.TemporaryDirectory() as folder, Pool(limits_for(args.settings, None, None)) as pool:
-        yield Programs(pool, Ledger(Database(args.db or folder), pool.info.environment, print), shrink_seconds)
+def checked(names: Sequence[str], args: argparse.Namespace, shrink_seconds: float) -> Summary:
+    """As `opsuite run --whole` does it."""
+    with sessions.engine_on(limits_for(args.settings, None, None), shrink_seconds, args.db) as engine:
+        summary = engine.run(Programs([Target.program(name) for name in names], Domain()))
+    if summary.hindrances:
+        raise CannotRun("\n".join(summary.hindrances))
+    return summary
 
 
 def measure(names: Sequence[str], args: argparse.Namespace) -> dict:
-    with programs_on(args, 0) as programs:
-        programs.run(names)
-    coverages = programs.coverages
-    print(*programs.unread, sep="\n")
+    summary = checked(names, args, 0)
+    reports = summary.programs
+    print(*summary.bad_input, sep="\n")
     others = {
         Path(each.name).stem: next(iter(each.unchecked))
         if each.verdict in PASSES
         else f"{each.verdict}: {each.summary}"
-        for each in coverages
+        for each in reports
         if each.verdict not in PASSES or each.unchecked
     }
     for name, why in others.items():
         print(f"{name[:90]}: {why[:200]}")
     counts = {
         "modules": len(names),
-        **collections.Counter(each.verdict for each in coverages),
-        "pass with every operation checked": len(coverages) - len(others),
+        **collections.Counter(each.verdict for each in reports),
+        "pass with every operation checked": len(reports) - len(others),
     }
     table.show(list(counts), [list(counts.values())])
     return counts | {"others": others}

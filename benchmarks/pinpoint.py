@@ -8,18 +8,18 @@ import time
 from benchmarks import table
 from opsuite.database.catalogue import catalogue
 from opsuite.database.finding import Finding
+from opsuite.protocol.requests import Locate
 from opsuite.triage.ledger import applies_to
-from opsuite.workers.pool import Pool
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
 _SECONDS = 70
 
 
-def _pinpointed(worker: Worker, entry: Finding) -> dict | None:
-    if not worker.run(entry.case).mismatch:
+def _pinpointed(pool: WorkerPool, entry: Finding) -> dict | None:
+    if not pool.run(entry.case).mismatch:
         return None
     start = time.monotonic()
-    found = worker.pinpoint(entry.case, _SECONDS)
+    found = pool.ask(Locate(entry.case, limit=_SECONDS))
     return {
         "fault": entry.id,
         "stage": found.stage,
@@ -30,10 +30,11 @@ def _pinpointed(worker: Worker, entry: Finding) -> dict | None:
 
 
 def run(args: argparse.Namespace) -> dict:
-    with Pool(args.settings) as pool:
+    with WorkerPool(args.settings) as pool:
         environment = pool.info.environment
         entries = [e for e in catalogue() if e.outcome.mismatch and re.search(args.only, e.id)]
-        rows = list(filter(None, pool.map(_pinpointed, [e for e in entries if applies_to(e, environment.backend)])))
+        entries = [entry for entry in entries if applies_to(entry, environment.backend)]
+        rows = list(filter(None, pool.map(lambda entry: _pinpointed(pool, entry), entries)))
     if rows:
         table.show(list(rows[0]), [list(row.values()) for row in rows])
     stages = collections.Counter(row["stage"] for row in rows)

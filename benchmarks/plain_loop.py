@@ -31,9 +31,9 @@ def arrays_for(case: Case) -> dict[str, np.ndarray]:
 
 
 def ran(case: Case) -> None:
-    from opsuite.subjects.executable import Executable
+    from opsuite.subjects.executable import CaseExecutable
 
-    executable, arrays = Executable(case, None), arrays_for(case)
+    executable, arrays = CaseExecutable(case), arrays_for(case)
     with executable.defined(arrays):
         executable.results(arrays)
 

@@ -1,48 +1,135 @@
-"""Distinct real faults that a default session meets, beside one with no corpus and only XLA's default setting.
+"""Cases a second and distinct real faults of `opsuite fuzz --time`, beside those of another checkout.
+
+The two take turns on each seed, through their command lines. A release may stop its clock while it examines failures,
+so each rate is also given for the wall time of the whole command.
 
 It counts each catalogued fault, and each other symptom once. All wrong values have one symptom, so the count is rough.
 Use --python for an older JAX, which has more faults to find.
 """
 
 import argparse
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
-from benchmarks import sessions, table
-from opsuite.cases.compiler_settings import DEFAULT
-from opsuite.search.search import searched
-from opsuite.search.steering import Steering
-from opsuite.workers.pool import Pool
+from benchmarks import table
+from opsuite.database.store import Database
+from opsuite.errors import CannotRun, InputError
+
+_THIS = Path(__file__).parents[1]
+_SECONDS = 600
 
 
-def _session(args: argparse.Namespace, seed: int, guided: bool) -> dict:
-    started = time.monotonic()
-    with Pool(args.settings) as pool:
-        drawing = sessions.default_drawing(pool, seed)
-        if guided:
-            cases, steering = sessions.default_search(pool, drawing)
-        else:
-            cases = searched(pool, drawing, steering := Steering(), [DEFAULT])
-        db = args.db and f"{args.db}/{'guided' if guided else 'unguided'}-{seed}"
-        with sessions.session_on(pool, 0, db, started=started, steering=steering) as session:
-            session.run(cases, args.time or 600)
-    findings = [tally.finding for tally in session.ledger.tallies.values() if not tally.finding.flaky]
+@dataclasses.dataclass(frozen=True)
+class _Run:
+    checkout: str
+    seed: int
+    cases: int
+    search_seconds: float
+    """As the command reports them."""
+    wall_seconds: float
+    catalogued: list[str]
+    other_symptoms: list[str]
+
+    @property
+    def faults(self) -> int:
+        return len(self.catalogued) + len(self.other_symptoms)
+
+
+def _command(args: argparse.Namespace, seed: int) -> list[str]:
+    command = [sys.executable, "-m", "opsuite", "fuzz", f"--time={args.time or _SECONDS}", f"--seed={seed}"]
+    command += [f"--backend={args.backend}", f"--workers={args.settings.lanes}", f"--shrink-time={args.shrink_time}"]
+    if args.python:
+        command.append(f"--python={Path(args.python).absolute()}")
+    if args.fast_compile:
+        command.append("--fast-compile")
+    return command
+
+
+def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> _Run:
+    with tempfile.TemporaryDirectory() as folder:
+        db = Path(args.db or folder, f"{label}-{seed}").absolute()
+        if db.exists():
+            raise InputError(f"{db} exists, and each search needs an empty database")
+        result = Path(folder, "summary.json")
+        command = [*_command(args, seed), f"--db={db}", f"--json={result}"]
+        environment = os.environ | {"PYTHONPATH": str(checkout)}
+        started = time.monotonic()
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        wall_seconds = time.monotonic() - started
+        if done.returncode not in (0, 1) or not result.exists():
+            raise CannotRun(f"the search of {checkout} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+        summary = json.loads(result.read_text())
+        # One reader and one rule count the faults of both.
+        findings = [finding for finding in Database(db).findings() if not finding.flaky]
     known = [finding for finding in findings if finding.catalogue]
+    catalogued = {finding.catalogue for finding in known}
     others = {finding.outcome.symptom for finding in findings} - {finding.outcome.symptom for finding in known}
+    return _Run(label, seed, summary["cases"], summary["seconds"], wall_seconds, sorted(catalogued), sorted(others))
+
+
+def _figures(runs: list[_Run]) -> dict[str, float]:
+    cases = sum(run.cases for run in runs)
+    faults = sum(run.faults for run in runs)
+    search_seconds = sum(run.search_seconds for run in runs)
+    wall_seconds = sum(run.wall_seconds for run in runs)
     return {
-        "cases": session.counts.cases,
-        "catalogued": len(known),
-        "others": len(others),
-        "all": len(known) + len(others),
+        "cases a second of reported time": cases / search_seconds,
+        "cases a second of wall time": cases / wall_seconds,
+        "wall seconds a search": wall_seconds / len(runs),
+        "faults a search": faults / len(runs),
+        "faults a minute of wall time": 60 * faults / wall_seconds,
+        "catalogued faults over all seeds": len({name for run in runs for name in run.catalogued}),
+        "other symptoms over all seeds": len({symptom for run in runs for symptom in run.other_symptoms}),
     }
+
+
+def _ratio(this: float, other: float) -> float | None:
+    return this / other if other else None
+
+
+def _compare(these: list[_Run], others: list[_Run]) -> dict[str, float | None]:
+    """The least and the greatest ratio of one seed show how much is chance."""
+    this = _figures(these)
+    other = _figures(others)
+    pairs = [(_figures([mine]), _figures([theirs])) for mine, theirs in zip(these, others)]
+    ratios = {name: _ratio(this[name], other[name]) for name in this}
+    rows = []
+    for name, ratio in ratios.items():
+        by_seed = [mine[name] / theirs[name] for mine, theirs in pairs if theirs[name]]
+        rows.append([name, this[name], other[name], ratio, min(by_seed, default=None), max(by_seed, default=None)])
+    table.show(["", "this", "other", "ratio", "least of a seed", "greatest"], rows)
+    return ratios
 
 
 def run(args: argparse.Namespace) -> dict:
-    results = {
-        f"{'guided' if guided else 'unguided'}, seed {seed}": _session(args, seed, guided)
-        for seed in range(args.seeds)
-        for guided in (True, False)
-    }
-    table.show(
-        ["", "cases", "catalogued", "other symptoms", "faults"], [[k, *row.values()] for k, row in results.items()]
-    )
+    checkouts = {"this": _THIS}
+    if args.against:
+        if not Path(args.against, "opsuite/__main__.py").is_file():
+            raise InputError(f"--against {args.against} is no checkout of opsuite")
+        checkouts["other"] = Path(args.against).absolute()
+    runs = []
+    order = list(checkouts)
+    for seed in range(args.seeds):
+        for label in order:
+            runs.append(_search(label, checkouts[label], seed, args))
+            print(f"{label}, seed {seed}: {runs[-1].wall_seconds:.0f} s", file=sys.stderr, flush=True)
+        order.reverse()  # A machine's speed drifts, so neither always goes first.
+    rows = [
+        [r.checkout, r.seed, r.cases, r.search_seconds, r.wall_seconds, len(r.catalogued), len(r.other_symptoms)]
+        for r in runs
+    ]
+    table.show(["checkout", "seed", "cases", "reported s", "wall s", "catalogued", "other symptoms"], rows)
+    print()
+    these = [each for each in runs if each.checkout == "this"]
+    results = {"runs": [dataclasses.asdict(each) for each in runs], "figures": _figures(these)}
+    if args.against:
+        results["ratios"] = _compare(these, [each for each in runs if each.checkout == "other"])
+    else:
+        table.show(["", "this"], results["figures"].items())
     return results

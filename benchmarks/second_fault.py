@@ -8,13 +8,13 @@ import os
 import numpy as np
 
 from opsuite.database.catalogue import catalogue
-from opsuite.subjects.executable import Executable
+from opsuite.subjects.executable import CaseExecutable
 from opsuite.triage.identity import meets_a_rule
 
 _SYMPTOMS = {"zero": np.zeros_like, "tripled": lambda x: x + x + x, "plus_one": lambda x: x + np.ones_like(x)}
 _name, _symptom, _elements = os.environ["SECOND_FAULT"].split()
 (_entry,) = (entry for entry in catalogue() if entry.id == _name)
-_results = Executable.results
+_results = CaseExecutable.results
 
 
 def _spoilt(self, arrays):
@@ -24,5 +24,5 @@ def _spoilt(self, arrays):
     return [[np.asarray(_SYMPTOMS[_symptom](array)) for array in each] for each in results]
 
 
-Executable.results = _spoilt
+CaseExecutable.results = _spoilt
 function, args = abs, ()

@@ -1,48 +1,53 @@
-"""Sessions as `opsuite fuzz` runs them, by default on a database that is thrown away."""
+"""The engine as the commands set it up, by default on a database that is thrown away."""
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import multiprocessing
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
-from opsuite.cases.case import Case
-from opsuite.cases.domain import Domain
 from opsuite.database.store import Database
-from opsuite.engine.session import Session
-from opsuite.search.candidates import Drawing
-from opsuite.search.search import memory_budget, searched
-from opsuite.search.steering import Steering
-from opsuite.search.stream import stream
+from opsuite.engine.engine import Engine, Source
+from opsuite.engine.summary import Summary
+from opsuite.errors import CannotRun, InputError
+from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import Target
 from opsuite.triage.ledger import Ledger
-from opsuite.workers.pool import Pool
+from opsuite.workers.pool import WorkerPool
+from opsuite.workers.worker import Worker
 
 
-def default_stream(domain: Domain, seed: int, steering: Steering | None = None, **options) -> Iterator[Case]:
-    return stream(Drawing(domain, seed), steering, **options)
-
-
-def default_drawing(pool: Pool, seed: int, within: Domain | None = None) -> Drawing:
-    """Without the dtypes that cannot be sent to the device and back."""
-    domain = pool.domain
-    works = pool.submit(lambda worker: list(filter(worker.round_trips, {*domain.dtypes, *domain.results})))
-    return Drawing(domain & Domain(dtypes=works.result()) & (within or Domain()), seed)
-
-
-def default_search(pool: Pool, drawing: Drawing) -> tuple[Iterator[Case], Steering]:
-    """As `opsuite fuzz --time` sets it up."""
-    steering = Steering()
-    return searched(pool, drawing, steering), steering
+def with_target(settings: Settings, path: Path | str) -> Settings:
+    return dataclasses.replace(settings, target=Target.named(str(path)))
 
 
 @contextlib.contextmanager
-def session_on(pool: Pool, shrink_seconds: float, db: str | None = None, **options) -> Iterator[Session]:
-    with tempfile.TemporaryDirectory() as folder:
+def engine_on(
+    settings: Settings,
+    shrink_seconds: float,
+    db: str | None = None,
+    kind: type[Engine] = Engine,
+    workers: Sequence[Worker] = (),
+) -> Iterator[Any]:
+    """An engine of this `kind`. Its clock starts before its workers do."""
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory() as folder, WorkerPool(settings, workers) as pool:
         ledger = Ledger(Database(db or folder), pool.info.environment, print)
-        session = Session(pool, ledger, shrink_seconds, memory_budget=memory_budget(pool.settings), **options)
-        yield session
-    if session.stopped_by:
-        raise session.stopped_by
+        yield kind(pool, ledger, shrink_seconds, started=started)
+
+
+def completed(engine: Engine, source: Source[Any]) -> Summary:
+    """Raises if the run was cut short, since its figures would then mean nothing."""
+    summary = engine.run(source)
+    if summary.bad_input:
+        raise InputError("\n".join(summary.bad_input))
+    if summary.hindrances:
+        raise CannotRun("\n".join(summary.hindrances))
+    return summary
 
 
 def fresh_processes(count: int) -> concurrent.futures.ProcessPoolExecutor:

@@ -19,7 +19,6 @@ from opsuite.program.features import Features
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
 from opsuite.triage.examination import Examination
-from opsuite.workers.pool import Pool
 
 _RIGHT = 0.9
 
@@ -32,12 +31,15 @@ def shrink(name: str, seed: int, found: dict, args: argparse.Namespace) -> dict:
         again = hunt.by_opsuite(name, seed, args, within=Domain(ops=[op]))
         found = again.get("case", found)
     case = Case.from_json(found)
-    with Pool(hunt.settings_for(name, args)) as pool, sessions.session_on(pool, args.shrink_time) as session:
-        outcome, *_ = pool.map(lambda worker, _: worker.run(case), pool.workers)  # Starts every worker.
+    settings = hunt.settings_for(name, args)
+    with sessions.engine_on(settings, args.shrink_time) as engine:
+        pool = engine.pool
+        outcome, *_ = pool.map(pool.run, [case] * len(pool))  # Starts every worker.
         if not outcome.failed:
             return {"seconds": 0.0, "flaky": True}
-        start, finding = time.monotonic(), Finding.first_seen(case, outcome, args.backend, pool.settings.target_label)
-        finding = Examination(pool, session.ledger, session.triage.identity, args.shrink_time).shrunk(finding)
+        start = time.monotonic()
+        examination = Examination(pool, engine.ledger, engine.triage.identity, args.shrink_time, settings.target)
+        finding = examination.shrunk(Finding.first_seen(case, outcome, args.backend, settings.target.label))
         return {
             "seconds": time.monotonic() - start,
             "minimal": finding.shrunk == "fully",

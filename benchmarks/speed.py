@@ -27,7 +27,7 @@ _SAMPLE = 60
 
 
 def _session(settings: Settings, count: int, only: str) -> tuple[float, list[Case]]:
-    """The rate, and the cases that passed. The clock stops while new failures are confirmed."""
+    """The rate, and the cases that passed. The time ends with the last case, and failures are confirmed meanwhile."""
     with tempfile.TemporaryDirectory() as folder:
         record, summary = Path(folder, "record"), Path(folder, "summary")
         command = [sys.executable, "-m", "opsuite", "fuzz", f"--cases={count}", "--seed=1", "--shrink-time=0"]

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks import modules, table
+from opsuite.errors import InputError
 from opsuite.triage.identity import steps_of
 
 _FOLDER = Path(__file__).parent / "models"
@@ -27,23 +28,22 @@ _FAULTS = {
 
 def _measure(model: str, fault: str, args: argparse.Namespace) -> dict:
     os.environ["PLANTED_OPERATION"], start = fault, time.monotonic()
-    with modules.programs_on(args, args.shrink_time) as programs:
-        programs.run([str(_FOLDER / f"{model}.py")])
-    for error in programs.unread:
-        raise error
-    (coverage,), found = programs.coverages, [tally.finding.case for tally in programs.ledger.tallies.values()]
+    summary = modules.checked([str(_FOLDER / f"{model}.py")], args, args.shrink_time)
+    if summary.bad_input:
+        raise InputError("\n".join(summary.bad_input))
+    (report,) = summary.programs
+    found = [seen.finding.case for seen in summary.findings]
     steps = [steps_of(case) for case in found]
     row = {
         "model": model,
         "fault": fault or None,
-        "verdict": coverage.verdict,
-        "operations": coverage.operations,
-        "% checked": 100 * (coverage.checked_whole + coverage.checked_in_windows) / coverage.operations,
-        "s to check": programs.seconds,
+        "verdict": report.verdict,
+        "operations": report.operations,
+        "% checked": 100 * (report.checked_whole + report.checked_in_windows) / report.operations,
         "s in all": time.monotonic() - start,
         "steps of each finding": " ".join(map(str, steps)) or None,
     }
-    print(f"{model} {fault}: {'; '.join(case.name for case in found) or coverage.unchecked}", flush=True)
+    print(f"{model} {fault}: {'; '.join(case.name for case in found) or report.unchecked}", flush=True)
     return row
 
 

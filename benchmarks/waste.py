@@ -4,8 +4,9 @@ import argparse
 
 from benchmarks import sessions, table
 from opsuite.cases.case import Case
+from opsuite.protocol.requests import Lower
 from opsuite.results.outcome import Outcome
-from opsuite.workers.pool import Pool
+from opsuite.sources.search import Search
 
 
 def _was_compiled(case: Case, outcome: Outcome) -> bool:
@@ -14,19 +15,17 @@ def _was_compiled(case: Case, outcome: Outcome) -> bool:
 
 def run(args: argparse.Namespace) -> dict:
     verdicts = {}
-    with Pool(args.settings) as pool:
-        cases, steering = sessions.default_search(pool, sessions.default_drawing(pool, 0))
-        with sessions.session_on(pool, args.shrink_time, steering=steering, on_verdict=verdicts.__setitem__) as session:
-            session.run(cases, args.time or 120)
+    with sessions.engine_on(args.settings, args.shrink_time) as engine:
+        engine.on_verdict = verdicts.__setitem__
+        summary = sessions.completed(engine, Search(seed=0, seconds=args.time or 120))
         compiled = [case for case, outcome in verdicts.items() if _was_compiled(case, outcome)]
         passed = [case for case in compiled if verdicts[case].passed]
         useful = [case for case in passed if case.plan.reference.output.type.size and not verdicts[case].weak]
-        programs = pool.map(
-            lambda worker, case: (worker.modules(case).stablehlo or case.id, case.context.eager), useful
-        )
+        modules = engine.pool.map(engine.pool.ask, map(Lower, useful))
+    programs = [(each.stablehlo or case.id, case.context.eager) for case, each in zip(useful, modules)]
     wasted = {
         "same program again": len(programs) - len(set(programs)),
-        "same fault again": sum(tally.count - 1 for tally in session.ledger.tallies.values()),
+        "same fault again": sum(seen.count - 1 for seen in summary.findings),
         "refused": sum(verdicts[case].verdict == "unsupported" for case in compiled),
         "empty or weak": len(passed) - len(useful),
     }

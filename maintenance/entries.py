@@ -27,8 +27,8 @@ from opsuite.strategies.drawing import draw_case
 from opsuite.triage.examination import Examination
 from opsuite.triage.identity import Identity, has_symptom, meets_a_rule, reproduces, resembles
 from opsuite.triage.ledger import Ledger, applies_to
-from opsuite.triage.trials import Trials, rerun
-from opsuite.workers.pool import Pool
+from opsuite.triage.trials import rerun
+from opsuite.workers.pool import WorkerPool
 
 _TRIED_OF_A_FIXED_FAULT = 30
 
@@ -64,7 +64,7 @@ def add(args: argparse.Namespace) -> None:
         _record(entry, sighting.environment, entry.outcome.verdict)
 
 
-def check(pool: Pool, reword: list[str]) -> Iterator[str]:
+def check(pool: WorkerPool, reword: list[str]) -> Iterator[str]:
     """Runs each entry of the pool's backend. Yields a line wherever the entry says otherwise.
 
     The entries in `reword` take this release's symptom for one of their own.
@@ -74,7 +74,7 @@ def check(pool: Pool, reword: list[str]) -> Iterator[str]:
     entries = [
         entry for entry in shipped.findings() if applies_to(entry, backend) and entry.target == environment.target
     ]
-    for entry, outcome in zip(entries, pool.map(rerun, entries)):
+    for entry, outcome in zip(entries, pool.map(lambda entry: rerun(pool, entry, pool.settings.target), entries)):
         if not (outcome.passed or outcome.failed):
             continue
         if entry.id in reword and outcome.failed and not has_symptom(entry, outcome):
@@ -92,18 +92,18 @@ def check(pool: Pool, reword: list[str]) -> Iterator[str]:
             yield from _still_failing(entry, pool, [known for known in entries if known.is_known(release)])
 
 
-def examine(pool: Pool, names: list[str], seconds: float) -> Iterator[str]:
+def examine(pool: WorkerPool, names: list[str], seconds: float) -> Iterator[str]:
     """Works out the case, the condition, the signatures and the blame of entries again. Their rules stay."""
     shipped = Database(FOLDER)
     with tempfile.TemporaryDirectory() as folder:
         ledger = Ledger(Database(folder), pool.info.environment, print)
-        examination = Examination(pool, ledger, Identity(ledger, pool.domain), seconds)
+        examination = Examination(pool, ledger, Identity(pool, ledger), seconds, pool.settings.target)
         for entry in map(shipped.find, names):
-            if not has_symptom(entry, outcome := Trials(pool, 0).alone(entry.case)):
+            if not has_symptom(entry, outcome := rerun(pool, entry, pool.settings.target)):
                 yield f"{entry.id}: {outcome.verdict} {outcome.summary}"
                 continue
             found = examination.blamed(examination.shrunk(dataclasses.replace(entry, outcome=outcome)))
-            found = pool.submit(functools.partial(examination.reported, finding=ledger.store(found))).result()
+            found = examination.reported(ledger.store(found))
             if found.reproducer != "verified" or not meets_a_rule(entry, found.case):
                 yield f"{entry.id}: left as it is, since it now shrinks to {found.case.name} ({found.reproducer})"
                 continue
@@ -113,11 +113,11 @@ def examine(pool: Pool, names: list[str], seconds: float) -> Iterator[str]:
             shipped.save_report(new, Report({"repro.py": ledger.database.report(found)["repro.py"]}, found.reproducer))
 
 
-def _still_failing(entry: Finding, pool: Pool, current: list[Finding]) -> Iterator[str]:
+def _still_failing(entry: Finding, pool: WorkerPool, current: list[Finding]) -> Iterator[str]:
     """One case that passes does not show that a fault is fixed, so this tries others under its condition."""
     meeting = (case for case in _drawn() if meets_a_rule(entry, case))
     near = list(itertools.islice(meeting, _TRIED_OF_A_FIXED_FAULT))
-    for case, outcome in zip(near, pool.map(lambda worker, case: worker.run(case), near)):
+    for case, outcome in zip(near, pool.map(pool.run, near)):
         if resembles(entry, case, outcome) and not any(resembles(known, case, outcome) for known in current):
             yield f"{entry.id}: recorded as fixed, but this fails: {json.dumps(case.to_json())}"
             return

@@ -9,11 +9,12 @@ from jax._src import compiler
 
 from opsuite.cases.compiled import devices_needed
 from opsuite.cases.script import IMPORTS, render
-from opsuite.device.judge import Judge
+from opsuite.device.server import Server
 from opsuite.errors import InputError
 from opsuite.importer import admission
-from opsuite.protocol.requests import Request
-from opsuite.subjects.user_program import UserProgram
+from opsuite.protocol.requests import Check, ReadProgram
+from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import Target
 
 pytestmark = pytest.mark.older_jax
 X = np.arange(16, dtype=np.float32).reshape(4, 4) + 9 * np.eye(4, dtype=np.float32)
@@ -47,10 +48,10 @@ def judged(tmp_path):
 
     def judged(text):
         (tmp_path / "m.txt").write_text(text)
-        judge = Judge()
-        judge.program = UserProgram(str(tmp_path / "m.txt"))
-        outline = judge.program.outline()
-        return outline, judge.judge(outline.steps, Request(outline.steps, program="m.txt"))
+        server = Server(Settings())
+        target = Target.program(str(tmp_path / "m.txt"))
+        outline = server.answer(ReadProgram(target=target))
+        return outline, server.answer(Check(outline.steps, target=target))
 
     return judged
 

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import jax
 import pytest
-from core_tools import environment, matmul
+from core_tools import matmul
+from judging import Here
 
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS, EVERY_CANDIDATE, NO_AUTOTUNING, CompilerSetting
 from opsuite.cases.context import Context
 from opsuite.device.autotuner import candidates_in, log_option
-from opsuite.device.judge import Judge
 from opsuite.results.outcome import Outcome
-from opsuite.subjects.executable import Executable
-from opsuite.triage import reproducer
+from opsuite.subjects.executable import CaseExecutable
 from opsuite.triage.trials import untuned
 
 GEMM = '%gemm = f32[2,2] custom-call(%a, %b), custom_call_target="__cublas$lt$matmul"\n'
@@ -57,9 +56,9 @@ def test_no_candidate_is_forced_on_an_operation_that_it_was_not_meant_for():
 @pytest.fixture
 def judged(monkeypatch):
     """Judges `CASE` with three candidates, of which the given one doubles its result."""
-    setting = CompilerSetting({"cpu": 0}, COMPILER_SETTINGS[EVERY_CANDIDATE].options)
+    setting = CompilerSetting({"cpu": 0}, COMPILER_SETTINGS[EVERY_CANDIDATE].options, lists_candidates=True)
     monkeypatch.setitem(COMPILER_SETTINGS, EVERY_CANDIDATE, setting)
-    compile_with, results = Executable.compile_with, Executable.results
+    compile_with, results = CaseExecutable.compile_with, CaseExecutable.results
 
     def logging(self, options):
         Path(options[log_option()]).write_text(log(*map(entry, (1, 2, 3))))
@@ -69,10 +68,10 @@ def judged(monkeypatch):
         def doubling(self, arrays):
             return [[x * (1 + (forced(faulty) in self._source)) for x in each] for each in results(self, arrays)]
 
-        monkeypatch.setattr(Executable, "results", doubling)
-        return Judge().judge(CASE)
+        monkeypatch.setattr(CaseExecutable, "results", doubling)
+        return Here().judge(CASE)
 
-    monkeypatch.setattr(Executable, "compile_with", logging)
+    monkeypatch.setattr(CaseExecutable, "compile_with", logging)
     return judge
 
 
@@ -84,7 +83,7 @@ def test_a_pass_says_how_many_candidates_it_covers(judged):
 def test_a_wrong_candidate_is_stored_and_its_script_forces_it(judged):
     outcome = Outcome.from_json(judged(faulty=2).to_json())
     assert (outcome.verdict, outcome.candidate) == ("wrong", forced(2))
-    assert f"'xla_force_config': '{forced(2)}'" in reproducer.script(CASE, outcome, environment(), None)
+    assert f"'xla_force_config': '{forced(2)}'" in Here().script(CASE, outcome)
 
 
 def test_a_fault_that_every_kernel_has_can_be_examined_without_the_candidates():

@@ -1,18 +1,14 @@
 """The stage at fault and the workaround, on a stand-in compiler that fails unless one option is given."""
 
-import dataclasses
-
 import pytest
-from core_tools import environment, matmul
+from core_tools import matmul
+from stand_in import StandIn
 
 from opsuite.database.finding import Finding
-from opsuite.protocol.requests import Pinpoint
-from opsuite.protocol.settings import Settings
-from opsuite.results.environment import Info
+from opsuite.protocol.requests import Pass, Pinpoint
 from opsuite.results.outcome import Outcome, Trace
 from opsuite.triage.blame import blame
 from opsuite.triage.trials import Trials
-from opsuite.workers.pool import Pool
 
 WRONG = Outcome("wrong", "w", "wrong values", stage="running")
 ABORT = Outcome("crash", "SIGABRT", "check failed", stage="compiling")
@@ -20,34 +16,26 @@ REJECTED = Outcome("error", "hlo verifier", "hlo verifier", stage="compiling", t
 NO_ALGSIMP, UNOPTIMISED = {"xla_disable_hlo_passes": "algsimp"}, {"xla_backend_optimization_level": 0}
 
 
-@dataclasses.dataclass
-class Compiler:
-    outcome: Outcome
-    cure: dict | None = None
-    found: Pinpoint = Pinpoint()
-    settings = Settings()
+class Compiler(StandIn):
+    def __init__(self, outcome, cure=None, found=None):
+        super().__init__([])
+        self.outcome = outcome
+        self.cure = cure
+        self.found = found or Pinpoint()
 
-    def info(self):
-        return Info(environment())
+    def run(self, case, options, **_):
+        return Outcome("pass") if self.cure and self.cure.items() <= options.items() else self.outcome
 
-    def run(self, case, options=None, **_):
-        return Outcome("pass") if self.cure and self.cure.items() <= (options or {}).items() else self.outcome
+    def passes(self):
+        return Pass("algsimp", "cse"), Pass("cse", "fusion")
 
-    def passes(self, case, every, *_):
-        return [("algsimp", "cse"), ("cse", "fusion")]
-
-    def pinpoint(self, *_):
+    def pinpoint(self):
         return self.found
-
-    def close(self):
-        pass
-
-    cancel = close
 
 
 def blamed(compiler, seconds=300):
-    with Pool(compiler.settings, [compiler]) as pool:
-        return blame(Finding.first_seen(matmul(2, 2, 2), compiler.outcome, "cpu", None), Trials(pool, seconds))
+    finding = Finding.first_seen(matmul(2, 2, 2), compiler.outcome, "cpu", None)
+    return blame(finding, Trials(compiler.pool(), seconds, None))
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def aborts_on_three_rows(a, b):
 
 def answering(monkeypatch, answer):
     """Stands in for the worker of the default checker."""
-    monkeypatch.setattr(checkers.checker_for(in_process=True).pool.workers[0], "run", lambda case, **_: answer(case))
+    monkeypatch.setattr(checkers.checker_for(in_process=True).pool, "check", lambda request: answer(request.case))
 
 
 def test_importing_opsuite_imports_nothing_heavy():
@@ -69,7 +69,7 @@ def test_importing_opsuite_imports_nothing_heavy():
 @pytest.mark.older_jax
 def test_a_closure_is_shrunk_stored_and_shown_and_its_worker_is_reused(db):
     check(matmul(2, 3, 2), target=summing_at_most(3))
-    assert checkers.checker_for(summing_at_most(3)).counts.verdicts == {"pass": 1}
+    assert checkers.checker_for(summing_at_most(3)).engine.counts.verdicts == {"pass": 1}
     with pytest.raises(opsuite.Fault) as raised:
         check(matmul(3, 6, 2), target=summing_at_most(3))
     (finding,), message = db.findings(), str(raised.value)
@@ -90,7 +90,7 @@ def test_closures_over_other_values_are_other_targets():
 @pytest.mark.parametrize("target", [correct, functools.partial(correct), types.SimpleNamespace(dot_general=correct)])
 def test_a_worker_need_not_import_the_test_file(target):
     code = "import pickle, sys; pickle.loads(open(sys.argv[1], 'rb').read())"
-    subprocess.run([sys.executable, "-P", "-c", code, targets.pickled(target)], check=True)
+    subprocess.run([sys.executable, "-P", "-c", code, targets.pickled(target).name], check=True)
 
 
 def test_a_target_that_cannot_be_pickled_names_the_way_out():

@@ -21,9 +21,10 @@ from opsuite.datasets import DATASETS
 from opsuite.errors import CannotRun, InputError
 from opsuite.ops import BUILT_IN
 from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import Target
 from opsuite.workers.cluster import cluster_pool
 from opsuite.workers.cluster.resources import plan_lanes
-from opsuite.workers.cluster.shipment import shipment
+from opsuite.workers.cluster.shipment import arguments
 from opsuite.workers.target_files import target_files
 
 ROOT = Path(__file__).parents[1]
@@ -77,6 +78,17 @@ def broadcast_in_dim(x, shape, broadcast_dimensions):
 KERNEL = """
 ARGS = {"x": "m k"}
 kernel, reference = lambda x: x[:, :4].sum(1), lambda x: x.sum(1)
+"""
+MODEL = """
+import numpy as np
+from offsets import offset
+function, args = lambda x: x.T + offset(x), (np.ones((3, 1), np.float32),)
+"""
+MODULE = """
+func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %y = stablehlo.negate %x : tensor<2xf32>
+  return %y : tensor<2xf32>
+}
 """
 
 
@@ -220,6 +232,16 @@ def test_every_operator_and_a_kernel_file_run_on_a_node(ray_cluster, project):
 
 
 @needs_ray
+def test_whole_programs_run_on_a_node(ray_cluster, project):
+    (project / "model.py").write_text(MODEL)
+    (project / "negate.mlir").write_text(MODULE)
+    with ray_cluster.session(project, command=["run", "--whole", "model.py", "negate.mlir"]) as session:
+        assert session.wait(300) == 0
+    programs = json.loads((project / "out.json").read_text())["programs"]
+    assert [(each["name"], each["verdict"]) for each in programs] == [("model.py", "pass"), ("negate.mlir", "pass")]
+
+
+@needs_ray
 def test_a_node_gets_what_it_lacks_and_an_interrupt_ends_its_worker(ray_cluster, project):
     for path in ray_cluster.folder.glob("*.ran"):
         path.unlink()
@@ -307,10 +329,10 @@ def test_a_lane_on_a_pod_slice_does_not_wait_for_the_other_hosts():
     }
     settings = Settings(backend="tpu")
     count, resources = plan_lanes(settings, [{"CPU": 8.0, "TPU": 4.0}] * 2)
-    in_lane = second_host | shipment(settings, resources)[2]
+    in_lane = second_host | arguments(settings, resources)[0]
     assert (count, hosts_awaited(second_host), hosts_awaited(in_lane)) == (2, 2, 1)
     assert in_lane["TPU_CHIPS_PER_PROCESS_BOUNDS"] == "2,2,1"
-    assert "TPU_HOST_BOUNDS" not in shipment(Settings(), {"CPU": 1})[2]
+    assert "TPU_HOST_BOUNDS" not in arguments(Settings(), {"CPU": 1})[0]
 
 
 def test_a_backend_that_no_node_has():
@@ -324,7 +346,6 @@ def test_a_target_travels_with_what_it_imports_and_nothing_else(tmp_path, monkey
     for name, source in (sources | {"private.py": ""}).items():
         (tmp_path / name).write_text(source)
     expected = tmp_path, {name: source.encode() for name, source in sources.items()}
-    assert target_files(str(tmp_path / "kernel.py")) == expected
+    assert target_files(Target.named(str(tmp_path / "kernel.py"))) == expected
     monkeypatch.chdir(tmp_path)
-    assert target_files("tiles.big") == expected
-    assert target_files(None) == (tmp_path, {})
+    assert target_files(Target.named("tiles.big")) == expected

@@ -16,6 +16,7 @@ from core_tools import drawn, matmul, write_cases
 from hypothesis import strategies as st
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
+from judging import Here
 
 from opsuite import Case, Constant, Context, Conv, Placement, Sharding, Transform, Window
 from opsuite.cli.main import main
@@ -26,7 +27,6 @@ from opsuite.importer.module import imported
 from opsuite.importer.parsing import parsed
 from opsuite.importer.tracing import in_64_bit_mode
 from opsuite.program.dtypes import DTYPES
-from opsuite.subjects import target
 
 needs_iree = pytest.mark.skipif(not importlib.util.find_spec("iree"), reason="IREE is not installed")
 # StableHLO's interpreter, as a compiler that doubles a dot whose sums are long.
@@ -182,4 +182,4 @@ def test_iree_is_a_target_whose_findings_come_with_its_own_commands(tmp_path, mo
 def test_flags_with_which_iree_runs_nothing_are_bad_input(monkeypatch, flags):
     monkeypatch.setenv("IREE_FLAGS", flags)
     with pytest.raises(ValueError, match=f"IREE runs no module with IREE_FLAGS=.{flags}.: ."):
-        target.load("iree")
+        Here("iree")

@@ -294,7 +294,7 @@ def test_the_catalogue_runs_on_a_target_and_its_names_work_anywhere(tmp_path, ca
     names = ["gpu-int8-dot-doubled", "gpu-double-result-sums-in-float", "nested-dynamic-slice"]
     options = ["--db", str(tmp_path / "db"), "--workers", "1"]
     target = ["--target", write_target(tmp_path, "if y.dtype == 'int32': return 2 * y")]
-    assert main(["catalogue", *names, "--workers=1", *target, "--json", str(tmp_path / "j")]) == 0
+    assert main(["catalogue", *names, "--workers=1", *target, "--json", str(tmp_path / "j")]) == 3
     assert json.loads((tmp_path / "j").read_text())["entries"] == dict(zip(names, ["has", "lacks", "cannot run"]))
     assert main(["replay", names[0], *options]) == main(["explain", names[0], *options]) == 0
     output = capsys.readouterr().out

@@ -1,17 +1,16 @@
 """Reversed windows, NaN and infinity, and operands of two types."""
 
 import dataclasses
-import types
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from core_tools import drawn
 from jax import lax
+from judging import Here
 from test_references import evaluate, inputs, slow_conv
 
 from opsuite.cases.case import Case
-from opsuite.device.judge import Judge
 from opsuite.importer.module import imported
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.dot.geometry import Dot
@@ -19,7 +18,6 @@ from opsuite.oracle.fills import Fills
 from opsuite.program.promises import Device
 from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
-from opsuite.subjects.target import Target
 
 SMALL = Bounds(max_size=6, max_elements=300, max_work=2000, max_padding=6, min_size=1)
 CONV = Conv(batch=2, in_features=2, out_features=3, windows=(Window(size=20, kernel=3),))
@@ -34,7 +32,7 @@ def verdict(case, mistake=lambda a, b: (a, b), as_jax=False):
         return lambda a, b, *arguments, **options: function(*mistake(a, b), *arguments, **options)
 
     functions = {name: wrapped(getattr(lax, name)) for name in ("conv_general_dilated", "dot_general")}
-    judge = Judge(target=Target(types.SimpleNamespace(**functions), "mistaken"))
+    judge = Here(**functions)
     judge.device = dataclasses.replace(judge.device, has_target=not as_jax)
     return judge.judge(case).verdict
 
@@ -54,8 +52,8 @@ def test_a_reversed_window_is_a_plain_one_with_the_kernel_turned_round():
 def test_a_reversed_window_reaches_the_compiler_and_a_target_gets_the_kernel_turned():
     windows = Window(size=5, kernel=2), Window(size=6, kernel=3, stride=2, low=1, reversed=True)
     case = Case(dataclasses.replace(CONV, windows=windows))
-    assert imported(Judge().modules(case).stablehlo).program.output.step.windows == windows
-    assert Judge().judge(case).verdict == verdict(case) == "pass"
+    assert imported(Here().modules(case).stablehlo).program.output.step.windows == windows
+    assert Here().judge(case).verdict == verdict(case) == "pass"
     assert verdict(case, lambda x, w: (x, w[..., ::-1])) == "wrong"
 
 
@@ -94,7 +92,7 @@ def test_drawn_cases_have_mixed_operands_and_the_second_version_of_the_data(op):
 )
 def test_each_operand_keeps_its_own_type(geometry, dtypes):
     case = Case(geometry, *dtypes)
-    assert Judge().judge(case).verdict == "pass"
+    assert Here().judge(case).verdict == "pass"
     assert (
         verdict(case, lambda a, b: (a, b.astype(case.dtype).astype(b.dtype if b.itemsize > 1 else a.dtype))) == "wrong"
     )

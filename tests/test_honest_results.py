@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 from core_tools import eventually, matmul, opsuite, start, write_cases, write_target
+from judging import Here
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Neighbour
@@ -14,22 +15,19 @@ from opsuite.cases.domain import Domain
 from opsuite.cli.main import build_parser
 from opsuite.cli.selection import Filter
 from opsuite.database.store import Database
-from opsuite.device.judge import Judge
 from opsuite.engine.filters import domain_from
 from opsuite.ops.conv.geometry import Conv
 from opsuite.options import complete
-from opsuite.protocol.settings import Settings
 from opsuite.search.candidates import Drawing
 from opsuite.search.stream import stream
 from opsuite.steps.window import Window
-from opsuite.subjects.executable import Executable
-from opsuite.subjects.target import load
+from opsuite.subjects.executable import CaseExecutable
 
 INVALID = matmul(2, 3, 2, context=Context(mistake="unpaired_axis"))
 
 
 def judged(case, tmp_path, body, top=""):
-    return Judge(Settings(), load(write_target(tmp_path, body, top=top))).judge(case)
+    return Here(write_target(tmp_path, body, top=top)).judge(case)
 
 
 @pytest.mark.parametrize(
@@ -45,15 +43,15 @@ def test_a_function_that_jax_has_moved_is_no_refusal(tmp_path, monkeypatch):
     monkeypatch.delattr(jax.lax, "rev")
     case = matmul(2, 3, 2, context=Context(neighbours=(Neighbour("reverse"),)))
     monkeypatch.setattr(jax, "__version_info__", (0, 99, 0))
-    outcome = Judge().judge(case)
+    outcome = Here().judge(case)
     assert outcome.verdict == "internal" and "no longer has what opsuite calls" in outcome.summary
     monkeypatch.setattr(jax, "__version_info__", (0, 4, 30))
-    assert Judge().judge(case).verdict == "unsupported"
+    assert Here().judge(case).verdict == "unsupported"
 
 
 @pytest.mark.parametrize("context", [Context(threads=2), Context(every_device=True), Context(eager=True)])
 def test_compiler_options_reach_every_kind_of_call(context):
-    executable = Executable(matmul(1, 1, 1, context=context), None, {"xla_no_such_option": True})
+    executable = CaseExecutable(matmul(1, 1, 1, context=context), None, {"xla_no_such_option": True})
     arrays = dict.fromkeys("ab", np.ones((1, 1), np.float32))
     with executable.defined(arrays), pytest.raises(Exception, match="xla_no_such_option"):
         executable.results(arrays)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from judging import Here
 
 from opsuite.cases.case import Case
-from opsuite.device.judge import Judge
 from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import outside
@@ -59,7 +59,7 @@ def test_the_enclosure_holds_jaxs_result_and_not_one_a_tenth_off(function, x):
     theirs = widen(np.asarray(jax.jit(function)(x)), ours.dtype)
     assert not outside(theirs, ours).any()
     assert outside(theirs * 1.1, ours).mean() > 0.9
-    assert Judge().judge(Case(Graph.of(imported(text).program))).passed
+    assert Here().judge(Case(Graph.of(imported(text).program))).passed
 
 
 def test_the_scaled_bessel_function_on_both_sides_of_its_switch():
@@ -116,5 +116,5 @@ def test_select_and_scatter_is_written_again_in_its_own_type(dtype, select):
     sliding = {"window_dimensions": (3,), "window_strides": (2,), "padding": ((0, 0),)}
     function = functools.partial(lax.select_and_scatter_add_p.bind, select_prim=select, **sliding)
     text = jax.jit(function).lower(np.ones(4, dtype), np.ones(9, dtype)).as_text()
-    outcome = Judge().judge(Case(Graph.of(imported(text).program)))
+    outcome = Here().judge(Case(Graph.of(imported(text).program)))
     assert (outcome.verdict, outcome.weak) == ("pass", False)

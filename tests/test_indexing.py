@@ -8,10 +8,10 @@ import pytest
 from jax import lax
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
+from judging import Here
 
 from opsuite import Context, Transform
 from opsuite.cases.case import Case
-from opsuite.device.judge import Judge
 from opsuite.importer.module import imported
 from opsuite.importer.parsing import parsed
 from opsuite.ops.graph.geometry import Graph
@@ -20,7 +20,6 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
 from opsuite.protocol.settings import Settings
-from opsuite.subjects.target import Target, as_module
 
 X, STARTS, UPDATES = np.zeros(9, np.float32), np.int32([[0], [0]]), np.ones((2, 3), np.float32)
 WINDOWS = lax.ScatterDimensionNumbers((1,), (), (0,))
@@ -57,12 +56,12 @@ def test_only_a_compiler_that_is_not_xla_may_write_the_part_of_a_window_that_is_
 @pytest.mark.parametrize("function", [lax.scatter, lax.scatter_add, lax.scatter_max])
 def test_stablehlos_interpreter_is_right_by_the_specification(function, transforms):
     case = Case(Graph.of(scattering(function)), context=Context(transforms=transforms))
-    outcome = Judge(target=Target(as_module(run_stablehlo), "interpreter")).judge(case)
+    outcome = Here(run_stablehlo=run_stablehlo).judge(case)
     assert outcome.passed, outcome
 
 
 def test_stablehlos_interpreter_is_wrong_by_xlas_promise():
-    judge = Judge(Settings(assume=("scatter=window",)), Target(as_module(run_stablehlo), "interpreter"))
+    judge = Here(settings=Settings(assume=("scatter=window",)), run_stablehlo=run_stablehlo)
     assert judge.judge(Case(Graph.of(scattering(lax.scatter_add)))).verdict == "wrong"
 
 
@@ -76,7 +75,7 @@ def test_a_scatter_that_is_read_gets_only_indices_that_keep_its_promises(unique,
         indices = fill.arrays["x1"].tolist()
         assert not unique or len(set(indices)) == 6
         assert not ordered or indices == sorted(indices)
-    outcome = Judge().judge(case)
+    outcome = Here().judge(case)
     assert (outcome.verdict, outcome.weak) == ("pass", False)
 
 

@@ -14,31 +14,26 @@ import jax.numpy as jnp
 import pytest
 from core_tools import ROOT, drawn
 from hypothesis import strategies as st
+from judging import Here
 
 from benchmarks import kernel_files
 from opsuite import Case, Context, Domain, InputError, Transform, strategies
 from opsuite.cases.condition import Condition
 from opsuite.cases.needs import checked, in_words
 from opsuite.cli.main import main
-from opsuite.device.server import Server
 from opsuite.errors import CaseError
 from opsuite.ops.kernel.expressions import axes_of, value_of
-from opsuite.program import records
 from opsuite.program.choices import Choices
-from opsuite.protocol.requests import Request
-from opsuite.protocol.settings import Settings
-from opsuite.results.outcome import Outcome
 from opsuite.search.mutation import Mutator
 from opsuite.search.shrinking import simpler
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.sketch import Sketch
-from opsuite.subjects import target
 
 MATMUL = {"ARGS": {"x": "m k", "w": "k n"}, "reference": lambda x, w: x @ w}
 
 
 def loaded(**names):
-    return target.Target(types.SimpleNamespace(**{"kernel": lambda *_, **__: None, **MATMUL, **names}), "here")
+    return Here(**{"kernel": lambda *_, **__: None, **MATMUL, **names})
 
 
 def case_of(dtype="float32", gradient=None, options=None, **sizes):
@@ -47,10 +42,7 @@ def case_of(dtype="float32", gradient=None, options=None, **sizes):
 
 
 def judged(file, case):
-    reply = Server(Settings(target="here"), file).answer(records.encode(Request(case)))
-    if "bad input" in reply:
-        raise InputError(reply["bad input"])
-    return Outcome.from_json(reply)
+    return file.judge(case)
 
 
 def written(tmp_path, text, name="mine"):
@@ -81,7 +73,7 @@ DECLARED = loaded(
     GRADIENTS=["x"],
     DOMAIN={"contexts": ["transforms"], "sizes": {"k": {"multiple": "tiles[1]", "max": 96}, "g": [2, 5]}},
 )
-WITHIN = DECLARED.domain & Domain(signature=DECLARED.kernel.signature)
+WITHIN = DECLARED.subject.domain & Domain(signature=DECLARED.subject.signature)
 
 
 @hypothesis.given(strategies.cases(WITHIN))
@@ -104,7 +96,7 @@ def test_shrinking_ends_at_the_simplest_case(case):
 
 
 def test_a_size_follows_its_tile_as_that_shrinks():
-    signature = loaded(OPTIONS={"tile": [8, 128]}).kernel.signature
+    signature = loaded(OPTIONS={"tile": [8, 128]}).subject.signature
     geometry = case_of(m=129, k=255, n=256, options={"tile": 128}).geometry.under(signature)
     assert next(geometry.simpler()).describe() == "m=9 k=15 n=16 tile=8"
 
@@ -129,7 +121,7 @@ def test_shapes_come_from_annotations():
 
     def reference(x: Annotated[jax.Array, "m k"], w: jaxtyped): ...
 
-    arguments = loaded(ARGS=None, reference=reference).kernel.signature.arguments
+    arguments = loaded(ARGS=None, reference=reference).subject.signature.arguments
     assert [(x.name, x.shape, x.dtype) for x in arguments] == [("x", "m k", None), ("w", "k n", "int8")]
 
 
@@ -186,13 +178,13 @@ FILE = """\
 def test_a_bad_file_is_refused_with_its_line(tmp_path, monkeypatch, old, new, error):
     monkeypatch.setattr("sys.path", [])
     with pytest.raises(InputError, match=error):
-        judged(target.load(written(tmp_path, FILE.replace(old, new))), case_of(m=2, k=3, n=4))
+        judged(Here(written(tmp_path, FILE.replace(old, new))), case_of(m=2, k=3, n=4))
 
 
 def test_a_name_that_the_file_uses_is_no_misspelt_declaration(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.path", [])
     text = FILE + 'gradient = 2\n    DOMAIN = {"multiple": gradient, "where": {"size.k.above.tile": False}}'
-    assert judged(target.load(written(tmp_path, text)), case_of(m=2, k=2, n=4)).passed
+    assert judged(Here(written(tmp_path, text)), case_of(m=2, k=2, n=4)).passed
 
 
 def _asserts(x, w):
@@ -228,10 +220,10 @@ def test_a_case_that_the_kernel_no_longer_takes_is_not_passed():
 def test_a_right_kernel_passes_and_its_mistake_shows_at_the_threshold(name, monkeypatch):
     monkeypatch.setattr("sys.path", [str(kernel_files.FOLDER)])
     path = kernel_files.FOLDER / f"{name}.py"
-    file, smallest = target.load(str(path)), kernel_files.threshold(path)
-    signature = file.kernel.signature
+    file, smallest = Here(str(path)), kernel_files.threshold(path)
+    signature = file.subject.signature
     smallest = dataclasses.replace(smallest.under(signature), gradient=[*signature.gradients, None][0])
-    right = judged(file, Case(smallest.resized(lambda size: 2 * size + 1), file.domain.dtypes[-1]))
+    right = judged(file, Case(smallest.resized(lambda size: 2 * size + 1), file.subject.domain.dtypes[-1]))
     assert right.verdict == "pass" and 0 < right.tightness.used < 1
     monkeypatch.setattr(file.module, "PLANTED", True)
     jax.clear_caches()
@@ -315,7 +307,7 @@ def test_other_results_than_the_references_are_a_failure(kernel):
 
 def test_a_size_whose_limit_is_another_size_takes_all_its_values():
     file = loaded(DOMAIN={"sizes": {"k": {"max": "m-1"}}})
-    cases = drawn(150, ops=["kernel"], dtypes=["float32"], contexts=[], signature=file.kernel.signature)
+    cases = drawn(150, ops=["kernel"], dtypes=["float32"], contexts=[], signature=file.subject.signature)
     pairs = [(case.geometry.sizes_["k"], case.geometry.sizes_["m"]) for case in cases]
     assert all(k < m for k, m in pairs) and sum(1 < k < m - 1 for k, m in pairs) > 20
 
@@ -329,7 +321,7 @@ def test_names_and_objects_of_a_file_cannot_disturb_the_script():
         DOMAIN={"contexts": ["transforms"]},
         **names,
     )
-    geometry = case_of(m=3, options={"act": "tanh"}).geometry.under(file.kernel.signature)
+    geometry = case_of(m=3, options={"act": "tanh"}).geometry.under(file.subject.signature)
     assert judged(file, Case(geometry, context=Context(transforms=(Transform("vmap", (0, 2), size=2),)))).passed
     assert judged(file, case_of(m=3)).verdict == "wrong"
 
@@ -355,5 +347,5 @@ def test_a_session_shrinks_sizes_and_options_together_and_replays(tmp_path, caps
 @pytest.mark.parametrize(("k", "verdict"), [(256, "pass"), (128, "wrong")])
 def test_the_example_finds_that_jaxs_tpu_matmul_drops_a_partial_block(k, verdict, monkeypatch):
     monkeypatch.setattr("sys.path", [])
-    file = target.load(str(ROOT / "examples/kernels/tpu_matmul.py"))
+    file = Here(str(ROOT / "examples/kernels/tpu_matmul.py"))
     assert judged(file, case_of(m=8, k=k, n=128, options={"block_k": 256})).verdict == verdict

@@ -10,6 +10,8 @@ from core_tools import ROOT
 
 LAYERS = [
     "errors",
+    "exits",
+    "internals",
     "compilers",
     "program",
     "steps",
@@ -21,8 +23,8 @@ LAYERS = [
     "datasets",
     "formats",
     "strategies",
-    "protocol",
     "results",
+    "protocol",
     "subjects",
     "device",
     "workers",
@@ -33,6 +35,7 @@ LAYERS = [
     "triage",
     "releases",
     "engine",
+    "sources",
     "report",
     "testing",
     "suites",

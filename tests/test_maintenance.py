@@ -8,7 +8,6 @@ from maintenance import entries, page
 from maintenance.__main__ import main
 from opsuite.database.store import Database, Report
 from opsuite.results.outcome import Outcome
-from opsuite.workers.pool import Pool
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def add(tmp_path, monkeypatch):
 
 
 def check(worker, *reword):
-    with Pool(worker.settings, [worker]) as pool:
+    with worker.pool() as pool:
         return list(entries.check(pool, list(reword)))
 
 

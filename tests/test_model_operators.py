@@ -3,17 +3,16 @@
 import dataclasses
 import itertools
 import math
-import types
 
 import jax
 import numpy as np
 import pytest
 from core_tools import drawn
+from judging import Here
 from test_references import slow_dot, slow_pads
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Transform
-from opsuite.device.judge import Judge
 from opsuite.importer.module import imported
 from opsuite.ops import OPERATORS
 from opsuite.ops.attention.geometry import Attention
@@ -30,7 +29,6 @@ from opsuite.steps.opaque import Opaque
 from opsuite.steps.ragged import RaggedDotGeneral
 from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
-from opsuite.subjects.target import Target
 
 SMALL = Bounds(max_size=8, max_elements=400, max_work=4000, max_padding=6, max_groups=4, min_size=1)
 
@@ -173,7 +171,7 @@ def test_a_reference_agrees_with_the_steps_that_jax_lowers_it_to(op):
     cases += [with_gradient(case, index % operands) for index, case in enumerate(derivable[:6])]
     telling = 0
     for case in cases:
-        if not (text := Judge().modules(case).stablehlo):
+        if not (text := Here().modules(case).stablehlo):
             assert {"grad", "negative_padding"} <= case.features.keys(), case  # JAX cannot trace this of a maximum.
             continue
         program = imported(text).program
@@ -289,7 +287,7 @@ def test_a_maximum_pool_that_pads_with_zeros_is_wrong():
     def reduce_window(x, init, combine, window, strides, padding):
         return jax.lax.reduce_window(jax.numpy.pad(x, padding), init, combine, window, strides, "VALID")
 
-    judge = Judge(target=Target(types.SimpleNamespace(reduce_window=reduce_window), "zeros"))
+    judge = Here(reduce_window=reduce_window)
     windows = (Window(size=40, kernel=30, high=1),)
     verdicts = [judge.judge(Case(Pool(windows=windows, reducer=reducer))).verdict for reducer in ("sum", "max")]
     assert verdicts == ["pass", "wrong"]
@@ -304,7 +302,7 @@ def test_an_operator_is_skipped_on_a_jax_that_lacks_its_function(geometry, path,
     assert OPERATORS[geometry.op].calls == (path,)
     monkeypatch.setattr(jax, "__version_info__", (0, 4, 30))
     monkeypatch.setattr(jax, "__version__", "0.4.30")
-    assert Judge().judge(Case(geometry)).passed
+    assert Here().judge(Case(geometry)).passed
     monkeypatch.delattr(f"jax.{path}")
-    outcome = Judge().judge(Case(geometry))
+    outcome = Here().judge(Case(geometry))
     assert (outcome.verdict, outcome.summary) == ("skipped", f"jax 0.4.30 has no jax.{path}")

@@ -5,7 +5,8 @@ import types
 
 import jax
 import pytest
-from core_tools import environment, matmul
+from core_tools import matmul
+from stand_in import StandIn
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Placement, Sharding
@@ -16,12 +17,12 @@ from opsuite.device.judge import Judge
 from opsuite.ops.conv.geometry import Conv
 from opsuite.program.choices import Choices
 from opsuite.program.promises import TF32, Device
+from opsuite.protocol.requests import RoundTrip
 from opsuite.protocol.settings import Settings
 from opsuite.results.outcome import Outcome
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
-from opsuite.workers.pool import Pool
-from opsuite.workers.worker import Worker
+from opsuite.subjects.base import Subject
 
 
 def promise(node, device, sharded):
@@ -34,7 +35,7 @@ def test_every_vendors_gpu_is_a_gpu(name, monkeypatch):
     settings = Settings(backend=name)
     assert (settings.backend_label, settings.is_exclusive, settings.lanes) == ("gpu", False, 16)
     monkeypatch.setattr(jax, "default_backend", lambda: name)
-    assert promise(matmul(2, 2, 2).plan.forward.output, Judge(settings).device, False).operands == TF32
+    assert promise(matmul(2, 2, 2).plan.forward.output, Judge(settings, Subject()).device, False).operands == TF32
 
 
 def test_the_named_vendor_is_the_one_started_and_only_local_devices_are_used(monkeypatch):
@@ -64,10 +65,7 @@ def test_float32_operands_may_be_tf32_on_a_gpu_even_for_a_float64_result():
 
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])
 def test_cudnns_attention_is_drawn_where_the_workers_have_a_gpu(platform):
-    info = types.SimpleNamespace(
-        domain=Domain(ops=["attention"]), environment=environment(platform=platform), signature=None
-    )
-    domain = Pool.domain.func(types.SimpleNamespace(info=info))
+    domain = StandIn([], backend=platform).pool().domain & Domain(ops=["attention"])
     cases = filter(None, (draw_case(Choices.seeded("tests", index), domain, Bounds()) for index in range(20)))
     assert any(case.geometry.implementation == "cudnn" for case in cases) == (platform == "gpu")
 
@@ -84,12 +82,11 @@ def test_every_algorithm_of_jax_has_a_bound():
 def test_a_sighting_has_the_variables_of_the_vendors_libraries(monkeypatch):
     kept = {"LIBTPU_INIT_ARGS": "--xla_tpu_x", "NVIDIA_TF32_OVERRIDE": "0", "MIOPEN_FIND_MODE": "2"}
     monkeypatch.setattr(os, "environ", kept | {"MIOPEN_USER_DB_PATH": "/home/me", "CUDNN_VERSION": "9", "HOME": "/"})
-    assert backend.info(Settings(), None).environment.variables == kept
+    assert backend.info(Settings(), None, Subject()).environment.variables == kept
 
 
-def test_a_dtype_that_the_device_cannot_hold_is_unsupported_under_any_command(monkeypatch):
-    worker = Worker(Settings(), start=False)
-    monkeypatch.setattr(worker, "_judge", lambda *_, **__: Outcome("wrong"))
-    monkeypatch.setattr(worker, "_ask", lambda request, *_: request["dtype"] != "int4")
-    assert worker.run(matmul(2, 2, 2, "int4")).verdict == "unsupported"
-    assert worker.run(matmul(2, 2, 2, "int8")).verdict == "wrong"
+def test_a_dtype_that_the_device_cannot_hold_is_unsupported_under_any_command():
+    worker = StandIn([])
+    worker.ask = lambda request: request.dtype != "int4" if isinstance(request, RoundTrip) else Outcome("wrong")
+    assert worker.pool().run(matmul(2, 2, 2, "int4")).verdict == "unsupported"
+    assert worker.pool().run(matmul(2, 2, 2, "int8")).verdict == "wrong"

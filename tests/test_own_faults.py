@@ -9,8 +9,8 @@ import sys
 import pytest
 from core_tools import ROOT, matmul, opsuite, start, write_cases, write_target
 
+from opsuite import exits
 from opsuite.database.store import Database
-from opsuite.testing import exits
 
 needs_full_device = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 CHANGES = [["accept", "77d", "--note", "n", "--shrink-time", "0"], ["merge", "77d", "a05"]]

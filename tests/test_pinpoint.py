@@ -10,19 +10,23 @@ from opsuite.cases.context import Constant, Context
 from opsuite.database.catalogue import catalogue
 from opsuite.device.judge import Judge
 from opsuite.device.pinpoint import Witness, authors
-from opsuite.protocol.requests import Request
+from opsuite.protocol.requests import Locate
 from opsuite.protocol.settings import Settings
-from opsuite.workers.worker import Worker
+from opsuite.protocol.target import Target
+from opsuite.subjects.base import Subject
+from opsuite.workers.pool import WorkerPool
 
 
 @pytest.fixture
 def dumped(tmp_path):
     """A right compile of a product, and a function that pinpoints a result that is one too large."""
-    judge, case = Judge(), matmul(2, 3, 2)
-    executable = judge._executable(Request(case, options={"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"}))
-    fill = next(iter(judge._fills(case)))
+    judge = Judge(Settings(), Subject())
+    case = matmul(2, 3, 2)
+    executable = Subject().executable(case, {"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"})
+    fill = next(iter(Subject().fills(case, judge.device)))
     with executable.defined(fill.arrays):
-        text = executable.lower(fill.arrays).as_text()
+        executable.lower(fill.arrays)
+        text = executable.stablehlo()
         executable.compile()
         witness = Witness(executable, fill, 0, np.float32(fill.evaluation.results[0].value + 1), judge.device)
         yield lambda stablehlo=text: witness.pinpoint(stablehlo, tmp_path)
@@ -93,7 +97,7 @@ def test_the_start_of_an_inner_pipeline_shows_the_work_of_the_pass_that_runs_it(
 
 @pytest.fixture(scope="module")
 def worker():
-    with Worker(Settings()) as worker:
+    with WorkerPool(Settings(workers=1)) as worker:
         yield worker
 
 
@@ -109,7 +113,7 @@ def test_catalogued_faults(worker, name, stage, culprit):
     (case,) = (entry.case for entry in catalogue() if entry.id == name)
     if not worker.run(case).mismatch:
         pytest.skip("this JAX does not have the fault")
-    found = worker.pinpoint(case, 120)
+    found = worker.ask(Locate(case))
     assert (found.stage, found.name, found.unread) == (stage, culprit, ())
 
 
@@ -121,6 +125,8 @@ def test_a_large_constant_is_not_taken_for_a_wrong_one(tmp_path):
         "executable.fetched = lambda result: fetched(result + 1)\n"
         "function, args = abs, ()\n"
     )
-    with Worker(Settings(target=str(target))) as worker:
-        found = worker.pinpoint(matmul(2, 20, 3, context=Context(constants=(Constant(1),))), 120)
+    with WorkerPool(Settings(workers=1)) as worker:
+        found = worker.ask(
+            Locate(matmul(2, 20, 3, context=Context(constants=(Constant(1),))), target=Target.named(str(target)))
+        )
     assert found.stage == "code generation" and not re.search(r"\{\.\.\.\}", found.after)

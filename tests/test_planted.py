@@ -2,16 +2,17 @@
 
 import argparse
 import functools
+import runpy
 import sys
 
 import pytest
+from judging import Here
 
-from benchmarks import catalogue, coverage, shrinking
+from benchmarks import catalogue, coverage, five_faults, shrinking
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import Context, Transform
 from opsuite.cases.domain import Domain
-from opsuite.device.judge import Judge
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.dot.geometry import Dot
 from opsuite.ops.expand.geometry import Expand
@@ -19,7 +20,6 @@ from opsuite.program.choices import Choices
 from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.drawing import draw_case
-from opsuite.subjects import target
 
 
 def under(geometry, kind: str, operand: int = 0) -> Case:
@@ -63,30 +63,29 @@ def drawn_features(op):
 
 @pytest.mark.parametrize("name", catalogue.names())
 def test_loads_and_needs_real_features(name):
-    loaded, needs = target.load(catalogue.path(name)), catalogue.needs(name).needs
-    assert loaded.module.__doc__ and needs == loaded.module.NEEDS
-    assert needs["op"] in loaded.domain.ops
+    module, needs = runpy.run_path(catalogue.path(name)), catalogue.needs(name).needs
+    assert module["__doc__"] and needs == module["NEEDS"]
+    assert needs["op"] in Here(catalogue.path(name)).subject.domain.ops
     assert set(needs) <= drawn_features(needs["op"])
 
 
 @pytest.mark.parametrize("name", SAMPLE)
 def test_fails_only_where_its_needs_are_met(name):
     (inside, outside), condition = SAMPLE[name], catalogue.needs(name)
-    judge = Judge(target=target.load(catalogue.path(name)))
+    judge = Here(catalogue.path(name))
     assert condition.holds(inside.features) and judge.judge(inside).failed
     assert not condition.holds(outside.features) and judge.judge(outside).passed
 
 
 @pytest.mark.parametrize("geometry", [GROUPED, BATCHED, STRETCHED], ids=lambda geometry: geometry.op)
 def test_the_correct_target_passes(geometry):
-    judge = Judge(target=target.load("benchmarks.correct_target"))
+    judge = Here("benchmarks.correct_target")
     assert judge.judge(Case(geometry)).passed and judge.judge(under(geometry, "grad")).passed
 
 
 def test_five_faults_has_all_five():
-    loaded = target.load("benchmarks.five_faults")
     failing = {name: inside for name, (inside, _) in SAMPLE.items()} | {"conv_channel_tail": Case(Conv(in_features=9))}
-    assert [Judge(target=loaded).judge(failing[name]).failed for name in loaded.module.FAULTS] == [True] * 5
+    assert [Here("benchmarks.five_faults").judge(failing[name]).failed for name in five_faults.FAULTS] == [True] * 5
 
 
 def test_a_condition_agrees_with_itself_and_not_with_a_wider_one():

@@ -7,18 +7,18 @@ import platform
 
 import pytest
 from core_tools import drawn, environment, matmul, opsuite
+from judging import Here
 
 from opsuite.cases import compiler_settings
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS, CompilerSetting
 from opsuite.cases.context import Context, Neighbour
 from opsuite.cases.domain import Domain
-from opsuite.device.judge import Judge
 from opsuite.errors import CaseError, InputError
 from opsuite.expected import baseline
 from opsuite.ops.scaled_dot.geometry import ScaledDot
 from opsuite.protocol.settings import Settings
-from opsuite.results.environment import Info
+from opsuite.results.environment import Info, Traits
 from opsuite.results.outcome import OVER_BUDGET, Outcome
 from opsuite.search.candidates import Drawing
 from opsuite.search.search import setting_shares
@@ -26,13 +26,12 @@ from opsuite.search.shrinking import simpler
 from opsuite.search.stream import stream, with_settings
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.contexts import is_wasteful
-from opsuite.triage import reproducer
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
 
 @pytest.fixture(scope="module")
 def worker():
-    with Worker(Settings()) as worker:
+    with WorkerPool(Settings(workers=1)) as worker:
         yield worker
 
 
@@ -83,7 +82,7 @@ def test_which_settings_apply():
     assert sum(setting_shares(cpu).values()) == sum(setting_shares(gpu).values()) == 100
     tuned = [name for name in setting_shares(gpu) if "xla_gpu_autotune_level" not in COMPILER_SETTINGS[name].options]
     assert tuned == ["default"]
-    for plain in (Info(environment(platform="tpu")), dataclasses.replace(cpu, provided=("dot_general",))):
+    for plain in (Info(environment(platform="tpu")), dataclasses.replace(cpu, traits=Traits(varies_settings=False))):
         assert list(setting_shares(plain)) == ["default"]
     with pytest.raises(InputError, match="'no_triton' does not apply here; choose from default, unoptimised"):
         setting_shares(cpu, ["no_triton"])
@@ -95,7 +94,7 @@ def test_a_setting_is_part_of_the_case_its_script_and_its_shrinking():
     for name, spelt in ("unoptimised", "'xla_backend_optimization_level': 0"), ("avx", "--xla_cpu_max_isa=AVX"):
         case = under(name)
         assert Case.from_json(case.to_json()) == case and case.features[f"setting_{name}"]
-        assert spelt in reproducer.script(case, Outcome("error", stage="compiling"), environment(), None)
+        assert spelt in Here().script(case, Outcome("error", stage="compiling"))
         assert matmul(3, 5, 2) in simpler(case, Domain())
     assert under("no_triton").features["setting_no_autotuning"] and "setting_avx" not in under("avx2").features
     assert under("no_autotuning") in simpler(under("no_triton"), Domain())
@@ -122,18 +121,18 @@ def test_a_setting_that_is_not_available_is_skipped_and_is_no_regression(monkeyp
         compiler_settings.COMPILER_SETTINGS, "gone", CompilerSetting({"cpu": 1}, {"xla_no_such_option": 1})
     )
     for case in under("gone"), under("avx"), under("no_triton"):
-        outcome = Judge().judge(case)
+        outcome = Here().judge(case)
         (tmp_path / "record").write_text(baseline.line(case, Outcome("pass")))
         (recorded := baseline.Baseline(tmp_path / "record")).add(case, outcome)
-        assert outcome.verdict == "skipped" and not recorded.regressions
+        assert outcome.verdict == "skipped" and not recorded.changes().regressions
 
 
 def test_a_flag_that_xla_refuses_skips_its_cases(worker, monkeypatch):
     monkeypatch.setitem(COMPILER_SETTINGS, "gone", CompilerSetting({"cpu": 1}, flags="--xla_no_such_flag=1"))
-    monkeypatch.setattr("opsuite.workers.worker._RETRY_SECONDS", ())
+    monkeypatch.setattr("opsuite.workers.local._RETRY_SECONDS", ())
     assert worker.run(under("gone")) == Outcome.without_setting("gone") and worker.run(under("default")).passed
 
 
 def test_a_case_over_the_memory_budget_is_skipped(worker):
-    assert worker.run(matmul(5000, 2, 5000, "float64"), budget=4.5e8) == OVER_BUDGET
-    assert worker.run(matmul(2, 3, 2), budget=4.5e8).passed
+    assert worker.run(matmul(5000, 2, 5000, "float64"), memory=4.5e8) == OVER_BUDGET
+    assert worker.run(matmul(2, 3, 2), memory=4.5e8).passed

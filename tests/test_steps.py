@@ -12,11 +12,11 @@ import pytest
 from core_tools import ROOT, drawn
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
+from judging import Here
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.script import IMPORTS, render
-from opsuite.device.judge import Judge
 from opsuite.errors import CaseError
 from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
@@ -76,8 +76,8 @@ def test_a_kind_means_the_same_as_steps_as_json_and_as_what_jax_lowers_it_to(kin
     assert graphs_with(kind)
     for case in graphs_with(kind)[::8]:
         assert Case.from_json(json.loads(json.dumps(case.to_json()))) == case
-        if not (module := Judge().modules(case).stablehlo):
-            assert Judge().judge(case).verdict == "unsupported", case
+        if not (module := Here().modules(case).stablehlo):
+            assert Here().judge(case).verdict == "unsupported", case
             continue
         program = imported(module).program
         assert not [node.step.reason for node in program.everywhere() if isinstance(node.step, Opaque)]

@@ -2,12 +2,14 @@ import signal
 
 import pytest
 from core_tools import matmul
+from stand_in import StandIn
 
 from opsuite.cases.context import Constant, Context, Placement, Sharding
+from opsuite.protocol.requests import Check
 from opsuite.results import symptoms
 from opsuite.results.outcome import Outcome
 from opsuite.subjects.refusals import is_refusal
-from opsuite.workers.erratic import Refusals
+from opsuite.workers.verdicts import Verdicts
 
 
 class JaxRuntimeError(RuntimeError):
@@ -70,33 +72,39 @@ def test_messages_lose_shapes_dtypes_and_instructions():
     assert len(set(map(symptoms.normalised, texts))) == 1
 
 
+def settled(verdicts, case, refusal, others):
+    worker = StandIn([])
+    worker.run = lambda each, **_: refusal if each == case else others(each)
+    return verdicts.of(worker, Check(case))
+
+
 @pytest.mark.parametrize(
     ("ordinary", "verdict"), [("pass", "error"), ("unsupported", "unsupported"), ("crash", "unsupported")]
 )
 def test_a_refusal_is_an_error_only_where_ordinary_sizes_pass(ordinary, verdict):
     refusal, tried = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), []
-    outcome = Refusals().settled(matmul(1, 3, 9), refusal, lambda case: tried.append(case) or Outcome(ordinary))
+    outcome = settled(Verdicts(), matmul(1, 3, 9), refusal, lambda case: tried.append(case) or Outcome(ordinary))
     assert (outcome.verdict, tried) == (verdict, [matmul(4, 4, 8)])
 
 
 def test_a_refusal_at_all_sizes_under_one_setting_says_nothing_of_another():
-    refusal, refusals = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), Refusals()
+    refusal, refusals = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), Verdicts()
     without_library = matmul(1, 3, 9, context=Context(compiler_setting="no_library_fusions"))
-    assert refusals.settled(without_library, refusal, lambda _: refusal) == refusal
-    assert refusals.settled(matmul(1, 3, 9), refusal, lambda _: Outcome("pass")).verdict == "error"
+    assert settled(refusals, without_library, refusal, lambda _: refusal) == refusal
+    assert settled(refusals, matmul(1, 3, 9), refusal, lambda _: Outcome("pass")).verdict == "error"
 
 
 @pytest.mark.parametrize("constants", [(Constant(0), Constant(1)), (Constant(1, "zero"),)])
 def test_a_pass_that_constants_may_have_folded_away_says_nothing_of_a_refusal(constants):
     refusal = Outcome("unsupported", "no such algorithm", "no such algorithm", True, "compiling")
     case = matmul(1, 3, 9, context=Context(constants=constants))
-    assert Refusals().settled(case, refusal, lambda _: Outcome("pass")) == refusal
+    assert settled(Verdicts(), case, refusal, lambda _: Outcome("pass")) == refusal
 
 
 def test_a_collective_that_only_an_uneven_split_needs_may_be_refused():
     refusal = Outcome("unsupported", "no AllReduce", "no AllReduce", True, "compiling")
     uneven = matmul(3, 2, 2, context=Context(sharding=Sharding(mesh=(2,), splits=(Placement(0, 0),))))
-    assert Refusals().settled(uneven, refusal, lambda _: Outcome("pass")) == refusal
+    assert settled(Verdicts(), uneven, refusal, lambda _: Outcome("pass")) == refusal
 
 
 def test_a_device_error_has_one_symptom_whichever_call_reports_it():

@@ -1,16 +1,13 @@
-import types
-
 import numpy as np
 import pytest
 from jax import lax
+from judging import Here
 from vendor_tools import drawn, inputs, lowered
 
 from opsuite.cases.case import Case
-from opsuite.device.judge import Judge
 from opsuite.errors import CaseError
 from opsuite.ops.tiled_expand.geometry import TiledExpand
 from opsuite.oracle.data import Recipe
-from opsuite.subjects.target import Target
 
 
 def view_by_view(geometry, x, out):
@@ -40,7 +37,7 @@ def test_each_tile_goes_through_the_broadcast_of_the_target():
         seen.add((x.shape, shape))
         return lax.broadcast_in_dim(x, shape, dimensions)
 
-    judge = Judge(target=Target(types.SimpleNamespace(broadcast_in_dim=broadcast_in_dim), "spy"))
+    judge = Here(broadcast_in_dim=broadcast_in_dim)
     assert judge.judge(Case(TiledExpand.of((7, 1), (7, 9), (5, 4), (3, 8)))).verdict == "pass"
     assert seen == {((3, 1), (3, 4))}
 

@@ -1,4 +1,4 @@
-"""Sessions on a stand-in backend whose faults are predicates, so that thousands of cases take seconds."""
+"""From failures to findings, on a stand-in backend."""
 
 import dataclasses
 import itertools
@@ -6,15 +6,14 @@ import random
 
 import pytest
 from core_tools import drawn, matmul
+from stand_in import StandIn, source
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.context import Context, Neighbour, Placement, Sharding
 from opsuite.cases.domain import Domain
-from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
-from opsuite.engine.session import Session
 from opsuite.ops import OPERATORS
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.gemm.geometry import Gemm
@@ -22,9 +21,6 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import Mismatch
 from opsuite.oracle.pattern import Pattern
 from opsuite.program.block import Instruction, Parameter
-from opsuite.protocol.requests import Pinpoint
-from opsuite.protocol.settings import Settings
-from opsuite.results.environment import Environment, Info
 from opsuite.results.outcome import OVER_BUDGET, Outcome, Trace
 from opsuite.search.candidates import Drawing
 from opsuite.search.shrinking import simpler
@@ -38,13 +34,12 @@ from opsuite.triage import conditions, ledger
 from opsuite.triage.blame import blame
 from opsuite.triage.bug_report import condition_of
 from opsuite.triage.examination import Examination
-from opsuite.triage.identity import Failure, meets_a_rule, resembles, stays_alike, steps_of
+from opsuite.triage.failure import Failure
+from opsuite.triage.identity import meets_a_rule, resembles, stays_alike, steps_of
 from opsuite.triage.importing import merge, take_in
-from opsuite.triage.ledger import Ledger
 from opsuite.triage.replay import replay
 from opsuite.triage.triage import Triage
 from opsuite.triage.trials import Trials
-from opsuite.workers.pool import Pool
 
 
 def wrong(pattern=None, in_range=True):
@@ -66,51 +61,16 @@ MAPPED = Condition({"op": "expand", "vmap": True, "stretched_axis": True})
 BATCHED = Condition({"op": "dot", "batched": True, "rhs_transposed": True})
 
 
-class StandIn:
-    """Has the methods of a worker. `faults` are the target's if there is one, and `own` those of `jax.lax`."""
-
-    def __init__(self, faults, own=(), target=None, jax="1.0", backend="cpu"):
-        self.faults, self.own, self.settings, self.jax = faults, own, Settings(target=target, backend=backend), jax
-        self.runs = []
-
-    def info(self):
-        backend = self.settings.backend
-        return Info(
-            Environment(backend=backend, platform=backend, devices=8, versions={"jax": self.jax}), ("dot_general",)
-        )
-
-    def run(self, case, without_target=False, **_):
-        self.runs.append(case)
-        faults = [*(() if without_target and self.settings.target else self.faults), *self.own]
-        shown = [outcome for condition, outcome in faults if holds_within(condition, case)]
-        if not shown or not shown[0].mismatch:
-            return [*shown, Outcome("pass")][0]
-        digest = str([outcome.mismatch and outcome.mismatch.pattern for outcome in shown])
-        return dataclasses.replace(shown[0], mismatch=dataclasses.replace(shown[0].mismatch, digest=digest))
-
-    def pinpoint(self, *_):
-        return Pinpoint()
-
-    def passes(self, *_):
-        return []
-
-    def freshen(self):
-        pass
-
-    cancel = close = freshen
-
-
 @pytest.fixture(autouse=True)
 def _without_scripts_or_catalogue(monkeypatch):
     monkeypatch.setenv("OPSUITE_NO_CATALOGUE", "1")
-    monkeypatch.setattr(Examination, "reported", lambda self, worker, finding: finding)
+    monkeypatch.setattr(Examination, "reported", lambda self, finding: finding)
 
 
 def run(folder, worker, cases, shrink_seconds=300):
-    with Pool(worker.settings, [worker]) as pool:
-        session = Session(pool, Ledger(Database(folder), worker.info().environment, print), shrink_seconds)
-        session.run(iter(cases))
-    return list(session.ledger.tallies.values())
+    engine = worker.engine(folder, shrink_seconds)
+    engine.run(source(cases))
+    return list(engine.ledger.tallies.values())
 
 
 def conv(dtype="f32", batch_groups=1, **window):
@@ -123,9 +83,9 @@ def accept_all(folder):
 
 
 def reduced(worker, case):
-    with Pool(worker.settings, [worker]) as pool:
+    with worker.pool() as pool:
         first = worker.run(case)
-        return Trials(pool, 300).reduce(case, lambda start, variant, outcome: stays_alike(first, outcome))
+        return Trials(pool, 300, None).reduce(case, lambda start, variant, outcome: stays_alike(first, outcome))
 
 
 def test_the_reducer_ends_where_no_single_step_still_fails():
@@ -213,8 +173,8 @@ def test_the_reducer_does_not_slip_from_a_wrong_index_to_an_overflow():
 def test_the_partitioner_is_blamed_only_if_the_case_passes_unsharded(needs, stage):
     worker = StandIn([(Condition(needs), WRONG)])
     for case in (matmul(2, 2, 2, context=SHARDED), Case(OPERATORS["graph"].corners["sharded_step"])):
-        with Pool(worker.settings, [worker]) as pool:
-            assert blame(stored(case, needs), Trials(pool, 300)).stage == stage
+        with worker.pool() as pool:
+            assert blame(stored(case, needs), Trials(pool, 300, None)).stage == stage
 
 
 def test_five_faults_at_once_give_five_findings_with_their_conditions(tmp_path):
@@ -285,26 +245,20 @@ def test_a_failure_that_does_not_come_back_is_kept_as_flaky(tmp_path):
     assert Database(tmp_path).findings()[0].flaky.before == (matmul(1, 1, 1),) and tally.count == 1
 
 
-@pytest.mark.parametrize(("seconds_alone", "findings"), [(9, 0), (0.1, 1)])
-def test_a_timeout_is_no_finding_if_the_case_is_merely_slow(tmp_path, capsys, seconds_alone, findings):
+@pytest.mark.parametrize(("seconds_alone", "verdict", "findings"), [(9, "pass", 0), (0.1, "hang", 1)])
+def test_a_timeout_is_no_finding_if_the_case_is_merely_slow(tmp_path, seconds_alone, verdict, findings):
     worker, answers = StandIn([]), iter([Outcome("hang", trace=Trace(timeout=15))])
     worker.run = lambda *_, **__: next(answers, Outcome("pass", seconds=seconds_alone))
-    assert len(run(tmp_path, worker, [matmul(2, 2, 2)])) == len(Database(tmp_path).findings()) == findings
-    assert ("Slow, and no hang" in capsys.readouterr().out) == (not findings)
-    answers = iter([Outcome("hang", trace=Trace(timeout=15))])
-    with Pool(worker.settings, [worker]) as pool:
-        ledger, told = Ledger(Database(tmp_path), worker.info().environment, print), []
-        session = Session(pool, ledger, 0, on_verdict=lambda _, outcome: told.append(outcome.verdict))
-        session.run(iter([matmul(2, 2, 2)]))
-    assert told == ["hang" if findings else "pass"]
-    assert len(session.triage.unexplained()) == session.counts.verdicts["hang"] == findings
+    summary = worker.engine(tmp_path).run(source([matmul(2, 2, 2)]))
+    assert summary.verdicts == {verdict: 1}
+    assert len(summary.new) == len(Database(tmp_path).findings()) == findings
 
 
 @pytest.mark.parametrize(("slow_from", "smallest"), [(30, 30), (9, 50)])
 def test_a_hang_is_shrunk_impatiently_but_never_into_a_slow_case(tmp_path, slow_from, smallest):
-    def judge(case, timeout_factor=1, **_):
-        hangs = case.features["k"] >= (30 if timeout_factor >= 1 else slow_from)
-        return Outcome("hang", trace=Trace(timeout=15 * timeout_factor)) if hangs else Outcome("pass")
+    def judge(case, patience=1, **_):
+        hangs = case.features["k"] >= (30 if patience >= 1 else slow_from)
+        return Outcome("hang", trace=Trace(timeout=15 * patience)) if hangs else Outcome("pass")
 
     worker = StandIn([])
     worker.run = judge
@@ -337,8 +291,8 @@ def test_replay_follows_a_fault_through_releases(tmp_path):
 
     def on(jax, failing, target=None):
         worker = StandIn([(LONG_SUM, WRONG)] * failing, target=target, jax=jax)
-        ledger = Ledger(Database(tmp_path), worker.info().environment, print)
-        result = replay(worker, ledger.database.findings()[0], ledger)
+        ledger = worker.ledger(tmp_path)
+        result = replay(worker.pool(), ledger.database.findings()[0], ledger)
         return result.status, result.is_new
 
     assert on("1.1", True) == ("still failing", False)
@@ -358,13 +312,13 @@ def test_a_new_fault_does_not_shrink_into_a_known_one(tmp_path):
 
 def test_a_placeholder_that_another_session_took_up_is_not_dropped(tmp_path):
     worker = StandIn([(LONG_SUM, WRONG)])
-    with Pool(worker.settings, [worker]) as pool:
-        slow = Triage(pool, Ledger(Database(tmp_path), worker.info().environment, print), 300)
-        slow.note(worker, Failure(matmul(2, 20, 2), worker.run(matmul(2, 20, 2)), None))
+    with worker.pool() as pool:
+        slow = Triage(pool, own := worker.ledger(tmp_path), 300)
+        slow.note(Failure(matmul(2, 20, 2), worker.run(matmul(2, 20, 2)), None))
         run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(3, 50, 3)])
         slow.settle()
     (stored,) = Database(tmp_path).findings()
-    assert stored.shrunk == "fully" and list(slow.ledger.tallies) == [stored.id]
+    assert stored.shrunk == "fully" and list(own.tallies) == [stored.id]
 
 
 def test_findings_merged_by_hand_stay_one_whatever_their_symptoms(tmp_path):
@@ -419,24 +373,30 @@ def test_a_failure_that_an_interrupt_left_unexamined_is_seen_by_replay(tmp_path)
     run(tmp_path, StandIn([(STRIDED, WRONG)]), [conv(stride=2, input_dilation=2)])
     accept_all(tmp_path)
     worker, both = StandIn([(STRIDED, WRONG), (HALF_GROUPS, WRONG)]), conv("bf16", 2, stride=3, input_dilation=2)
-    with Pool(worker.settings, [worker]) as pool:
-        triage = Triage(pool, Ledger(Database(tmp_path), worker.info().environment, print), 300)
-        triage.note(worker, Failure(both, worker.run(both), None))
+    with worker.pool() as pool:
+        triage = Triage(pool, worker.ledger(tmp_path), 300)
+        triage.note(Failure(both, worker.run(both), None))
         triage.set_aside()
     for faulty, new in ((worker, 1), (StandIn([(STRIDED, WRONG)]), 0)):
-        assert sum(replay(faulty, finding, triage.ledger).is_new for finding in Database(tmp_path).findings()) == new
+        assert (
+            sum(
+                replay(faulty.pool(), finding, faulty.ledger(tmp_path)).is_new
+                for finding in Database(tmp_path).findings()
+            )
+            == new
+        )
 
 
 @pytest.mark.parametrize("k", [20, 30])
 @pytest.mark.parametrize("late", [False, True])
 def test_two_sessions_that_meet_one_fault_store_it_once(tmp_path, k, late):
     worker = StandIn([(LONG_SUM, WRONG)])
-    with Pool(worker.settings, [worker]) as pool:
-        one, two = (Triage(pool, Ledger(Database(tmp_path), worker.info().environment, print), 300) for _ in "12")
-        one.note(worker, Failure(matmul(2, 20, 2), worker.run(matmul(2, 20, 2)), None))
+    with worker.pool() as pool:
+        one, two = (Triage(pool, worker.ledger(tmp_path), 300) for _ in "12")
+        one.note(Failure(matmul(2, 20, 2), worker.run(matmul(2, 20, 2)), None))
         if late:
             one.settle()
-        two.note(worker, Failure(matmul(2, k, 2), worker.run(matmul(2, k, 2)), None))
+        two.note(Failure(matmul(2, k, 2), worker.run(matmul(2, k, 2)), None))
         one.settle()
         two.settle()
     assert [finding.shrunk for finding in Database(tmp_path).findings()] == ["fully"]
@@ -457,7 +417,7 @@ def test_another_symptom_under_a_known_fault_s_condition_is_new(tmp_path, needs,
 def test_a_mended_smallest_case_is_neither_shown_again_nor_called_fixed(tmp_path):
     (first,) = run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(2, 48, 2)])
     worker = StandIn([(Condition({"op": "dot", "k": {"min": 33}}), WRONG)])
-    result = replay(worker, first.finding, Ledger(Database(tmp_path), worker.info().environment, print))
+    result = replay(worker.pool(), first.finding, worker.ledger(tmp_path))
     assert (result.is_new, result.as_it_is_now.case) == (True, matmul(2, 48, 2))
     (second,) = run(tmp_path, worker, [matmul(2, 48, 2)])
     assert second.finding.case.features["k"] == 33 and len(Database(tmp_path).findings()) == 2
@@ -468,9 +428,7 @@ def test_a_finding_is_fixed_only_once_its_later_sightings_pass(tmp_path):
         (tally,) = run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [case])
     for faults, status in (([(Condition({"k": {"min": 33}}), WRONG)], "still failing"), ([], "fixed")):
         worker = StandIn(faults)
-        assert (
-            replay(worker, tally.finding, Ledger(Database(tmp_path), worker.info().environment, print)).status == status
-        )
+        assert replay(worker.pool(), tally.finding, worker.ledger(tmp_path)).status == status
 
 
 def test_an_accepted_fault_whose_rule_was_too_narrow_is_not_new(tmp_path):

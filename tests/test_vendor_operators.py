@@ -1,18 +1,18 @@
 """What holds of each of the four vendor operators."""
 
 import itertools
+import runpy
 from pathlib import Path
 
 import pytest
+from judging import Here
 from vendor_tools import drawn
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.datasets import DATASETS
-from opsuite.device.judge import Judge
 from opsuite.ops import OPERATORS
 from opsuite.program.choices import Choices
-from opsuite.subjects.target import load
 
 OPS = ("gemm", "depthwise", "image_filter", "tiled_expand")
 PLANTED = [path for op in OPS for path in sorted((Path(__file__).parents[1] / "benchmarks/planted").glob(f"{op}_*.py"))]
@@ -39,21 +39,22 @@ def test_every_chain_of_simpler_geometries_ends_at_the_plainest(op):
 
 @pytest.mark.parametrize("op", OPS)
 def test_corners_pass_on_jax(op):
-    judge = Judge()
+    judge = Here()
     for case in DATASETS[f"{op.replace('_', '-')}-corners"]:
         assert (outcome := judge.judge(case)).passed, (case.label, outcome.summary)
 
 
 @pytest.mark.parametrize("name", ["rocblas-gemm-bad-sizes", "rocblas-gemm-threads"])
 def test_bad_sizes_are_refused_and_threads_agree(name):
-    assert {Judge().judge(case).verdict for case in DATASETS[name]} == {"pass"}
+    assert {Here().judge(case).verdict for case in DATASETS[name]} == {"pass"}
 
 
 @pytest.mark.parametrize("path", PLANTED, ids=lambda path: path.stem)
 def test_a_whole_target_fails_only_where_its_planted_fault_lies(path):
-    target = load(str(path))
-    judge, condition = Judge(target=target), Condition(target.module.NEEDS)
-    cases = [case for case in drawn(target.module.NEEDS["op"]) if not target.domain.excludes(case)]
+    judge = Here(path)
+    needs = runpy.run_path(str(path))["NEEDS"]
+    condition = Condition(needs)
+    cases = [case for case in drawn(needs["op"]) if not judge.subject.domain.excludes(case)]
     inside = [case for case in cases if condition.holds(case.features)]
     assert any(judge.judge(case).verdict == "wrong" for case in inside[:8])
     for case in itertools.islice((case for case in cases if case not in inside), 3):

@@ -15,11 +15,11 @@ import opsuite
 from opsuite.cli.main import main
 from opsuite.database.finding import Finding
 from opsuite.database.store import Database
-from opsuite.engine.programs import programs_in
 from opsuite.errors import InputError
 from opsuite.importer.module import imported
 from opsuite.ops.graph.windows import operations, windows
 from opsuite.results.outcome import Outcome
+from opsuite.sources.programs import programs_in
 
 PROGRAMS = ROOT.parent / "shared/programs"
 SQUARE = jax.ShapeDtypeStruct((8, 8), "float32")
@@ -75,7 +75,8 @@ def test_a_folder_of_modules_passes_and_says_how_much_was_checked(run, tmp_path)
     write(folder / "script.py", "open('executed', 'w')")
     status, output, result = run("run", "--whole", folder, "--record", "record.jsonl")
     long, short, random, hlo = result["programs"]
-    assert status == 0 and result["verdicts"] == {"pass": 4} and not (tmp_path / "executed").exists(), output
+    assert result["verdicts"] == {"pass": 4} and not (tmp_path / "executed").exists(), output
+    assert (status, result["missed"]) == (3, [str(folder / "random.mlir")])
     assert (long["operations"], long["checked_whole"], long["checked_in_windows"]) == (24, 0, 24)
     assert short["checked_whole"] == short["operations"] == 1 and not hlo["unchecked"]
     assert result["unchecked"] == random["unchecked"] and "not checked: stablehlo.rng_bit_generator" in output
@@ -142,7 +143,7 @@ def test_around_takes_a_program_and_the_start_of_an_id(run, tmp_path):
     assert {json.loads(line)["case"]["op"] for line in (tmp_path / "r").read_text().splitlines()} == {"dot", "graph"}
 
 
-@pytest.mark.parametrize("flags", [("--target", "k"), ("--lower-only",), ("--ray", "auto")])
+@pytest.mark.parametrize("flags", [("--target", "k"), ("--lower-only",)])
 def test_options_that_make_no_sense_are_refused(run, tmp_path, flags):
     status, output, _ = run("run", "--whole", write(tmp_path / "m.mlir", expecting(4)), *flags)
     assert status == 2 and f"takes no {flags[0]}" in output

@@ -15,11 +15,12 @@ from opsuite.errors import CannotRun, InputError
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.expand.geometry import Expand
 from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import Target
 from opsuite.steps.window import Window
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.replay import replay
-from opsuite.workers import worker as worker_module
-from opsuite.workers.worker import Worker
+from opsuite.workers import local
+from opsuite.workers.pool import WorkerPool
 
 UNRULY = """
     if k == 2: print("F0101 00:00:00.0 1 tile.cc:7] Check failed: k < 2 (2 vs. 2)", file=sys.stderr); os.abort()
@@ -41,17 +42,17 @@ UNRULY = """
 @pytest.fixture(scope="module")
 def unruly(tmp_path_factory):
     target = write_target(tmp_path_factory.mktemp("target"), UNRULY, top="CALLS = iter(range(99))")
-    with Worker(Settings(target=target, max_memory=1.0)) as worker:
+    with WorkerPool(Settings(workers=1, target=Target.named(target), max_memory=1.0)) as worker:
         yield worker
 
 
 def test_a_case_that_was_killed_is_not_fixed_by_more_memory(unruly, tmp_path):
-    ledger = Ledger(Database(tmp_path), unruly.info().environment, print)
+    ledger = Ledger(Database(tmp_path), unruly.info.environment, print)
     killed = unruly.run(matmul(2, 5, 2))
     assert killed.trace.max_memory == 1.0
     for limit, status in (0.5, "not checked"), (1.0, "fixed"):
         outcome = dataclasses.replace(killed, trace=dataclasses.replace(killed.trace, max_memory=limit))
-        found = Finding.first_seen(matmul(2, 1, 2), outcome, "cpu", unruly.settings.target_label)
+        found = Finding.first_seen(matmul(2, 1, 2), outcome, "cpu", "kernel")
         assert replay(unruly, found, ledger).status == status
 
 
@@ -82,7 +83,7 @@ def test_each_misbehaviour_gets_its_verdict_and_the_next_case_runs(unruly, k, ve
 
 def test_a_hang_is_killed(unruly):
     pid = pid_of(unruly)
-    assert unruly.run(matmul(2, 4, 2), timeout_factor=0.1).verdict == "hang"
+    assert unruly.run(matmul(2, 4, 2), patience=0.1).verdict == "hang"
     assert not alive(pid) and unruly.run(matmul(2, 1, 2)).passed
 
 
@@ -93,8 +94,8 @@ def test_an_error_on_the_device_gets_a_fresh_process(unruly):
 
 
 def test_a_worker_is_renewed_after_so_many_cases(unruly, monkeypatch):
-    monkeypatch.setattr(worker_module, "_MAX_CASES", 2)
-    unruly.freshen()
+    monkeypatch.setattr(local, "_MAX_CASES", 2)
+    unruly.rest()
     pids = [pid_of(unruly) for _ in range(3)]
     assert pids[0] == pids[1] != pids[2]
 
@@ -131,30 +132,39 @@ def test_a_killed_supervisor_is_replaced(unruly):
 )
 def test_jax_and_the_oracle_agree_in_every_kind_of_context(unruly, context):
     conv = Conv(batch=2, in_features=2, out_features=3, windows=(Window(size=6, kernel=2, low=1, input_dilation=2),))
-    outcome = unruly.run(Case(conv, context=context), without_target=True)
+    outcome = unruly.run(Case(conv, context=context), target=None)
     assert outcome.verdict == "pass", outcome
 
 
 def test_arguments_that_only_jit_would_convert_are_no_finding(unruly):
     context = Context(sharding=Sharding(splits=(Placement(),), explicit=True))
-    assert unruly.run(Case(Expand.of((2,), (2,), (0,)), "int4", context=context), without_target=True).passed
+    assert unruly.run(Case(Expand.of((2,), (2,), (0,)), "int4", context=context), target=None).passed
 
 
 def test_what_is_too_large_is_skipped_with_its_limit(unruly):
     assert "--max-elements" in unruly.run(matmul(10**5, 1, 10**5)).summary
-    huge_mesh = Context(sharding=Sharding((16,), (Placement(),)))
-    assert unruly.run(matmul(2, 1, 2, context=huge_mesh)).summary == "needs 16 devices"
+
+
+def test_a_cpu_gets_as_many_devices_as_a_case_needs(unruly):
+    large_mesh = Context(sharding=Sharding((16,), (Placement(),)))
+    assert unruly.run(matmul(2, 1, 2, context=large_mesh)).passed
 
 
 def test_a_target_that_fails_to_import_says_why(tmp_path):
     target = write_target(tmp_path, "pass", top="import no_such_module")
-    with Worker(Settings(target=target)) as worker, pytest.raises(InputError, match=r"kernel.py:4: .*no_such_module"):
-        worker.info()
+    with (
+        WorkerPool(Settings(workers=1, target=Target.named(target))) as worker,
+        pytest.raises(InputError, match=r"kernel.py:4: .*no_such_module"),
+    ):
+        worker.run(matmul(1, 1, 1))
 
 
 def test_a_missing_backend_is_never_replaced_by_another():
-    with Worker(Settings(backend="nonesuch")) as worker, pytest.raises(CannotRun, match="Install the PJRT plugin"):
-        worker.info()
+    with (
+        WorkerPool(Settings(workers=1, backend="nonesuch")) as worker,
+        pytest.raises(CannotRun, match="Install the PJRT plugin"),
+    ):
+        worker.run(matmul(1, 1, 1))
 
 
 def test_no_worker_outlives_a_killed_parent(tmp_path):
@@ -194,7 +204,7 @@ def test_exclusive_lets_one_process_at_a_time_hold_the_device(tmp_path):
 
 def test_fast_compile_reaches_xla_beside_the_users_flags(tmp_path, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", f"--xla_dump_to={tmp_path} --xla_cpu_max_isa=SSE4_2")
-    with Worker(Settings(fast_compile=True)) as worker:
-        assert worker.run(matmul(2, 3, 2)).passed and "--fast-compile" in worker.info().environment.settings
+    with WorkerPool(Settings(workers=1, fast_compile=True)) as worker:
+        assert worker.run(matmul(2, 3, 2)).passed and "--fast-compile" in worker.info.environment.settings
     options = next(tmp_path.glob("*.debug_options")).read_text()
     assert "xla_backend_optimization_level: 1" in options and "SSE4_2" in options

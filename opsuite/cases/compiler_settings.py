@@ -17,6 +17,13 @@ class CompilerSetting:
     """For `jax.jit(compiler_options=...)`."""
     flags: str = ""
     """For `XLA_FLAGS`, where XLA accepts an option for one compile but obeys only the flag that it started with."""
+    lists_candidates: bool = False
+    """Whether each kernel that the autotuner tries is checked, and not only its choice."""
+
+    @property
+    def needs_new_process(self) -> bool:
+        """XLA lists no candidates for an operation that it has tuned before."""
+        return self.lists_candidates
 
     def includes(self, other: "CompilerSetting") -> bool:
         return other.options.items() <= self.options.items() and other.flags in ("", self.flags)
@@ -38,5 +45,5 @@ COMPILER_SETTINGS = {
     NO_AUTOTUNING: CompilerSetting({"gpu": 62}, _UNTUNED),
     "no_triton": CompilerSetting({"gpu": 20}, {**_UNTUNED, "xla_gpu_enable_triton_gemm": False}),
     "deterministic": CompilerSetting({"gpu": 10}, {**_UNTUNED, "xla_gpu_deterministic_ops": True}),
-    EVERY_CANDIDATE: CompilerSetting({"gpu": 0}, {**_LISTED, FORCED: ""}),
+    EVERY_CANDIDATE: CompilerSetting({"gpu": 0}, {**_LISTED, FORCED: ""}, lists_candidates=True),
 }

@@ -62,6 +62,10 @@ class Plan:
     def mesh(self) -> tuple[int, ...]:
         return self.context.sharding.mesh if self.context.sharding else self.geometry.mesh
 
+    @property
+    def work(self) -> int:
+        return self.reference.work
+
     @functools.cached_property
     def dtypes(self) -> list[str]:
         """Of every value, but a start that the compiler is not shown."""

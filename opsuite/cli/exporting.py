@@ -10,9 +10,10 @@ from pathlib import Path
 
 from opsuite.cases.case import Case
 from opsuite.cases.limits import MAX_WORK
-from opsuite.cli.selection import Filter, in_shard, sources_from
+from opsuite.cli.selection import Filter, sources_from
 from opsuite.cli.stored import stored_findings
 from opsuite.database.files import write_json, writing
+from opsuite.engine.filters import in_shard
 from opsuite.errors import CannotRun, printable
 from opsuite.options import SharedOptions
 from opsuite.program.assumptions import Assumptions

@@ -13,9 +13,10 @@ from opsuite.database.store import Database, check_id
 from opsuite.engine.setup import database_from, pool_from
 from opsuite.errors import CannotRun, InputError, printable
 from opsuite.options import SharedOptions
-from opsuite.protocol.settings import kind_of, parsed_label
+from opsuite.protocol.settings import kind_of
 from opsuite.report.findings import command, unshrunk
 from opsuite.report.terminal import labelled, plural
+from opsuite.results.environment import parsed_label
 from opsuite.triage.bug_report import facts, title
 
 _FILES = {
@@ -50,7 +51,8 @@ def _completed(args: argparse.Namespace, shared: SharedOptions, database: Databa
     try:
         with pool_from(shared) as pool:
             ledger = Ledger(database, pool.info.environment, _warn)
-            return Examination(pool, ledger, Identity(ledger, pool.domain), shared.shrink_time).completed(finding)
+            examination = Examination(pool, ledger, Identity(pool, ledger), shared.shrink_time, pool.settings.target)
+            return examination.completed(finding)
     except CannotRun as error:
         _warn(f"It cannot be examined further here: {error}")
         return finding

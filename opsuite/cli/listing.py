@@ -4,8 +4,9 @@ import argparse
 import json
 import sys
 
-from opsuite.cli.selection import Filter, in_shard, sources_from
+from opsuite.cli.selection import Filter, sources_from
 from opsuite.datasets import DATASETS
+from opsuite.engine.filters import in_shard
 from opsuite.errors import printable
 from opsuite.options import SharedOptions
 

@@ -7,13 +7,12 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from opsuite import options
+from opsuite import exits, options
 from opsuite.cli import source_options
 from opsuite.database import outputs
 from opsuite.options import number
-from opsuite.testing import exits
 
-_EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 could not run or checked nothing."
+_EPILOG = "Exit status: 0 judged and right, 1 something is wrong, 2 bad usage or input, 3 not judged."
 
 
 _OUTPUTS = ("json", "record", "out", "write-xfail", "junit", "markdown")
@@ -60,7 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="compile only under these settings of XLA, such as `default`; without a target, several take turns",
     )
-    run = command("run", "search.run", "check the cases of files or datasets")
+    run = command("run", "checking.run", "check the cases of files or datasets")
     run.add_argument("sources", nargs="*", metavar="SOURCE")
     listing = command(
         "list",
@@ -103,9 +102,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     command(
-        "catalogue", "cataloguing.run_catalogue", "say which known faults are here", [*_CATALOGUE, "json"]
+        "catalogue", "checking.run_catalogue", "say which known faults are here", [*_CATALOGUE, "json"]
     ).add_argument("names", nargs="*", metavar="NAME", help="by default all")
-    command("replay", "replaying.replay", "run the stored findings again").add_argument("ids", nargs="*", metavar="ID")
+    command("replay", "checking.replay", "run the stored findings again").add_argument("ids", nargs="*", metavar="ID")
     command("test", "testing.test", "run the absltest suites; takes --seed N|random, and absltest's own").add_argument(
         "--tier", action="append", metavar="TIER", help=f"{', '.join(options.TIERS)}; by default the first"
     )

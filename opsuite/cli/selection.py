@@ -39,11 +39,6 @@ def operators(args: argparse.Namespace) -> tuple[str, ...]:
     return tuple(Domain(ops=[op for text in args.op for op in text.split(",")] if args.op else tuple(OPERATORS)).ops)
 
 
-def in_shard(cases: Iterable[Case], shard: tuple[int, int] | None) -> Iterator[Case]:
-    """Goes by the case's id, so that shards never overlap, whatever order they see the cases in."""
-    return (case for case in cases if shard is None or int(case.id, 16) % shard[1] == shard[0])
-
-
 class Filter:
     """Applies `--op`, `--dtype` and the context filters to cases that were not drawn, and counts the rest."""
 

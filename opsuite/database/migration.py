@@ -34,6 +34,7 @@ def finding(stored: Any) -> Json:
         _version_cases(fields, "case", "original", "others")
         _version_cases(fields.get("variation", {}), "nearest_pass")
         _version_cases(fields.get("flaky", {}), "before", "beside")
+        fields["outcome"].get("evidence", {}).pop("fill_index", None)
         _add_rules(fields)
         _add_present_symptom(fields)
     except (AttributeError, KeyError, TypeError):

@@ -7,12 +7,17 @@ import platform
 import re
 
 import jax
+import jaxlib
+import numpy as np
 
 from opsuite.device import variables
 from opsuite.errors import CannotRun
+from opsuite.importer.tracing import in_64_bit_mode
+from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.settings import GPUS, Settings, kind_of
+from opsuite.protocol.target import Target, label_of
 from opsuite.results.environment import Environment, Info
-from opsuite.subjects.target import Target
+from opsuite.subjects.base import Subject
 
 _INSTALL = {
     "gpu": 'Install a GPU build of JAX, such as: pip install "jax[cuda13]"',
@@ -50,10 +55,7 @@ def start(settings: Settings, lane: int) -> None:
         jax.config.update("jax_default_device", devices[lane % len(devices)])
 
 
-def info(settings: Settings, target: Target | None) -> Info:
-    import jaxlib
-    import numpy
-
+def info(settings: Settings, target: Target | None, subject: Subject) -> Info:
     device = jax.local_devices()[0]
     flags = os.environ.get("OPSUITE_USER_XLA_FLAGS", os.environ.get("XLA_FLAGS", ""))
     environment = Environment(
@@ -61,13 +63,13 @@ def info(settings: Settings, target: Target | None) -> Info:
         platform=kind_of(device.platform),
         device=_processor() if device.platform == "cpu" else device.device_kind,
         devices=jax.local_device_count(),
-        target=settings.target_label,
+        target=label_of(target),
         versions={
             "jax": jax.__version__,
             "jaxlib": jaxlib.__version__,
             **({} if device.platform == "cpu" else _plugins()),
-            **({str(settings.target_label): target.version} if target and target.version else {}),
-            "numpy": numpy.__version__,
+            **({target.label: subject.version} if target and subject.version else {}),
+            "numpy": np.__version__,
             "python": platform.python_version(),
         },
         xla_flags=variables.flags(flags),
@@ -77,9 +79,17 @@ def info(settings: Settings, target: Target | None) -> Info:
         fast_compile=settings.fast_compile,
         assume=tuple(settings.assume),
     )
-    if not target:
-        return Info(environment)
-    return Info(environment, tuple(target.provided), target.domain, target.kernel.signature if target.kernel else None)
+    return Info(environment, subject.traits, subject.domain, subject.signature)
+
+
+def round_trips(dtype: str) -> bool:
+    array = np.array([0, 1, 1]).astype(DTYPES[dtype].numpy)
+    try:
+        with in_64_bit_mode(True):
+            back = np.asarray(jax.device_put(array))
+    except Exception:
+        return False
+    return back.dtype == array.dtype and back.tobytes() == array.tobytes()
 
 
 def _processor() -> str:

@@ -1,8 +1,20 @@
 """The modules that XLA writes between its passes."""
 
+import dataclasses
 import re
-from collections.abc import Iterator
 from pathlib import Path
+
+_AFTER_A_PASS = re.compile(r"\.\d+\.([^.]+)\.after_([^.]+)\.before_([^.]+)\.txt$")
+
+
+@dataclasses.dataclass(frozen=True)
+class Dumped:
+    """The module between two passes of a pipeline."""
+
+    path: Path
+    pipeline: str
+    after: str
+    before: str
 
 
 def dump_options(folder: str, every: bool = False) -> dict[str, str]:
@@ -10,12 +22,7 @@ def dump_options(folder: str, every: bool = False) -> dict[str, str]:
     return {"xla_dump_to": folder, "xla_dump_hlo_pass_re": ".+" if every else ".*"}
 
 
-def passes_in(dump: Path) -> list[tuple[str, str]]:
-    """In order, each pass after which XLA wrote the module into this folder, and the pass that came next."""
-    return [(name, following) for name, following, _ in _dumped(dump)]
-
-
-def _dumped(dump: Path) -> Iterator[tuple[str, str, Path]]:
-    for file in sorted(dump.iterdir()):
-        if match := re.search(r"\.after_([^.]+)\.before_([^.]+)\.txt$", file.name):
-            yield match[1], match[2], file
+def dumped_passes(folder: Path) -> list[Dumped]:
+    """In order."""
+    paths = sorted(folder.iterdir())
+    return [Dumped(path, *found.groups()) for path in paths if (found := _AFTER_A_PASS.search(path.name))]

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from opsuite.device.dumps import dumped_passes
 from opsuite.errors import InputError
 from opsuite.importer.module import imported
 from opsuite.oracle.compare import outside
@@ -25,7 +26,6 @@ _AT_FAULT: tuple[_State, ...] = ("wrong", "may be wrong")
 _Index = tuple[slice, ...]
 _SHOWN_LINES = 40
 _PARTITIONED = re.compile(r"(?m)^ENTRY %?[\w.-]+_spmd\b")
-_AFTER = re.compile(r"\.\d+\.([^.]+)\.after_([^.]+)\.before_[^.]+\.txt$")
 _KERNEL = re.compile(
     r"(?m)^\s*(?:ROOT )?%?([\w.-]+) = .*? (fusion|custom-call|dot|convolution|all-\w+|reduce[\w-]*|sort)\("
 )
@@ -125,11 +125,13 @@ def _dumps(folder: Path, stablehlo: str) -> Iterator[tuple[str, str]]:
     first = next((path for path in firsts if name and f".{name[1]}." in path.name), [*firsts, None][0])
     if not first:
         return
-    own = [path for path in paths if path.name.startswith(first.name.removesuffix("before_optimizations.txt"))]
-    passes = {path: (found[1], found[2]) for path in own if (found := _AFTER.search(path.name))}
-    last = [(path, "scheduling") for path in own if path.name.endswith("after_optimizations.txt")]
+    prefix = first.name.removesuffix("before_optimizations.txt")
+    passes = [each for each in dumped_passes(folder) if each.path.name.startswith(prefix)]
+    stages = [(first, "the conversion to HLO")]
+    stages += zip((each.path for each in passes), authors([(each.pipeline, each.after) for each in passes]))
+    stages += [(path, "scheduling") for path in sorted(folder.glob(f"{prefix}*after_optimizations.txt"))]
     seen = ""
-    for path, author in [(first, "the conversion to HLO"), *zip(passes, authors(list(passes.values()))), *last]:
+    for path, author in stages:
         if (text := path.read_text()) != seen:
             yield author, (seen := text)
 

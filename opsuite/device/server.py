@@ -1,64 +1,93 @@
-"""Answers what a `Worker` asks, in the process that holds the backend."""
+"""Answers requests, in the process that holds the backend."""
 
 import dataclasses
+import importlib
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from opsuite.cases.case import Case
-from opsuite.device import backend
-from opsuite.device.judge import Judge, round_trips
-from opsuite.errors import CaseError, InputError
-from opsuite.program import records
-from opsuite.protocol.requests import Request
+from opsuite.device import backend, reproducer
+from opsuite.device.judge import Judge
+from opsuite.errors import InputError
+from opsuite.protocol.messages import Stage
+from opsuite.protocol.requests import (
+    Check,
+    Describe,
+    Locate,
+    Lower,
+    OfCase,
+    ReadProgram,
+    Request,
+    RoundTrip,
+    WriteScript,
+)
 from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import Target, code_of
 from opsuite.results.outcome import Outcome
-from opsuite.subjects.target import Target
-from opsuite.subjects.user_program import UserProgram
+from opsuite.subjects import loading
+from opsuite.subjects.base import Subject
+
+_OPSUITE = str(Path(__file__).parents[1])
+_IMPORTLIB = str(Path(importlib.__file__).parent)
 
 
 class Server:
-    def __init__(self, settings: Settings, target: Target | None, on_stage: Callable[[str], None] = lambda _: None):
-        self.info, self._target = backend.info(settings, target), target
-        self._judge, self._without_target = Judge(settings, target, on_stage), Judge(settings, None, on_stage)
-        self._read: str | None = None
+    def __init__(self, settings: Settings, on_stage: Callable[[Stage], None] = lambda _: None):
+        self._settings = settings
+        self._on_stage = on_stage
+        self._namespaces: dict[Target | None, Any] = {None: None}
+        self._subjects: dict[Target | None, Subject] = {None: Subject()}
 
-    def answer(self, message: records.Json) -> Any:
-        if "dtype" in message:
-            return round_trips(message["dtype"])
-        try:
-            if "outline" in message:
-                return records.encode(self._program(message["outline"]).outline())
-            if "program" in message:
-                self._program(message["program"])
-            request = records.decode(Request, message, "request")
-            if request.case.geometry.operator.is_users:
-                if isinstance(bound := self._bound(request), Outcome):
-                    return bound.to_json() if request.job == "judge" else {}
-                request = dataclasses.replace(request, case=bound, measure=True)
-        except InputError as error:
-            return {"bad input": str(error)}
-        if request.job == "bind":
-            return request.case.to_json()
-        judge = self._without_target if request.without_target else self._judge
-        if request.job == "judge":
-            return judge.judge(request.case, request).to_json()
-        return records.encode(
-            judge.modules(request.case, request.fill) if request.job == "modules" else judge.pinpoint(request)
-        )
+    def hold(self, target: Target, namespace: Any) -> None:
+        """Takes this object for the target from now on."""
+        self._namespaces[target] = namespace
+        self._subjects.pop(target, None)
 
-    def _bound(self, request: Request) -> Case | Outcome:
-        if request.without_target or not (self._target and self._target.kernel):
-            return Outcome("skipped", "a kernel's case needs that kernel's file as the target")
-        try:
-            return self._target.kernel.bound(request.case)
-        except CaseError as error:
-            return Outcome("unsupported", str(error))
+    def answer(self, request: Request[Any]) -> Any:
+        """Raises `InputError` where the target is at fault."""
+        match request:
+            case RoundTrip():
+                return backend.round_trips(request.dtype)
+            case Describe():
+                return backend.info(self._settings, request.target, self.subject(request.target))
+            case ReadProgram():
+                return self.subject(request.target).outline()
+        assert isinstance(request, OfCase)
+        subject = self.subject(request.target)
+        bound = subject.bound(request.case)
+        if isinstance(bound, Outcome):
+            return request.unanswered(bound)
+        judge = Judge(self._settings, subject, self._on_stage)
+        match dataclasses.replace(request, case=bound):
+            case Check() as check:
+                return judge.judge(check)
+            case Lower() as lower:
+                return judge.modules(lower)
+            case Locate() as locate:
+                return judge.pinpoint(locate)
+            case WriteScript() as wanted:
+                environment = backend.info(self._settings, request.target, subject).environment
+                return reproducer.script(wanted, subject, judge.device, environment, self._settings.backend)
 
-    def _program(self, name: str) -> UserProgram:
-        if name != self._read or not self._judge.program:
-            self._judge.program = None  # It may be large.
-            defined = self._target.module if self._target else None
-            if defined and not (self._target and self._target.is_program):
-                raise InputError(f"{name} must define `function` and `args`")
-            self._judge.program, self._read = UserProgram(name, defined), name
-        return self._judge.program
+    def subject(self, target: Target | None) -> Subject:
+        if target and target not in self._subjects:
+            # A program may be large, so only the latest is kept.
+            self._subjects = {key: each for key, each in self._subjects.items() if not (key and key.whole)}
+            code = code_of(target)
+            try:
+                if code and code not in self._namespaces:
+                    self._namespaces[code] = loading.namespace_of(code)
+                self._subjects[target] = loading.subject_of(target, self._namespaces[code])
+            except InputError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise _import_failure(target, error) from None
+        return self._subjects[target]
+
+
+def _import_failure(target: Target, error: BaseException) -> InputError:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(("<frozen", _OPSUITE, _IMPORTLIB))]
+    where = f"{own[0].filename}:{own[0].lineno}: " if own else ""
+    return InputError(f"the target {target.shown} failed to import: {where}{type(error).__name__}: {error}")

@@ -18,6 +18,7 @@ import traceback
 import warnings
 
 from opsuite.device import child
+from opsuite.program import records
 from opsuite.protocol.messages import Died, Forked, send
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.supervision import SCRATCH, START, resident_bytes
@@ -29,7 +30,8 @@ _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 def main() -> None:
     config = json.loads(sys.argv[1])
-    settings, (control, requests, replies) = Settings(**config["settings"]), config["pipes"]
+    settings = records.decode(Settings, config["settings"], "the settings")
+    control, requests, replies = config["pipes"]
     for pipe in config["pipes"]:
         os.set_inheritable(pipe, False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -8,11 +8,12 @@ from pathlib import Path
 from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
 from opsuite.database.store import Database
 from opsuite.errors import InputError
-from opsuite.expected.xfail import ExpectedFailures, check_refusals
+from opsuite.expected.xfail import ExpectedFailures, Preamble, check_refusals
 from opsuite.options import SharedOptions
 from opsuite.program.assumptions import Assumptions
 from opsuite.protocol.settings import Settings
-from opsuite.workers.pool import Pool
+from opsuite.protocol.target import Target
+from opsuite.workers.pool import WorkerPool
 
 
 def settings_from(shared: SharedOptions) -> Settings:
@@ -27,17 +28,18 @@ def settings_from(shared: SharedOptions) -> Settings:
         python = python_for(shared.jax, "cpu" if shared.lower_only else shared.backend)
     if shared.target and shared.target.endswith(".py") and not Path(shared.target).is_file():
         raise InputError(f"the target {shared.target} is not a file")
-    if shared.target and Path(shared.target).suffix not in ("", ".py", ".pickle") and Path(shared.target).is_file():
+    if shared.target and Path(shared.target).suffix not in ("", ".py") and Path(shared.target).is_file():
         raise InputError(f"the target {shared.target} is a file, but its name does not end in .py")
     if not re.fullmatch(r"\w+", shared.backend):
         raise InputError(f"--backend {shared.backend!r} is not a platform's name")
     check_refusals(shared.refusal, "--refusal")
-    preamble = expected_failures(shared).preamble
+    xfail = expected_failures(shared)
+    preamble = xfail.preamble if xfail else Preamble()
     assume = tuple(dict.fromkeys([*preamble.assume, *shared.assume]))
     Assumptions().switched(assume)
     return Settings(
         backend=shared.backend,
-        target=shared.target,
+        target=Target.named(shared.target) if shared.target else None,
         python=python and str(python),
         workers=shared.workers,
         timeout=shared.timeout,
@@ -52,10 +54,10 @@ def settings_from(shared: SharedOptions) -> Settings:
     )
 
 
-def expected_failures(shared: SharedOptions) -> ExpectedFailures:
+def expected_failures(shared: SharedOptions) -> ExpectedFailures | None:
     if shared.xfail and Path(shared.xfail).is_fifo():
         raise InputError(f"--xfail {shared.xfail} is a pipe; give a file, since it is read more than once")
-    return ExpectedFailures.read(shared.xfail) if shared.xfail else ExpectedFailures()
+    return ExpectedFailures.read(shared.xfail) if shared.xfail else None
 
 
 def database_from(shared: SharedOptions) -> Database:
@@ -64,10 +66,10 @@ def database_from(shared: SharedOptions) -> Database:
     return Database(shared.db, shared.outputs or (Path(undeclared) / "opsuite" if undeclared else None))
 
 
-def pool_from(shared: SharedOptions) -> Pool:
-    settings = settings_from(shared)
+def pool_from(shared: SharedOptions, settings: Settings | None = None) -> WorkerPool:
+    settings = settings or settings_from(shared)
     if shared.ray:
         from opsuite.workers.cluster import cluster_pool
 
         return cluster_pool(settings, shared.ray)
-    return Pool(settings)
+    return WorkerPool(settings)

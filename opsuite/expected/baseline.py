@@ -24,13 +24,27 @@ class Regression:
     case: Case
 
 
+@dataclasses.dataclass(frozen=True)
+class Improvement:
+    name: str
+    case: Case
+
+
+@dataclasses.dataclass(frozen=True)
+class Changes:
+    regressions: tuple[Regression, ...]
+    improvements: tuple[Improvement, ...]
+    improved: int
+    unchanged: int
+    """How many cases fail as they did."""
+
+
 class Baseline:
     def __init__(self, path: Path):
         self.verdicts: dict[Case, str] = {}
-        self.regressions: list[Regression] = []
-        self.improved: list[Case] = []
-        self.unchanged = 0
-        """How many cases fail as they did."""
+        self._regressions: list[Regression] = []
+        self._improvements: list[Improvement] = []
+        self._unchanged = 0
         for number, text in enumerate(read_text(path).split("\n"), 1):
             try:
                 if text.strip():
@@ -45,16 +59,26 @@ class Baseline:
                 ) from None
         if not self.verdicts:
             raise InputError(f"{path} records no case")
+        self._by_label = {case.label: verdict for case, verdict in self.verdicts.items() if case.label}
 
     def expects(self, case: Case, verdict: str) -> bool:
-        return self.verdicts.get(case) == verdict
+        return self._before(case) == verdict
 
     def add(self, case: Case, outcome: Outcome) -> None:
         if outcome.symptom == NO_SUCH_SETTING:  # XLA renames its options freely, and no result has changed by that.
             return
-        before = self.verdicts.get(case)
-        self.unchanged += outcome.failed and self.expects(case, outcome.verdict)
-        if outcome.passed and before not in (None, *PASSES):
-            self.improved.append(case)
-        if not outcome.passed if before in PASSES else outcome.failed and before not in FAILURES:
-            self.regressions.append(Regression(case.name, outcome.verdict, outcome.summary, case))
+        before = self._before(case)
+        got_worse = not outcome.passed if before in PASSES else outcome.failed and before not in FAILURES
+        if got_worse:
+            self._regressions.append(Regression(case.name, outcome.verdict, outcome.summary, case))
+        elif outcome.failed and outcome.verdict == before:
+            self._unchanged += 1
+        elif outcome.passed and before not in (None, *PASSES):
+            self._improvements.append(Improvement(case.name, case))
+
+    def changes(self) -> Changes:
+        return Changes(tuple(self._regressions), tuple(self._improvements), len(self._improvements), self._unchanged)
+
+    def _before(self, case: Case) -> str | None:
+        """Another JAX may lower a program to other steps, so a program is also known by its name."""
+        return self.verdicts.get(case) or self._by_label.get(case.label)

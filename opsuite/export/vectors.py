@@ -14,8 +14,7 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
 from opsuite.results.symptoms import first_line, normalised
-from opsuite.subjects.compiler import CompilerExecutable
-from opsuite.subjects.target import OF_ONE_MODULE
+from opsuite.subjects.compiler import OF_ONE_MODULE, CompilerExecutable
 
 
 class NotExported(Exception):
@@ -32,7 +31,7 @@ class Vector:
 
 def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: int, fill_name: str | None) -> Vector:
     """Raises `NotExported`. `fill_name` is that of the fill on which a finding's fault shows."""
-    if case.geometry.operator.is_users:
+    if case.op not in OF_ONE_MODULE.ops:
         raise NotExported("a kernel is no StableHLO")
     if reason := OF_ONE_MODULE.excludes(case):
         raise NotExported(f"one module on one device cannot say {reason}")
@@ -53,7 +52,7 @@ def vector_of(case: Case, assume: tuple[str, ...], max_elements: int, max_work: 
     except Exception as error:
         raise NotExported(f"JAX cannot lower it: {normalised(first_line(error))}") from None
     outputs = [np.asarray(x.numbers.astype(DTYPES[x.dtype].numpy), order="C") for x in fill.evaluation.results]
-    vector = Vector(case, executable.text, executable.entry(fill.arrays)[1], outputs)
+    vector = Vector(case, executable.stablehlo(), executable.entry(fill.arrays)[1], outputs)
     _check_module(vector, fill.evaluation.results, device)
     return vector
 

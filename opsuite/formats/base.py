@@ -13,6 +13,8 @@ if TYPE_CHECKING:  # The command line's parser needs this module, and must not w
 DIRECTIONS = FORWARD, BACKWARD_DATA, BACKWARD_WEIGHT = "forward", "backward-data", "backward-weight"
 LAYOUTS = "NCHW", "NHWC", "GNHWC"
 """Each stands for its 1-D and 3-D forms too."""
+USERS_CASES: set["Case"] = set()
+"""Those that this process has read from a user's files or functions. The catalogue excuses no failure in them."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.formats.account import Account
-from opsuite.formats.base import ONLY_OPERATORS, Entry, Note
+from opsuite.formats.base import ONLY_OPERATORS, USERS_CASES, Entry, Note
 from opsuite.formats.xla import operations
 from opsuite.formats.xla.operations import Found, Inexpressible, Sliding
 from opsuite.program.types import Type
@@ -49,6 +49,7 @@ def cases_from(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> li
     if len(found) > len(cases) or len(cases) > 1:
         account.add(ONLY_OPERATORS)
         warnings.warn("; ".join(account.lines(brief=False)), stacklevel=2)
+    USERS_CASES.update(cases.values())
     return list(cases.values())
 
 

@@ -17,12 +17,18 @@ from opsuite.formats.base import Entry, NoCases, Note, ReadOptions
 from opsuite.formats.xla import dump
 from opsuite.options import TIERS
 
+_PROFILE = re.compile(r"conform-[\w-]+@\d+")
+
+
+def is_shipped(name: str) -> bool:
+    return name in DATASETS or bool(_PROFILE.fullmatch(name))
+
 
 def read_source(name: str, options: ReadOptions) -> Iterator[Entry]:
     """The entries of a dataset, a file or a folder, read as they are asked for."""
     if name in DATASETS:
         return _read_dataset(DATASETS[name], options)
-    if re.fullmatch(r"conform-[\w-]+@\d+", name):
+    if _PROFILE.fullmatch(name):
         return _read_dataset(profile(name.removeprefix("conform-"))[1], options)
     if not name:
         raise InputError("the name of a source is empty")

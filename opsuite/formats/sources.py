@@ -7,7 +7,7 @@ from opsuite.cases.case import Case
 from opsuite.errors import InputError
 from opsuite.formats.account import Account
 from opsuite.formats.base import NoCases, Note, ReadOptions, named
-from opsuite.formats.places import read_source
+from opsuite.formats.places import is_shipped, read_source
 from opsuite.formats.scale_down import scale_down
 
 
@@ -30,6 +30,8 @@ class Sources:
     def _reset(self) -> None:
         self.read = self.duplicates = self.scaled = self.warnings = 0
         self._account = Account()
+        self.is_reading_a_file = False
+        """Whether the latest case is the user's own, and not one that ships with opsuite."""
 
     def __iter__(self) -> Iterator[Case]:
         self._reset()
@@ -67,6 +69,7 @@ class Sources:
     def _cases(self, name: str) -> Generator[Case, None, str]:
         """Returns why the source has no cases, if it has none."""
         before = self.read
+        self.is_reading_a_file = not is_shipped(name)
         reasons: dict[str, None] = {}
         for entry in read_source(name, self.options):
             if isinstance(entry, Case):

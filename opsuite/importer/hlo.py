@@ -2,6 +2,7 @@
 
 import re
 
+from opsuite import internals
 from opsuite.importer import meshes
 from opsuite.importer.refusal import Refused
 
@@ -20,15 +21,10 @@ def _with_groups_listed(found: re.Match[str]) -> str:
 
 
 def to_stablehlo(text: str) -> bytes:
-    from jax.extend import mlir
-    from jaxlib import xla_client
-
-    parser = getattr(xla_client, "hlo", None) or xla_client._xla  # It moved in jax 0.10.
-    converter = mlir if hasattr(mlir, "hlo_to_stablehlo") else xla_client._xla.mlir  # It is private in jax 0.6.
     try:
-        module = parser.hlo_module_from_text(text)  # What is wrong with it is said of the text as it was written.
+        module = internals.parsed_hlo(text)  # What is wrong with it is said of the text as it was written.
         if _ALL_TO_ALL_ALONG.search(text):
-            module = parser.hlo_module_from_text(_ALL_TO_ALL_ALONG.sub(_with_groups_listed, text))
-        return bytes(converter.hlo_to_stablehlo(module.as_serialized_hlo_module_proto()))
+            module = internals.parsed_hlo(_ALL_TO_ALL_ALONG.sub(_with_groups_listed, text))
+        return internals.hlo_as_stablehlo(module)
     except RuntimeError as error:
         raise Refused.by_parser(error, r"(\d+):\d+: error: (.*)") from None

@@ -14,7 +14,8 @@ from jaxlib.mlir import ir
 
 from opsuite.errors import CaseError, InputError, require
 from opsuite.importer import module as importer
-from opsuite.importer.tracing import in_64_bit_mode, module_arguments
+from opsuite.importer.tracing import in_64_bit_mode
+from opsuite.internals import lowered_with_rules, module_arguments
 from opsuite.ops.kernel.step import Reference
 from opsuite.program.block import Block
 from opsuite.program.constant import literal
@@ -116,9 +117,8 @@ def _whole_functions() -> tuple[tuple[Any, Callable[..., Any]], ...]:
 
 def _steps(traced: Any, types: Sequence[Type]) -> Block:
     # For an accelerator, JAX would call libraries where for a CPU it spells things out.
-    # JAX has no public way to change one rule of its lowering.
-    whole = mlir.LoweringParameters(override_lowering_rules=_whole_functions())
-    lowered, program = traced.lower(lowering_platforms=("cpu",), _private_parameters=whole), Program()
+    lowered = lowered_with_rules(traced, "cpu", _whole_functions())
+    program = Program()
     imported, arguments = importer.read(lowered.compiler_ir("stablehlo")), list(map(program.fresh, types))
     sources = [*module_arguments(lowered, range(len(types))), *imported.given.values()]
     operands = [

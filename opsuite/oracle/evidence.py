@@ -44,7 +44,6 @@ class Grid:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Mismatch:
     fill: str = "exact"
-    fill_index: int = 0
     in_range: bool = False
     """Whether the data was small integers, on which nothing rounds or wraps."""
     unusual: tuple[str, ...] = ()

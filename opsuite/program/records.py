@@ -38,20 +38,20 @@ def encode(record: Any, whole: bool = False) -> Json:
     """With `whole`, the fields at their defaults are there too. A name loses the underscore at its end."""
     plainest = {} if whole else defaults(record.__class__)
     return {
-        name.removesuffix("_"): item if type(item) in _JSON_NAMES else _encoded(item, whole)
+        name.removesuffix("_"): item if type(item) in _JSON_NAMES else encoded(item, whole)
         for name in hints(record.__class__)
         if (item := getattr(record, name)) is not (plain := plainest.get(name, dataclasses.MISSING)) and item != plain
     }
 
 
-def _encoded(value: Any, whole: bool) -> Any:
+def encoded(value: Any, whole: bool = False) -> Any:
     if isinstance(value, tuple):
-        return [_encoded(item, whole) for item in value]
+        return [encoded(item, whole) for item in value]
     if hasattr(value, "to_json"):
         return value.to_json()
     if hasattr(value, "__dataclass_fields__"):
         return encode(value, whole)
-    return {key: _encoded(item, whole) for key, item in value.items()} if isinstance(value, Mapping) else value
+    return {key: encoded(item, whole) for key, item in value.items()} if isinstance(value, Mapping) else value
 
 
 def decode(hint: Any, data: Any, path: str) -> Any:

@@ -5,6 +5,9 @@ import json
 import os
 from typing import Any, Literal
 
+CHECKING = "checking"
+"""The stage of opsuite's own work, between those of the backend."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Forked:
@@ -16,6 +19,8 @@ class Stage:
     """What the child does now. Each stage of the backend has a timeout of its own."""
 
     name: str
+    data: Any = None
+    """The `StoredFill` that it runs on, as JSON."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,8 +29,13 @@ class Reply:
 
 
 @dataclasses.dataclass(frozen=True)
+class BadInput:
+    text: str
+
+
+@dataclasses.dataclass(frozen=True)
 class NotStarted:
-    cause: Literal["busy", "absent", "target"]
+    cause: Literal["busy", "absent"]
     text: str
 
 
@@ -38,8 +48,8 @@ class Died:
     """Whether it is the supervisor that is gone."""
 
 
-Message = Forked | Stage | Reply | NotStarted | Died
-_KINDS = {kind.__name__: kind for kind in (Forked, Stage, Reply, NotStarted, Died)}
+Message = Forked | Stage | Reply | BadInput | NotStarted | Died
+_KINDS = {kind.__name__: kind for kind in (Forked, Stage, Reply, BadInput, NotStarted, Died)}
 
 
 def send(pipe: int, message: Message) -> None:

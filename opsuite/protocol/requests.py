@@ -1,29 +1,103 @@
-"""What the parent asks of a worker's process, and what comes back besides an `Outcome`."""
+"""Everything that can be asked of a worker, each with the type of its answer."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from opsuite.cases.case import Case
+from opsuite.errors import CannotRun, InputError
+from opsuite.oracle.stored import StoredFill
+from opsuite.protocol.target import Target
+from opsuite.results.environment import Info
+from opsuite.results.outcome import Outcome
 
+A = TypeVar("A")
 CompilerOptions = Mapping[str, str | int | bool]
+KINDS: dict[str, type["Request[Any]"]] = {}
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class Request(Generic[A]):
+    answer: ClassVar[Any]
+    """The type `A`."""
+    target: Target | None = dataclasses.field(default=None, kw_only=True)
+    """None is JAX itself."""
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.__name__] = cls
+
+    def unanswered(self, end: Outcome) -> A:
+        """What stands for the answer where the process came to this `end` first."""
+        raise CannotRun(f"the worker gave no answer: {end.summary}")
+
+
+@dataclasses.dataclass(frozen=True)
+class OfCase(Request[A]):
     case: Case
-    job: Literal["judge", "modules", "pinpoint", "bind"] = "judge"
-    program: str | None = None
-    """A user's program that runs in place of the case, which is its outline."""
-    without_target: bool = False
-    """Whether `jax.lax` stands in for the target."""
+    options: CompilerOptions = dataclasses.field(default_factory=dict, kw_only=True)
+    limit: float | None = dataclasses.field(default=None, kw_only=True)
+    """The seconds after which it is given up."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Describe(Request[Info]):
+    answer = Info
+
+
+@dataclasses.dataclass(frozen=True)
+class RoundTrip(Request[bool | None]):
+    """Whether an array of this dtype can be sent to the device and back."""
+
+    dtype: str
+    answer = bool
+
+    def unanswered(self, end: Outcome) -> None:
+        return None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Check(OfCase[Outcome]):
     measure: bool = False
     """Whether a pass comes with its `Tightness`."""
     seeds: int = 0
     """How many further seeds the compiled program runs on, where a fault needs particular values."""
-    fill: int | None = None
-    """For `modules`: the one on which the case fails, if it gets as far as running."""
-    options: CompilerOptions = dataclasses.field(default_factory=dict)
+    data: StoredFill | None = None
+    """It runs on this before the case's own fills."""
+    fresh: bool = False
+    """Whether it must be the first case that its process runs."""
+    patience: float = 1
+    """Multiplies the default timeout."""
+    memory: float = 0
+    """Unless it is 0, the case is skipped once its process holds more bytes than this."""
+    devices: int = 0
+    """How many it needs, where that is more than its mesh says."""
+    answer = Outcome
+
+    def unanswered(self, end: Outcome) -> Outcome:
+        return end
+
+
+@dataclasses.dataclass(frozen=True)
+class Outline:
+    """A user's program as steps."""
+
+    steps: Case
+    kept: Case | None = None
+    """With its given values and its module, where those are small enough to be stored."""
+    disagreement: str = ""
+    """Between the reference and the values that the file itself expects."""
+    has_values: bool = False
+    """Whether it came with values for any argument."""
+    devices: int = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadProgram(Request[Outline]):
+    answer = Outline
+
+    def unanswered(self, end: Outcome) -> Outline:
+        assert self.target
+        raise InputError(f"{self.target.shown}: reading it ended the process: {end.summary}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,16 +111,13 @@ class Modules:
 
 
 @dataclasses.dataclass(frozen=True)
-class Outline:
-    """A user's program as steps."""
+class Lower(OfCase[Modules]):
+    data: StoredFill | None = None
+    """What the case fails on, if it gets as far as running."""
+    answer = Modules
 
-    steps: Case
-    kept: Case | None = None
-    """With its given values and its module, where those are small enough to be stored."""
-    disagreement: str = ""
-    """Between the reference and the values that the file itself expects."""
-    devices: int = 1
-    """How many it runs on, which may be more than the mesh of its steps has."""
+    def unanswered(self, end: Outcome) -> Modules:
+        return Modules()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,3 +135,62 @@ class Pinpoint:
     """The fusions and library calls of the last module."""
     certain: bool = True
     """False where the pass's output merely allows the wrong result, which a later pass may be the one to cause."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Locate(OfCase[Pinpoint]):
+    answer = Pinpoint
+
+    def unanswered(self, end: Outcome) -> Pinpoint:
+        return Pinpoint()
+
+
+@dataclasses.dataclass(frozen=True)
+class Pass:
+    name: str
+    following: str
+
+
+@dataclasses.dataclass(frozen=True)
+class ListPasses(OfCase[tuple[Pass, ...]]):
+    """In order, the compiler's passes that changed the module. A compile that ends its process lists some too."""
+
+    every: bool = False
+    """Whether those that changed nothing are wanted as well."""
+
+
+@dataclasses.dataclass(frozen=True)
+class WriteScript(OfCase[str]):
+    """A reproducer of this outcome."""
+
+    outcome: Outcome
+    imports: tuple[str, ...] = ()
+    """The lines that define `target`."""
+    module: str = ""
+    """The case's StableHLO."""
+    answer = str
+
+    def unanswered(self, end: Outcome) -> str:
+        return ""
+
+
+@dataclasses.dataclass(frozen=True)
+class ScriptRun:
+    status: int | None
+    """None where it did not end."""
+    output: str
+
+
+@dataclasses.dataclass(frozen=True)
+class RunScript(Request[ScriptRun]):
+    """Runs Python source in a fresh interpreter."""
+
+    source: str
+    timeout: float
+    beside: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """The files that are stored with it, by name."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Rest(Request[None]):
+    """Frees the memory and the device until the next request."""

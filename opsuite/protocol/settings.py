@@ -2,14 +2,14 @@
 
 import dataclasses
 import os
-from pathlib import Path
 
 from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
+from opsuite.protocol.target import Target
+from opsuite.results.environment import LOWERED
 
 GPUS = ("cuda", "rocm", "oneapi")
 # Each worker opens a context of some hundred megabytes on every visible GPU, and more than these gain no speed.
 _MAX_GPU_LANES = 16
-_LOWERED = " (lowered only)"
 
 
 def kind_of(backend: str) -> str:
@@ -22,17 +22,12 @@ def export_platform(backend: str) -> str:
     return "cuda" if backend == "gpu" else backend
 
 
-def parsed_label(label: str) -> tuple[str, bool]:
-    """From a `Settings.backend_label`: the kind of backend, and whether cases were only lowered for it."""
-    return label.removesuffix(_LOWERED), label.endswith(_LOWERED)
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
     backend: str = "cpu"
     """As the user named it."""
-    target: str | None = None
-    """A file or a module's name."""
+    target: Target | None = None
+    """What a run is about. Each request names its own."""
     python: str | None = None
     workers: int | None = None
     timeout: float | None = None
@@ -74,11 +69,4 @@ class Settings:
     @property
     def backend_label(self) -> str:
         """What findings are recorded under."""
-        return self.kind + _LOWERED * self.lower_only
-
-    @property
-    def target_label(self) -> str | None:
-        """The same for `kernels`, `kernels.py` and `src/kernels.py`, so that a database can move."""
-        if self.target is None:
-            return None
-        return Path(self.target).stem if self.target.endswith((".py", ".pickle")) else self.target.rpartition(".")[2]
+        return self.kind + LOWERED if self.lower_only else self.kind

@@ -9,14 +9,15 @@ from opsuite.database.finding import Finding, Releases, version
 from opsuite.database.history import Sighting
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
-from opsuite.protocol.settings import Settings, parsed_label
+from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import label_of
 from opsuite.releases import environments, index, uv
 from opsuite.releases.search import Bounds, State, search
-from opsuite.results.environment import Environment
+from opsuite.results.environment import Environment, parsed_label
 from opsuite.results.symptoms import without_paths
 from opsuite.triage.identity import has_symptom
 from opsuite.triage.trials import rerun
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,7 +86,7 @@ def bisect(
     settings = dataclasses.replace(settings or Settings(), backend=backend, lower_only=lower_only, workers=1)
     if finding.target is None:
         settings = dataclasses.replace(settings, target=None)
-    elif settings.target_label != finding.target:
+    elif label_of(settings.target) != finding.target:
         raise InputError(f"{finding.id} was found in the target {finding.target}; name that with --target")
     if backend not in ("cpu", "gpu") and not settings.lower_only:
         raise CannotRun(f"releases are installed for cpu and gpu only; replay it on {backend} with --python instead")
@@ -112,8 +113,9 @@ def _near(seen_on: Sequence[str], releases: Sequence[str]) -> list[str]:
 def _try(finding: Finding, release: str, settings: Settings) -> Trial:
     try:
         python = environments.python_for(release, "cpu" if settings.lower_only else settings.backend)
-        with Worker(dataclasses.replace(settings, python=python)) as worker:
-            environment, outcome = worker.info().environment, rerun(worker, finding)
+        with WorkerPool(dataclasses.replace(settings, python=python)) as pool:
+            environment = pool.info.environment
+            outcome = rerun(pool, finding, settings.target)
     except uv.Absent:
         raise
     except (CannotRun, InputError) as error:

@@ -7,11 +7,12 @@ import shlex
 
 from opsuite.database.finding import Finding
 from opsuite.database.store import Database
+from opsuite.engine.summary import Summary
 from opsuite.options import SharedOptions
-from opsuite.protocol.settings import kind_of, parsed_label
+from opsuite.protocol.settings import kind_of
 from opsuite.report import terminal
-from opsuite.triage.bug_report import facts, title
-from opsuite.triage.ledger import Ledger
+from opsuite.results.environment import parsed_label
+from opsuite.triage.bug_report import condition_of, facts, title
 
 
 def unshrunk(finding: Finding) -> str:
@@ -37,27 +38,46 @@ def command(name: str, finding: Finding, database: Database, shared: SharedOptio
     return f"{''.join(exports)}opsuite {name} {finding.id}{there.flags()}"
 
 
-def findings_of(ledger: Ledger, shared: SharedOptions) -> list[str]:
-    """Known faults on a line each, then new ones in full."""
+def findings_of(summary: Summary, database: Database, shared: SharedOptions) -> list[str]:
+    """Excused faults on a line each, then the others in full."""
     lines = []
-    tallies = sorted(ledger.tallies.values(), key=lambda tally: (not ledger.is_known(tally.finding), tally.first_seen))
-    known = [tally for tally in tallies if ledger.is_known(tally.finding)]
+    known = [seen for seen in summary.findings if seen.excused]
     if known:
         lines.append(f"\n{terminal.plural(len(known), 'known fault')}:")
-    for tally in known:
-        finding, width = tally.finding, max(len(each.finding.id) for each in known)
+    width = max((len(seen.finding.id) for seen in known), default=0)
+    for seen in known:
+        finding = seen.finding
         note = finding.known.note if finding.known else ""
-        lines.append(f"  {finding.id:<{width}} {finding.outcome.verdict:<5} x{tally.count:<3} {note}"[:200])
-    for tally in tallies[len(known) :]:
-        finding, times = tally.finding, terminal.plural(tally.count, "time")
-        blamed = ", in jax.lax and not in the target" if ledger.environment.target != finding.target else ""
-        lines += [
-            f"\nNEW {finding.id} {finding.outcome.verdict}, {times}{unshrunk(finding)}{blamed}",
-            f"  {title(finding)}",
-        ]
-        lines.append(terminal.labelled(facts(finding), "  "))
-        if (path := ledger.database.report_path(finding, "repro.py")).exists():
-            lines.append(f"  {'Script':<11}{path}")
-        more = f"{'More':<11}{command('explain', finding, ledger.database, shared)}"
-        lines.append(f"  {json.dumps(finding.case.to_json()) if ledger.unsaved else more}")
+        lines.append(f"  {finding.id:<{width}} {finding.outcome.verdict:<5} x{seen.count:<3} {note}"[:200])
+    for seen in summary.new:
+        finding = seen.finding
+        heading = f"{finding.id} {finding.outcome.verdict}, {terminal.plural(seen.count, 'time')}{unshrunk(finding)}"
+        if summary.environment.target != finding.target and summary.programs is None:
+            heading += ", in jax.lax and not in the target"
+        lines += [f"\n{'CATALOGUED' if finding.catalogue else 'NEW'} {heading}", f"  {title(finding)}"]
+        lines.append(terminal.labelled([*facts(finding), *advice(finding, shared)], "  "))
+        if seen.reproducer:
+            lines.append(f"  {'Script':<11}{seen.reproducer}")
+        if summary.unsaved:
+            lines.append(f"  {json.dumps(finding.case.to_json())}")
+        else:
+            lines.append(f"  {'More':<11}{command('explain', finding, database, shared)}")
     return lines
+
+
+def advice(finding: Finding, shared: SharedOptions) -> list[tuple[str, str]]:
+    """For a fault of the catalogue that spoils the user's own results: how to avoid it, and how to live with it."""
+    if not finding.catalogue:
+        return []
+    ways = []
+    if finding.blame and finding.blame.workaround:
+        ways.append(f"compile with jax.jit(..., compiler_options={dict(finding.blame.workaround)})")
+    if finding.conditions:
+        ways.append(f"change the operation so that this no longer holds: {condition_of(finding)}")
+    if finding.known and finding.known.fixed_in:
+        ways.append(f"upgrade to jax {finding.known.fixed_in}")
+    database = SharedOptions(db=shared.db, outputs=shared.outputs).flags()
+    return [
+        ("Workaround", "; or ".join(ways) or "none is known"),
+        ("To accept", f"opsuite accept {finding.id} --note TEXT{database}"),
+    ]

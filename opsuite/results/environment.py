@@ -2,21 +2,19 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from opsuite.cases.domain import Domain
 from opsuite.errors import require
 from opsuite.ops.kernel.signature import Signature
 from opsuite.program import records
-from opsuite.program.promises import Device
-from opsuite.protocol.settings import parsed_label
 
-COMPILER_FUNCTIONS = ("compile_stablehlo", "run_stablehlo")
+LOWERED = " (lowered only)"
 
 
-def is_compiler(provided: Collection[str]) -> bool:
-    """Whether a target with these functions takes whole modules."""
-    return any(name in provided for name in COMPILER_FUNCTIONS)
+def parsed_label(label: str) -> tuple[str, bool]:
+    """From an `Environment.backend`: the kind of backend, and whether cases were only lowered for it."""
+    return label.removesuffix(LOWERED), label.endswith(LOWERED)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -54,13 +52,12 @@ class Environment:
 
     @property
     def settings(self) -> tuple[str, ...]:
-        assumed = [f"--assume {','.join(self.assume)}"] * bool(self.assume)
-        return (*["--fast-compile"] * self.fast_compile, *assumed, *sorted(map("=".join, self.exports.items())))
-
-    def oracle_device(self, provided: Collection[str]) -> Device:
-        """`provided` are the functions of the target. Nothing is known of a compiler, as of a plugin."""
-        platform = "plugin" if is_compiler(provided) else self.platform
-        return Device(platform, self.default_precision, bool(provided), assume=self.assume)
+        options = []
+        if self.fast_compile:
+            options.append("--fast-compile")
+        if self.assume:
+            options.append(f"--assume {','.join(self.assume)}")
+        return *options, *sorted(map("=".join, self.exports.items()))
 
     def describe(self) -> str:
         versions = ", ".join(f"{name} {number}" for name, number in self.versions.items())
@@ -70,12 +67,26 @@ class Environment:
         return records.encode(self, whole=True)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Traits:
+    """All that the parent must know of a kind of subject. The defaults are those of JAX itself."""
+
+    changes_jax: bool = False
+    """Whether loading it may change JAX, so that only another process shows what JAX does without it."""
+    uses_xla: bool = True
+    varies_settings: bool = True
+    """Whether a search varies XLA's settings unasked. The author of a target is testing their own code."""
+    is_users_code: bool = False
+    """Whether a catalogued fault spoils the user's own results, so that only they can excuse it."""
+    declares_its_cases: bool = False
+    """Whether it says itself which cases it takes, so that it may not refuse most of them."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Info:
     environment: Environment
-    provided: tuple[str, ...] = ()
-    """The functions that the target defines."""
+    traits: Traits = Traits()
     domain: Domain = Domain()
-    """What the target takes."""
+    """What the subject takes."""
     signature: Signature | None = None
     """Of its kernel."""

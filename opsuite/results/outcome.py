@@ -6,6 +6,7 @@ from typing import Any, Literal
 from opsuite.cases.compiler_settings import FORCED
 from opsuite.errors import require
 from opsuite.oracle.evidence import Mismatch
+from opsuite.oracle.stored import StoredFill
 from opsuite.oracle.tightness import Tightness
 from opsuite.program import records
 
@@ -17,6 +18,9 @@ FAILURES = ("wrong", "error", "crash", "hang")
 # The symptoms that opsuite words itself, and acts on. Databases hold them.
 WRONG_VALUES, WRONG_SHAPE, WRONG_DTYPE = "wrong values", "wrong shape", "wrong dtype"
 OUT_OF_MEMORY, MEMORY_FAULT = "out of memory", "memory fault"
+WRONG = "WRONG RESULT"
+"""What a reproducer says of one."""
+ERRATIC = "refused at some sizes or neighbours only: "
 NO_SUCH_SETTING = "the compiler setting is not available"
 
 
@@ -48,8 +52,14 @@ class Outcome:
     """Where it ended: `tracing`, `compiling` or `running`."""
     trace: Trace = Trace()
     mismatch: Mismatch | None = None
+    wrong_results: tuple[int, ...] = ()
+    """Of a case with several results: the positions of all that were wrong."""
+    data: StoredFill | None = None
+    """What it was running on when it failed."""
     weak: bool = False
     """It passed, on data that could not show every fault."""
+    idle: bool = False
+    """It never called the target, and so says nothing of that."""
     tightness: Tightness | None = None
     """Only where it was asked for."""
     seed: int | None = None
@@ -71,6 +81,10 @@ class Outcome:
     @property
     def failed(self) -> bool:
         return self.verdict in FAILURES
+
+    @property
+    def checked(self) -> bool:
+        return self.passed or self.failed
 
     @property
     def out_of_time(self) -> bool:

@@ -7,11 +7,11 @@ from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS, DEFAULT
 from opsuite.errors import InputError
 from opsuite.protocol.settings import Settings
-from opsuite.results.environment import Info, is_compiler
+from opsuite.results.environment import Info
 from opsuite.search.candidates import Drawing
 from opsuite.search.steering import Steering
 from opsuite.search.stream import stream, with_settings
-from opsuite.workers.pool import Pool
+from opsuite.workers.pool import WorkerPool
 
 # Drawing a case takes about a tenth of the time that checking it does. The parent alone keeps up with a few workers.
 _WORKERS_A_DRAWER = 4
@@ -22,7 +22,7 @@ _STRETCH, _STRETCH_WHEN_NAMED = 200, 20
 
 
 def searched(
-    pool: Pool, drawing: Drawing, steering: Steering | None = None, settings: Sequence[str] = ()
+    pool: WorkerPool, drawing: Drawing, steering: Steering | None = None, settings: Sequence[str] = ()
 ) -> Iterator[Case]:
     """`settings` names the compiler settings to vary, in place of the platform's usual ones."""
     drawers = min(len(pool) // _WORKERS_A_DRAWER, (os.cpu_count() or 1) - 1)
@@ -42,11 +42,11 @@ def setting_shares(info: Info, names: Sequence[str] = ()) -> Mapping[str, int]:
     """A target's author is testing their own code, so its cases keep the default unless settings are named."""
     platform = info.environment.platform
     usual = {name: each.shares[platform] for name, each in COMPILER_SETTINGS.items() if platform in each.shares}
-    if info.environment.lowered_only or is_compiler(info.provided) or not usual:
+    if info.environment.lowered_only or not info.traits.uses_xla or not usual:
         usual = {DEFAULT: 1}
     for name in names:
         if name not in usual:
             raise InputError(f"--compiler-setting {name!r} does not apply here; choose from {', '.join(usual)}")
     if names:
         return dict.fromkeys(names, 1)
-    return {DEFAULT: 1} if info.provided else {name: share for name, share in usual.items() if share}
+    return {DEFAULT: 1} if not info.traits.varies_settings else {name: share for name, share in usual.items() if share}

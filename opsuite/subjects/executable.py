@@ -1,10 +1,10 @@
-"""A case's script, taken through JAX stage by stage."""
+"""What runs a case, taken through JAX stage by stage."""
 
+import abc
 import concurrent.futures
 import contextlib
 import traceback
-import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
@@ -12,32 +12,91 @@ import numpy as np
 
 from opsuite.cases.case import Case
 from opsuite.cases.compiled import DEFINITION, Grid
-from opsuite.cases.script import IMPORTS, Script, module_parameters, needs_x64, render
-from opsuite.importer.tracing import in_64_bit_mode, module_arguments
+from opsuite.cases.script import IMPORTS, module_parameters, needs_x64, render
+from opsuite.importer.tracing import in_64_bit_mode
+from opsuite.internals import module_arguments
 from opsuite.oracle.fills import Arrays
 from opsuite.protocol.requests import CompilerOptions
 from opsuite.protocol.settings import export_platform
 from opsuite.subjects.refusals import blaming_only_xla
-from opsuite.subjects.target import Target
 
 FILENAME = "<opsuite case>"
 Results = list[np.ndarray]
 
 
-class Executable:
-    def __init__(self, case: Case, target: Target | None, options: CompilerOptions | None = None):
-        """`options` go to the compiler."""
-        self._case, self._script = case, render(case.plan, target.provided if target else (), options)
+class Executable(abc.ABC):
+    """`lower`, `compile` and `results` are called in this order, inside `defined`."""
+
+    idle = False
+    """Whether it has a target, and has not called that so far."""
+
+    def defined(self, arrays: Arrays) -> contextlib.AbstractContextManager[None]:
+        """With the constants in `arrays`."""
+        return contextlib.nullcontext()
+
+    def lower(self, arrays: Arrays) -> None:  # noqa: B027
+        """A module is lowered already."""
+
+    @abc.abstractmethod
+    def stablehlo(self) -> str: ...
+
+    def hlo(self) -> str:
+        return ""
+
+    def export(self, arrays: Arrays, platform: str) -> Any:
+        """In place of all the rest: the results' shapes and dtypes, after lowering for `platform`."""
+        raise NotImplementedError("a module is lowered already")
+
+    @abc.abstractmethod
+    def compile(self) -> None: ...
+
+    def compile_with(self, options: CompilerOptions) -> str:
+        """With further options, if it can take any. It then returns the optimised module."""
+        self.compile()
+        return ""
+
+    @abc.abstractmethod
+    def results(self, arrays: Arrays) -> list[Results]:
+        """The results from each thread and device that the case asks for, and from any replica that differs."""
+
+    def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
+        """Once compiled: XLA's executable, and the array for each parameter of its module."""
+        raise NotImplementedError
+
+    def line_that_raised(self, error: BaseException) -> str | None:
+        """The script's line, if the error came from the script itself and not from anything that it called."""
+        return None
+
+
+class _Watched:
+    """The `target` of a script. It adds no frame to a traceback."""
+
+    def __init__(self, members: Mapping[str, Any], executable: Executable):
+        self._members = members
+        self._executable = executable
+
+    def __getattr__(self, name: str) -> Any:
+        self._executable.idle = False
+        return self._members[name]
+
+
+class CaseExecutable(Executable):
+    """Executes the text that a reproducer prints."""
+
+    def __init__(self, case: Case, members: Mapping[str, Any] | None = None, options: CompilerOptions | None = None):
+        """`members` are the target's, and `options` go to the compiler."""
+        self._case = case
+        self._script = render(case.plan, members or (), options)
         self._source = f"{IMPORTS}\n{self._script.definitions}"
         self._eager = case.context.eager and not options
-        self._names: dict[str, Any] = {"target": target.module if target else None}
+        self._names: dict[str, Any] = {"target": _Watched(members or {}, self)}
         self._arguments = compile(f"[{', '.join(self._script.arguments)}]", FILENAME, "eval")
         self._lowered: Any = None
         self._run: Any = None
+        self.idle = bool(members)
 
     @contextlib.contextmanager
     def defined(self, arrays: Arrays) -> Iterator[None]:
-        """Runs the definitions, with the constants in `arrays`. The other methods work inside it."""
         with in_64_bit_mode(needs_x64(self._case.plan)):
             self._names.update(arrays)
             exec(compile(self._source, FILENAME, "exec"), self._names)
@@ -46,11 +105,9 @@ class Executable:
                 yield
 
     def _scope(self) -> Any:
-        return (
-            eval(compile(self._script.scope, FILENAME, "eval"), self._names)
-            if self._script.scope
-            else contextlib.nullcontext()
-        )
+        if not self._script.scope:
+            return contextlib.nullcontext()
+        return eval(compile(self._script.scope, FILENAME, "eval"), self._names)
 
     def _place(self, arrays: Arrays) -> list[Any]:
         return list(eval(self._arguments, self._names | dict(arrays)))
@@ -58,12 +115,16 @@ class Executable:
     def _jitted(self) -> Any:
         return jax.jit(self._names["run"]) if self._eager else self._names["run"]
 
-    def lower(self, arrays: Arrays) -> Any:
+    def lower(self, arrays: Arrays) -> None:
         self._lowered = self._jitted().lower(*self._place(arrays))
-        return self._lowered
+
+    def stablehlo(self) -> str:
+        return self._lowered.as_text()
+
+    def hlo(self) -> str:
+        return self._lowered.as_text("hlo")
 
     def export(self, arrays: Arrays, platform: str) -> Any:
-        """The results' shapes and dtypes, after lowering for `platform`."""
         from jax import export
 
         return export.export(self._jitted(), platforms=[export_platform(platform)])(*self._place(arrays)).out_avals
@@ -72,18 +133,15 @@ class Executable:
         self._run = self._lowered.compile()
 
     def compile_with(self, options: CompilerOptions) -> str:
-        """Returns the optimised module."""
         self._run = self._lowered.compile(dict(options))
         return self._run.as_text() or ""
 
     def line_that_raised(self, error: BaseException) -> str | None:
-        """The script's line, if the error came from the script itself and not from anything that it called."""
         frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.endswith("deprecations.py")]
         last = frames[-1]
         return self._source.splitlines()[(last.lineno or 1) - 1] if last.filename == FILENAME else None
 
     def results(self, arrays: Arrays) -> list[Results]:
-        """The results from each thread and device that the case asks for, and from any replica that differs."""
         context = self._case.context
         if context.threads == 1 and not context.every_device:
             try:
@@ -104,7 +162,6 @@ class Executable:
             return [result for results in threads.map(once, devices * context.threads) for result in results]
 
     def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
-        """Once compiled: XLA's executable, and the array for each parameter of its module."""
         passed = [arrays[name] for name in self._case.plan.parameters]
         sources = module_arguments(self._lowered, range(len(passed)))
         return self._run.runtime_executable(), [passed[x] if isinstance(x, int) else np.asarray(x) for x in sources]
@@ -114,22 +171,20 @@ class ModuleExecutable(Executable):
     """Hands XLA the text of a module."""
 
     def __init__(self, case: Case, text: str, options: CompilerOptions):
-        self._case, self._text, self._options = case, text, options
-        self._script, self._source = Script("", (), None), f"{IMPORTS}\n{DEFINITION}"
+        self._case = case
+        self._text = text
+        self._options = options
 
-    def export(self, arrays: Arrays, platform: str) -> Any:
-        raise NotImplementedError("a module is lowered already")
-
-    def lower(self, arrays: Arrays) -> Any:
-        return types.SimpleNamespace(as_text=lambda dialect=None: "" if dialect else self._text)
-
-    def defined(self, arrays: Arrays) -> Any:
+    def defined(self, arrays: Arrays) -> contextlib.AbstractContextManager[None]:
         return in_64_bit_mode(True)
+
+    def stablehlo(self) -> str:
+        return self._text
 
     def compile(self) -> None:
         names: dict[str, Any] = {}
         with blaming_only_xla():
-            exec(compile(self._source, FILENAME, "exec"), names)
+            exec(compile(f"{IMPORTS}\n{DEFINITION}", FILENAME, "exec"), names)
             self._executable, self._run = names["compiled"](self._text, *Grid.declared_in(self._text), **self._options)
 
     def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:

@@ -25,7 +25,7 @@ class RegressionsTest(base.TestCase):
         if result.status == NOT_CHECKED:
             self.skipTest(printable(result.detail))
         if result.is_new:
-            error = checker.fault(result.as_it_is_now.case, [result.as_it_is_now])
+            error = checker.fault(result.as_it_is_now.case, (result.as_it_is_now,))
             error.add_note(printable(f"{finding.id} is {result.status}: {result.detail}"))
             raise error
 

@@ -18,7 +18,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.datasets import DATASETS, Dataset
 from opsuite.errors import InputError
-from opsuite.formats.base import ReadOptions
+from opsuite.formats.base import USERS_CASES, ReadOptions
 from opsuite.formats.sources import Sources
 from opsuite.strategies.bounds import Bounds
 from opsuite.testing.checker import say
@@ -68,6 +68,8 @@ def _read(source: Source, wanted: tuple[str, ...]) -> Iterable[Case]:
     if isinstance(source, str | os.PathLike):
         read = Sources([os.fspath(source)], ReadOptions(tiers=wanted), say)
         found = list(read)
+        if read.is_reading_a_file:
+            USERS_CASES.update(found)
         for line in read.summary()[1:]:
             say(f"{source}: {line}")
         return found

@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import collections
 import dataclasses
 import os
 import threading
@@ -11,16 +12,16 @@ from typing import Any
 from opsuite import options
 from opsuite.database.files import write_json
 from opsuite.database.outputs import check_outputs
-from opsuite.engine.counts import totals
 from opsuite.engine.setup import settings_from
+from opsuite.engine.summary import Summary
 from opsuite.errors import InputError
-from opsuite.program.records import Json, encode
-from opsuite.report.terminal import bounds
+from opsuite.program.records import Json, encoded
+from opsuite.protocol.settings import Settings
+from opsuite.report.summary import counts, expectations
 from opsuite.testing import targets
 from opsuite.testing.checker import Checker, say
-from opsuite.testing.in_process import InProcess
-from opsuite.testing.shared_pool import SharedPool
-from opsuite.workers.worker import Worker
+from opsuite.workers.local import LocalWorker
+from opsuite.workers.pool import WorkerPool
 
 # A worker holds some 300 MB, so those used least recently are stopped until they are needed again.
 _AWAKE = 3
@@ -28,8 +29,8 @@ _NOT_KEYWORDS = ("target", "workers", "json", "ray")
 
 _lock = threading.RLock()
 _started = time.monotonic()
-_pools: dict[object, SharedPool] = {}
-_awake: list[SharedPool] = []
+_pools: dict[object, WorkerPool] = {}
+_awake: list[WorkerPool] = []
 _checkers: dict[object, Checker] = {}
 _lanes = 1
 
@@ -47,30 +48,38 @@ def checker_for(target: Any = None, in_process: bool = False, **overrides: Any) 
         import jax
 
         defaults["backend"] = jax.default_backend()
-    name = targets.importable_name(target)
-    is_object = target is not None and name is None
-    if is_object:
-        # Only a name that ends so is taken for an object, which no script can import.
-        name = targets.described(target) if in_process else targets.pickled(target)
     shared = parsed(overrides, **defaults)
-    name = name or shared.target
+    name = shared.target if target is None else targets.importable_name(target)
     shared = dataclasses.replace(shared, target=None if name == "jax.lax" else name)
     settings = dataclasses.replace(settings_from(shared), workers=_lanes)
-    place = shared.target and shared.target.endswith(".py") and os.path.abspath(shared.target)
-    held = target if in_process and is_object else None
+    if target is not None and name is None:
+        made = targets.described(target) if in_process else targets.pickled(target)
+        settings = dataclasses.replace(settings, target=made)
+    place = os.path.abspath(settings.target.name) if settings.target and settings.target.is_path else None
     key = settings, place, in_process
     with _lock:
-        if key not in _pools:
-            lanes = (Worker(settings, lane, start=False) for lane in range(_lanes))
-            _pools[key] = SharedPool([InProcess(settings, held)] if in_process else list(lanes))
-        elif held is not None and isinstance(worker := _pools[key].workers[0], InProcess):
-            worker.hold(held)
+        if in_process:
+            _pools[key] = _here(_pools.get(key), settings, target)
+        elif key not in _pools:
+            _pools[key] = WorkerPool(settings, [LocalWorker(settings, lane, start=False) for lane in range(_lanes)])
         _wake(_pools[key])
         full = key, shared, os.path.abspath(shared.db), os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
         if full not in _checkers:
             check_outputs(shared, {options.variable("json"): shared.json})
             _checkers[full] = Checker(shared, _pools[key])
         return _checkers[full]
+
+
+def _here(pool: WorkerPool | None, settings: Settings, target: Any) -> WorkerPool:
+    """One whose worker is this process, and runs the very object that the test holds now."""
+    from opsuite.workers.in_process import InProcess  # A test that uses real workers has no need of JAX.
+
+    pool = pool or WorkerPool(settings, [InProcess(settings)])
+    (worker,) = pool.workers
+    assert isinstance(worker, InProcess)
+    if settings.target and settings.target.is_object:
+        worker.server.hold(settings.target, target)
+    return pool
 
 
 def parsed(overrides: dict[str, Any], **defaults: Any) -> options.SharedOptions:
@@ -88,7 +97,7 @@ def parsed(overrides: dict[str, Any], **defaults: Any) -> options.SharedOptions:
     return options.complete(argparse.Namespace(**vars(parser.parse_args(argv)) | switches), **defaults)
 
 
-def _wake(pool: SharedPool) -> None:
+def _wake(pool: WorkerPool) -> None:
     if pool in _awake:
         _awake.remove(pool)
     for other in [o for o in _awake if o.settings.is_exclusive or pool.settings.is_exclusive] or _awake[: 1 - _AWAKE]:
@@ -101,14 +110,17 @@ def all_checkers() -> list[Checker]:
     return list(_checkers.values())
 
 
-def result() -> Json:
-    """Everything checked so far, as `--json` writes it."""
-    checkers = all_checkers()
-    verdicts = (verdict for checker in checkers for verdict in checker.counts.verdicts.elements())
+def _totals(summaries: list[Summary]) -> Json:
+    """What `OPSUITE_JSON` gets."""
+    verdicts = sum((collections.Counter(summary.verdicts) for summary in summaries), collections.Counter[str]())
     return {
-        **totals(verdicts, _started, checkers[0].ledger.environment if checkers else None),
-        "findings": [finding for checker in checkers for finding in checker.findings()],
-        "internal": [encode(bug) for checker in checkers for bug in checker.counts.internal.values()],
+        "cases": verdicts.total(),
+        "seconds": round(time.monotonic() - _started, 2),
+        "verdicts": dict(verdicts),
+        "weak": sum(summary.weak for summary in summaries),
+        "environment": summaries[0].environment.to_json(),
+        "findings": [seen.to_json() for summary in summaries for seen in summary.findings],
+        "internal": [encoded(bug) for summary in summaries for bug in summary.internal],
     }
 
 
@@ -117,19 +129,14 @@ def close() -> None:
     """Ends the workers, and writes the result where `OPSUITE_JSON` asks for it."""
     with _lock:
         try:
-            for checker in _checkers.values():
-                for use in checker.expected.uses():
-                    if use.others and not use.failures:
-                        say(f"{checker.shared.xfail}:{use.line}: this rule matched no failure")
-                if (share := checker.counts.bound_used) is not None:
-                    passes = checker.counts.verdicts["pass"] + checker.counts.verdicts["inexact"]
-                    lines = [
-                        f"{passes} pass, {checker.counts.weak} of them weak",
-                        *bounds(share, checker.counts.weak, passes),
-                    ]
-                    say(f"{checker.pool.settings.target_label}: {'; '.join(lines)}")
-            if _checkers:
-                write_json(os.environ.get(options.variable("json")), result())
+            summaries = {checker: checker.summary() for checker in _checkers.values()}
+            for checker, summary in summaries.items():
+                for line in expectations(summary, checker.shared):
+                    say(line)
+                if summary.traits.declares_its_cases:
+                    say(f"{summary.environment.target}: {'; '.join(counts(summary))}")
+            if summaries:
+                write_json(os.environ.get(options.variable("json")), _totals(list(summaries.values())))
         finally:
             for pool in _pools.values():
                 pool.close()

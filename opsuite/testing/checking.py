@@ -32,6 +32,6 @@ def check(
     drawn = hypothesis.currently_in_test_context()
     with given.off_the_clock() if drawn else contextlib.nullcontext():
         checker = checker_for(target, in_process, **options)
-        error = given.answer(checker, case, domain) if drawn else checker.check(case, domain)[0]
+        error = given.answer(checker, case, domain) if drawn else checker.check(case, domain).error
     if error:
         raise error

@@ -9,7 +9,8 @@ from opsuite.database.finding import Finding
 from opsuite.errors import printable
 from opsuite.options import SharedOptions
 from opsuite.oracle.evidence import Mismatch
-from opsuite.report.findings import command
+from opsuite.protocol.target import Target
+from opsuite.report.findings import advice, command
 from opsuite.report.terminal import labelled
 from opsuite.results.outcome import WRONG_VALUES, Outcome
 from opsuite.triage.bug_report import facts
@@ -88,35 +89,38 @@ def internal_error(case: Case, outcome: Outcome) -> InternalError:
     return InternalError(printable(f"a bug in opsuite itself; please report it: {outcome.summary}\non {case!r}\n{log}"))
 
 
-def fault(case: Case, findings: Sequence[Finding], ledger: Ledger, shared: SharedOptions) -> Fault:
+def fault(
+    case: Case, findings: Sequence[Finding], ledger: Ledger, shared: SharedOptions, target: Target | None
+) -> Fault:
     """For `case`, which shows each of `findings`."""
     first = findings[0]
     heading = labelled([("Given", case.name)], "  ") + "\n" if case != first.case else ""
-    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(_describe(f, ledger, shared) for f in findings)
+    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(_describe(f, ledger, shared, target) for f in findings)
     error = _type_for(first.outcome.verdict, first.outcome.symptom)(printable(text))
     error.case = first.case
     return error
 
 
-def _describe(finding: Finding, ledger: Ledger, shared: SharedOptions) -> str:
+def _describe(finding: Finding, ledger: Ledger, shared: SharedOptions, target: Target | None) -> str:
     rows = [row for row in facts(finding) if row[0] != "Symptom" or finding.outcome.verdict != "wrong"]
     rows += _elements(finding.outcome.mismatch) if finding.outcome.mismatch else []
-    if finding.target != ledger.environment.target:
+    rows += advice(finding, shared)
+    if ledger.environment.target and not finding.target:
         rows.append(("Note", "jax.lax fails alike, so the fault is not the target's"))
     # These are for copying, and so are never wrapped.
     commands = [("Again", f"opsuite.check(opsuite.{finding.case!r}{', target=...' if finding.target else ''})")]
     if ledger.unsaved:
         commands.append(("Not saved", f"{ledger.unsaved}; OPSUITE_OUTPUTS names another place"))
     else:
-        commands += _stored(finding, ledger, shared)
+        commands += _stored(finding, ledger, shared, target)
     return "\n".join([labelled(rows, "  "), *(f"  {label:<11}{text}" for label, text in commands)])
 
 
-def _stored(finding: Finding, ledger: Ledger, shared: SharedOptions) -> list[tuple[str, str]]:
-    database, target = ledger.database, shared.target if finding.target else None
+def _stored(finding: Finding, ledger: Ledger, shared: SharedOptions, target: Target | None) -> list[tuple[str, str]]:
+    database = ledger.database
     script = database.report_path(finding, "repro.py")
     home = database.outputs if (database.outputs / "findings" / f"{finding.id}.json").exists() else database.folder
     rows = [("Finding", f"{finding.id} in {home}")]
-    if not (target and target.endswith(".pickle")):
+    if not (finding.target and target and target.is_object):
         rows.append(("Replay", command("replay", finding, database, dataclasses.replace(shared, db=str(home)))))
     return rows + ([("Script", str(script))] if script.exists() else [])

@@ -7,39 +7,23 @@ import inspect
 import linecache
 import sys
 import types
+from collections.abc import Mapping
 from typing import Any
-
-from opsuite.ops.kernel.signature import is_literal
-from opsuite.results.environment import COMPILER_FUNCTIONS
-from opsuite.subjects.target import FUNCTIONS
-
-_NAMES = (*FUNCTIONS, *COMPILER_FUNCTIONS)
 
 
 class _NoSource(Exception):
     pass
 
 
-def source_of(target: Any) -> str | None:
-    """Statements that bind `target`, or None where it uses something that has no source, such as an array."""
+def source_of(members: Mapping[str, Any]) -> str | None:
+    """Statements that bind `target` to these members. None where one uses what has no source, such as an array."""
     writer = _Writer()
     try:
-        if hasattr(target, "kernel") and hasattr(target, "reference"):
-            members = f"kernel={writer.expression(target.kernel)}"
-            if not all(
-                is_literal(value) for values in (getattr(target, "OPTIONS", None) or {}).values() for value in values
-            ):
-                members += f", OPTIONS={writer.expression(target.OPTIONS)}"
-        elif functions := {name: getattr(target, name) for name in _NAMES if hasattr(target, name)}:
-            members = ", ".join(f"{name}={writer.expression(function)}" for name, function in functions.items())
-        elif (name := getattr(target, "__name__", "")) in _NAMES:
-            members = f"{name}={writer.expression(target)}"
-        else:
-            members = f"dot_general=lambda a, b, *_, **__: {writer.expression(target)}(a, b)"
+        fields = ", ".join(f"{name}={writer.expression(member)}" for name, member in members.items())
     except (_NoSource, SyntaxError, RecursionError):
         return None
     # In a function of its own, so that the kernel's names and the script's cannot meet.
-    lines = ["import types", *"\n".join(writer.statements).splitlines(), f"return types.SimpleNamespace({members})"]
+    lines = ["import types", *"\n".join(writer.statements).splitlines(), f"return types.SimpleNamespace({fields})"]
     return "\n".join(
         ["", "def kernel_under_test():", *(f"    {line}" for line in lines), "", "target = kernel_under_test()"]
     )

@@ -19,6 +19,7 @@ from hypothesis import control
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
+from opsuite.internals import current_example
 from opsuite.testing.checker import Checker
 from opsuite.triage.identity import resembles
 
@@ -31,7 +32,7 @@ class _Run:
     """One run of one test. Hypothesis needs the same answer each time that it tries a case."""
 
     answers: dict[tuple[Checker, str], Exception | None] = dataclasses.field(default_factory=dict)
-    shrinking: tuple[Checker, list[Finding]] | None = None
+    shrinking: tuple[Checker, tuple[Finding, ...]] | None = None
     deadline: float = 0.0
 
 
@@ -44,35 +45,33 @@ def off_the_clock() -> Iterator[None]:
 
     Hypothesis has no public way to do so. It subtracts the time spent drawing, so this books the time as a draw.
     It takes the entry out again once the deadline is checked, before the `too_slow` health check adds up the draws.
-    Should these internals change, a test needs `deadline=None` and nothing else breaks.
     """
     start = time.perf_counter()
     try:
         yield
     finally:
-        with contextlib.suppress(AttributeError, TypeError):
-            times = control.current_build_context().data.draw_times
-            control.cleanup(lambda: times.pop(_TIMER, None))
-            times[_TIMER] = times.get(_TIMER, 0.0) + time.perf_counter() - start
+        times = current_example().draw_times
+        control.cleanup(lambda: times.pop(_TIMER, None))
+        times[_TIMER] = times.get(_TIMER, 0.0) + time.perf_counter() - start
 
 
 def answer(checker: Checker, case: Case, domain: Domain | None) -> Exception | None:
     """What the test should raise, if anything. Rejects an example that is not checked."""
-    context = control.current_build_context()
-    # These two are not public either. Without them each failure is examined on its own, which is only slower.
-    test, is_final = getattr(context, "wrapped_test", None), getattr(context, "is_final", True)
-    run, key = _runs.setdefault(test, _Run()) if test else _Run(), (checker, case.id)
-    if test and is_final:
-        control.cleanup(lambda: _runs.pop(test, None))
+    example = current_example()
+    run = _runs.setdefault(example.test, _Run()) if example.test else _Run()
+    key = checker, case.id
+    if example.test and example.is_final:
+        control.cleanup(lambda: _runs.pop(example.test, None))
     if run.shrinking and key not in run.answers:
         run.answers[key] = _while_shrinking(run, checker, case, domain)
     elif not run.shrinking:
-        error, findings = checker.check(case, domain)
+        checked = checker.check(case, domain)
+        error = checked.error
         run.answers[key] = error
 
         def start_shrinking() -> None:
             if sys.exception() is not None:  # A test that catches the error goes on searching.
-                run.shrinking = checker, findings
+                run.shrinking = checker, checked.findings
                 run.deadline = time.monotonic() + _SHARE_OF_SHRINK_TIME * checker.shared.shrink_time
 
         if error and not isinstance(error, unittest.SkipTest):

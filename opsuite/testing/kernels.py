@@ -1,6 +1,7 @@
 """`kernel_test`. It uses nothing of Hypothesis but its public interface."""
 
-import collections
+import contextlib
+import functools
 import inspect
 import types
 import unittest
@@ -13,7 +14,10 @@ from hypothesis import HealthCheck, Phase
 from opsuite import strategies
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.engine.counts import Counts
+from opsuite.engine.status import conclusion
 from opsuite.errors import CannotRun
+from opsuite.report import summary as text
 from opsuite.subjects.kernel import KernelFile
 from opsuite.testing.checkers import checker_for, parsed
 
@@ -53,31 +57,45 @@ def kernel_test(
     target._signature = file.signature
     parsed(shared)
     failures: dict[Case, Exception] = {}
-    verdicts = collections.Counter[bool]()
+    counts = Counts()
 
     @hypothesis.given(case=strategies.cases(file.domain & Domain(signature=file.signature)))
     def test(*_: Any, case: Case) -> None:
         __tracebackhide__ = True
         if case not in failures:  # Hypothesis runs a failing example again, and needs the same answer.
-            checker = checker_for(target, in_process, **shared)
-            error, _findings = checker.check(case, None)
-            verdicts[is_checked := not isinstance(error, unittest.SkipTest)] += 1
-            if not verdicts[True] and verdicts[False] >= _MOST_REFUSED:
-                error = CannotRun(f"none of {verdicts[False]} cases was checked; the last was {error}")
-            elif not is_checked:
-                hypothesis.event(f"not checked: {error}")
-                hypothesis.reject()
-            if not error:
-                hypothesis.target(checker.counts.bound_used or 0.0, label="share of the bound used")
+            answer = checker_for(target, in_process, **shared).check(case, None)
+            counts.add(case, answer.outcome)
+            if not answer.error:
+                hypothesis.target(counts.bound_used or 0.0, label="share of the bound used")
                 return
-            failures[case] = error
+            if not isinstance(answer.error, unittest.SkipTest):
+                failures[case] = answer.error
+            elif counts.verdicts["unsupported"] + counts.verdicts["skipped"] == counts.cases >= _MOST_REFUSED:
+                failures[case] = CannotRun(f"none of {counts.cases} cases was checked; the last was {answer.error}")
+            else:
+                hypothesis.event(f"not checked: {answer.error}")
+                hypothesis.reject()
         raise failures[case].with_traceback(None)
 
     # A failure comes shrunk, with fewer compiles than Hypothesis would need.
-    return hypothesis.settings(
+    search = hypothesis.settings(
         max_examples=max_examples or hypothesis.settings().max_examples,
         deadline=None,
         phases=[phase for phase in hypothesis.settings().phases if phase in (Phase.explicit, Phase.generate)],
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )(test)
+
+    @functools.wraps(search)
+    def judged(*instance: Any) -> None:
+        __tracebackhide__ = True
+        nonlocal counts
+        counts = Counts()
+        with contextlib.suppress(hypothesis.errors.Unsatisfiable):
+            search(*instance)
+        summary = counts.summary(checker_for(target, in_process, **shared).pool.info, 0)
+        conclusion(summary).raise_unless_judged(text.counts(summary))
+
+    # With one set of attributes, a decorator such as `hypothesis.seed` reaches the search.
+    judged.__dict__ = search.__dict__
+    return judged

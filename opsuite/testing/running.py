@@ -1,6 +1,7 @@
 """Runs suites under absltest, with opsuite's options and exit statuses."""
 
 import concurrent.futures
+import dataclasses
 import importlib
 import os
 import pkgutil
@@ -14,12 +15,13 @@ from typing import NoReturn
 from absl import app, flags
 from absl.testing import absltest
 
-from opsuite import options
+from opsuite import exits, options
 from opsuite.database.outputs import check_outputs
-from opsuite.errors import CannotRun, InputError
+from opsuite.engine.status import conclusion
+from opsuite.errors import InputError
 from opsuite.options import TIERS
 from opsuite.report import terminal
-from opsuite.testing import ahead, checkers, exits
+from opsuite.testing import ahead, checkers
 
 _TIER, _SEED = options.variable("tier"), options.variable("seed")
 
@@ -52,7 +54,7 @@ def main(file: str) -> NoReturn:
 
 
 def run(names: Sequence[str], argv: Sequence[str]) -> int:
-    """Returns 0 or 1, and raises `InputError` or `CannotRun` for the other statuses."""
+    """Returns the exit status."""
     rest, loader = _export(argv), absltest.TestLoader()
     # Suites read the tier and the database when they are imported, which is why that happens only now.
     module = _gathered(names)
@@ -63,31 +65,30 @@ def run(names: Sequence[str], argv: Sequence[str]) -> int:
         checker = checkers.checker_for()
         passed = _absltest(module, rest, loader)
         threads.shutdown(cancel_futures=True)  # With --failfast some are still to come.
-        result, problems = checkers.result(), dict(checker.ledger.database.problems)
+        summary = checker.summary()
     finally:
         for each in checkers.all_checkers():
             each.pool.cancel()
         threads.shutdown(cancel_futures=True)
         checkers.close()
-    new = [finding for finding in result["findings"] if not finding["known"]]
-    print(
-        f"{terminal.plural(result['cases'], 'case')}: {terminal.verdicts(result['verdicts']) or 'no verdicts'}; "
-        f"{terminal.plural(len(new), 'new finding')}, {len(result['findings']) - len(new)} known"
-    )
-    if new:
-        return 1
-    if checker.pool.stopped_by:
-        raise checker.pool.stopped_by
-    if loader.errors:
-        raise InputError("a name matches no suite, class or test; -k matches a part of a name")
-    if problems and not passed:
-        raise InputError(f"could not read {', '.join(map(str, problems))}")
-    if not passed:
-        raise CannotRun("a test could not run to its end; see above")
-    # Among many shards some get no test, or none that applies. Each passes, as in absltest.
-    if not checker.counts.checked and (checker.counts.cases or int(os.environ.get("TEST_TOTAL_SHARDS", 1)) == 1):
-        raise CannotRun("no case was checked")
-    return 0
+    verdicts = terminal.verdicts(summary.verdicts) or "no verdicts"
+    known = len(summary.findings) - len(summary.new)
+    new = terminal.plural(len(summary.new), "new finding")
+    print(f"{terminal.plural(summary.cases, 'case')}: {verdicts}; {new}, {known} known")
+    problems = checker.engine.ledger.database.problems
+    if isinstance(checker.stopped_by, InputError):
+        summary = dataclasses.replace(summary, bad_input=(str(checker.stopped_by),))
+    elif checker.stopped_by:
+        summary = dataclasses.replace(summary, hindrances=(str(checker.stopped_by),))
+    elif loader.errors:
+        unknown = "a name matches no suite, class or test; -k matches a part of a name"
+        summary = dataclasses.replace(summary, bad_input=(unknown,))
+    elif problems and not passed:
+        summary = dataclasses.replace(summary, bad_input=(f"could not read {', '.join(map(str, problems))}",))
+    elif not passed and not summary.new:
+        summary = dataclasses.replace(summary, hindrances=("a test could not run to its end; see above",))
+    end = conclusion(summary, is_shard=int(os.environ.get("TEST_TOTAL_SHARDS", 1)) > 1)
+    return exits.stop(end.status, end.reason)
 
 
 def _export(argv: Sequence[str]) -> list[str]:
@@ -99,8 +100,10 @@ def _export(argv: Sequence[str]) -> list[str]:
     args, rest = parser.parse_known_args([word for word in argv if word != "--"])
     options.export(args)
     os.environ.update({name: text for name, text in ((_TIER, ",".join(args.tier or ())), (_SEED, args.seed)) if text})
-    tiers(), seed()
-    check_outputs(shared := options.complete(), {"--json": shared.json})
+    tiers()
+    seed()
+    shared = options.complete()
+    check_outputs(shared, {"--json": shared.json})
     total, index = os.environ.get("TEST_TOTAL_SHARDS"), os.environ.get("TEST_SHARD_INDEX", "")
     if total is not None and not (total.isdecimal() and index.isdecimal() and int(index) < int(total)):
         raise InputError(f"TEST_SHARD_INDEX={index!r} must be from 0 to below TEST_TOTAL_SHARDS={total!r}")

@@ -13,9 +13,10 @@ import types
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from opsuite.errors import InputError
+from opsuite.protocol.target import Target
 from opsuite.testing.function_source import is_library, source_of
 
 _fingerprints: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
@@ -39,27 +40,32 @@ def label(target: Any) -> str:
     return ".".join(re.findall(r"\w+", f"{Path(file).stem if file else ''}.{name.replace('<locals>', '')}"))[-200:]
 
 
-def pickled(target: Any) -> str:
+def pickled(target: Any) -> Target:
     """A file that holds the target. Targets that pickle alike get the same file, and so share a worker."""
     data = dumps(target)
-    if not (path := _place(target, hashlib.sha256(data).hexdigest())).exists():
-        path.write_bytes(data)
-    return str(path)
+    made = _place(target, hashlib.sha256(data).hexdigest(), "pickle")
+    if not Path(made.name).exists():
+        Path(made.name).write_bytes(data)
+    return made
 
 
-def described(target: Any) -> str:
+def described(target: Any) -> Target:
     """A name for a target that stays in this process. No such file exists."""
-    return str(_place(target, "here" + _fingerprint(target)))
+    return _place(target, "here" + _fingerprint(target), "object")
 
 
-def _place(target: Any, digest: str) -> Path:
+def _place(target: Any, digest: str, form: Literal["pickle", "object"]) -> Target:
     """Beside it goes the target's source, for reproducers, where that can be had."""
     path = Path(_folder().name, digest[:20], f"{label(target)}.pickle")
+    made = Target(str(path), form)
     if not path.parent.exists():
+        from opsuite.subjects.loading import subject_of  # A test that names its target has no need of JAX.
+
+        source = source_of(subject_of(made, target).members)
         path.parent.mkdir()
-        if source := source_of(target):
+        if source:
             path.with_suffix(".source").write_text(source)
-    return path
+    return made
 
 
 def _fingerprint(target: Any) -> str:

@@ -10,7 +10,6 @@ from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import AUTOTUNED, NO_AUTOTUNING
 from opsuite.cases.condition import Condition
 from opsuite.database.finding import Finding
-from opsuite.protocol.requests import Request
 from opsuite.results.outcome import Outcome
 from opsuite.triage.identity import stays_alike
 from opsuite.triage.trials import Trials, afresh, untuned
@@ -25,7 +24,7 @@ def shows_untuned(finding: Finding, trials: Trials) -> bool:
     if finding.case.context.compiler_setting not in AUTOTUNED:
         return True
     case = untuned(finding.case)
-    return case != finding.case and stays_alike(finding.outcome, trials.run_all([Request(case)])[0])
+    return case != finding.case and stays_alike(finding.outcome, trials.run_all([(case, {})])[0])
 
 
 def retuned(finding: Finding, trials: Trials) -> Finding:
@@ -39,7 +38,7 @@ def retuned(finding: Finding, trials: Trials) -> Finding:
         return as_run
     # XLA remembers the autotuner's choice for as long as the process lives.
     cases = [case for case in (*[finding.case] * _TRIES, passing) if case]
-    outcomes = trials.pool.map(lambda worker, case: afresh(worker, case, 1, trials.without_target), cases)
+    outcomes = trials.pool.map(lambda case: afresh(trials.pool, case, trials.target, 1), cases)
     tries, of_passing = outcomes[:_TRIES], outcomes[_TRIES:]
     if all(_is_repeat(finding.outcome, outcome) for outcome in tries):
         return finding if all(each.passed for each in of_passing) else dataclasses.replace(as_run, case=finding.case)

@@ -1,13 +1,13 @@
 """Finds the stage at fault, by evaluating the module after each pass; and a workaround, by turning passes off."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from typing import Literal
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Blame, Finding
-from opsuite.protocol.requests import CompilerOptions, Pinpoint, Request
-from opsuite.results.environment import is_compiler
+from opsuite.protocol.requests import CompilerOptions, ListPasses, Locate, Pinpoint
 from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE, Outcome
 from opsuite.search.shrinking import unsharded
 from opsuite.triage.trials import Trials
@@ -34,7 +34,7 @@ _CODE_GENERATION: dict[str, list[CompilerOptions]] = {
 def blame(finding: Finding, trials: Trials) -> Blame | None:
     """None where time ran out before anything was shown."""
     case, outcome = finding.case, finding.outcome
-    compiler = finding.target and is_compiler(trials.pool.info.provided)
+    compiler = not trials.pool.info_of(trials.target).traits.uses_xla
     front = "the target, or JAX's tracing of it" if finding.target and not compiler else "JAX's tracing or lowering"
     misshapen = outcome.symptom in (WRONG_SHAPE, WRONG_DTYPE) and not compiler
     if outcome.stage == "tracing" or misshapen or case.context.mistake:
@@ -47,9 +47,7 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
         return None
     seconds, found = trials.seconds_left, Pinpoint()
     if outcome.verdict == "wrong":
-        found = trials.pool.submit(
-            lambda worker: worker.pinpoint(case, 2 * seconds + 10, trials.without_target)
-        ).result()
+        found = trials.pool.ask(Locate(case, target=trials.target, limit=2 * seconds + 10))
         trials.limit(seconds)
     if found.stage == "tracing":
         return Blame("tracing", f"{front}: the StableHLO is wrong already", evaluated=True)
@@ -113,10 +111,10 @@ def _workaround(
 ) -> tuple[CompilerOptions | None, bool]:
     """The first options with which the case passes, and whether time was left to try them all."""
     # Options compile the case as a whole, so an eager fault may be gone without any of them.
-    (control,) = trials.run_all([Request(case, options={_DISABLE: ""})])
+    (control,) = trials.run_all([(case, {_DISABLE: ""})])
     for start in range(0, len(experiments) if control.same_symptom(outcome) else 0, width := len(trials.pool)):
         batch = experiments[start : start + width]
-        for options, result in zip(batch, trials.run_all([Request(case, options=options) for options in batch])):
+        for options, result in zip(batch, trials.run_all([(case, options) for options in batch])):
             if result.passed or result.out_of_time:
                 return (options, True) if result.passed else (None, False)
     return None, not control.out_of_time
@@ -128,10 +126,12 @@ def _passes(case: Case, outcome: Outcome, trials: Trials) -> tuple[list[str], st
         return [], None
     # The verifier runs between passes, so that the one which was next is not to blame.
     compiled = outcome.stage != "compiling" or "hlo verifier" in outcome.summary
-    altered, *every = trials.pool.map(
-        lambda worker, every: worker.passes(case, every, trials.seconds_left + 5, trials.without_target),
-        [False] if compiled else [False, True],
-    )
-    names = [name for name, _ in reversed(altered) if name != "pipeline-start"]
-    died_in = every[0][-1][1] if every and every[0] and every[0][-1][1] != "pipeline-end" else None
-    return list(dict.fromkeys([*filter(None, [died_in]), *names])), died_in
+    request = ListPasses(case, target=trials.target, limit=trials.seconds_left + 5)
+    names = [each.name for each in reversed(trials.pool.ask(request)) if each.name != "pipeline-start"]
+    died_in = None
+    if not compiled:
+        every = trials.pool.ask(dataclasses.replace(request, every=True))
+        if every and every[-1].following != "pipeline-end":
+            died_in = every[-1].following
+            names.insert(0, died_in)
+    return list(dict.fromkeys(names)), died_in

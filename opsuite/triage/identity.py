@@ -13,38 +13,21 @@ from opsuite.cases.condition import Condition
 from opsuite.cases.domain import Domain
 from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding
+from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
+from opsuite.protocol.requests import Check
+from opsuite.protocol.target import Target, label_of
 from opsuite.results.outcome import Outcome
-from opsuite.search.shrinking import simpler, without_trigger
+from opsuite.search.reshaping import with_geometry
+from opsuite.search.shrinking import distance, simpler, without_trigger
+from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
-_MAX_FAULTS_IN_ONE_CASE, _DISPUTED = 4, 4
+_MAX_FAULTS_IN_ONE_CASE = 4
+_DISPUTED = 4
+_CURES = 4
 _REMEMBERED = 2000
-
-
-@dataclasses.dataclass(frozen=True)
-class Failure:
-    case: Case
-    outcome: Outcome
-    target: str | None
-    """None where `jax.lax` fails alike."""
-
-    @property
-    def kind(self) -> tuple[str | None, ...]:
-        """All that tells two failures apart before they are examined."""
-        outcome = self.outcome
-        return (
-            outcome.verdict,
-            outcome.symptom,
-            outcome.trace.origin,
-            None if outcome.specific else self.case.op,
-            self.target,
-        )
-
-    @classmethod
-    def of(cls, finding: Finding) -> "Failure":
-        return cls(finding.case, finding.outcome, finding.target)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +57,17 @@ def resembles(finding: Finding, case: Case, outcome: Outcome) -> bool:
     """As much of the decision as needs nothing to be run. One failed check inside JAX or XLA is one cause."""
     if finding.flaky or not has_symptom(finding, outcome) or not _signature_agrees(finding, case, outcome):
         return False
+    if _spoils_more(finding, case, outcome):
+        return False
     return (outcome.specific and not finding.catalogue) or meets_a_rule(finding, case)
+
+
+def _spoils_more(finding: Finding, case: Case, outcome: Outcome) -> bool:
+    """Whether a result is wrong that the finding left right. Only an operator's results keep their meaning."""
+    spoilt = set(finding.outcome.wrong_results)
+    if not spoilt or case.op != finding.case.op or (isinstance(case.geometry, Graph) and case != finding.case):
+        return False
+    return not spoilt.issuperset(outcome.wrong_results)
 
 
 def _signature_agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
@@ -103,115 +96,158 @@ def reproduces(finding: Finding, outcome: Outcome) -> bool:
     own, now = finding.outcome.mismatch, outcome.mismatch
     if not (own and now):
         return resembles(dataclasses.replace(finding, flaky=None), finding.case, outcome)
+    if _spoils_more(finding, finding.case, outcome):
+        return False
     if own.digest == now.digest or own.varies and _signature_agrees(finding, finding.case, outcome):
         return True
     # Another device or release may round otherwise, or leave other garbage in the same places.
     return bool(own.pattern) and own.pattern == now.pattern and (own.of_range or own.where == now.where)
 
 
+def _is_accepted_value_fault(finding: Finding) -> bool:
+    """Wrong values have no message to tell two faults apart by, and a rule that was learnt may be far too wide."""
+    return bool(finding.known) and not finding.catalogue and finding.outcome.mismatch is not None
+
+
+def _is_exact(finding: Finding) -> bool:
+    return finding.variation is not None and finding.variation.exact
+
+
+def _cures(case: Case, fault: Finding, domain: Domain) -> list[Case]:
+    """The nearest cases in which no rule of the fault holds."""
+    plainer = without_trigger(case, fault.rules, domain)
+    if plainer or not _is_accepted_value_fault(fault):
+        return plainer
+    further = (other for geometry in case.geometry.further() for other in with_geometry(case, geometry))
+    outside = [other for other in further if not meets_a_rule(fault, other) and not domain.excludes(other)]
+    return sorted(outside, key=lambda other: distance(other.features, case.features))[:_CURES]
+
+
 class Identity:
-    """For one target as it is now: it remembers which findings reproduce."""
+    """It remembers what it has run, and so holds only while the targets stay as they are."""
 
-    def __init__(self, ledger: Ledger, domain: Domain):
-        self._ledger, self._domain = ledger, domain
-        self._outcomes: dict[tuple[Case, bool], Outcome] = {}
-        self._present: dict[tuple[str, Case], bool] = {}
+    def __init__(self, pool: WorkerPool, ledger: Ledger):
+        self._pool = pool
+        self._ledger = ledger
+        self._outcomes: dict[tuple[Case, Target | None], Outcome] = {}
+        self._present: dict[tuple[str, Case, Target | None], bool] = {}
 
-    def match(self, worker: Worker, failure: Failure) -> Match:
+    def match(self, failure: Failure) -> Match:
         for finding in self._examined(failure.target):
             if finding.stands_for(failure.case, failure.outcome):
                 return Match((finding,))
         faults: list[Finding] = []
         for _ in range(_MAX_FAULTS_IN_ONE_CASE):
-            if not (fault := self.suspect(worker, failure)):
+            if not (fault := self.suspect(failure)):
                 break
             if failure.outcome.specific or fault.is_of(failure.case):
                 return Match((*faults, fault))
-            # The rest of the case runs on the target, so that a fault of its own still shows.
-            without_target = failure.target is None
-            cures = without_trigger(failure.case, fault.rules, Domain() if without_target else self._domain)
-            tried = (Failure(cure, self._run(worker, cure, without_target), failure.target) for cure in cures)
-            cured = next((each for each in tried if each.outcome.passed or each.outcome.failed), None)
-            if cures and fault.known and not cured:
-                break  # Nothing near it could be checked, so nothing shows that this is the known fault.
+            cures = _cures(failure.case, fault, failure.domain(self._pool))
+            cured = self._first_checked(cures, failure)
+            if not cured and self._needs_cure(fault, failure, cures):
+                break
             if not cured or cured.outcome.passed:
                 return Match((*faults, fault))
-            faults += [fault] * (not cured.outcome.same_symptom(failure.outcome))
+            if not cured.outcome.same_symptom(failure.outcome):
+                faults.append(fault)
             failure = cured
         return Match(tuple(faults), failure)
 
-    def suspect(self, worker: Worker, failure: Failure) -> Finding | None:
+    def suspect(self, failure: Failure) -> Finding | None:
         """The first fault on record that the failure resembles, and that is there now."""
-        case, outcome = failure.case, failure.outcome
         for target in dict.fromkeys([failure.target, None]):
-            alike = [finding for finding in self._examined(target) if resembles(finding, case, outcome)]
+            alike = [finding for finding in self._examined(target) if resembles(finding, failure.case, failure.outcome)]
             # A fault of JAX shows through a target that calls it. No target is the cause of a failed check in XLA.
-            if alike and (target == failure.target or outcome.specific or self.is_jax_own(worker, failure)):
+            if alike and (target == failure.target or failure.outcome.specific or self.is_jax_own(failure)):
                 for finding in alike:
-                    if self._is_present(worker, finding):
+                    if self._is_present(finding, target):
                         return finding
         return None
 
-    def duplicate_of(self, worker: Worker, new: Finding) -> Finding | None:
-        """The fault on record that a finding turns out to be once it is examined: the rule of either fits the other."""
-        for old in self._examined(new.target):
-            alike = resembles(dataclasses.replace(old, rules=(Condition(),)), new.case, new.outcome)
-            if (
-                alike
-                and (meets_a_rule(old, new.case) or self._widens(worker, new, old))
-                and self._is_present(worker, old)
-            ):
+    def duplicate_of(self, new: Finding, failure: Failure) -> Finding | None:
+        """The fault on record that the failure turns out to be, now that `new` has been made of it."""
+        for old in self._examined(failure.target):
+            if not resembles(dataclasses.replace(old, rules=(Condition(),)), new.case, new.outcome):
+                continue
+            fits = self._takes_in(old, new, failure) or self._widens(new, old, failure.target)
+            if fits and self._is_present(old, failure.target):
                 return old
         return None
 
-    def _widens(self, worker: Worker, new: Finding, old: Finding) -> bool:
-        """Whether the new rule takes in the old case, and is right about that case's variants where the two differ."""
-        # A partial rule for an operator may be far too wide. One for a graph names every step that is left in it.
-        sure = bool(new.variation and new.variation.exact) or all("op" not in rule.needs for rule in new.rules)
-        if not (sure and meets_a_rule(new, old.case)):
-            return False
-        disputed = [
-            case for case in simpler(old.case, Domain()) if meets_a_rule(new, case) and not meets_a_rule(old, case)
-        ]
-        return not any(self._run(worker, case, not old.target).passed for case in disputed[:_DISPUTED])
-
-    def is_slip(self, worker: Worker, start: Failure, variant: Failure, but: str) -> bool:
+    def is_slip(self, start: Case, variant: Failure, but: str) -> bool:
         """Whether a variant of a failing case shows a fault on record, in place of the one with the id `but`.
 
         A step that only takes away what disguised that fault's symptom is no slip.
         """
-        fault = self.suspect(worker, variant)
+        fault = self.suspect(variant)
         if not fault or fault.id == but:
             return False
-        return not (meets_a_rule(fault, start.case) and steps_of(variant.case) < steps_of(start.case))
-
-    def is_jax_own(self, worker: Worker, failure: Failure) -> bool:
-        """Whether `jax.lax` in the target's place fails alike, down to the wrong values."""
-        if not worker.info().provided:  # The file of a whole program has run, and cannot be left out again.
+        if _is_accepted_value_fault(fault) and self.match(variant).rest:
             return False
-        own, lax = failure.outcome, self._run(worker, failure.case, True)
-        if own.mismatch and lax.mismatch:  # Garbage differs from one call to the next.
-            return lax.mismatch.varies or (own.same_symptom(lax) and own.mismatch.digest == lax.mismatch.digest)
-        return own.same_symptom(lax)
+        return not (meets_a_rule(fault, start) and steps_of(variant.case) < steps_of(start))
 
-    def _run(self, worker: Worker, case: Case, without_target: bool) -> Outcome:
+    def is_jax_own(self, failure: Failure) -> bool:
+        """Whether JAX without the target fails alike, down to the wrong values."""
+        own = failure.outcome
+        plain = self._run(failure.case, None)
+        if own.mismatch and plain.mismatch:  # Garbage differs from one call to the next.
+            return plain.mismatch.varies or (own.same_symptom(plain) and own.mismatch.digest == plain.mismatch.digest)
+        return own.same_symptom(plain)
+
+    def note_present(self, finding: Finding, target: Target | None) -> None:
+        self._present[finding.id, finding.case, target] = True
+
+    def _first_checked(self, cures: list[Case], failure: Failure) -> Failure | None:
+        """They run on the target, so that a fault of its own still shows."""
+        for cure in cures:
+            outcome = self._run(cure, failure.target)
+            if outcome.checked:
+                return dataclasses.replace(failure, case=cure, outcome=outcome)
+        return None
+
+    def _needs_cure(self, fault: Finding, failure: Failure, cures: list[Case]) -> bool:
+        """Where no case without the trigger could be checked: whether too little shows that it is this fault."""
+        if cures:
+            return bool(fault.known)
+        if not _is_accepted_value_fault(fault) or _is_exact(fault):
+            return False
+        return failure.outcome.signature in ("", OTHER_VALUES)
+
+    def _takes_in(self, old: Finding, new: Finding, failure: Failure) -> bool:
+        """Whether the old rule holds of the new case. A doubtful rule must also be borne out by the new one."""
+        if not meets_a_rule(old, new.case):
+            return False
+        if not _is_accepted_value_fault(old) or meets_a_rule(new, old.case):
+            return True
+        return not self.match(dataclasses.replace(failure, case=new.case, outcome=new.outcome)).rest
+
+    def _widens(self, new: Finding, old: Finding, target: Target | None) -> bool:
+        """Whether the new rule takes in the old case, and is right about that case's variants where the two differ."""
+        # A partial rule for an operator may be far too wide. One for a graph names every step that is left in it.
+        sure = _is_exact(new) or all("op" not in rule.needs for rule in new.rules)
+        if not (sure and meets_a_rule(new, old.case)):
+            return False
+        variants = simpler(old.case, Domain())
+        disputed = [case for case in variants if meets_a_rule(new, case) and not meets_a_rule(old, case)]
+        return not any(self._run(case, target).passed for case in disputed[:_DISPUTED])
+
+    def _run(self, case: Case, target: Target | None) -> Outcome:
         if len(self._outcomes) > _REMEMBERED:
             self._outcomes.clear()
-        if (outcome := self._outcomes.get((case, without_target))) is None:
-            outcome = self._outcomes[case, without_target] = worker.run(case, without_target=without_target)
+        outcome = self._outcomes.get((case, target)) or self._pool.check(Check(case, target=target))
+        self._outcomes[case, target] = outcome
         return outcome
 
-    def _examined(self, target: str | None) -> Iterable[Finding]:
-        return (finding for finding in self._ledger.on_record(target) if finding.examined)
+    def _examined(self, target: Target | None) -> Iterable[Finding]:
+        return (finding for finding in self._ledger.on_record(label_of(target)) if finding.examined)
 
-    def _is_present(self, worker: Worker, finding: Finding) -> bool:
+    def _is_present(self, finding: Finding, target: Target | None) -> bool:
         """Had the code changed, or another fault come on top, its own case would no longer give what was recorded."""
         if finding.catalogue and finding.outcome.verdict != "wrong":
             return True  # Their symptoms say enough, and a crash or a hang is dear to repeat.
-        if (key := (finding.id, finding.case)) not in self._present:
-            outcomes = (worker.run(finding.case, without_target=not finding.target) for _ in range(finding.runs_needed))
+        key = finding.id, finding.case, target
+        if key not in self._present:
+            request = Check(finding.case, target=target, data=finding.outcome.data)
+            outcomes = (self._pool.check(request) for _ in range(finding.runs_needed))
             self._present[key] = any(reproduces(finding, outcome) for outcome in outcomes)
         return self._present[key]
-
-    def note_present(self, finding: Finding) -> None:
-        self._present[finding.id, finding.case] = True

@@ -12,7 +12,6 @@ from opsuite.database.catalogue import FOLDER, catalogue
 from opsuite.database.finding import Finding, joined
 from opsuite.database.history import Sighting
 from opsuite.database.store import Database, Report
-from opsuite.program.records import Json
 from opsuite.results.environment import Environment
 
 T = TypeVar("T")
@@ -92,30 +91,6 @@ class Ledger:
             return self.store_report(copy, Report(files, finding.reproducer))
         return copy
 
-    def describe(self, finding: Finding, **more: object) -> Json:
-        """For `--json`."""
-        reproducer = self.database.report_path(finding, "repro.py")
-        return {
-            "id": finding.id,
-            "op": finding.case.op,
-            "verdict": finding.outcome.verdict,
-            "known": self.is_known(finding),
-            "summary": f"{finding.case.name}: {finding.outcome.summary}",
-            "case": finding.case.to_json(),
-            "reproducer": str(reproducer) if finding.reproducer and reproducer.exists() else None,
-            "private": finding.private_report or finding.case.geometry.is_private or bool(finding.withheld),
-            "conditions": [condition.to_json() for condition in finding.conditions],
-            "partial": not (finding.variation and finding.variation.exact),
-            "flaky": bool(finding.flaky),
-            "target": finding.target,
-            **more,
-        }
-
-    def described(self) -> list[Json]:
-        with self._lock:
-            tallies = sorted(self.tallies.values(), key=lambda tally: tally.first_seen)
-        return [self.describe(t.finding, count=t.count, first_seen_seconds=round(t.first_seen, 2)) for t in tallies]
-
     def write(self, action: Callable[[], T]) -> T | None:
         try:
             return action()
@@ -156,12 +131,15 @@ class Ledger:
             self.write(lambda: self.database.forget(finding))
             self._findings.pop(finding.id, None)
 
-    def count(self, finding: Finding, case: Case, seconds: float) -> None:
+    def count(self, finding: Finding, case: Case, seconds: float, sighted: bool) -> None:
+        """Unless it is `sighted`, the database is not told of it."""
         with self._lock:
             shipped = [rule for entry in catalogue() if entry.id == finding.catalogue for rule in entry.rules]
             self.rules_seen = list(joined(self.rules_seen, [*finding.rules, *shipped]))
             tally = self.tallies.setdefault(finding.id, Tally(finding, seconds))
             tally.count += 1
+            if not sighted:
+                tally.recorded += 1
             tally.first_seen = min(tally.first_seen, seconds)
             if case not in (finding.case, finding.original, *finding.others, *tally.cases):
                 tally.cases = [*tally.cases, case][:_CASES_OF_A_SIGHTING]

@@ -1,6 +1,7 @@
 """Runs stored findings again."""
 
 import dataclasses
+from typing import Literal
 
 from packaging.version import Version
 
@@ -8,13 +9,14 @@ from opsuite.cases.case import Case
 from opsuite.database.catalogue import is_shipped
 from opsuite.database.finding import Finding, version
 from opsuite.database.history import Sighting
+from opsuite.protocol.target import label_of
 from opsuite.results.environment import Environment
 from opsuite.results.outcome import Outcome
-from opsuite.triage.identity import Failure, Identity, reproduces
+from opsuite.triage.failure import Failure
+from opsuite.triage.identity import Identity, reproduces
 from opsuite.triage.ledger import Ledger, applies_to
-from opsuite.triage.presence import presence
 from opsuite.triage.trials import afresh, rerun
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
 STILL_FAILING, FIXED, BACK_AGAIN, NOT_CHECKED = "still failing", "fixed", "back again", "not checked"
 ABSENT = "absent"
@@ -31,7 +33,6 @@ class Replayed:
     outcome: Outcome | None = None
     case: Case | None = None
     """The one that has this outcome."""
-    interrupted: bool = False
 
     @property
     def is_new(self) -> bool:
@@ -46,21 +47,32 @@ class Replayed:
         return dataclasses.replace(self.finding, case=self.case, outcome=self.outcome, **stale)  # type: ignore[arg-type]
 
 
-def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
-    settings = worker.settings
+Presence = Literal["has", "lacks", "fails otherwise", "cannot run"]
+"""Of a fault of the catalogue, on any backend, target or JAX."""
+
+
+def presence(entry: Finding, outcome: Outcome) -> Presence:
+    """Given the outcome of its own case."""
+    if outcome.failed:
+        return "has" if reproduces(entry, outcome) else "fails otherwise"
+    return "lacks" if outcome.passed else "cannot run"
+
+
+def replay(pool: WorkerPool, finding: Finding, ledger: Ledger) -> Replayed:
+    settings = pool.settings
     if is_shipped(finding):
-        return _of_an_entry(worker, finding, ledger)
+        return _of_an_entry(pool, finding, ledger)
     if finding.backend != settings.backend_label:
         return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
-    if finding.target != settings.target_label:
+    if finding.target != label_of(settings.target):
         return Replayed(finding, NOT_CHECKED, f"it was found on the target {finding.target or 'jax.lax'}")
     if finding.withheld:
         return Replayed(finding, NOT_CHECKED, "it needs a user's own values, and its private part is not here")
     if finding.whole and not finding.case.geometry.module:
         return Replayed(finding, NOT_CHECKED, finding.whole)
     environment, sightings = ledger.environment, ledger.database.sightings(finding)
-    case, outcome, known = _run(worker, finding, sightings, ledger)
-    if not (outcome.passed or outcome.failed):
+    case, outcome, known = _run(pool, finding, sightings, ledger)
+    if not outcome.checked:
         which = "" if case == finding.case else f"its smallest case passes, but {case.name} is "
         return Replayed(finding, NOT_CHECKED, f"{which}{outcome.verdict}: {outcome.summary}", outcome=outcome)
     if outcome.passed and 0 < (timeout := finding.outcome.trace.timeout) < outcome.seconds:
@@ -93,44 +105,57 @@ def replay(worker: Worker, finding: Finding, ledger: Ledger) -> Replayed:
     )
 
 
-def _of_an_entry(worker: Worker, entry: Finding, ledger: Ledger) -> Replayed:
+def _of_an_entry(pool: WorkerPool, entry: Finding, ledger: Ledger) -> Replayed:
     """It runs on any backend and target, and nothing is recorded."""
-    found = presence(worker, entry)
+    outcome = rerun(pool, entry, pool.settings.target)
+    status = presence(entry, outcome)
     is_its_place = applies_to(entry, ledger.environment.backend) and entry.target == ledger.environment.target
-    if found.status == "cannot run":
-        return Replayed(entry, NOT_CHECKED, found.detail, outcome=found.outcome)
-    if found.status == "lacks":
-        home = f"; it was found on {entry.target or entry.backend}" * (not is_its_place)
-        return Replayed(entry, ABSENT, f"its own case passes here{home}", outcome=found.outcome)
-    known = found.status == "has" and ledger.is_known(entry)
-    status = BACK_AGAIN if found.status == "has" and is_its_place and not known else STILL_FAILING
-    return Replayed(entry, status, found.outcome.summary, known, found.outcome, entry.case)
+    if status == "cannot run":
+        return Replayed(entry, NOT_CHECKED, f"{outcome.verdict}: {outcome.summary}", outcome=outcome)
+    if status == "lacks":
+        home = "" if is_its_place else f"; it was found on {entry.target or entry.backend}"
+        return Replayed(entry, ABSENT, f"its own case passes here{home}", outcome=outcome)
+    known = status == "has" and ledger.is_known(entry)
+    is_back = status == "has" and is_its_place and not known
+    return Replayed(entry, BACK_AGAIN if is_back else STILL_FAILING, outcome.summary, known, outcome, entry.case)
 
 
-def _run(worker: Worker, finding: Finding, sightings: list[Sighting], ledger: Ledger) -> tuple[Case, Outcome, bool]:
+def _run(pool: WorkerPool, finding: Finding, sightings: list[Sighting], ledger: Ledger) -> tuple[Case, Outcome, bool]:
     """The case that decides its status, that case's outcome, and whether known faults account for it."""
-    identity, own = Identity(ledger, worker.info().domain), rerun(worker, finding)
+    target = pool.settings.target
+    identity = Identity(pool, ledger)
+    own = rerun(pool, finding, target)
 
     def known_faults(case: Case, outcome: Outcome) -> list[Finding]:
-        match = identity.match(worker, Failure(case, outcome, finding.target))
+        match = identity.match(Failure(case, outcome, target))
         return list(match.faults) if not match.rest and all(map(ledger.is_known, match.faults)) else []
 
     accepted = ledger.is_known(finding)
     if own.failed and not (accepted and reproduces(finding, own)):
         return finding.case, own, bool(known_faults(finding.case, own))
-    # Its smallest case may be mended and the fault not. And under a known fault there may be cases never examined.
-    sighted = [finding.original, *[case for sighting in sightings for case in sighting.cases][-_LATEST_SIGHTED:]]
-    more = dict.fromkeys(filter(None, [*finding.others, *sighted * own.passed] if own.passed or own.failed else []))
     result = finding.case, own, accepted
-    for case in (case for case in more if case != finding.case):
-        outcome = afresh(worker, case, 1) if finding.flaky else worker.run(case)
-        faults = [finding] * accepted if finding.flaky or not outcome.failed else known_faults(case, outcome)
+    for case in _further_cases(finding, own, sightings):
+        outcome = afresh(pool, case, target, 1) if finding.flaky else pool.run(case)
+        faults = [finding] if accepted else []
+        if outcome.failed and not finding.flaky:
+            faults = known_faults(case, outcome)
         if outcome.failed and not faults:
             return case, outcome, False
-        is_its_own = any(fault.id == finding.id or fault.id == finding.catalogue for fault in faults)
+        is_its_own = any(fault.id in (finding.id, finding.catalogue) for fault in faults)
         if result[1].passed and (is_its_own if outcome.failed else not outcome.passed):
             result = case, outcome, True
     return result
+
+
+def _further_cases(finding: Finding, own: Outcome, sightings: list[Sighting]) -> list[Case]:
+    """Its smallest case may be mended and the fault not. And under a known fault there may be cases never examined."""
+    if not own.checked:
+        return []
+    cases = list(finding.others)
+    if own.passed:
+        sighted = [case for sighting in sightings for case in sighting.cases]
+        cases += filter(None, [finding.original, *sighted[-_LATEST_SIGHTED:]])
+    return [case for case in dict.fromkeys(cases) if case != finding.case]
 
 
 def _release(sighting: Sighting) -> Version:

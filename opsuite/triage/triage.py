@@ -1,224 +1,301 @@
 """The way from a failure to a finding.
 
-1. In the lane that met it, it is matched against the faults on record. Most failures end here, and are counted.
-2. Otherwise it waits, and the first of its kind is stored as it is, so that a killed session loses nothing.
-3. Between rounds it is confirmed in a fresh process. One that does not come back is kept as flaky.
+1. In the thread that met it, it is matched against the faults on record. Most failures end here, and are counted.
+2. Otherwise it waits, and the first of its kind is stored as it is, so that a killed run loses nothing.
+3. In its turn it is confirmed in a fresh process. One that does not come back is kept as flaky.
 4. It is shrunk, and its condition is worked out. That may show it to be a fault on record after all.
 5. A new finding gets its blame and its report, and the failures that wait are matched again.
 """
 
 import collections
 import dataclasses
-import functools
 import threading
 import time
 from collections.abc import Callable
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding, Flaky, joined
-from opsuite.results.outcome import Outcome
+from opsuite.protocol.target import Target, label_of
 from opsuite.results.symptoms import without_paths
-from opsuite.triage.examination import Examination, target_source
-from opsuite.triage.identity import Failure, Identity, meets_a_rule, resembles
+from opsuite.triage.examination import Examination
+from opsuite.triage.failure import Failure, Kind, kind_of
+from opsuite.triage.identity import Identity, meets_a_rule, resembles
 from opsuite.triage.ledger import Ledger
-from opsuite.triage.trials import Trials
-from opsuite.workers.pool import Pool
-from opsuite.workers.worker import Worker
+from opsuite.triage.reporting import target_source
+from opsuite.triage.trials import afresh
+from opsuite.workers.pool import WorkerPool
+from opsuite.workers.worker import Cancelled
 
 _CONFIRMATIONS = 3
-# Shrinking that only leads back to findings on record may take this many budgets in one round.
+# Shrinking that only leads back to findings on record may take this many budgets before the rest is filed unexamined.
 _WASTE = 4
-# A case that timed out, and alone still needs this share of that time, was merely slow on a busy machine.
-_SLOW = 0.2
 
 
 @dataclasses.dataclass(eq=False)
-class _Waiting:
+class Ticket:
+    """One failure in triage, and what has come of it so far."""
+
     failure: Failure
-    seconds: float
-    """Into the search."""
-    around: Flaky
+    """What is left of it, once the faults on record are taken away."""
+    seconds: float = 0.0
+    """Into the run."""
+    around: Flaky = Flaky()
+    findings: set[str] = dataclasses.field(default_factory=set)
+    """The ids of those that it is counted under."""
+    matched: bool = False
+    """Whether it has been held against every fault that is on record now."""
     confirmed: bool = False
     examined: bool = False
-    counted: set[str] = dataclasses.field(default_factory=set)
-    """The ids of the findings that it was counted under."""
 
 
 class Triage:
-    def __init__(
-        self, pool: Pool, ledger: Ledger, shrink_seconds: float, announce: Callable[[Finding], None] = lambda _: None
-    ):
-        self.pool, self.ledger, self._seconds, self._announce = pool, ledger, shrink_seconds, announce
-        self.identity = Identity(ledger, pool.domain)
-        self.pending: list[_Waiting] = []
-        self.merely_slow: dict[Case, Outcome] = {}
-        """The cases that timed out and then passed alone."""
-        self._doubtful: dict[Case, set[str]] = {}
-        """For each failing case that may be new: the ids of the findings that it is counted under."""
+    """Any thread may hand in a failure, while one at a time examines them."""
+
+    def __init__(self, pool: WorkerPool, ledger: Ledger, shrink_seconds: float, stores_known: bool = True):
+        """Without `stores_known`, a failure that known faults account for leaves the database as it is."""
+        self.pending: list[Ticket] = []
+        self.announce: Callable[[Finding], None] = lambda _: None
+        self.identity = Identity(pool, ledger)
+        self._pool = pool
+        self._ledger = ledger
+        self._seconds = shrink_seconds
+        self._stores_known = stores_known
+        self._in_users_code: set[str] = set()
+        """The ids of the findings that were met there."""
+        self._targets: dict[str, Target | None] = {}
+        """For each finding that was counted, what shows it."""
         self._held: list[Finding] = []
-        """The unexamined findings that this session stored."""
-        self._lock = threading.Lock()
-        on_record = ledger.on_record(pool.settings.target_label)
-        self._known_hangs = [f for f in on_record if f.outcome.verdict == "hang" and ledger.is_known(f)]
+        """The unexamined findings that this run stored."""
+        self._confirmed: set[Kind] = set()
+        self._lock = threading.RLock()
+        self._examining = threading.Lock()
 
-    def note(self, worker: Worker, failure: Failure, seconds: float = 0.0, around: Flaky | None = None) -> list[str]:
-        """From any lane, with its worker. Returns the ids of the findings on record that the failure shows."""
-        around = Flaky(*(tuple(map(portable, cases)) for cases in vars(around or Flaky()).values()))
-        waiting = _Waiting(dataclasses.replace(failure, case=portable(failure.case)), seconds, around)
-        self._doubtful[failure.case] = waiting.counted
-        if self._is_left(worker, waiting):
-            with self._lock:
-                self.pending.append(waiting)
-                self._unexamined(waiting.failure)
-        elif self._are_known(waiting.counted):
-            self._doubtful.pop(failure.case, None)
-        return sorted(waiting.counted)
+    def note(self, failure: Failure, seconds: float = 0.0) -> Ticket:
+        before, beside = self._pool.around(failure.case)
+        around = Flaky(tuple(map(_portable, before)), tuple(map(_portable, beside)))
+        ticket = Ticket(dataclasses.replace(failure, case=_portable(failure.case)), seconds, around)
+        try:
+            if self._is_left(ticket):
+                self._hold(ticket)
+        except Cancelled:
+            self.keep(ticket.failure, seconds)
+            raise
+        return ticket
 
-    def unexplained(self) -> set[Case]:
-        """Once nothing is pending: the failing cases that known faults do not account for."""
-        return {case for case, ids in self._doubtful.items() if not self._are_known(ids)} - {*self.merely_slow}
+    def keep(self, failure: Failure, seconds: float) -> None:
+        """Runs nothing, as after Ctrl-C. A failure that looks like an excused fault is not worth keeping."""
+        on_record = [*self._ledger.on_record(label_of(failure.target)), *self._ledger.on_record(None)]
+        excused = (finding for finding in on_record if self._excuses(finding, failure.is_users))
+        if not any(resembles(finding, failure.case, failure.outcome) for finding in excused):
+            self._hold(Ticket(dataclasses.replace(failure, case=_portable(failure.case)), seconds))
 
-    def _are_known(self, ids: set[str]) -> bool:
-        findings = [self.ledger.tallies[id].finding for id in ids]
-        return bool(findings) and all(map(self.ledger.is_known, findings))
+    def keep_whole(self, failure: Failure, why: str, seconds: float) -> Ticket:
+        """Of a program that no stored case stands for."""
+        ticket = Ticket(dataclasses.replace(failure, case=_portable(failure.case)), seconds)
+        finding = self._first_seen(ticket.failure, unique=False)
+        self._count(self._ledger.store(dataclasses.replace(finding, whole=why)), ticket)
+        return ticket
 
-    def may_hang(self, case: Case) -> bool:
-        """Whether it meets the rule of a known hang, so that waiting long for it is not worth while."""
-        return any(meets_a_rule(finding, case) for finding in self._known_hangs)
+    def is_excused(self, finding: Finding) -> bool:
+        """Whether it is known, wherever this run has met it."""
+        return self._excuses(finding, finding.id in self._in_users_code)
+
+    def new_in(self, ticket: Ticket) -> list[Finding]:
+        """Once it is settled: its findings that nothing excuses."""
+        findings = [self._ledger.tallies[id].finding for id in sorted(ticket.findings)]
+        return [finding for finding in findings if not self._excuses(finding, ticket.failure.is_users)]
+
+    def may_hang(self, case: Case, target: Target | None) -> bool:
+        """Whether it meets the rule of a hang on record, so that waiting long for it is not worth while."""
+        hangs = (finding for finding in self._ledger.on_record(label_of(target)) if finding.outcome.verdict == "hang")
+        return any(meets_a_rule(finding, case) for finding in hangs if finding.rules)
 
     def settle(self) -> None:
-        """Examines the pending failures. No search may be running."""
-        wasted = 0.0
-        while self.pending and wasted <= _WASTE * self._seconds:
-            self.ledger.refresh()
-            left = self.pool.map(self._is_left, self.pending)
-            self.pending = [waiting for waiting, is_left in zip(self.pending, left) if is_left]
-            if not (waiting := self._next()):
-                break
-            start = time.monotonic()
-            if not waiting.confirmed:
-                self._confirm(waiting)
-            elif not self._examine(waiting):
-                wasted += time.monotonic() - start
-        self.set_aside()
-        findings = [tally.finding for tally in self.ledger.tallies.values()]
-        examination = Examination(self.pool, self.ledger, self.identity, 0)
-        self.pool.map(examination.reported, [f for f in findings if not f.reproducer and not f.catalogue])
+        """Returns once every failure that was handed in before is counted under some finding."""
+        with self._examining:
+            wasted = 0.0
+            while ticket := self._next():
+                start = time.monotonic()
+                # With no time to shrink, one confirmed failure speaks for all of its kind.
+                if wasted > _WASTE * self._seconds or (not self._seconds and ticket.failure.kind in self._confirmed):
+                    self._file(ticket)
+                elif not ticket.confirmed:
+                    self._confirm(ticket)
+                elif not self._examine(ticket):
+                    wasted += time.monotonic() - start
+            self._drop_held()
+            self._pool.map(self._report, [tally.finding for tally in list(self._ledger.tallies.values())])
 
     def set_aside(self) -> None:
         """Files what is still pending without running anything, as after Ctrl-C. A replay will run those cases."""
-        for waiting in sorted(self.pending, key=lambda waiting: not waiting.confirmed):
-            case = waiting.failure.case
-            if not waiting.examined:
-                holder = self.ledger.store(self._unexamined(waiting.failure).with_other(case))
-                self.ledger.count(holder, case, waiting.seconds)
-                waiting.counted.add(holder.id)
-        for finding in (finding for finding in self._held if finding.id not in self.ledger.tallies):
-            self.ledger.drop(finding)
-        self.pending, self._held = [], []
-        self.ledger.record_sightings()
+        with self._examining:
+            for ticket in sorted(self.pending, key=lambda ticket: not ticket.confirmed):
+                self._file(ticket)
+            self._drop_held()
+            self._ledger.record_sightings()
 
-    def _is_left(self, worker: Worker, waiting: _Waiting) -> bool:
+    def _excuses(self, finding: Finding, in_users_code: bool) -> bool:
+        if not (finding.known and self._ledger.is_known(finding)):
+            return False
+        return not (in_users_code and finding.catalogue) or finding.known.accepted
+
+    def _hold(self, ticket: Ticket) -> None:
+        with self._lock:
+            ticket.matched = False
+            self.pending.append(ticket)
+            self._unexamined(ticket.failure)
+
+    def _release(self, ticket: Ticket) -> None:
+        with self._lock:
+            self.pending.remove(ticket)
+
+    def _drop_held(self) -> None:
+        with self._lock:
+            if self.pending:
+                return
+            for finding in self._held:
+                if finding.id not in self._ledger.tallies:
+                    self._ledger.drop(finding)
+            self._held = []
+
+    def _is_left(self, ticket: Ticket) -> bool:
         """Counts the faults on record that it shows, and keeps what is left of it."""
-        match = self.identity.match(worker, waiting.failure)
+        match = self.identity.match(ticket.failure)
         for fault in match.faults:
-            self._count(fault, waiting)
-        if match.rest and match.rest != waiting.failure:
-            waiting.failure, waiting.confirmed = match.rest, False
+            self._count(fault, ticket)
+        if match.rest and match.rest != ticket.failure:
+            ticket.failure = match.rest
+            ticket.confirmed = False
+        ticket.matched = True
         return bool(match.rest)
 
-    def _count(self, finding: Finding, waiting: _Waiting) -> None:
-        finding = self.ledger.adopted(finding)
-        if finding.id not in self.ledger.tallies:
-            self._announce(finding)
-        if finding.id not in waiting.counted:
-            waiting.counted.add(finding.id)
-            self.ledger.count(finding, waiting.failure.case, waiting.seconds)
+    def _count(self, finding: Finding, ticket: Ticket) -> None:
+        failure = ticket.failure
+        with self._lock:
+            stores = self._stores_known or not self._excuses(finding, failure.is_users)
+            if stores:
+                finding = self._ledger.adopted(finding)
+            if failure.is_users:
+                self._in_users_code.add(finding.id)
+            self._targets.setdefault(finding.id, failure.target_of(finding))
+            if finding.id not in self._ledger.tallies:
+                self.announce(finding)
+            if finding.id not in ticket.findings:
+                ticket.findings.add(finding.id)
+                self._ledger.count(finding, failure.case, ticket.seconds, sighted=stores)
 
-    def _next(self) -> _Waiting | None:
-        """The rarest symptom first, so that a common fault cannot use up the time; and its smallest case."""
-        counts = collections.Counter(waiting.failure.kind for waiting in self.pending)
-        # With no time to shrink, one confirmed failure speaks for all of its kind.
-        done = set() if self._seconds else {waiting.failure.kind for waiting in self.pending if waiting.confirmed}
-
-        def order(waiting: _Waiting) -> tuple[int, ...]:
-            program = waiting.failure.case.plan.reference
-            return not waiting.confirmed, counts[waiting.failure.kind], len(program.nodes), program.work
-
-        return min((waiting for waiting in self.pending if waiting.failure.kind not in done), key=order, default=None)
-
-    def _confirm(self, waiting: _Waiting) -> None:
-        failure, tried = waiting.failure, []
-        for _ in range(_CONFIRMATIONS):
-            tried.append(outcome := Trials(self.pool, 0, not failure.target).alone(failure.case))
-            if outcome.failed:
-                if (first := failure.outcome.mismatch) and outcome.mismatch and first.digest != outcome.mismatch.digest:
-                    outcome = dataclasses.replace(outcome, mismatch=dataclasses.replace(outcome.mismatch, varies=True))
-                again = dataclasses.replace(failure, outcome=outcome)
-                plain = (
-                    not again.target
-                    or self.pool.submit(functools.partial(self.identity.is_jax_own, failure=again)).result()
+    def _file(self, ticket: Ticket) -> None:
+        with self._lock:
+            if not ticket.examined:
+                self._count(
+                    self._ledger.store(self._unexamined(ticket.failure).with_other(ticket.failure.case)), ticket
                 )
-                waiting.failure = dataclasses.replace(again, target=None if plain else again.target)
-                waiting.confirmed = True
-                return
-        self.pending.remove(waiting)
-        timeout = failure.outcome.trace.timeout
-        if timeout and all(again.passed and again.seconds > _SLOW * timeout for again in tried):
-            self.ledger.warn(f"Slow, and no hang: alone it passes in {outcome.seconds:.3g} s: {failure.case.name}")
-            self.merely_slow[failure.case] = outcome
-            return
-        # Nothing tells apart the flaky failures of one kind, so they share a finding.
-        flaky = self._on_record(failure, lambda finding: bool(finding.flaky))
-        flaky = flaky or dataclasses.replace(self._first_seen(failure), flaky=waiting.around)
-        self._count(self.ledger.store(flaky.with_other(failure.case)), waiting)
+            self._release(ticket)
 
-    def _examine(self, waiting: _Waiting) -> bool:
+    def _next(self) -> Ticket | None:
+        """The rarest symptom first, so that a common fault cannot use up the time; and its smallest case."""
+        while stale := [ticket for ticket in list(self.pending) if not ticket.matched]:
+            self._ledger.refresh()
+            for ticket, is_left in zip(stale, self._pool.map(self._is_left, stale)):
+                if not is_left:
+                    self._release(ticket)
+        waiting = [ticket for ticket in list(self.pending) if ticket.matched]
+        counts = collections.Counter(ticket.failure.kind for ticket in waiting)
+
+        def order(ticket: Ticket) -> tuple[int, ...]:
+            plan = ticket.failure.case.plan
+            return not ticket.confirmed, counts[ticket.failure.kind], len(plan.reference.nodes), plan.work
+
+        return min(waiting, key=order, default=None)
+
+    def _confirm(self, ticket: Ticket) -> None:
+        failure = ticket.failure
+        outcomes = (afresh(self._pool, failure.case, failure.target) for _ in range(_CONFIRMATIONS))
+        if not (outcome := next((outcome for outcome in outcomes if outcome.failed), None)):
+            # Nothing tells apart the flaky failures of one kind, so they share a finding.
+            flaky = self._on_record(failure, lambda finding: bool(finding.flaky))
+            flaky = flaky or dataclasses.replace(self._first_seen(failure), flaky=ticket.around)
+            self._count(self._ledger.store(flaky.with_other(failure.case)), ticket)
+            self._release(ticket)
+            return
+        if (first := failure.outcome.mismatch) and outcome.mismatch and first.digest != outcome.mismatch.digest:
+            outcome = dataclasses.replace(outcome, mismatch=dataclasses.replace(outcome.mismatch, varies=True))
+        failure = dataclasses.replace(failure, outcome=outcome)
+        if failure.target and self.identity.is_jax_own(failure):
+            failure = failure.blamed_on_jax()
+        ticket.matched = failure.kind == ticket.failure.kind
+        ticket.failure = failure
+        ticket.confirmed = True
+        self._confirmed.add(failure.kind)
+
+    def _examine(self, ticket: Ticket) -> bool:
         """Returns whether it led to a new finding."""
-        failure, holder = waiting.failure, self._unexamined(waiting.failure)
-        examination = Examination(self.pool, self.ledger, self.identity, self._seconds)
+        failure = ticket.failure
+        with self._lock:
+            holder = self._unexamined(failure)
+        examination = self._examination(failure.target, failure)
         finding = examination.shrunk(dataclasses.replace(holder, case=failure.case, outcome=failure.outcome))
-        self.ledger.refresh()
-        duplicate = self.pool.submit(lambda worker: self.identity.duplicate_of(worker, finding)).result()
-        if duplicate:
-            kept = self.ledger.adopted(duplicate)
-            kept = self.ledger.store(dataclasses.replace(kept, rules=joined(kept.rules, finding.rules)))
+        self._ledger.refresh()
+        if duplicate := self.identity.duplicate_of(finding, failure):
+            kept = self._ledger.adopted(duplicate)
+            kept = self._ledger.store(dataclasses.replace(kept, rules=joined(kept.rules, finding.rules)))
         else:
-            # The unexamined finding of an earlier session keeps its id, if it is this fault.
-            if holder not in self.ledger.on_record(holder.target) or not (
-                holder.case == failure.case or resembles(finding, holder.case, holder.outcome)
-            ):
-                finding = dataclasses.replace(finding, id=self._first_seen(failure).id, others=())
-            others = tuple(case for case in finding.others if not meets_a_rule(finding, case))
-            kept = self.ledger.store(examination.blamed(dataclasses.replace(finding, others=others)))
-            self.identity.note_present(kept)
+            kept = self._ledger.store(examination.blamed(self._as_new(finding, holder, failure)))
+            self.identity.note_present(kept, failure.target)
+        self._count(kept, ticket)
+        was_examined = ticket.examined
+        ticket.examined = True  # Should the run be interrupted now, it has its finding.
+        for other in list(self.pending):
+            other.matched = other is ticket
+        self._report(kept)
         # Shrinking may have left behind a second fault, or gone over to one.
-        match = self.pool.submit(lambda worker: self.identity.match(worker, failure)).result()
-        self._count(kept, waiting)
-        if match.rest and not waiting.examined and not (duplicate and match.rest == failure):
-            waiting.failure = match.rest
-            waiting.confirmed = waiting.examined = match.rest == failure
+        rest = self.identity.match(failure).rest
+        if rest and not was_examined and not (duplicate and rest == failure):
+            ticket.failure = rest
+            ticket.confirmed = ticket.examined = rest == failure
         else:
-            self.pending.remove(waiting)
+            self._release(ticket)
         return not duplicate
 
+    def _as_new(self, finding: Finding, holder: Finding, failure: Failure) -> Finding:
+        """The unexamined finding of an earlier run keeps its id, if it is this fault."""
+        is_holder = holder.case == failure.case or resembles(finding, holder.case, holder.outcome)
+        if not is_holder or holder not in self._ledger.on_record(holder.target):
+            return dataclasses.replace(finding, id=self._first_seen(failure).id, others=())
+        return dataclasses.replace(finding, others=tuple(x for x in finding.others if not meets_a_rule(finding, x)))
+
+    def _report(self, finding: Finding) -> None:
+        cannot_run = finding.whole and not finding.case.geometry.module
+        if finding.id in self._targets and not (finding.reproducer or finding.catalogue or cannot_run):
+            self._examination(self._targets[finding.id]).reported(finding)
+
+    def _examination(self, target: Target | None, failure: Failure | None = None) -> Examination:
+        domain = failure.domain(self._pool) if failure else None
+        return Examination(self._pool, self._ledger, self.identity, self._seconds, target, domain)
+
     def _on_record(self, failure: Failure, wanted: Callable[[Finding], bool]) -> Finding | None:
-        findings = (f for f in self.ledger.on_record(failure.target) if f.backend == self.ledger.environment.backend)
-        return next(
-            (finding for finding in findings if wanted(finding) and Failure.of(finding).kind == failure.kind), None
-        )
+        for finding in self._ledger.on_record(label_of(failure.target)):
+            is_here = finding.backend == self._ledger.environment.backend
+            if is_here and wanted(finding) and kind_of(finding) == failure.kind:
+                return finding
+        return None
 
     def _unexamined(self, failure: Failure) -> Finding:
-        """The unexamined finding of the failure's kind, from this session or an earlier one. It is on disk."""
-        if not (finding := self._on_record(failure, lambda finding: not finding.examined and not finding.flaky)):
-            self._held.append(finding := self.ledger.store(self._first_seen(failure)))
+        """The unexamined finding of the failure's kind, from this run or an earlier one. It is on disk."""
+        finding = self._on_record(failure, lambda finding: not (finding.examined or finding.flaky or finding.whole))
+        if not finding:
+            finding = self._ledger.store(self._first_seen(failure))
+            self._held.append(finding)
         return finding
 
-    def _first_seen(self, failure: Failure) -> Finding:
-        finding = Finding.first_seen(failure.case, failure.outcome, self.ledger.environment.backend, failure.target)
-        source = target_source(self.pool.settings, self.ledger.database) if failure.target else None
-        return dataclasses.replace(finding, id=self.ledger.unused_id(finding.id), target_source=source)
+    def _first_seen(self, failure: Failure, unique: bool = True) -> Finding:
+        """Unless it is to be `unique`, it gets the id that an earlier run gave the same failure."""
+        backend = self._ledger.environment.backend
+        finding = Finding.first_seen(failure.case, failure.outcome, backend, label_of(failure.target))
+        source = target_source(failure.target, self._ledger.database) if failure.target else None
+        id = self._ledger.unused_id(finding.id) if unique else finding.id
+        return dataclasses.replace(finding, id=id, target_source=source)
 
 
-def portable(case: Case) -> Case:
+def _portable(case: Case) -> Case:
     return dataclasses.replace(case, label=without_paths(case.label)) if "/" in case.label else case

@@ -1,42 +1,38 @@
 """Runs variants of a failing case side by side, each once, within a budget of time."""
 
+import math
+import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import AUTOTUNED, NO_AUTOTUNING
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
 from opsuite.program.records import changed
-from opsuite.protocol.requests import Request
+from opsuite.protocol.requests import Check, CompilerOptions
+from opsuite.protocol.target import Target
 from opsuite.results.outcome import OUT_OF_TIME, Outcome
 from opsuite.search.shrinking import simpler
-from opsuite.workers.pool import Pool
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
 IsSame = Callable[[Case, Case, Outcome], bool]
 """Given a failing case, a variant of it and the variant's outcome: whether that is still the same fault."""
 
 
 class Trials:
-    """With `without_target`, cases run on `jax.lax` and not on the target."""
-
-    def __init__(self, pool: Pool, seconds: float, without_target: bool = False):
-        self.pool, self.without_target = pool, without_target
+    def __init__(self, pool: WorkerPool, seconds: float, target: Target | None, domain: Domain | None = None):
+        """`domain` has the variants that may be tried, and is by default the target's."""
+        self.pool = pool
+        self.target = target
+        self.domain = domain or pool.domain_of(target)
         self.outcomes: dict[Case, Outcome] = {}
-        self.timeout_factor = 1.0
+        self.patience = 1.0
         """Multiplies the default timeout."""
         self.seeds = 0
         self.without_autotuning = False
         """Whether each case is run `untuned`."""
         self.limit(seconds)
-
-    @property
-    def domain(self) -> Domain:
-        if self.without_target and self.pool.settings.target:
-            return Domain(devices=self.pool.domain.devices)
-        return self.pool.domain
 
     @property
     def seconds_left(self) -> float:
@@ -50,22 +46,33 @@ class Trials:
         """The case that is run in its place, and so the one that its outcome belongs to."""
         return untuned(case) if self.without_autotuning else case
 
-    def run_all(self, requests: Sequence[Request]) -> list[Outcome]:
-        """Those that the budget does not cover come back as skipped."""
+    def run_all(self, trials: Sequence[tuple[Case, CompilerOptions]]) -> list[Outcome]:
+        """Those that the budget does not cover come back as skipped. Waiting for a worker does not count toward it."""
+        waits: list[float] = []
 
-        def run(worker: Worker, request: Request) -> Outcome:
-            if not self.seconds_left:
+        def run(trial: tuple[Case, CompilerOptions]) -> Outcome:
+            case, options = trial
+            if not (seconds := self.seconds_left):
                 return OUT_OF_TIME
             # A case under way gets a little longer, or a short budget would judge none.
-            how: dict[str, Any] = {
-                "options": request.options,
-                "without_target": self.without_target,
-                "seeds": self.seeds,
-            }
-            case = self.as_run(request.case)
-            return worker.run(case, timeout_factor=self.timeout_factor, limit=self.seconds_left + 5, **how)
+            limit = seconds + 5
+            request = Check(
+                self.as_run(case),
+                target=self.target,
+                options=options,
+                seeds=self.seeds,
+                patience=self.patience,
+                limit=limit,
+            )
+            start = time.monotonic()
+            with self.pool.borrowed(self.target) as worker:
+                waits.append(time.monotonic() - start)
+                return self.pool.verdicts.of(worker, request)
 
-        return self.pool.map(run, requests)
+        outcomes = self.pool.map(run, trials)
+        if waits:
+            self._deadline += statistics.mean(waits) * math.ceil(len(waits) / len(self.pool))
+        return outcomes
 
     def each(self, cases: Iterable[Case], width: int | None = None) -> Iterator[tuple[Case, Outcome]]:
         """Outcomes in order, a batch at a time, until the time is up."""
@@ -75,13 +82,12 @@ class Trials:
             if batch and left[0] is batch[0]:
                 if not self.seconds_left:
                     return
-                self.outcomes.update(zip(batch, self.run_all(list(map(Request, batch)))))
+                self.outcomes.update(zip(batch, self.run_all([(case, {}) for case in batch])))
             yield left[0], self.outcomes[left.pop(0)]
 
-    def alone(self, case: Case, timeout_factor: float = 2) -> Outcome:
+    def alone(self, case: Case, patience: float = 2) -> Outcome:
         """In a fresh process, whatever the budget."""
-        case = self.as_run(case)
-        return self.pool.submit(lambda worker: afresh(worker, case, timeout_factor, self.without_target)).result()
+        return afresh(self.pool, self.as_run(case), self.target, patience)
 
     def reduce(self, case: Case, is_same: IsSame) -> tuple[Case, bool]:
         """The case once no single simplification shows its fault; and False where time ran out first."""
@@ -108,14 +114,14 @@ def untuned(case: Case) -> Case:
     return next((other for context in contexts for other in changed(case, context=context)), case)
 
 
-def afresh(worker: Worker, case: Case, timeout_factor: float = 2, without_target: bool = False) -> Outcome:
-    worker.freshen()
-    return worker.run(case, timeout_factor=timeout_factor, without_target=without_target)
+def afresh(pool: WorkerPool, case: Case, target: Target | None, patience: float = 2) -> Outcome:
+    return pool.check(Check(case, target=target, fresh=True, patience=patience))
 
 
-def rerun(worker: Worker, finding: Finding) -> Outcome:
-    """Of the finding's own case: the first outcome that is no pass, if any."""
+def rerun(pool: WorkerPool, finding: Finding, target: Target | None) -> Outcome:
+    """Of the finding's own case, first on the data that it failed on: the first outcome that is no pass, if any."""
+    request = Check(finding.case, target=target, data=finding.outcome.data, fresh=True, patience=2)
     for _ in range(finding.runs_needed):
-        if not (outcome := afresh(worker, finding.case)).passed:
+        if not (outcome := pool.check(request)).passed:
             break
     return outcome

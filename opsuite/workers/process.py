@@ -1,7 +1,6 @@
 """The parent's end of a supervisor: its environment, its pipes and its log."""
 
 import contextlib
-import dataclasses
 import fcntl
 import json
 import os
@@ -11,14 +10,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from opsuite.errors import InputError
-from opsuite.program.records import Json
+from opsuite.program import records
 from opsuite.protocol.messages import Died, Message, parsed
+from opsuite.protocol.requests import Request
 from opsuite.protocol.settings import Settings
 
 CPU_DEVICES = 8
+_MOST_CPU_DEVICES = 1024
 _FAST_COMPILE = {"gpu": "--xla_gpu_autotune_level=0", "cpu": "--xla_backend_optimization_level=1"}
 
 # Imports this copy of opsuite without the packages beside it, which another interpreter must not see.
@@ -54,6 +55,13 @@ def worker_environment(settings: Settings) -> dict[str, str]:
     return env
 
 
+def device_flags(settings: Settings, devices: int) -> str:
+    """For a child on a CPU that needs more virtual devices than usual."""
+    if settings.backend == "cpu" and CPU_DEVICES < devices <= _MOST_CPU_DEVICES:
+        return f"--xla_force_host_platform_device_count={devices}"
+    return ""
+
+
 def log_file() -> IO[bytes]:
     """In memory where possible: on a full disk a target's `print` would raise, and look like a fault."""
     return open(os.memfd_create("opsuite"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
@@ -68,7 +76,7 @@ class Process:
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # So that the child's writes follow a truncation.
         (control, self._control), (requests, self._requests), (self._replies, replies) = (os.pipe() for _ in range(3))
         config = {
-            "settings": dataclasses.asdict(settings),
+            "settings": records.encode(settings),
             "lane": lane,
             "pipes": [control, requests, replies],
             "memory": settings.memory_limit * 1e9,
@@ -96,9 +104,9 @@ class Process:
         with contextlib.suppress(OSError):  # A dead supervisor shows at the next `receive`.
             os.write(self._control, command)
 
-    def send(self, request: Json) -> None:
+    def send(self, request: Request[Any]) -> None:
         self._log.truncate(0)
-        data = memoryview(json.dumps(request).encode() + b"\n")
+        data = memoryview(json.dumps([type(request).__name__, records.encode(request)]).encode() + b"\n")
         with contextlib.suppress(BrokenPipeError):
             # A child that has died reads nothing, and the word of its death is then waiting.
             while data and not select.select([self._replies], [self._requests], [])[0]:
@@ -123,6 +131,10 @@ class Process:
         """The end of what the child printed since the last request."""
         size = os.fstat(self._log.fileno()).st_size
         return os.pread(self._log.fileno(), 1 << 16, max(0, size - (1 << 16))).decode(errors="replace")
+
+    def last_words(self) -> str:
+        lines = self.log().strip().splitlines()
+        return lines[-1][:300] if lines else "no output"
 
     def close(self) -> None:
         for pipe in (self._control, self._requests):

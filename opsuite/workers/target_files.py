@@ -1,34 +1,46 @@
-"""The source files that a target is made of."""
+"""The files that a target is made of."""
 
 import ast
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
-
-def names_a_file(target: str | None) -> bool:
-    return bool(target and target.endswith((".py", ".pickle")))
+from opsuite.protocol.target import Target
 
 
-def target_files(target: str | None) -> tuple[Path, dict[str, bytes]]:
-    """The folder that the target is imported from, and the sources in it that the target leads to."""
-    is_file = names_a_file(target)
-    root = Path(target or "").resolve().parent if is_file else Path.cwd()
+def home_of(target: Target) -> Path:
+    """The folder that it is imported from."""
+    return Path(target.name).resolve().parent if target.is_path else Path.cwd()
 
-    def sources(module: str) -> list[Path]:
-        name = module.partition(".")[0]
-        return [root / f"{name}.py", *(root / name).rglob("*.py")] if name.isidentifier() and name != "opsuite" else []
 
+def target_files(target: Target) -> tuple[Path, dict[str, bytes]]:
+    """Its home, and the files there that it leads to."""
+    home = home_of(target)
     files: dict[str, bytes] = {}
-    waiting = [Path(target or "").resolve()] if is_file else sources(target or "")
+    waiting = [Path(target.name).resolve()] if target.is_path else []
+    if target.form == "module":
+        waiting = _sources(home, target.name)
     while waiting:
         path = waiting.pop()
-        if (name := str(path.relative_to(root))) in files or not path.is_file():
-            continue
-        files[name] = path.read_bytes()
-        with contextlib.suppress(SyntaxError, ValueError):  # The worker reports that.
-            for node in ast.walk(ast.parse(files[name])):
-                if isinstance(node, ast.Import):
-                    waiting += [source for alias in node.names for source in sources(alias.name)]
-                elif isinstance(node, ast.ImportFrom) and not node.level:
-                    waiting += sources(node.module or "")
-    return root, files
+        name = str(path.relative_to(home))
+        if name not in files and path.is_file():
+            files[name] = path.read_bytes()
+            if path.suffix == ".py":
+                waiting += [source for module in _imports(files[name]) for source in _sources(home, module)]
+    return home, files
+
+
+def _sources(home: Path, module: str) -> list[Path]:
+    name = module.partition(".")[0]
+    if name == "opsuite" or not name.isidentifier():
+        return []
+    return [home / f"{name}.py", *(home / name).rglob("*.py")]
+
+
+def _imports(source: bytes) -> Iterator[str]:
+    with contextlib.suppress(SyntaxError, ValueError):  # The worker reports that.
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module or ""

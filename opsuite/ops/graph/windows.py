@@ -17,7 +17,9 @@ _SHORT_BODY, _SMALL = 24, 64
 
 
 @dataclasses.dataclass(frozen=True)
-class Window:
+class Excerpt:
+    """One window of a program."""
+
     graph: Graph
     covers: list[set[Node]]
     """For each result, the operations of the whole program that it depends on within the window."""
@@ -43,7 +45,7 @@ def covered_by(program: Program, result: Node) -> set[Node]:
     return {node for node in (*wanted, *inner) if not isinstance(node.step, Opaque)}
 
 
-def windows(program: Program, mesh: Shape, wanted: Collection[Node], length: int) -> Iterator[Window]:
+def windows(program: Program, mesh: Shape, wanted: Collection[Node], length: int) -> Iterator[Excerpt]:
     """Those that hold the operations in `wanted`, `length` of them each. A length of 1 repeats nothing."""
     nodes = list(dict.fromkeys(node.results[0] for node in program.needed()))
     literal: set[Node] = set()
@@ -68,7 +70,7 @@ def _fits(node: Node) -> bool:
     return len(inner) <= _SHORT_BODY and not any(isinstance(x.step, Opaque) for x in inner)
 
 
-def _window(whole: Program, mesh: Shape, own: list[Node], feeding: set[Node], literal: set[Node]) -> Window:
+def _window(whole: Program, mesh: Shape, own: list[Node], feeding: set[Node], literal: set[Node]) -> Excerpt:
     program, copies, inside = Program(), dict[Node, Node](), {*own, *feeding}
 
     def copy(node: Node) -> Node:
@@ -85,4 +87,4 @@ def _window(whole: Program, mesh: Shape, own: list[Node], feeding: set[Node], li
     program.outputs = [copy(node) for node in results]
     originals = {new: old.results[0] for old, new in copies.items() if new.step}
     covers = [{originals[x] for x in program.needed([output]) if x in originals} for output in program.outputs]
-    return Window(Graph.of(program, mesh), covers)
+    return Excerpt(Graph.of(program, mesh), covers)

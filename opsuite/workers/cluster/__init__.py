@@ -1,4 +1,4 @@
-"""The same lanes on a Ray cluster: each `Worker` lives in an actor, and everything else stays in this process."""
+"""The same lanes on a Ray cluster: each worker lives in an actor, and everything else stays in this process."""
 
 from opsuite.workers.cluster.pool import cluster_pool
 

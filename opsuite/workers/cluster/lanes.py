@@ -9,11 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from opsuite.errors import CannotRun, InputError
+from opsuite.protocol.requests import A, Describe, Request
 from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import Target
 from opsuite.results.environment import Info
 from opsuite.results.outcome import Outcome
 from opsuite.workers.cluster.actor import actor_class
-from opsuite.workers.cluster.shipment import package, shipment
+from opsuite.workers.cluster.shipment import Shipment, arguments, package
 from opsuite.workers.worker import Cancelled
 
 ATTEMPTS = 3
@@ -37,6 +39,9 @@ class _Lane:
     """None until it is up."""
     losses: int = 0
     """Since it was last up."""
+    shipped: set[str] = dataclasses.field(default_factory=set)
+    """The names of the targets that its actor has been sent."""
+    is_described: bool = False
     turn: threading.Lock = dataclasses.field(default_factory=threading.Lock)
 
 
@@ -44,7 +49,9 @@ class Lanes:
     """The actors. A lost one is asked for again at once, and until it is up the others take its requests."""
 
     def __init__(self, ray: Any, settings: Settings, resources: dict[str, float], say: Callable[[str], None]):
-        self._ray, self._say, self._lock = ray, say, threading.RLock()
+        self._ray = ray
+        self._say = say
+        self._lock = threading.RLock()
         others = {name: amount for name, amount in resources.items() if name not in ("CPU", "GPU")}
         # The second thread is for `clean_up`, which must not wait for a case.
         self._actor = ray.remote(
@@ -54,8 +61,10 @@ class Lanes:
             scheduling_strategy="SPREAD",
             max_concurrency=2,
         )(actor_class())
-        self._start = ray.put(package()), *shipment(settings, resources)
-        self.info: Info | None = None
+        self._start = ray.put(package()), *arguments(settings, resources)
+        self._target = settings.target
+        self._shipments: dict[str, Any] = {}
+        self._kinds: set[str] = set()
         self._lanes = [_Lane(number) for number in range(settings.workers or 1)]
         for lane in self._lanes:
             self._launch(lane)
@@ -63,8 +72,24 @@ class Lanes:
     def __len__(self) -> int:
         return len(self._lanes)
 
+    def ask(self, number: int, request: Request[A], cancelled: threading.Event) -> A:
+        """Raises `Lost` if the actor that was asked has died."""
+        lane = self._take(number, cancelled)
+        try:
+            if not lane.is_described:
+                self._describe(lane, cancelled)
+            return self._ask(lane, request, cancelled)
+        except Lost:
+            self._replace(lane)
+            raise
+        finally:
+            lane.turn.release()
+
     def _launch(self, lane: _Lane) -> None:
-        lane.actor, lane.host = self._actor.remote(), None
+        lane.actor = self._actor.remote()
+        lane.host = None
+        lane.shipped = set()
+        lane.is_described = False
         lane.starting = lane.actor.start.remote(*self._start, lane.number)
 
     def _result(self, answer: Any, cancelled: threading.Event) -> Any:
@@ -85,7 +110,8 @@ class Lanes:
     def _replace(self, lane: _Lane) -> None:
         with self._lock:
             self._ray.kill(lane.actor)
-            lane.losses, where = lane.losses + 1, f" on {lane.host}" if lane.host else ""
+            lane.losses += 1
+            where = f" on {lane.host}" if lane.host else ""
             if lane.losses > ATTEMPTS:
                 lane.starting = lane.host = None
                 self._say(f"Ray lane {lane.number} keeps dying as it starts, and is retired.")
@@ -99,20 +125,18 @@ class Lanes:
         with self._lock:
             if lane.starting and self._ray.wait([lane.starting], timeout=0)[0]:
                 try:
-                    host, info = self._result(lane.starting, cancelled)
+                    host = self._result(lane.starting, cancelled)
                 except Lost:
                     self._replace(lane)
                     return False
-                self.info = self.info or info
-                # A finding is recorded under one environment, and confirmed on whichever lane is idle.
-                if len(kinds := {_kind(self.info), _kind(info)}) > 1:
-                    raise CannotRun(f"the nodes of the Ray cluster differ: {' and '.join(sorted(kinds))}")
                 if lane.losses:
                     self._say(f"Ray lane {lane.number} is back, on {host}.")
-                lane.starting, lane.host, lane.losses = None, host, 0
+                lane.starting = None
+                lane.host = host
+                lane.losses = 0
             return lane.host is not None
 
-    def take(self, number: int, cancelled: threading.Event) -> _Lane:
+    def _take(self, number: int, cancelled: threading.Event) -> _Lane:
         """Lane `number` if it is up and idle, or else another that is. The caller releases its `turn`."""
         deadline = time.monotonic() + _PATIENCE
         while not cancelled.is_set():
@@ -128,17 +152,30 @@ class Lanes:
             cancelled.wait(_POLL_SECONDS)
         raise Cancelled
 
-    def call(self, lane: _Lane, cancelled: threading.Event, *request: Any) -> Any:
-        try:
-            result = self._result(lane.actor.call.remote(*request), cancelled)
-            # A node that is going down may kill the child a moment before the actor.
-            if isinstance(result, Outcome) and result.trace.status in (-signal.SIGKILL, -signal.SIGTERM):
-                cancelled.wait(_DYING_SECONDS)
-                self._result(lane.actor.ping.remote(), cancelled)
-            return result
-        except Lost:
-            self._replace(lane)
-            raise
+    def _describe(self, lane: _Lane, cancelled: threading.Event) -> None:
+        """A finding is recorded under one environment, and confirmed on whichever lane is idle."""
+        self._kinds.add(_kind(self._ask(lane, Describe(target=self._target), cancelled)))
+        if len(self._kinds) > 1:
+            raise CannotRun(f"the nodes of the Ray cluster differ: {' and '.join(sorted(self._kinds))}")
+        lane.is_described = True
+
+    def _ask(self, lane: _Lane, request: Request[A], cancelled: threading.Event) -> A:
+        shipment = None
+        if request.target and request.target.name not in lane.shipped:
+            lane.shipped.add(request.target.name)
+            shipment = self._shipment(request.target)
+        answer = self._result(lane.actor.ask.remote(request, shipment), cancelled)
+        # A node that is going down may kill the child a moment before the actor.
+        if isinstance(answer, Outcome) and answer.trace.status in (-signal.SIGKILL, -signal.SIGTERM):
+            cancelled.wait(_DYING_SECONDS)
+            self._result(lane.actor.ping.remote(), cancelled)
+        return answer
+
+    def _shipment(self, target: Target) -> Any:
+        with self._lock:
+            if target.name not in self._shipments:
+                self._shipments[target.name] = self._ray.put(Shipment.of(target))
+            return self._shipments[target.name]
 
     def close(self) -> None:
         """A worker's processes end with the actor that holds their pipes."""

@@ -1,0 +1,54 @@
+"""Why a case cannot be run here at all."""
+
+import os
+from platform import machine
+
+import jax
+
+from opsuite.cases.case import Case
+from opsuite.cases.compiled import devices_needed
+from opsuite.cases.compiler_settings import DEFAULT, CompilerSetting
+from opsuite.cases.limits import over_limit
+from opsuite.device import autotuner
+from opsuite.protocol.requests import Check
+from opsuite.protocol.settings import Settings
+from opsuite.results.outcome import Outcome
+from opsuite.subjects.refusals import COMPLETE_SINCE
+
+
+def excuse_for(request: Check, settings: Settings, platform: str) -> Outcome | None:
+    case = request.case
+    if reason := over_limit(case, settings.max_elements, settings.max_work):
+        return Outcome("skipped", reason)
+    if case.context.compiler_setting != DEFAULT and not _obeys(case.context.compiler, settings, platform):
+        return Outcome.without_setting(case.context.compiler_setting)
+    devices = max(devices_needed(case.plan), request.devices)
+    if devices > jax.local_device_count():
+        return Outcome("skipped", f"needs {devices} devices")
+    if path := _absent_function(case):
+        return Outcome("skipped", f"jax {jax.__version__} has no jax.{path}")
+    for dtype in case.plan.dtypes:
+        if dtype != "bool" and not hasattr(jax.numpy, dtype):
+            return Outcome("unsupported", f"this JAX has no {dtype}")
+    return None
+
+
+def _obeys(setting: CompilerSetting, settings: Settings, platform: str) -> bool:
+    """XLA accepts another platform's options, and another processor's instruction sets, and ignores them."""
+    if platform not in setting.shares or settings.lower_only:
+        return False
+    if setting.lists_candidates and not autotuner.log_option():
+        return False
+    return not setting.flags or (setting.flags in os.environ.get("XLA_FLAGS", "").split() and machine() == "x86_64")
+
+
+def _absent_function(case: Case) -> str | None:
+    if jax.__version_info__ >= COMPLETE_SINCE:
+        return None
+    for path in case.geometry.operator.calls:
+        owner = jax
+        for name in path.split("."):
+            owner = getattr(owner, name, None)
+        if not owner:
+            return path
+    return None
