@@ -62,7 +62,7 @@ def test_the_enclosure_holds_jaxs_result_and_not_one_a_tenth_off(function, x):
     assert Here().judge(Case(Graph.of(imported(text).program))).passed
 
 
-def test_the_scaled_bessel_function_on_both_sides_of_its_switch():
+def test_the_scaled_bessel_function_from_tiny_to_huge_arguments():
     text = """func.func @main(%x: tensor<6xf32>) -> tensor<6xf32> {
       %y = chlo.bessel_i1e %x : tensor<6xf32> -> tensor<6xf32>
       return %y : tensor<6xf32>

@@ -4,8 +4,8 @@ Each may be off by some units in the last place, on an argument that is itself o
 the reduction of a large angle, and an exponential that is computed through base 2.
 """
 
+import importlib
 import math
-import statistics
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
@@ -35,10 +35,9 @@ _SINGLE_VALUED = (
 )
 
 
-def _erf_inverse(x: float) -> float:
-    if not -1 < (2 * ((x + 1) / 2) - 1) < 1:
-        return math.copysign(math.inf, x) if abs(x) <= 1 else math.nan
-    return statistics.NormalDist().inv_cdf((x + 1) / 2) / math.sqrt(2)
+def from_scipy(name: str) -> Callable[..., np.ndarray]:
+    """A function of `scipy.special`, which is imported only once a program needs it, since that is slow."""
+    return lambda x: getattr(importlib.import_module("scipy.special"), name)(x)
 
 
 class Function(Diagonal):
@@ -212,21 +211,21 @@ class Client(Function):
 class Erf(Client):
     """The error function."""
 
-    kind, numpy, takes, weight = "erf", np.vectorize(math.erf, "d"), FLOATS, 2
+    kind, numpy, takes, weight = "erf", from_scipy("erf"), FLOATS, 2
     slope = lambda x, y: (-(x * x))("exponential") * (2 / math.sqrt(math.pi))
 
 
 class Erfc(Client):
     """1 - erf(x)."""
 
-    kind, numpy, takes, absolute_error = "erfc", np.vectorize(math.erfc, "d"), FLOATS, True
+    kind, numpy, takes, absolute_error = "erfc", from_scipy("erfc"), FLOATS, True
     slope = lambda x, y: (-(x * x))("exponential") * (-2 / math.sqrt(math.pi))
 
 
 class ErfInverse(Client):
     """The inverse of the error function."""
 
-    kind, numpy, takes, weight, absolute_error = "erf_inv", np.vectorize(_erf_inverse, "d"), FLOATS, 0, True
+    kind, numpy, takes, weight, absolute_error = "erf_inv", from_scipy("erfinv"), FLOATS, 0, True
 
 
 class Sinh(Client):

@@ -1,7 +1,5 @@
 """CHLO's functions that NumPy lacks, and the neighbour of a float. They are read, and not drawn."""
 
-import math
-
 import numpy as np
 
 from opsuite.program.dtypes import DTYPES, widen
@@ -10,34 +8,7 @@ from opsuite.program.evaluation import Site
 from opsuite.program.outside import FLOATS
 from opsuite.steps.comparisons import undecided
 from opsuite.steps.elementwise import Elementwise
-from opsuite.steps.functions import Client
-
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730)
-_NODES, _FAR = 256, 1000
-
-
-def _log_gamma(x: float) -> float:
-    try:
-        return math.lgamma(x)
-    except (ValueError, OverflowError):
-        return math.inf
-
-
-def _digamma(x: np.ndarray) -> np.ndarray:
-    """By reflection, 16 steps of the recurrence, and the asymptotic series (DLMF 5.5.4, 5.5.2 and 5.11.2)."""
-    near = np.where(x < 0, 1 - x, x)
-    far = near + 16
-    series = sum(b / (2 * k) * far ** (-2.0 * k) for k, b in enumerate(_BERNOULLI, 1))
-    value = np.log(far) - 0.5 / far - series - sum(1 / (near + k) for k in range(16))
-    return np.where(x < 0, value - np.pi / np.tan(np.pi * (x - np.rint(x))), value)
-
-
-def _scaled_bessel(x: np.ndarray) -> np.ndarray:
-    """By the trapezoidal rule on DLMF 10.32.2, and far out by the asymptotic series, 10.40.1."""
-    size, angles = abs(x), np.pi * np.arange(1, _NODES) / _NODES
-    near = size / _NODES * sum(np.exp(-2 * size * np.sin(t / 2) ** 2) * np.sin(t) ** 2 for t in angles)
-    series = np.polyval([-4725 / 32768, -105 / 1024, -15 / 128, -3 / 8, 1], 1 / size)
-    return np.sign(x) * np.where(size > _FAR, series / np.sqrt(2 * np.pi) / np.sqrt(size), near)
+from opsuite.steps.functions import Client, from_scipy
 
 
 class OfGamma(Client):
@@ -58,19 +29,20 @@ class OfGamma(Client):
 class LogGamma(OfGamma):
     """The logarithm of the gamma function's absolute value."""
 
-    kind, numpy, also_reads = "lgamma", np.vectorize(_log_gamma, "d"), ("cpu_lgamma_ffi",)
+    kind, also_reads = "lgamma", ("cpu_lgamma_ffi",)
+    numpy = lambda x: np.where(np.isinf(x), np.inf, from_scipy("gammaln")(x))  # SciPy's is negative at minus infinity.
 
 
 class Digamma(OfGamma):
     """The derivative of the logarithm of the gamma function."""
 
-    kind, numpy, also_reads = "digamma", _digamma, ("cpu_digamma_ffi",)
+    kind, numpy, also_reads = "digamma", from_scipy("digamma"), ("cpu_digamma_ffi",)
 
 
 class ScaledBessel(Client):
     """The modified Bessel function of the first kind and order 1, times exp(-abs(x))."""
 
-    kind, numpy, takes, weight = "bessel_i1e", _scaled_bessel, FLOATS, 0
+    kind, numpy, takes, weight = "bessel_i1e", from_scipy("i1e"), FLOATS, 0
 
     def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return (high - low) / 4  # Its slope is at most a half.
