@@ -33,7 +33,7 @@ def verdict(case, mistake=lambda a, b: (a, b), as_jax=False):
 
     functions = {name: wrapped(getattr(lax, name)) for name in ("conv_general_dilated", "dot_general")}
     judge = Here(**functions)
-    judge.device = dataclasses.replace(judge.device, has_target=not as_jax)
+    judge.subject.oracle_device = lambda device: dataclasses.replace(device, has_target=not as_jax)
     return judge.judge(case).verdict
 
 

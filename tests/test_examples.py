@@ -37,7 +37,7 @@ def test_the_pallas_matmul_passes():
     mapped = Context(transforms=(Transform("vmap", size=2),))
     for case in [*corners, matmul(33, 70, 5, "bfloat16", result_dtype="float32", context=mapped)]:
         check(case, target=EXAMPLES / "pallas_matmul.py", in_process=True)
-    assert checkers.result()["verdicts"] == {"pass": 4}
+    assert checkers.totals()["verdicts"] == {"pass": 4}
 
 
 def test_the_im2col_convolution_passes_every_corner_and_a_gradient():
@@ -45,7 +45,7 @@ def test_the_im2col_convolution_passes_every_corner_and_a_gradient():
     gradient = Case(corners[4].geometry, context=Context(transforms=(Transform("grad"),)))
     for case in [*corners, gradient]:
         check(case, target=EXAMPLES / "im2col_conv.py", in_process=True)
-    assert checkers.result()["verdicts"] == {"pass": len(corners) + 1}
+    assert checkers.totals()["verdicts"] == {"pass": len(corners) + 1}
 
 
 def test_the_ragged_matmul_is_found_and_shrunk(monkeypatch):
@@ -54,7 +54,7 @@ def test_the_ragged_matmul_is_found_and_shrunk(monkeypatch):
     # What follows shrinking takes most of the time, and has tests of its own.
     monkeypatch.setattr("opsuite.triage.examination.investigate", lambda finding, *_: finding)
     monkeypatch.setattr("opsuite.triage.examination.Examination.blamed", lambda _, finding: finding)
-    monkeypatch.setattr("opsuite.triage.examination.Examination.reported", lambda _, worker, finding: finding)
+    monkeypatch.setattr("opsuite.triage.examination.Examination.reported", lambda _, finding: finding)
     with pytest.raises(opsuite.Fault) as raised:
         check(matmul(2, 35, 3), domain=Domain(dtypes=["f32"], contexts=[], where={"matmul": True}), **options)
     assert raised.value.case == matmul(1, 33, 1)

@@ -113,7 +113,7 @@ def test_the_warning_names_a_dropped_sharding():
 
 
 def test_importing_the_readers_imports_neither_jax_nor_yaml():
-    modules = ", ".join(f"opsuite.formats.{name}" for name in ("jax_function", "xla.modules", "amd.rocblas.suites"))
+    modules = ", ".join(f"opsuite.formats.{name}" for name in ("jax_function", "xla.modules", "registry"))
     program = f"import sys, {modules}; assert not {{'jax', 'jaxlib', 'yaml'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 

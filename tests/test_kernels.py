@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import json
 import textwrap
 import types
@@ -213,7 +214,7 @@ def test_only_what_the_kernel_raises_on_purpose_is_a_refusal(kernel, verdict):
 def test_a_case_that_the_kernel_no_longer_takes_is_not_passed():
     file = loaded(kernel=jnp.matmul, DOMAIN={"sizes": {"k": {"multiple": 2}}})
     assert [judged(file, case).verdict for case in (case_of(m=1, k=3, n=1), case_of(m=1, k=2))] == ["unsupported"] * 2
-    assert judged(None, case_of(m=1)).verdict == "skipped"
+    assert judged(Here(), case_of(m=1)).verdict == "skipped"
 
 
 @pytest.mark.parametrize("name", kernel_files.files("^[^/]*$"))
@@ -225,7 +226,7 @@ def test_a_right_kernel_passes_and_its_mistake_shows_at_the_threshold(name, monk
     smallest = dataclasses.replace(smallest.under(signature), gradient=[*signature.gradients, None][0])
     right = judged(file, Case(smallest.resized(lambda size: 2 * size + 1), file.subject.domain.dtypes[-1]))
     assert right.verdict == "pass" and 0 < right.tightness.used < 1
-    monkeypatch.setattr(file.module, "PLANTED", True)
+    monkeypatch.setitem(inspect.unwrap(file.subject.members["kernel"]).__globals__, "PLANTED", True)
     jax.clear_caches()
     assert any(judged(file, Case(smallest, seed=seed)).verdict == "wrong" for seed in range(6))
 

@@ -13,8 +13,9 @@ from opsuite.database.store import Database
 from opsuite.datasets.conformance import profile
 from opsuite.expected.baseline import Baseline
 from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import Target
 from opsuite.triage.identity import reproduces
-from opsuite.workers.worker import Worker
+from opsuite.workers.pool import WorkerPool
 
 FIRST, SECOND = (ROOT / "tests/samples" / name for name in ("database-1", "database-b0499ce"))
 # Of each finding's case, as b0499ce gives it.
@@ -64,7 +65,7 @@ def test_a_baseline_keeps_its_data(folder):
 def test_findings_replay_on_the_same_data(target):
     findings = [finding for finding in Database(SECOND).findings() if finding.target == target.stem]
     assert findings
-    with Worker(Settings(target=str(target))) as worker:
+    with WorkerPool(Settings(target=Target.named(str(target)), workers=1)) as worker:
         for finding in findings:
             # The symptom of `opens` was stored with a part of its folder's name.
             assert reproduces(finding, outcome := worker.run(finding.case))

@@ -15,6 +15,7 @@ from opsuite.cli.record import Record
 from opsuite.database.files import write_output
 from opsuite.database.outputs import check_outputs
 from opsuite.options import SharedOptions
+from opsuite.protocol.requests import RunScript
 from opsuite.protocol.settings import Settings
 from opsuite.workers import scripts
 
@@ -113,4 +114,4 @@ def test_an_earlier_record_stays_until_there_is_a_verdict():
 
 def test_a_script_gets_no_more_memory_than_a_worker():
     source = "import time\nheld = b'x' * 200_000_000\ntime.sleep(100)"
-    assert scripts.run(source, Settings(max_memory=0.1), {}, 60, threading.Event())[0] == -9
+    assert scripts.run(RunScript(source, 60), Settings(max_memory=0.1), threading.Event()).status == -9

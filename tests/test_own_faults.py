@@ -67,7 +67,7 @@ def test_a_write_that_stops_halfway_leaves_the_database_as_it_was(tmp_path, data
 @needs_full_device
 def test_a_full_disk_under_the_record_does_not_end_the_session(tmp_path, faulty_run):
     status, output = opsuite(*faulty_run, "--record", "/dev/full", "--json", "out.json", cwd=tmp_path)
-    assert status == 3 and "NEW" in output and output.endswith("cannot write to /dev/full: No space left on device\n")
+    assert status == 1 and "NEW" in output and output.endswith("cannot write to /dev/full: No space left on device\n")
     assert json.loads((tmp_path / "out.json").read_text())["verdicts"] == {"pass": 1, "wrong": 1}
     assert len(Database(tmp_path / ".opsuite").findings()) == 1
 

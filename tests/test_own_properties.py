@@ -40,7 +40,7 @@ def test_a_kernel_test_is_a_method_or_a_function_and_says_how_much_of_the_bound_
         test_matmul = opsuite.kernel_test(jnp.matmul, reference, ARGS, max_examples=4, in_process=True)
 
     assert hypothesis.is_hypothesis_test(Tests.test_matmul)
-    assert Tests("test_matmul").run().wasSuccessful() and checkers.result()["verdicts"]["pass"] >= 3
+    assert Tests("test_matmul").run().wasSuccessful() and checkers.totals()["verdicts"]["pass"] >= 3
     checkers.close()
     assert "of its bound" in capsys.readouterr().err
 
@@ -50,7 +50,7 @@ def test_a_kernel_test_fails_with_the_smallest_case_and_a_script():
     with pytest.raises(opsuite.WrongResult) as raised:
         test()
     assert raised.value.case.name == "kernel f32 m=1 k=9 n=1 tile=8"
-    assert "Unverified" not in Path(checkers.result()["findings"][0]["reproducer"]).read_text()
+    assert "Unverified" not in Path(checkers.totals()["findings"][0]["reproducer"]).read_text()
 
 
 def test_a_kernel_that_refuses_everything_does_not_pass(monkeypatch):

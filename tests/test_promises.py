@@ -29,6 +29,7 @@ def test_a_database_of_format_1_opens_whole():
         # Its condition becomes its rule too, and is no longer called exact.
         assert [rule.needs for rule in finding.rules] == stored["conditions"] and not finding.variation.exact
         stored["variation"]["exact"] = False
+        stored["outcome"]["evidence"].pop("fill_index", None)  # Every fill is run, and the failing one has a digest.
         assert contains(finding.to_json(), stored | {"format": 2})
 
 

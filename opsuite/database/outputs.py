@@ -8,6 +8,7 @@ from opsuite.database.files import is_stream
 from opsuite.database.folders import PRIVATE
 from opsuite.errors import InputError
 from opsuite.options import SharedOptions
+from opsuite.protocol.target import Target
 from opsuite.workers.target_files import target_files
 
 _OF_A_DATABASE = ("findings", "sightings", "reports", "runs", PRIVATE)
@@ -64,7 +65,7 @@ def _inputs(sources: Sequence[str], target: str | None) -> Iterator[Path]:
     """With the modules that a Python file imports from its own folder."""
     for name in filter(None, [*sources, target]):
         if name == target or name.endswith(".py"):
-            folder, files = target_files(name)
+            folder, files = target_files(Target.named(name))
             yield from (folder / file for file in files)
         else:
             from opsuite.formats.places import places_of  # Commands without a source do not wait for the datasets.

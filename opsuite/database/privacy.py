@@ -85,4 +85,5 @@ def _without_values(outcome: Outcome) -> Outcome:
             where=wrong.where,
             digest=wrong.digest,
         )
-    return Outcome(outcome.verdict, outcome.symptom, outcome.symptom, outcome.specific, outcome.stage, trace, mismatch)
+    bare = Outcome(outcome.verdict, outcome.symptom, outcome.symptom, outcome.specific, outcome.stage, trace, mismatch)
+    return dataclasses.replace(bare, wrong_results=outcome.wrong_results)

@@ -141,6 +141,8 @@ class Mutator:
 
 def _mixed(own: Any, other: Any, choices: Choices) -> Any:
     """Some fields of one record and some of the other. May raise `CaseError`."""
+    if own == other:  # Such as the signature of a kernel.
+        return own
     first, second = choices.shuffled([own, other])
     if dataclasses.is_dataclass(own) and type(own) is type(other):
         names = [field.name for field in dataclasses.fields(own) if choices.chance(35)]

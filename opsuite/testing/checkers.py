@@ -13,7 +13,6 @@ from opsuite import options
 from opsuite.database.files import write_json
 from opsuite.database.outputs import check_outputs
 from opsuite.engine.setup import settings_from
-from opsuite.engine.summary import Summary
 from opsuite.errors import InputError
 from opsuite.program.records import Json, encoded
 from opsuite.protocol.settings import Settings
@@ -110,8 +109,9 @@ def all_checkers() -> list[Checker]:
     return list(_checkers.values())
 
 
-def _totals(summaries: list[Summary]) -> Json:
+def totals() -> Json:
     """What `OPSUITE_JSON` gets."""
+    summaries = [checker.summary() for checker in _checkers.values()]
     verdicts = sum((collections.Counter(summary.verdicts) for summary in summaries), collections.Counter[str]())
     return {
         "cases": verdicts.total(),
@@ -129,14 +129,14 @@ def close() -> None:
     """Ends the workers, and writes the result where `OPSUITE_JSON` asks for it."""
     with _lock:
         try:
-            summaries = {checker: checker.summary() for checker in _checkers.values()}
-            for checker, summary in summaries.items():
+            for checker in _checkers.values():
+                summary = checker.summary()
                 for line in expectations(summary, checker.shared):
                     say(line)
                 if summary.traits.declares_its_cases:
                     say(f"{summary.environment.target}: {'; '.join(counts(summary))}")
-            if summaries:
-                write_json(os.environ.get(options.variable("json")), _totals(list(summaries.values())))
+            if _checkers:
+                write_json(os.environ.get(options.variable("json")), totals())
         finally:
             for pool in _pools.values():
                 pool.close()

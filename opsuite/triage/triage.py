@@ -16,7 +16,6 @@ from collections.abc import Callable
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding, Flaky, joined
 from opsuite.protocol.target import Target, label_of
-from opsuite.results.symptoms import without_paths
 from opsuite.triage.examination import Examination
 from opsuite.triage.failure import Failure, Kind, kind_of
 from opsuite.triage.identity import Identity, meets_a_rule, resembles
@@ -71,9 +70,8 @@ class Triage:
         self._examining = threading.Lock()
 
     def note(self, failure: Failure, seconds: float = 0.0) -> Ticket:
-        before, beside = self._pool.around(failure.case)
-        around = Flaky(tuple(map(_portable, before)), tuple(map(_portable, beside)))
-        ticket = Ticket(dataclasses.replace(failure, case=_portable(failure.case)), seconds, around)
+        around = Flaky(*self._pool.around(failure.case))
+        ticket = Ticket(failure, seconds, around)
         try:
             if self._is_left(ticket):
                 self._hold(ticket)
@@ -87,11 +85,11 @@ class Triage:
         on_record = [*self._ledger.on_record(label_of(failure.target)), *self._ledger.on_record(None)]
         excused = (finding for finding in on_record if self._excuses(finding, failure.is_users))
         if not any(resembles(finding, failure.case, failure.outcome) for finding in excused):
-            self._hold(Ticket(dataclasses.replace(failure, case=_portable(failure.case)), seconds))
+            self._hold(Ticket(failure, seconds))
 
     def keep_whole(self, failure: Failure, why: str, seconds: float) -> Ticket:
         """Of a program that no stored case stands for."""
-        ticket = Ticket(dataclasses.replace(failure, case=_portable(failure.case)), seconds)
+        ticket = Ticket(failure, seconds)
         finding = self._first_seen(ticket.failure, unique=False)
         self._count(self._ledger.store(dataclasses.replace(finding, whole=why)), ticket)
         return ticket
@@ -295,7 +293,3 @@ class Triage:
         source = target_source(failure.target, self._ledger.database) if failure.target else None
         id = self._ledger.unused_id(finding.id) if unique else finding.id
         return dataclasses.replace(finding, id=id, target_source=source)
-
-
-def _portable(case: Case) -> Case:
-    return dataclasses.replace(case, label=without_paths(case.label)) if "/" in case.label else case
