@@ -16,10 +16,12 @@ from opsuite.importer.module import imported
 from opsuite.importer.parsing import parsed
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.fills import Fills
+from opsuite.program.block import Instruction, Parameter
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.promises import Device
 from opsuite.protocol.settings import Settings
+from opsuite.steps.sorting import Sort
 
 X, STARTS, UPDATES = np.zeros(9, np.float32), np.int32([[0], [0]]), np.ones((2, 3), np.float32)
 WINDOWS = lax.ScatterDimensionNumbers((1,), (), (0,))
@@ -58,6 +60,13 @@ def test_stablehlos_interpreter_is_right_by_the_specification(function, transfor
     case = Case(Graph.of(scattering(function)), context=Context(transforms=transforms))
     outcome = Here(run_stablehlo=run_stablehlo).judge(case)
     assert outcome.passed, outcome
+
+
+@pytest.mark.parametrize(("assume", "verdict"), [((), "pass"), (("nan_order=last",), "wrong"), (("strict",), "wrong")])
+def test_a_compiler_sorts_nan_last_only_where_it_says_so(assume, verdict):
+    case = Case(Graph((Parameter("x0", (5, 9)),), (Instruction(Sort(1), ("x0",)),), ("t0",)))
+    compiler = Here(settings=Settings(assume=assume), run_stablehlo=run_stablehlo)
+    assert compiler.judge(case, seeds=8).verdict == verdict
 
 
 def test_stablehlos_interpreter_is_wrong_by_xlas_promise():

@@ -21,6 +21,8 @@ class Assumptions:
     float64: Literal["native", "emulated"] = "native"
     scatter: Literal["window", "element"] = "window"
     """What is dropped of a window that lies partly out of range. StableHLO says `element`, which allows both."""
+    nan_order: Literal["last", "unspecified"] = "last"
+    """Where a sort puts NaN. StableHLO means to drop `TOTALORDER`, and its interpreter has never had it."""
     ulps: int = 16
     """How far a transcendental function may be off. StableHLO leaves that to the implementation.
 
@@ -38,6 +40,8 @@ class Assumptions:
         tpu = cls(precision="bfloat16", convolution="transforms", float64="emulated", ulps=2048)
         if platform == "tpu":
             return tpu
+        if platform == "plugin":  # A compiler of StableHLO, which does not run JAX's programs by itself.
+            return dataclasses.replace(tpu, scatter="element", nan_order="unspecified")
         return dataclasses.replace(tpu, scatter="element")
 
     def switched(self, words: Iterable[str], strict: "Assumptions | None" = None) -> "Assumptions":

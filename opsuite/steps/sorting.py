@@ -70,9 +70,10 @@ class Sort(Step):
         order = np.lexsort([x.numbers for x in operands[: self.keys]][::-1], self.axis)
         results = [x.moved(lambda a: np.take_along_axis(a, order, self.axis)) for x in operands]
         keys, unsure = results[: self.keys], np.zeros(order.shape, bool)
+        nan_last = self.nan_last and at.walk.device.assumptions.nan_order == "last"
         for key in keys:
             unsure |= _close(key, self.axis) if key is keys[0] else np.any(key.radius > 0, self.axis, keepdims=True)
-            if not key.finite and (not self.nan_last or key.value.dtype.kind == "c"):
+            if not key.finite and (not nan_last or key.value.dtype.kind == "c"):
                 unsure |= np.isnan(key.value).any(self.axis, keepdims=True)
         tied = np.zeros(order.shape, bool)
         if not (self.stable and self.nan_last) and order.size:
