@@ -141,7 +141,7 @@ def test_a_build_that_is_killed_is_not_taken_for_an_environment(uv_calls):
     env = os.environ | {"UV_TROUBLE": "killed"}
     assert subprocess.run([sys.executable, "-c", code], env=env, cwd=Path(__file__).parents[1]).returncode == -9
     home = Path(python_for("0.6.2", "cpu")).parents[2]
-    assert len(uv_calls("pip", "install")) == 2 and [path.name for path in home.iterdir()] == ["env"]
+    assert len(uv_calls("pip", "install")) == 2 and [path.name for path in home.iterdir()] == ["env-2"]
 
 
 @pytest.mark.parametrize(

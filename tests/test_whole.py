@@ -20,6 +20,8 @@ from opsuite.importer.module import imported
 from opsuite.ops.graph.windows import operations, windows
 from opsuite.results.outcome import Outcome
 from opsuite.sources.programs import programs_in
+from opsuite.sources.whole import WholeCheck
+from opsuite.workers.worker import Cancelled
 
 PROGRAMS = ROOT.parent / "shared/programs"
 SQUARE = jax.ShapeDtypeStruct((8, 8), "float32")
@@ -119,6 +121,86 @@ def test_a_fault_in_the_compiler_is_reduced_and_replays_with_its_file(run, tmp_p
     assert main(["replay", "--target", "model.py"]) == 1
 
 
+TWO_FAULTS = """
+    from benchmarks.models._planting import in_the_compiler
+    in_the_compiler("reverse")
+    in_the_compiler("abs")
+    def function(x):
+        return x[::-1], x + 1, abs(x)
+    args = (np.arange(1, 9, dtype="float32"),)
+    """
+
+
+def test_each_wrong_result_is_a_fault_of_its_own(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    command = "run", "--whole", write(tmp_path / "model.py", TWO_FAULTS), "--shrink-time", 4
+    status, output, result = run(*command)
+    assert status == 1 and len(result["findings"]) == 2, output
+    for finding, status in zip(result["findings"], (1, 0)):
+        assert main(["accept", finding["id"], "--note", "filed", "--shrink-time", "0"]) == 0
+        assert run(*command)[0] == status
+
+
+def test_programs_take_a_baseline_and_an_xfail_file(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    right = write(tmp_path / "model.py", "function, args = lambda x: x[::-1], (np.ones(8, np.float32),)")
+    assert run("run", "--whole", right, "--record", "right.jsonl")[0] == 0
+    command = "run", "--whole", write(right, TWO_FAULTS), "--shrink-time", 0
+    rule = '[[xfail]]\nwhere = {{ {} = true }}\nverdict = "wrong"\nreason = "filed"\n'
+    (tmp_path / "both.toml").write_text(rule.format("has_reverse") + rule.format("has_abs"))
+    (tmp_path / "one.toml").write_text(rule.format("has_reverse"))
+    assert run(*command, "--xfail", "both.toml", "--record", "wrong.jsonl")[0] == 0
+    assert run(*command, "--baseline", "wrong.jsonl")[0] == 0
+    assert not Database(tmp_path / ".opsuite").findings()
+    assert run(*command, "--xfail", "one.toml")[0] == 1
+    status, _, result = run(*command, "--baseline", "right.jsonl")
+    assert status == 1 and result["regressions"]
+
+
+def test_an_error_is_a_finding_beside_an_operation_that_has_no_reference(run, tmp_path):
+    program = """
+        from jax._src import compiler
+        def broken(*_, **__):
+            raise RuntimeError("code generation failed")
+        function, args = jnp.linalg.cholesky, (np.eye(3, dtype="float32"),)
+        compiler.backend_compile_and_load = broken
+        """
+    status, output, result = run("run", "--whole", write(tmp_path / "model.py", program), "--shrink-time", 0)
+    assert status == 1 and result["verdicts"] == {"error": 1}, output
+
+
+def test_a_program_that_is_skipped_is_not_made_up_for_by_another(run, tmp_path):
+    large = write(tmp_path / "large.mlir", lowered(jnp.negative, SQUARE))
+    status, _, result = run("run", "--whole", large, write(tmp_path / "m.mlir", expecting(4)), "--max-elements", 9)
+    assert (status, result["verdicts"], result["missed"]) == (3, {"skipped": 1, "pass": 1}, [str(large)])
+
+
+def test_a_deep_program_says_how_far_its_values_are_and_is_not_called_checked(run, tmp_path):
+    program = """
+        def function(x, w):
+            for _ in range(12):
+                x = jnp.sin(x @ w)
+            return x
+        args = tuple(np.random.default_rng(0).normal(size=(2, 16, 16)).astype("float32"))
+        """
+    _, output, result = run("run", "--whole", write(tmp_path / "model.py", program))
+    (report,) = result["programs"]
+    assert "100%" not in output and f"{report['deviation']:.1e} of a result's size" in output
+    assert report["judged"] == 0
+
+
+def test_an_interrupt_keeps_a_program_s_failure(run, tmp_path, monkeypatch):
+    def interrupted(self, *_):
+        self._engine.interrupt()
+        raise Cancelled
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setattr(WholeCheck, "_run_windows", interrupted)
+    status, _, result = run("run", "--whole", write(tmp_path / "model.py", TWO_FAULTS))
+    assert (status, result["interrupted"], result["verdicts"]) == (1, True, {"wrong": 1})
+    assert len(Database(tmp_path / ".opsuite").findings()) == 1
+
+
 def test_a_function_that_jax_refuses_is_bad_input_with_its_line(run, tmp_path):
     program = "def function(x):\n    return x @ x\nargs = (np.ones((2, 3)),)\n"
     status, output, _ = run("run", "--whole", write(tmp_path / "shapes.py", program))
@@ -169,8 +251,11 @@ def test_every_two_steps_that_meet_do_so_in_a_window():
 
 
 def test_check_function(tmp_path, capsys):
-    opsuite.check_function(lambda p, x: p["w"] @ x, {"w": jnp.eye(8)}, SQUARE, db=str(tmp_path))
-    assert "100% of 1 operation checked" in capsys.readouterr().err
+    jitted = jax.jit(lambda p, x, name: p[name] @ x, static_argnums=2)
+    report = opsuite.check_function(jitted, {"w": jnp.eye(8)}, SQUARE, "w", db=str(tmp_path))
+    assert "100% of 1 operation checked" in capsys.readouterr().err and report.judged == 1
+    with pytest.raises(opsuite.CannotRun, match="not judged in full"):
+        opsuite.check_function(jnp.linalg.cholesky, jnp.eye(3), db=str(tmp_path))
     with pytest.raises(unittest.SkipTest, match="dtype float32"):
         opsuite.check_function(jnp.negative, SQUARE, db=str(tmp_path), dtype=["float16"])
     with pytest.raises(InputError, match="takes no lower_only"):

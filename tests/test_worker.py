@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import signal
+import time
 
 import pytest
 from core_tools import alive, eventually, matmul, opsuite, start, write_cases, write_target
@@ -21,6 +22,7 @@ from opsuite.triage.ledger import Ledger
 from opsuite.triage.replay import replay
 from opsuite.workers import local
 from opsuite.workers.pool import WorkerPool
+from opsuite.workers.stopwatch import Stopwatch
 
 UNRULY = """
     if k == 2: print("F0101 00:00:00.0 1 tile.cc:7] Check failed: k < 2 (2 vs. 2)", file=sys.stderr); os.abort()
@@ -85,6 +87,20 @@ def test_a_hang_is_killed(unruly):
     pid = pid_of(unruly)
     assert unruly.run(matmul(2, 4, 2), patience=0.1).verdict == "hang"
     assert not alive(pid) and unruly.run(matmul(2, 1, 2)).passed
+
+
+def test_a_worker_that_is_held_up_is_no_hang(unruly):
+    pid = pid_of(unruly)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        watch = Stopwatch(pid)
+        start = time.monotonic()
+        while time.monotonic() - start < 2:
+            watch.seconds()
+            time.sleep(0.05)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert watch.seconds() < 0.75 * (time.monotonic() - start)
 
 
 def test_an_error_on_the_device_gets_a_fresh_process(unruly):

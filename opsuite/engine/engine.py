@@ -83,6 +83,7 @@ class Engine:
         self.taken = 0
         """How many of the source's items have been started."""
         self.interrupted = False
+        self._info = pool.info
         self._baseline = baseline
         self._started = started or time.monotonic()
         self._ended: float | None = None
@@ -129,7 +130,7 @@ class Engine:
         """One case, all the way. `is_users` says that it is one of the user's own shapes."""
         outcome = self.verdict(request)
         self.count(request.case, outcome)
-        is_users = is_users or self.pool.info.traits.is_users_code
+        is_users = is_users or self._info.traits.is_users_code
         return outcome, self.account(Failure(request.case, outcome, request.target, is_users))
 
     def verdict(self, request: Check) -> Outcome:
@@ -176,7 +177,7 @@ class Engine:
             findings.append(dataclasses.replace(seen, count=tally.count, first_seen_seconds=tally.first_seen))
         stopped_by = self._stopped_by
         return dataclasses.replace(
-            self.counts.summary(self.pool.info, self.seconds),
+            self.counts.summary(self._info, self.seconds),
             findings=tuple(findings),
             xfail=tuple(self.xfail.uses()) if self.xfail else None,
             baseline=self._baseline.changes() if self._baseline else None,

@@ -17,6 +17,7 @@ from opsuite.releases import index, uv
 # JAX sets no upper bounds, and later NumPy, SciPy and CUDA libraries break it. So a release gets those of its own
 # time, though none from before the first ml_dtypes that opsuite can use.
 _NEEDS = ("ml_dtypes>=0.5", "scipy")  # The newest JAX does not depend on SciPy.
+_FOLDER = "env-2"  # A new number has the cached environments built again, as a change of `_NEEDS` calls for.
 _EARLIEST = datetime.date(2024, 10, 1)
 _GRACE = datetime.timedelta(days=14)
 # Where the index keeps no dates: for releases below the first version, these bounds.
@@ -42,7 +43,7 @@ def python_for(version: str, backend: str) -> str:
     version = index.checked(version)
     cuda = backend in ("gpu", "cuda")
     home = cache_folder() / (f"jax-{version}-cuda" if cuda else f"jax-{version}")
-    python = home / "env" / "bin" / "python"
+    python = home / _FOLDER / "bin" / "python"
     if not python.exists():  # Also where the interpreter that it links to is gone.
         date = index.published(version)
         with locked(home):
@@ -52,7 +53,7 @@ def python_for(version: str, backend: str) -> str:
 
 
 def _build(home: Path, version: str, cuda: bool, date: datetime.date | None) -> None:
-    """`env` appears by a rename, so it is whole or absent however a build ends."""
+    """The environment appears by a rename, so it is whole or absent however a build ends."""
     for leftover in home.iterdir():
         shutil.rmtree(leftover, ignore_errors=True)
     base, pins = _resolve(version, cuda, date)
@@ -62,7 +63,7 @@ def _build(home: Path, version: str, cuda: bool, date: datetime.date | None) -> 
         uv.run("venv", "--no-project", "--relocatable", f"--python={base}", str(draft))
         python = draft / "bin" / "python"
         uv.run("pip", "install", f"--python={python}", "--compile-bytecode", "--no-deps", "-r", "-", given=pins)
-        draft.rename(home / "env")
+        draft.rename(home / _FOLDER)
     except uv.Failed as error:
         raise CannotRun(f"jax {version} cannot be installed: {error}") from None
     finally:

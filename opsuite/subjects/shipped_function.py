@@ -8,6 +8,7 @@ import jax
 
 from opsuite.errors import InputError
 
+_JITTED: Any = type(jax.jit(abs))
 _SETTINGS = (
     "jax_enable_x64",
     "jax_default_matmul_precision",
@@ -44,12 +45,21 @@ class _Call:
 
 
 def reduced(value: Any) -> Any:
-    """How to pickle what JAX cannot: a device, and the sharding of an array."""
+    """How to pickle what JAX cannot: a device, the sharding of an array, and what a jitted function needs to lower."""
+    if isinstance(value, _JITTED):
+        make, arguments, state, *_ = value.__reduce_ex__(2)
+        return make, arguments, (state, vars(value)), None, None, _restore
     if isinstance(value, jax.Device):
         return _device, (jax.devices(value.platform).index(value),)
     if isinstance(value, jax.Array) and len(value.sharding.device_set) > 1:
         return _placed, (jax.device_put(value, min(value.sharding.device_set, key=lambda d: d.id)), value.sharding)
     return NotImplemented
+
+
+def _restore(jitted: Any, parts: tuple[Any, dict[str, Any]]) -> None:
+    state, attributes = parts
+    jitted.__setstate__(state)
+    vars(jitted).update(attributes)
 
 
 def _configure(settings: dict[str, Any]) -> None:

@@ -28,6 +28,7 @@ import importlib.util, json, sys
 assert sys.version_info >= (3, 11), "opsuite needs Python 3.11 or newer"
 config = json.loads(sys.argv[1])
 sys.path[:] = config["path"] or sys.path
+assert not importlib.util.find_spec("jax") or importlib.util.find_spec("scipy"), "opsuite needs SciPy beside JAX"
 spec = importlib.util.spec_from_file_location("opsuite", config["package"])
 sys.modules["opsuite"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules["opsuite"])
