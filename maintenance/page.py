@@ -20,7 +20,8 @@ INTRODUCTION = """\
 These faults of JAX, XLA and IREE ship with opsuite, so that a run tells old from new. `python -m maintenance` writes
 this page from `opsuite/database/known`. Each entry links a script that needs only JAX and NumPy, or IREE's own
 commands. Each failed in a fresh process. "Seen on" lists where the entry's own case fails with its symptom, and
-`opsuite catalogue` says whether it does so on your backend.
+`opsuite catalogue` says whether it does so on your backend. In your own program, kernel or file of shapes, one of these
+faults fails the run until you [accept it](database.md#known-faults).
 
 Two entries count as one fault where they are believed to have one cause, as when both were traced to the same pass
 or emitter and need the same kind of input. Few causes have been traced in XLA's source, so the true count may be lower

@@ -41,7 +41,7 @@ _SWITCH: dict[str, Any] = {"action": "store_true"}
 OPTIONS: dict[str, dict[str, Any]] = {
     "backend": {"metavar": "NAME", "help": "cpu (the default), gpu, cuda, rocm, oneapi, tpu or a plugin's platform"},
     "workers": {"type": number(int, 1), "metavar": "N", "help": "default: one for each core, and at most 16 on a GPU"},
-    "target": {"metavar": "FILE.py|MODULE", "help": "test this code in place of jax.lax"},
+    "target": {"metavar": "FILE.py|MODULE", "help": "test this kernel, JAX function or compiler"},
     "python": {"metavar": "PATH", "help": "run the workers under this interpreter"},
     "jax": {"metavar": "VERSION", "help": "run the workers under this JAX release, installed with uv"},
     "db": {"metavar": "DIR", "help": "the regression database (default .opsuite)"},

@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     fuzz = command("fuzz", "search.fuzz", "draw cases and check them")
     fuzz.add_argument(
-        "--time", type=number(float, 0, True), metavar="SECONDS", help="of searching (default 60, without --cases)"
+        "--time", type=number(float, 0, True), metavar="SECONDS", help="of wall time (default 60, without --cases)"
     )
     fuzz.add_argument("--cases", type=number(int, 1), metavar="N", help="stop after this many; turns steering off")
     fuzz.add_argument("--seed", type=int, metavar="N", help="default: a fresh one, which is printed")
@@ -98,7 +98,7 @@ def build_parser() -> argparse.ArgumentParser:
         )
         sub.add_argument("--record", metavar="FILE", help="write every case's verdict")
     run.add_argument(
-        "--baseline", metavar="FILE", help="run a record's cases; exit 1 where a pass became anything else"
+        "--baseline", metavar="FILE", help="compare with a record; without --whole, run the record's cases"
     )
 
     command(
@@ -118,7 +118,7 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("--out", default="opsuite-report.html", metavar="FILE.html")
 
     command("findings", "findings.list_findings", "list the stored findings", ("db", "outputs", "json"))
-    accept = command("accept", "findings.accept", "record a finding as a known fault", _ONE_CASE)
+    accept = command("accept", "findings.accept", "excuse a finding, or a catalogued fault in your own code", _ONE_CASE)
     accept.add_argument("id", metavar="ID")
     accept.add_argument("--note", required=True, metavar="TEXT", help="why, or a link to the report")
     accept.add_argument("--fixed-in", metavar="VERSION", help="the JAX release from which it is no longer excused")
