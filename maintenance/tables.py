@@ -60,7 +60,7 @@ def features_page() -> str:
     parts.append("Each `with_KIND` also has `KIND_before` and `KIND_after`, and each `operand0` its later operands.")
     parts += ["## Of the steps of any case", "There is also a flag `has_KIND` for each [kind of step](steps.md)."]
     parts.append(_feature_table(STEP_FEATURES.values()))
-    for name, operator in sorted(OPERATORS.items(), key=lambda item: item[1].is_users):
+    for name, operator in sorted(OPERATORS.items(), key=lambda item: not item[1].built_in):
         parts += [f"## `{name}`", _feature_table(operator.features, operator.corners)]
     parts.append("A kernel's other features take the names of its sizes and options, here `k`, `m` and `tile`.")
     parts.append(_feature_table(filter(None, map(kernel_features.named, kernel_features.EXAMPLES))))

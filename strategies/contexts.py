@@ -8,6 +8,7 @@ from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import RESULT, Constant, Neighbour, Placement, Sharding, Transform
+from opsuite.cases.limits import over_limit
 from opsuite.errors import CaseError
 from opsuite.program.choices import Choices
 from opsuite.program.dtypes import DTYPES
@@ -28,6 +29,7 @@ _FOLLOWERS = {
     "transpose": ("reshape",),
     "reshape": ("transpose", "sum"),
 }
+_OF_ANY_SHAPE = ("relu", "residual", "square", "select", "scale")
 _SPANS = {
     "pad": {1: 7, 2: 3, 3: 1},
     "reverse": {1: 5, 2: 4, 3: 1},
@@ -59,7 +61,8 @@ def draw_mesh(choices: Choices, devices: int) -> tuple[int, ...]:
 def is_wasteful(case: Case) -> bool:
     """Whether XLA would fold constants for long, or a neighbour does more than move a type that backends only store."""
     program = case.plan.forward
-    if case.context.constants and program.foldable_work > _FOLDABLE_WORK:
+    foldable = program.foldable_work if case.plan.parameters else case.plan.work
+    if case.context.constants and foldable > _FOLDABLE_WORK:
         return True
     stored = (node for node in program.nodes if node.step and not DTYPES[node.type.dtype].computes)
     return bool(case.context.neighbours) and any(not isinstance(node.step, Move | Unchanged) for node in stored)
@@ -93,8 +96,8 @@ class ContextBuilder:
             case = dataclasses.replace(self.case, geometry=geometry or self.case.geometry, context=context)
         except CaseError:
             return False
-        program, bounds = case.plan.reference, self.sketch.bounds
-        if program.elements > bounds.max_elements or program.work > bounds.max_work:
+        program = case.plan.reference
+        if over_limit(case, self.sketch.bounds.max_elements, self.sketch.bounds.max_work):
             return False
         if self.sketch.domain.excludes(case) or is_wasteful(case):
             return False
@@ -133,16 +136,23 @@ class ContextBuilder:
 
     def neighbours(self) -> None:
         choices, most = self.choices, self.sketch.bounds.max_neighbours
-        reuse = choices.chance(50) and Neighbour(choices.pick(("again", "again", "shortcut")))
+        reuse = (
+            self.case.plan.has_results
+            and choices.chance(50)
+            and Neighbour(choices.pick(("again", "again", "shortcut")))
+        )
         if most and not (reuse and self._extend("neighbours", reuse)) and choices.chance(10):
             shared, axis = choices.pick(self.operands), choices.integer(0, 3)
             self._extend("neighbours", Neighbour("twin", axis=axis, amount=choices.integer(1, 2), low=shared))
         for _ in range(choices.weighted({1: 9, 2: 7, 3: 4, 4: 2, 6: 1})):
             on = RESULT if choices.chance(42) else choices.pick(self.operands)
-            _ = self._chain(on) or self._chain(on)
+            if not self._chain(on):
+                self._chain(on)
 
     def _chain(self, on: int) -> bool:
         """Adds a neighbour, and perhaps one that often follows it. Returns whether any fitted."""
+        if on == RESULT and not self.case.plan.has_results:
+            return self._extend("neighbours", self._neighbour(self.choices.pick(_OF_ANY_SHAPE), on))
         kinds = [self.choices.weighted(_NEIGHBOURS)]
         if kinds[0] in _FOLLOWERS and self.choices.chance(55):
             kinds.append(self.choices.pick(_FOLLOWERS[kinds[0]]))
@@ -151,9 +161,10 @@ class ContextBuilder:
         return sum(self._extend("neighbours", self._neighbour(kind, on)) for kind in nearest_first[:room]) > 0
 
     def _neighbour(self, kind: Any, on: int) -> Neighbour:
-        choices, use = self.choices, self.case.plan.uses[0]
+        choices = self.choices
+        types = self.case.plan.uses[0].types
         if kind == "convert":
-            inexact = DTYPES[[*use.operands, use.result][on].type.dtype].inexact
+            inexact = DTYPES[types[on].dtype].inexact
             # After a float only floats can follow; before an integer only integers can stand.
             among = [name for name in self.sketch.domain.dtypes if DTYPES[name].inexact == inexact]
             dtype = self.sketch.dtype(among if among and inexact == (on == RESULT) else None)
@@ -162,7 +173,7 @@ class ContextBuilder:
             return Neighbour(kind, on)
         if kind == "scale":
             return Neighbour(kind, on, amount=choices.pick((2, 3)), low=int(choices.chance(25)))
-        axis = choices.integer(0, max(0, [*use.operands, use.result][on].type.rank - (kind != "broadcast")))
+        axis = choices.integer(0, max(0, types[on].rank - (kind != "broadcast")))
         span = choices.weighted(_SPANS[kind]) if kind in _SPANS else 1
         if kind in ("pad", "slice"):
             ends = (0, 1, 2, 3, -1, -2) if kind == "pad" else (0, 0, 1, 2)
@@ -207,15 +218,15 @@ class ContextBuilder:
         return (likely or self.choices.chance(6)) and self._extend("transforms", transform)
 
     def sharding(self) -> None:
-        choices, use = self.choices, self.case.plan.uses[0]
+        choices = self.choices
         explicit = self.case.geometry.operator.takes_out_sharding and choices.chance(25)
         roles = self.case.geometry.roles()
         splits: list[Placement] = []
         replicated = []
         favourites: dict[int, str] = {}
-        for array in (*self.operands, RESULT):
-            shape, before = [*use.operands, use.result][array].type.shape, len(splits)
-            left = list(shape)
+        for array, type in self.case.plan.uses[0].types.items():
+            before = len(splits)
+            left = list(type.shape)
             for over, ways in enumerate(self.mesh):
                 axes = [
                     a for a, size in enumerate(left) if size % ways == 0 or not (explicit or self.case.context.eager)
@@ -235,8 +246,6 @@ class ContextBuilder:
     def layout(self) -> None:
         if self.choices.chance(35):
             self._try(donate=True)
-        for array in (*self.operands, RESULT):
-            if self.choices.chance(55):
-                _ = self._extend("layouts", Placement(array, self.choices.integer(0, 2))) or self._extend(
-                    "layouts", Placement(array)
-                )
+        for array in self.case.plan.uses[0].types:
+            if self.choices.chance(55) and not self._extend("layouts", Placement(array, self.choices.integer(0, 2))):
+                self._extend("layouts", Placement(array))

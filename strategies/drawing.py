@@ -5,6 +5,7 @@ import importlib
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.cases.limits import over_limit
 from opsuite.errors import CaseError
 from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.program.choices import Choices
@@ -34,8 +35,7 @@ def draw_case(choices: Choices, domain: Domain, bounds: Bounds) -> Case | None:
         if domain == widest and bounds == Bounds():
             raise
         return None
-    program = case.plan.reference
-    if program.elements > bounds.max_elements or program.work > bounds.max_work:
+    if over_limit(case, bounds.max_elements, bounds.max_work):
         return None
     case = dataclasses.replace(case, seed=choices.integer(0, 999))
     case = ContextBuilder(sketch, case, mesh).add(kinds)

@@ -10,10 +10,13 @@ from test_triage import FILED, LONG_SUM, WRONG, accept_all, ship, wrong
 
 from opsuite.cases.condition import Condition
 from opsuite.database.store import Database
-from opsuite.engine.status import Status, conclusion
+from opsuite.engine.status import Conclusion, Status, conclusion
+from opsuite.errors import CannotRun
+from opsuite.expected import baseline
 from opsuite.results.environment import Traits
 from opsuite.results.outcome import Outcome
 from opsuite.triage.examination import Examination
+from opsuite.triage.identity import Identity
 
 PASS = Outcome("pass")
 WEAK = Outcome("pass", weak=True)
@@ -71,6 +74,31 @@ def test_a_kernel_may_refuse_at_most_half_of_its_cases(tmp_path, refused, status
 )
 def test_a_pass_does_not_make_up_for_the_rest(tmp_path, fields, status):
     assert conclusion(dataclasses.replace(summary_of(tmp_path, PASS), **fields)).status == status
+
+
+@pytest.mark.parametrize(("other", "status"), [(WEAK, 3), (IDLE, 3), (PASS, 0), (REFUSED, 0)])
+def test_an_accepted_error_does_not_make_up_for_passes_that_say_nothing(tmp_path, other, status):
+    summary = summary_of(tmp_path, Outcome("error", "e", "e"), other)
+    assert conclusion(dataclasses.replace(summary, findings=())).status == status
+
+
+def test_a_baseline_excuses_only_the_case_and_the_results_that_it_records(tmp_path):
+    first = dataclasses.replace(WRONG, wrong_results=(0,))
+    (tmp_path / "record").write_text(baseline.line(matmul(1, 9, 1, label="model.py"), first))
+    recorded = baseline.Baseline(tmp_path / "record")
+    assert recorded.expects(matmul(1, 9, 1), first)
+    assert not recorded.expects(matmul(1, 9, 1), dataclasses.replace(WRONG, wrong_results=(0, 1)))
+    assert not recorded.expects(matmul(2, 9, 1, label="model.py"), first)
+
+
+def test_a_failure_is_kept_if_the_backend_stops_while_it_is_matched(tmp_path, monkeypatch):
+    def stopped(*_):
+        raise CannotRun("the device is gone")
+
+    monkeypatch.setattr(Identity, "match", stopped)
+    summary = StandIn([(LONG_SUM, WRONG)]).engine(tmp_path).run(source([matmul(2, 20, 2)]))
+    assert conclusion(summary) == Conclusion(Status.WRONG, "the device is gone")
+    assert len(Database(tmp_path).findings()) == 1
 
 
 def test_the_catalogue_excuses_the_user_s_own_case_only_once_it_is_accepted(tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ from judging import Here
 from benchmarks import kernel_files
 from opsuite import Case, Context, Domain, InputError, Transform, strategies
 from opsuite.cases.condition import Condition
+from opsuite.cases.context import Neighbour
 from opsuite.cases.needs import checked, in_words
 from opsuite.cli.main import main
 from opsuite.errors import CaseError
@@ -229,6 +230,14 @@ def test_a_right_kernel_passes_and_its_mistake_shows_at_the_threshold(name, monk
     monkeypatch.setitem(inspect.unwrap(file.subject.members["kernel"]).__globals__, "PLANTED", True)
     jax.clear_caches()
     assert any(judged(file, Case(smallest, seed=seed)).verdict == "wrong" for seed in range(6))
+
+
+def test_a_context_of_the_result_is_held_against_what_the_reference_returns():
+    file = loaded(kernel=lambda x, w: x @ w, DOMAIN={"contexts": ["neighbours"]})
+    case = dataclasses.replace(case_of(m=5, k=3, n=4), context=Context(neighbours=(Neighbour("slice", low=3),)))
+    assert not case.plan.has_results and judged(file, case).passed
+    case = dataclasses.replace(case_of(m=5, k=3, n=4), context=Context(neighbours=(Neighbour("shortcut"),)))
+    assert judged(file, case).verdict == "unsupported"
 
 
 def test_rounding_is_told_from_dropped_terms():

@@ -45,6 +45,21 @@ def test_a_kernel_test_is_a_method_or_a_function_and_says_how_much_of_the_bound_
     assert "of its bound" in capsys.readouterr().err
 
 
+def test_a_kernel_test_draws_only_what_the_filters_take():
+    domain = {"dtypes": ["float32", "bfloat16", "float16", "int32"]}
+    opsuite.kernel_test(jnp.matmul, reference, ARGS, domain=domain, max_examples=4, in_process=True, dtype="float16")()
+    assert list(checkers.totals()["verdicts"]) == ["pass"]
+
+
+def test_a_kernel_test_that_mostly_refuses_says_so():
+    def asserting(x, w):
+        assert x.shape[1] == 2, "blocks do not cover k"
+        return x @ w
+
+    with pytest.raises(opsuite.CannotRun, match=r"(?s)were refused.*blocks do not cover k"):
+        opsuite.kernel_test(asserting, reference, ARGS, max_examples=3, in_process=True)()
+
+
 def test_a_kernel_test_fails_with_the_smallest_case_and_a_script():
     test = opsuite.kernel_test(first_tile, reference, ARGS, options={"tile": [8, 32]}, shrink_time=10)
     with pytest.raises(opsuite.WrongResult) as raised:

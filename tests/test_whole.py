@@ -169,6 +169,14 @@ def test_an_error_is_a_finding_beside_an_operation_that_has_no_reference(run, tm
     assert status == 1 and result["verdicts"] == {"error": 1}, output
 
 
+def test_an_expected_failure_does_not_make_up_for_an_operation_that_was_not_checked(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    program = TWO_FAULTS.replace("x + 1, abs(x)", "jnp.linalg.cholesky(jnp.diag(x))")
+    (tmp_path / "x.toml").write_text('[[xfail]]\nwhere = { has_reverse = true }\nverdict = "wrong"\nreason = "filed"')
+    status, output, _ = run("run", "--whole", write(tmp_path / "model.py", program), "--xfail", "x.toml")
+    assert status == 3 and "not judged in full" in output
+
+
 def test_a_program_that_is_skipped_is_not_made_up_for_by_another(run, tmp_path):
     large = write(tmp_path / "large.mlir", lowered(jnp.negative, SQUARE))
     status, _, result = run("run", "--whole", large, write(tmp_path / "m.mlir", expecting(4)), "--max-elements", 9)

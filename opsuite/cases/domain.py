@@ -9,7 +9,7 @@ from opsuite.cases import needs
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition, Need
 from opsuite.errors import InputError
-from opsuite.ops import OPERATORS
+from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.ops.base import CONTEXTS
 from opsuite.ops.kernel.signature import Signature
 from opsuite.program.dtypes import DTYPES, canonical
@@ -105,11 +105,10 @@ class Domain:
         for kind in case.kinds:
             if kind not in self.contexts:
                 return f"context {kind}"
-        if case.geometry.operator.is_users:
-            reason = None if case.dtype in self.dtypes else f"dtype {case.dtype}"
-        else:
-            reason = self._excludes_types(case)
-        if reason:
+        if case.dtype not in self.dtypes:
+            return f"dtype {case.dtype}"
+        # A kernel declares its other dtypes itself.
+        if case.op in BUILT_IN and (reason := self._excludes_types(case)):
             return reason
         for n in case.context.neighbours:
             if n.dtype and n.dtype not in (*self.dtypes, *self.results):
@@ -124,7 +123,7 @@ class Domain:
     def _excludes_types(self, case: Case) -> str | None:
         use = case.plan.uses[0]
         operands = [node for node in use.operands[:2] if not case.geometry.dtype]
-        for dtype in [case.dtype, *(operand.type.dtype for operand in operands if not case.plan.role_of(operand))]:
+        for dtype in (operand.type.dtype for operand in operands if not case.plan.role_of(operand)):
             if dtype not in self.dtypes:
                 return f"dtype {dtype}"
         # Of a vendor operator, a target's function sees the operands of the contractions inside.
@@ -139,6 +138,6 @@ class Domain:
         if case.geometry.dtype:  # Any graph may hold masks and indices.
             if others := set(case.plan.dtypes) - {*self.dtypes, *self.results, "bool", "int32"}:
                 return f"dtype {min(others)}"
-        elif use.result.type.dtype not in self.results_of(case.op):
-            return f"result dtype {use.result.type.dtype}"
+        elif case.plan.result_dtype not in self.results_of(case.op):
+            return f"result dtype {case.plan.result_dtype}"
         return None

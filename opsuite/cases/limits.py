@@ -10,9 +10,8 @@ MAX_WORK = 1 << 33
 
 def over_limit(case: Case, max_elements: int = MAX_ELEMENTS, max_work: int = MAX_WORK) -> str | None:
     """The limit that `case` passes, if any."""
-    program = case.plan.reference
-    if program.elements > max_elements:
+    if case.plan.reference.elements > max_elements:
         return f"an array has more than {max_elements} elements (--max-elements)"
-    if program.work > max_work:
+    if case.plan.work > max_work:
         return f"more than {max_work} multiplications (--max-work)"
     return None

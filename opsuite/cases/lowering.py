@@ -26,15 +26,24 @@ class Application:
 
     operands: list[Node]
     nodes: list[Node]
-    result: Node
+    result: Node | None
+    """None for a kernel, until a worker has read its reference."""
     options: Options
+
+    @property
+    def types(self) -> dict[int, Type]:
+        """By the numbers that a context gives the arrays."""
+        types = {index: operand.type for index, operand in enumerate(self.operands)}
+        if self.result:
+            types[RESULT] = self.result.type
+        return types
 
 
 class Plan:
     """A case, lowered.
 
     `forward` is what JAX is given and `wrappers` the source of each transform around it. `reference`
-    is what the outermost wrapper should compute.
+    is what the outermost wrapper should compute. Where the operator's results are not known, both end at its operands.
     """
 
     def __init__(self, geometry: Geometry, options: Options, context: Context):
@@ -47,7 +56,7 @@ class Plan:
         self._specs = geometry.operands(options)
         self._check(len(self._specs))
         operands = [self._operand(index, spec) for index, spec in enumerate(self._specs)]
-        self.forward.outputs = self._results(operands)
+        self.forward.outputs = self._results(operands) or operands
         self.reference = self.forward.flattened()
         for level, transform in enumerate(context.transforms, 1):
             self._transform(transform, level)
@@ -63,8 +72,17 @@ class Plan:
         return self.context.sharding.mesh if self.context.sharding else self.geometry.mesh
 
     @property
+    def has_results(self) -> bool:
+        return self.uses[0].result is not None
+
+    @property
+    def result_dtype(self) -> str:
+        result = self.uses[0].result
+        return result.type.dtype if result else self.options.dtype
+
+    @property
     def work(self) -> int:
-        return self.reference.work
+        return self.reference.work if self.has_results else math.prod(self.geometry.sizes())
 
     @functools.cached_property
     def dtypes(self) -> list[str]:
@@ -135,6 +153,8 @@ class Plan:
             require(context.mistake in mistakes, f"mistake={context.mistake!r} must be one of {list(mistakes)}")
         require(self.parameters or not context.donate, "there is no parameter to donate")
         for layout in context.layouts:
+            if layout.array == RESULT and not self.has_results:
+                continue
             if layout.array == RESULT:
                 require(len(self.reference.outputs) == 1, "only a single result has a layout")
                 type = self.reference.output.type
@@ -169,7 +189,9 @@ class Plan:
         return self._shard(make(spec.type), index)
 
     def _results(self, operands: list[Node]) -> list[Node]:
-        node, *others = self._apply(operands)
+        if not (results := self._apply(operands)):
+            return []
+        node, *others = results
         for position, n in enumerate(n for n in self.context.neighbours if n.on == RESULT):
             if n.kind in ("twin", "again") and position == 0:
                 node = self._second(n, operands, node)
@@ -203,7 +225,10 @@ class Plan:
             scratch = nodes_of(self.geometry.lower(Program(), operands, options))[0]
             options = dataclasses.replace(options, out_sharding=self._spec(sharding, scratch.type, RESULT))
         start = len(program.nodes)
-        result, *others = nodes_of(self.geometry.lower(program, operands, options))
+        if not (results := nodes_of(self.geometry.lower(program, operands, options))):
+            self.uses.append(Application(operands, [], None, options))
+            return []
+        result, *others = results
         self.uses.append(Application(operands, program.nodes[start:], result, options))
         if not (sharding and sharding.explicit):
             result = self._shard(result, RESULT)

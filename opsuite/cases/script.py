@@ -119,6 +119,7 @@ def _function(plan: Plan, provided: Collection[str]) -> str:
             source = other
         else:
             continue
+        assert use.result
         instead |= dict.fromkeys(use.nodes) | {use.result: source}
     explicit = context.sharding and context.sharding.explicit
     lines = function_source(

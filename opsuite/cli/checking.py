@@ -49,11 +49,13 @@ def _of_programs(args: argparse.Namespace, shared: SharedOptions, recorded: Base
         if getattr(shared, flag):
             raise InputError(f"--whole runs each program as it stands, and takes no --{flag.replace('_', '-')}")
     names = programs_in(args.sources)
+    left_out = recorded.names_beside(names) if recorded else []
     if args.shard:
         names = names[args.shard[0] :: args.shard[1]]
     programs = Programs(list(map(Target.program, names)), dataclasses.replace(domain_from(shared), ops=operators(args)))
     settings = limits_for(settings_from(shared), shared.max_elements, shared.max_work)
-    return running.run(programs, shared, settings, recorded, args.record)
+    summary = running.run(programs, shared, settings, recorded, args.record)
+    return dataclasses.replace(summary, notes=tuple(f"in the baseline, and not run: {name}" for name in left_out))
 
 
 def replay(args: argparse.Namespace, shared: SharedOptions) -> int:

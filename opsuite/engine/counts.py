@@ -32,9 +32,9 @@ class Counts:
         self._candidates += outcome.candidates
         if outcome.weak:
             self._weak += 1
-        if outcome.idle:
+        if outcome.idle and outcome.passed:
             self._idle += 1
-        if outcome.checked and not (outcome.weak or outcome.idle):
+        if (outcome.passed or outcome.verdict == "wrong") and not (outcome.weak or outcome.idle):
             self._judged += 1
         if outcome.tightness:
             self.bound_used = max(self.bound_used or 0.0, outcome.tightness.used)

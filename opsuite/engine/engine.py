@@ -112,7 +112,8 @@ class Engine:
             examiner = threads.submit(self._guarded, self._examine_meanwhile)
             lanes = [threads.submit(self._guarded, lane) for _ in range(len(self.pool))]
             try:
-                concurrent.futures.wait(lanes)
+                while concurrent.futures.wait(lanes, _SAVING_SECONDS).not_done:
+                    self.ledger.record_sightings()
                 self._ended = time.monotonic()
                 concurrent.futures.wait([examiner])
             except BaseException:  # Ctrl-C where nobody handles it, or a test runner's timeout.
@@ -135,7 +136,7 @@ class Engine:
 
     def verdict(self, request: Check) -> Outcome:
         case = request.case
-        expected = self._baseline is not None and self._baseline.expects(case, "hang")
+        expected = self.is_recorded(case, Outcome("hang"))
         expected |= self.xfail is not None and self.xfail.expects(case, "hang")
         if expected or self.triage.may_hang(case, request.target):
             request = dataclasses.replace(request, patience=_PATIENCE_WITH_A_KNOWN_HANG * request.patience)
@@ -155,14 +156,15 @@ class Engine:
                 self._baseline.add(case, outcome)
             self.on_verdict(case, outcome)
 
-    def foresees(self, case: Case, outcome: Outcome, part_of: Case | None = None) -> bool:
-        if self._baseline and self._baseline.expects(part_of or case, outcome.verdict):
-            return True
-        return bool(self.xfail and self.xfail.rule_for(case, outcome))
+    def is_recorded(self, case: Case, outcome: Outcome) -> bool:
+        return self._baseline is not None and self._baseline.expects(case, outcome)
 
-    def account(self, failure: Failure, part_of: Case | None = None) -> Ticket | None:
+    def foresees(self, case: Case, outcome: Outcome) -> bool:
+        return self.is_recorded(case, outcome) or bool(self.xfail and self.xfail.rule_for(case, outcome))
+
+    def account(self, failure: Failure) -> Ticket | None:
         """Hands triage a failure that nothing foresees."""
-        if not failure.outcome.failed or self.foresees(failure.case, failure.outcome, part_of):
+        if not failure.outcome.failed or self.foresees(failure.case, failure.outcome):
             return None
         return self.triage.note(failure, self.seconds)
 
@@ -210,12 +212,8 @@ class Engine:
             source.check(self, item)
 
     def _examine_meanwhile(self) -> None:
-        saved = time.monotonic()
         while self.searching:
             if self.triage.pending:
                 self.triage.settle()
-            if time.monotonic() - saved > _SAVING_SECONDS:
-                self.ledger.record_sightings()
-                saved = time.monotonic()
             time.sleep(_POLL_SECONDS)
         self.triage.settle()

@@ -71,8 +71,8 @@ def _why_not_judged(summary: Summary, is_shard: bool) -> str:
             f"{unchecked:,} of {summary.cases:,} cases were refused or skipped. "
             'If the kernel is right to refuse them, DOMAIN["sizes"] can say which it takes'
         )
-    if summary.idle == summary.checked:
-        return "no case that was checked called the target"
-    if not summary.judged:
-        return "every pass was weak, so a wrong result could have passed too"
-    return ""
+    if summary.judged or not summary.passes:  # Without a pass, all that ran fails in ways that are accepted.
+        return ""
+    if summary.idle == summary.passes:
+        return "no case that passed called the target"
+    return "every pass was weak, so a wrong result could have passed too"

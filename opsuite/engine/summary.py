@@ -89,9 +89,9 @@ class Summary:
     verdicts: Mapping[str, int]
     weak: int
     idle: int
-    """How many of the checked cases never called the target."""
+    """How many of the passes never called the target."""
     judged: int
-    """How many said something of the subject: they passed or failed, and were neither weak nor idle."""
+    """How many said something of the values: a pass that is neither weak nor idle, or a wrong result."""
     unsupported: Mapping[str, int]
     skipped: Mapping[str, int]
     internal: tuple[Bug, ...]

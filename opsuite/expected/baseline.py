@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Collection
 from pathlib import Path
 
 from opsuite.cases.case import Case
@@ -13,7 +14,10 @@ from opsuite.results.outcome import FAILURES, NO_SUCH_SETTING, PASSES, Outcome, 
 
 
 def line(case: Case, outcome: Outcome) -> str:
-    return json.dumps({"verdict": outcome.verdict, "case": case.to_json()}) + "\n"
+    record: dict[str, object] = {"verdict": outcome.verdict, "case": case.to_json()}
+    if outcome.wrong_results:
+        record["wrong_results"] = outcome.wrong_results
+    return json.dumps(record) + "\n"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Changes:
 class Baseline:
     def __init__(self, path: Path):
         self.verdicts: dict[Case, str] = {}
+        self._wrong_results: dict[Case, tuple[int, ...]] = {}
         self._regressions: list[Regression] = []
         self._improvements: list[Improvement] = []
         self._unchanged = 0
@@ -51,6 +56,7 @@ class Baseline:
                     record = json.loads(text)
                     case = Case.from_json(migration.case(record["case"]))
                     self.verdicts[case] = decode(Verdict, record["verdict"], "verdict")
+                    self._wrong_results[case] = decode(tuple[int, ...], record.get("wrong_results", []), "results")
             except (CaseError, json.JSONDecodeError) as error:
                 raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None
             except (KeyError, TypeError, RecursionError):
@@ -61,8 +67,16 @@ class Baseline:
             raise InputError(f"{path} records no case")
         self._by_label = {case.label: verdict for case, verdict in self.verdicts.items() if case.label}
 
-    def expects(self, case: Case, verdict: str) -> bool:
-        return self._before(case) == verdict
+    def expects(self, case: Case, outcome: Outcome) -> bool:
+        """Whether this very case failed so, and in no fewer results."""
+        if self.verdicts.get(case) != outcome.verdict:
+            return False
+        recorded = self._wrong_results[case]
+        return not recorded or set(outcome.wrong_results) <= set(recorded)
+
+    def names_beside(self, names: Collection[str]) -> list[str]:
+        """Of the programs that it records, those that are not among these."""
+        return [case.label for case in self.verdicts if case.label and case.label not in names and case.op == "graph"]
 
     def add(self, case: Case, outcome: Outcome) -> None:
         if outcome.symptom == NO_SUCH_SETTING:  # XLA renames its options freely, and no result has changed by that.
@@ -71,7 +85,7 @@ class Baseline:
         got_worse = not outcome.passed if before in PASSES else outcome.failed and before not in FAILURES
         if got_worse:
             self._regressions.append(Regression(case.name, outcome.verdict, outcome.summary, case))
-        elif outcome.failed and outcome.verdict == before:
+        elif outcome.failed and self.expects(case, outcome):
             self._unchanged += 1
         elif outcome.passed and before not in (None, *PASSES):
             self._improvements.append(Improvement(case.name, case))

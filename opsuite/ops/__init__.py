@@ -9,5 +9,5 @@ _found = (importlib.import_module(f"{__name__}.{m.name}.operator") for m in pkgu
 OPERATORS: dict[str, Operator] = {
     module.OPERATOR.name: module.OPERATOR for module in sorted(_found, key=lambda module: -module.OPERATOR.share)
 }
-BUILT_IN = tuple(name for name, operator in OPERATORS.items() if not operator.is_users)
+BUILT_IN = tuple(name for name, operator in OPERATORS.items() if operator.built_in)
 """Those that have cases without a target."""

@@ -59,7 +59,7 @@ class Geometry(abc.ABC):
 
     @abc.abstractmethod
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Node | Sequence[Node]:
-        """Appends the operator's steps and returns its results."""
+        """Appends the operator's steps and returns its results. A kernel has none until its reference is read."""
 
     @abc.abstractmethod
     def describe(self) -> str:
@@ -159,8 +159,8 @@ class Operator:
     takes_algorithm: bool = False
     takes_whole_target: bool = False
     """Whether a target may define the whole operator, under its name; see `Geometry.whole`."""
-    is_users: bool = False
-    """Whether a target defines it, dtypes and all, so that it has no case without one."""
+    built_in: bool = True
+    """False if a target defines it, so that it has no case without one."""
     special_fills: bool = True
     """Whether it runs on ties, extreme values and the like, as a graph does."""
     nonfinite_since: int | None = None

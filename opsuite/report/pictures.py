@@ -50,20 +50,20 @@ def _block(kind: str, x: float, y: float, sheets: int, rows: int, columns: int) 
 def _shapes(case: Case, layouts: Sequence[str] = ()) -> Markup:
     """Any operator: a block for each operand and for the result, showing its last two axes."""
     arrays = [(spec.name, spec.type) for spec in case.geometry.operands(case.options)]
-    arrays.append(
-        ("result", Case(case.geometry, case.dtype, case.result_dtype, case.rhs_dtype).plan.forward.output.type)
-    )
+    operands = len(arrays)
+    if result := Case(case.geometry, case.dtype, case.result_dtype, case.rhs_dtype).plan.uses[0].result:
+        arrays.append(("result", result.type))
     figures = []
     for index, (name, type) in enumerate(arrays):
         *sheets, rows, columns = (1, 1, *type.shape)
-        kind = "out" if index == len(arrays) - 1 else "tap" if index else "data"
+        kind = "out" if index == operands else "tap" if index else "data"
         block = _block(kind, 1, 2 * _DEPTH + 1, math.prod(sheets), rows, columns)
         drawing = svg(_length(columns) + 2 * _DEPTH + 2, _length(rows) + 2 * _DEPTH + 2, name, block)
         layout = f" {layouts[index]}" if layouts else ""
         figures.append(tag("figure", drawing, tag("figcaption", tag("b", name), layout, tag("br"), _spelled(type))))
-    # Only a kernel's reference says what its results are.
-    result = () if case.geometry.operator.is_users else (tag("span.arrow", "→"), figures[-1])
-    return tag("div.shapes", figures[:-1], result)
+    if result:
+        figures.insert(operands, tag("span.arrow", "→"))
+    return tag("div.shapes", figures)
 
 
 def _spelled(type: Type) -> str:

@@ -59,4 +59,5 @@ def _on_given(report: ProgramReport) -> str:
     if report.judged == 1:
         return f"on the given values every operation was judged, and {distance}"
     judged = round(report.judged * report.operations)
-    return f"on the given values only {judged:,} of them could be judged; {distance}, which is no verdict"
+    some = f"only {judged:,}" if judged else "none"
+    return f"on the given values {some} of them could be judged; {distance}, which is no verdict"

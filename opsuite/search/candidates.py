@@ -53,7 +53,7 @@ class Candidate:
             features=case.features,
             items=items_of(case),
             traits=traits_of(case),
-            cost=1 + case.plan.reference.work / 2e7 + len(case.plan.forward.nodes) / 12,
+            cost=1 + case.plan.work / 2e7 + len(case.plan.forward.nodes) / 12,
             is_zero=case.plan.reference.is_trivially_zero,
         )
 

@@ -8,7 +8,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.history import Checked, Reach
 from opsuite.errors import CaseError
-from opsuite.ops import OPERATORS
+from opsuite.ops import BUILT_IN, OPERATORS
 from opsuite.program.dtypes import family
 from opsuite.results.outcome import Outcome
 
@@ -60,7 +60,7 @@ class Coverage:
         feasible: list[Item] = []
         for op in domain.ops:
             families = list(dict.fromkeys(family(dtype) for dtype in domain.dtypes if _takes(op, dtype)))
-            own = domain.signature.corners if domain.signature and OPERATORS[op].is_users else []
+            own = domain.signature.corners if domain.signature and op not in BUILT_IN else []
             feasible += _items(op, [*OPERATORS[op].corners, *own], families, domain.contexts_of(op))
         return Checked(verdicts, *(self._reach([item for item in feasible if len(item) == n]) for n in (2, 3)))
 

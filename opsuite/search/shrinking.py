@@ -145,11 +145,11 @@ def _simpler_dtypes(case: Case) -> Iterator[Case]:
 
 def _without_operator(case: Case) -> Iterator[Case]:
     """The context of one array alone, around an expand that does nothing. The fault may well be there."""
-    context, use = case.context, case.plan.uses[0]
+    context = case.context
     if is_identity(case) or not (context.neighbours or context.sharding):
         return
-    for array in (*range(len(use.operands)), RESULT):
-        type, side = [*use.operands, use.result][array].type, min(array, 0)
+    for array, type in case.plan.uses[0].types.items():
+        side = RESULT if array == RESULT else 0
         with contextlib.suppress(CaseError):
             sharding = context.sharding
             splits = tuple(

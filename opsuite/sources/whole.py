@@ -23,7 +23,6 @@ from opsuite.results.outcome import Outcome
 from opsuite.steps.opaque import Opaque
 from opsuite.triage.failure import Failure
 from opsuite.triage.triage import Ticket
-from opsuite.workers.worker import Cancelled
 
 # What stays loose in windows of one length is tried again in those of the next.
 _LENGTHS = (10, 3, 1)
@@ -64,40 +63,36 @@ class WholeCheck:
         self._width = 0.0
         self._windows: dict[Case, Outcome] = {}
         self._failures: list[Failure] = []
-        """Of its windows."""
+        """Of its windows, until triage has them."""
 
     @property
     def is_missed(self) -> bool:
         """Whether it was not judged in full, though the filters take it."""
         assert self.verdict
-        return not self._excluded and (self.verdict.weak or not self.verdict.checked)
+        if self._excluded:
+            return False
+        return not self.verdict.checked or self._checked < len(self._all)
+
+    @property
+    def _checked(self) -> int:
+        return sum(node in self._whole or node in self._in_windows for node in self._all)
 
     def run(self, say: Callable[[str], None]) -> None:
         self._outcome = self._as_it_stands()
         self._cover(self._outcome)
-        waiting: list[Failure] = []
-        reduced = not self._outcome.failed
         try:
-            try:
-                for length in _LENGTHS:
-                    self._run_windows(length, say)
-            finally:
-                waiting = sorted(self._failures, key=lambda failure: failure.case.plan.work, reverse=True)
-                if self._outcome.failed or self._failures or not self._engine.interrupted:
-                    self.verdict = self._verdict()
-                    self._engine.count(self._case, self.verdict)
+            for length in _LENGTHS:
+                self._run_windows(length, say)
+            self._conclude()
             say("reducing what failed")
             # A window is far quicker to reduce than the program, and may hold the same fault.
-            while waiting:
-                self._engine.account(waiting.pop(), self._case)
-            if not reduced:
+            self._failures.sort(key=lambda failure: failure.case.plan.work, reverse=True)
+            while self._failures:
+                self._engine.account(self._failures.pop())
+            if self._has_own_failure():
                 self._account_own()
-        except Cancelled:
-            for failure in waiting:
-                if not self._engine.foresees(failure.case, failure.outcome, self._case):
-                    self._engine.triage.keep(failure, self._engine.seconds)
-            if not reduced:
-                self._keep_whole(self._case, f"the run ended before {Path(self.name).name} was reduced")
+        except BaseException:
+            self._keep_unexamined()
             raise
 
     def report(self) -> ProgramReport:
@@ -119,6 +114,23 @@ class WholeCheck:
             judged=on_given / len(self._all) if self._all else 1.0,
             deviation=self._outcome.tightness.deviation if self._outcome.tightness else None,
         )
+
+    def _conclude(self) -> None:
+        self.verdict = self._verdict()
+        self._engine.count(self._case, self.verdict)
+
+    def _has_own_failure(self) -> bool:
+        return self._outcome.failed and not self._engine.is_recorded(self._case, self._outcome)
+
+    def _keep_unexamined(self) -> None:
+        """Where the run ends early."""
+        if not self.verdict and (self._outcome.failed or self._failures):
+            self._conclude()
+        for failure in self._failures:
+            if not self._engine.foresees(failure.case, failure.outcome):
+                self._engine.triage.keep(failure, self._engine.seconds)
+        if self._has_own_failure():
+            self._keep_whole(self._case, f"the run ended before {Path(self.name).name} was reduced")
 
     def _as_it_stands(self) -> Outcome:
         if self._excluded:
@@ -159,11 +171,9 @@ class WholeCheck:
             if (self._code, case) not in self._tried:
                 self._tried[self._code, case] = self._engine.verdict(Check(case, target=self._code, measure=True))
             outcome = self._tried[self._code, case]
-            # `jax.lax` does not take all that StableHLO does.
-            if outcome.verdict in ("error", "internal") and outcome.stage == "tracing":
-                outcome = Outcome("unsupported", f"not expressible in jax.lax: {outcome.symptom}")
-            if case not in self._windows:
-                self._windows[case] = outcome
+            is_new = case not in self._windows
+            self._windows[case] = outcome
+            if is_new and _is_expressible(outcome):
                 self._engine.observe(case, outcome)
                 if outcome.failed:
                     self._failures.append(self._failure(case, outcome, f"a window of {self.name}"))
@@ -175,11 +185,13 @@ class WholeCheck:
 
     def _take(self, window: Excerpt, outcome: Outcome) -> None:
         reason = f"{outcome.verdict}: {outcome.symptom or outcome.summary}"
+        if not _is_expressible(outcome):
+            reason = f"not expressible in jax.lax: {outcome.symptom}"
         for position, nodes in enumerate(window.covers):
             if outcome.tightness and position not in outcome.tightness.loose:
                 self._in_windows |= nodes
                 self._width = max(self._width, outcome.tightness.width)
-            elif outcome.failed:
+            elif outcome.failed and _is_expressible(outcome):
                 self._in_windows |= nodes
             else:
                 self._reasons |= dict.fromkeys(nodes, "no data gave a tight bound" if outcome.passed else reason)
@@ -196,10 +208,9 @@ class WholeCheck:
             return dataclasses.replace(first, summary=f"in a window on fresh data: {first.summary}")
         if not self._outcome.passed:
             return self._outcome
-        checked = sum(node in self._whole or node in self._in_windows for node in self._all)
-        if self._all and not checked:
+        if self._all and not self._checked:
             return Outcome("skipped", "none of its operations could be checked")
-        return dataclasses.replace(self._outcome, weak=checked < len(self._all))
+        return dataclasses.replace(self._outcome, weak=self._checked < len(self._all))
 
     def _account_own(self) -> None:
         """Each wrong result is a failure of its own, so that a known fault in one hides nothing in the next."""
@@ -221,7 +232,7 @@ class WholeCheck:
             if not failure:
                 why = f"it fails only as {Path(self.name).name} stands, with values or a module too large to store"
                 self._keep_whole(dataclasses.replace(self._outline.steps, label=self.name), why)
-            elif ticket := self._engine.account(failure, self._case):
+            elif ticket := self._engine.account(failure):
                 tickets.append(ticket)
 
     def _reproduced(self, position: int | None) -> Failure | None:
@@ -248,9 +259,14 @@ class WholeCheck:
         return Failure(dataclasses.replace(case, label=label), outcome, self._code, is_users=True)
 
     def _keep_whole(self, case: Case, why: str) -> None:
-        if not self._engine.foresees(case, self._outcome, self._case):
+        if not self._engine.foresees(case, self._outcome):
             failure = self._failure(case, self._outcome, self.name)
             self._engine.triage.keep_whole(failure, f"{why}; `run --whole` checks it again", self._engine.seconds)
+
+
+def _is_expressible(window: Outcome) -> bool:
+    """`jax.lax` does not take all that StableHLO does, and a window that it cannot trace says nothing."""
+    return not (window.verdict in ("error", "internal") and window.stage == "tracing")
 
 
 def parts_of(outline: Outline) -> Iterator[Case]:

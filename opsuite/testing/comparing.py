@@ -53,7 +53,7 @@ class Fill:
 
 def fills(case: Case) -> Iterator[Fill]:
     """Each set of arrays that `check` would run the case on, with the bounds of the backend that JAX has here."""
-    if not isinstance(case, Case) or case.geometry.operator.is_users:
+    if not isinstance(case, Case) or not case.plan.has_results:
         raise InputError(f"fills takes a Case of one of opsuite's own operators, and not {case!r:.100}")
     every = oracle.Fills.of(case, _device())
     return (Fill(every, fill) for fill in every)

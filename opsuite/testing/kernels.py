@@ -15,6 +15,7 @@ from opsuite import strategies
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.engine.counts import Counts
+from opsuite.engine.filters import domain_from
 from opsuite.engine.status import conclusion
 from opsuite.errors import CannotRun
 from opsuite.report import summary as text
@@ -55,11 +56,11 @@ def kernel_test(
     caller = inspect.stack(0)[1]
     file = KernelFile(target, f"{caller.filename}:{caller.lineno}")
     target._signature = file.signature
-    parsed(shared)
+    drawn = file.domain & domain_from(parsed(shared)) & Domain(signature=file.signature)
     failures: dict[Case, Exception] = {}
     counts = Counts()
 
-    @hypothesis.given(case=strategies.cases(file.domain & Domain(signature=file.signature)))
+    @hypothesis.given(case=strategies.cases(drawn))
     def test(*_: Any, case: Case) -> None:
         __tracebackhide__ = True
         if case not in failures:  # Hypothesis runs a failing example again, and needs the same answer.

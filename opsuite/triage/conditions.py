@@ -167,7 +167,7 @@ class _Study:
 
     def _candidates(self, guess: list[Clause]) -> list[Case]:
         choices, domain, case = self._choices, self._trials.domain, self._case
-        work = max(10**6, 8 * case.plan.reference.work)
+        work = max(10**6, 8 * case.plan.work)
         fresh = [donor for _ in range(_DONORS) if (donor := self._donor())]
         self._donors += fresh
         # A case that the guess admits and that passes lies just past a border that the guess has yet to find.
@@ -186,7 +186,7 @@ class _Study:
             other
             for other in dict.fromkeys(found)
             if other not in self._trials.outcomes and other.op == case.op and set(other.kinds) <= set(case.kinds)
-            if other.plan.reference.work <= work and not domain.excludes(other) and not self._is_blind(other)
+            if other.plan.work <= work and not domain.excludes(other) and not self._is_blind(other)
         ]
 
     def _donor(self) -> Case | None:

@@ -23,7 +23,6 @@ from opsuite.triage.ledger import Ledger
 from opsuite.triage.reporting import target_source
 from opsuite.triage.trials import afresh
 from opsuite.workers.pool import WorkerPool
-from opsuite.workers.worker import Cancelled
 
 _CONFIRMATIONS = 3
 # Shrinking that only leads back to findings on record may take this many budgets before the rest is filed unexamined.
@@ -75,7 +74,7 @@ class Triage:
         try:
             if self._is_left(ticket):
                 self._hold(ticket)
-        except Cancelled:
+        except BaseException:
             self.keep(ticket.failure, seconds)
             raise
         return ticket

@@ -65,9 +65,7 @@ class Trials:
                 limit=limit,
             )
             start = time.monotonic()
-            with self.pool.borrowed(self.target) as worker:
-                waits.append(time.monotonic() - start)
-                return self.pool.verdicts.of(worker, request)
+            return self.pool.check(request, lambda: waits.append(time.monotonic() - start))
 
         outcomes = self.pool.map(run, trials)
         if waits:

@@ -194,6 +194,7 @@ class LocalWorker(Worker):
         except CannotRun:
             if not flags:
                 raise
+            self._start("")  # It raises if the backend itself is out.
             self._refused_flags.add(flags)
             return False
         return True

@@ -80,9 +80,10 @@ class WorkerPool:
         with self.borrowed(request.target) as worker:
             return worker.ask(request)
 
-    def check(self, request: Check) -> Outcome:
-        """The case's verdict."""
+    def check(self, request: Check, on_start: Callable[[], None] = lambda: None) -> Outcome:
+        """The case's verdict. `on_start` is called once a worker is free."""
         with self._taken(1, request.target) as (lane,):
+            on_start()
             lane.cases.append(request.case)
             outcome = self.verdicts.of(lane.worker, request)
         if len(self) == 1:

@@ -12,7 +12,7 @@ from opsuite.errors import CaseError, require
 from opsuite.ops.base import Geometry, Options
 from opsuite.ops.kernel import features
 from opsuite.ops.kernel.signature import MAX_SIZE, Named, Signature, choices_in, numbers_in
-from opsuite.ops.kernel.step import KernelCall, Reference, UnreadCall
+from opsuite.ops.kernel.step import KernelCall, Reference
 from opsuite.program import edits, records
 from opsuite.program.features import Features
 from opsuite.program.graph import Node, Program
@@ -97,7 +97,7 @@ class Kernel(Geometry):
 
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Sequence[Node]:
         if not (self._program and self.reference and (signature := self.signature)):
-            return [program.apply(UnreadCall(options.dtype, tuple(self.sizes())), *operands)]
+            return []
 
         def source(name: str, value: Any) -> str:
             is_object = name in signature.objects

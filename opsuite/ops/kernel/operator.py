@@ -13,5 +13,5 @@ OPERATOR = Operator(
     contexts=("constants", "transforms", "neighbours", "layout", "sharding"),
     special_fills=False,
     context_percent=40,
-    is_users=True,
+    built_in=False,
 )

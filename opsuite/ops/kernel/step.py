@@ -1,13 +1,10 @@
 """The call of a kernel, as one step."""
 
 import dataclasses
-import math
 
 from opsuite.program.block import Block
-from opsuite.program.enclosure import Enclosure
-from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.step import Composite, Step
+from opsuite.program.step import Composite
 from opsuite.program.types import Type
 from opsuite.steps import transforms
 from opsuite.steps.reductions import Reduce
@@ -43,26 +40,6 @@ class Reference:
             program.nodes[place].step = _Shift(**vars(program.nodes[place].step))
         program.outputs = [node for node in program.outputs if node.type.inexact]
         return transforms.vjp(program, list(program.inputs)[gradient], [f"g{i}" for i in range(len(program.outputs))])
-
-
-@dataclasses.dataclass(frozen=True)
-class UnreadCall(Step):
-    """Only a worker can read the reference. Until it has, a scalar stands for the results."""
-
-    dtype: str
-    sizes: tuple[int, ...]
-
-    def infer(self, *operands: Type) -> Type:
-        return Type((), self.dtype)
-
-    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        raise NotImplementedError("the reference has not been read")
-
-    def call(self, *operands: str) -> str:
-        raise NotImplementedError("the reference has not been read")
-
-    def work(self, result: Type, *operands: Type) -> int:
-        return math.prod(self.sizes)
 
 
 @dataclasses.dataclass(frozen=True)
