@@ -188,4 +188,4 @@ class Program:
     @property
     def elements(self) -> int:
         """The size of the largest array."""
-        return max(node.type.size for node in self.nodes)
+        return max((node.type.size for node in self.nodes), default=0)
