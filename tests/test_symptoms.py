@@ -155,3 +155,8 @@ def test_a_fusion_without_a_kernel_is_told_apart_by_what_it_computes():
     scaled = origin("fusion_scaled-dot", "UNIMPLEMENTED: Unsupported constant type")
     assert scaled == origin("fusion_scaled-dot.1", "INTERNAL: cuDNN frontend error")
     assert len({scaled, *(origin("gemm_fusion_dot", "UNIMPLEMENTED", dtype) for dtype in ("bf16", "s32"))}) == 3
+
+
+def test_a_secret_from_the_environment_gives_way_to_its_name(monkeypatch):
+    monkeypatch.setenv("HUB_TOKEN", "abcdefgh123")
+    assert symptoms.first_line(OSError("refused abcdefgh123")) == "OSError: refused $HUB_TOKEN"

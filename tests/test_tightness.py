@@ -30,8 +30,8 @@ def comparison(actual, expected, bound):
 )
 def test_the_deviation_counts_every_element(actual, expected, deviation):
     gauge = Gauge()
-    gauge.add(0, comparison(actual, expected, np.inf), given=True)
-    gauge.add(0, comparison(expected, expected, np.inf), given=True)  # A second call that is right hides nothing.
+    gauge.add(0, comparison(actual, expected, np.inf), "given")
+    gauge.add(0, comparison(expected, expected, np.inf), "given")  # A second call that is right hides nothing.
     tightness = gauge.tightness((), evaluated=True)
     assert tightness.deviation == deviation
     json.dumps(records.encode(tightness), allow_nan=False)
@@ -40,7 +40,7 @@ def test_the_deviation_counts_every_element(actual, expected, deviation):
 def test_tight_bounds_on_other_data_do_not_count_for_the_given_values():
     gauge = Gauge()
     for position, bound in enumerate((1e-6, 5.0, np.inf)):
-        gauge.add(position, comparison([1, 2], [1, 2], 0.0), given=False)
+        gauge.add(position, comparison([1, 2], [1, 2], 0.0), "exact")
         assert position not in gauge.tightness((), evaluated=True).loose_on_given
-        gauge.add(position, comparison([1, 2], [1, 2], bound), given=True)
+        gauge.add(position, comparison([1, 2], [1, 2], bound), "given")
     assert gauge.tightness((), evaluated=True).loose_on_given == (1, 2)

@@ -197,6 +197,36 @@ def test_a_deep_program_says_how_far_its_values_are_and_is_not_called_checked(ru
     assert report["judged"] == 0
 
 
+def test_a_deep_row_in_a_large_result_is_not_judged_by_the_rows_that_are_copied(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    program = """
+        from benchmarks.models._planting import in_the_compiler
+        in_the_compiler("dot_general")
+        def function(cache, x, w):
+            for _ in range(12):
+                x = jnp.sin(x @ w)
+            return lax.dynamic_update_slice(cache, x, (3, 0))
+        args = [np.random.default_rng(0).normal(size=(rows, 32)).astype("float32") for rows in (99, 1, 32)]
+        """
+    status, output, _ = run("run", "--whole", write(tmp_path / "model.py", program), "--shrink-time", 0)
+    assert status == 1, output
+
+
+def test_what_a_callback_says_of_the_values_is_private_and_tells_its_errors_apart(run, tmp_path):
+    program = """
+        def host(x):
+            raise {}(f"bad row {{x}}")
+        function, args = lambda x: jax.pure_callback(host, x, x), (np.float32([1234.5]),)
+        """
+    for error in ("KeyError", "ValueError"):
+        status, output, result = run("run", "--whole", write(tmp_path / "model.py", program.format(error)))
+        assert status == 1 and f"callback: {error}" in output and "1234.5" in output
+        assert main(["accept", result["findings"][0]["id"], "--note", "filed", "--shrink-time", "0"]) == 0
+    assert main(["report", "--out", ".opsuite/page.html"]) == 0
+    committed = [path for path in (tmp_path / ".opsuite").rglob("*.*") if "private" not in path.parts]
+    assert committed and not any("1234.5" in path.read_text() for path in committed)
+
+
 def test_an_interrupt_keeps_a_program_s_failure(run, tmp_path, monkeypatch):
     def interrupted(self, *_):
         self._engine.interrupt()

@@ -11,6 +11,7 @@ from opsuite.options import SharedOptions
 from opsuite.protocol.target import Target
 from opsuite.workers.target_files import target_files
 
+_SUFFIXES = (".json", ".jsonl", ".html", ".xml", ".md")
 _OF_A_DATABASE = ("findings", "sightings", "reports", "runs", PRIVATE)
 
 
@@ -35,6 +36,8 @@ def check_outputs(shared: SharedOptions, files: Mapping[str, str | None], source
         for source in _inputs([*sources, *filter(None, own)], shared.target):
             if _is_same(path, source) or _is_read_within(path, source):
                 raise InputError(f"{flag} {name}: it is an input of this command, and would be overwritten")
+        if _holds_something_else(path, flag):
+            raise InputError(f"{flag} {name}: it holds something else, and would be overwritten; delete it first")
 
 
 def check_folder(shared: SharedOptions, name: str, sources: Sequence[str]) -> None:
@@ -59,6 +62,16 @@ def _check_writable(name: str, flag: str) -> None:
         raise InputError(f"{flag} {name}: its folder does not exist")
     elif not os.access(_real(file).parent, os.W_OK):
         raise InputError(f"{flag} {name}: its folder is read-only")
+
+
+def _holds_something_else(path: Path, flag: str) -> bool:
+    """Such as weights that a program loads, or the first of the inputs where the output's name was forgotten."""
+    if flag == "--write-xfail" or path.suffix in _SUFFIXES:
+        return False
+    if flag == "--markdown":  # Any text is Markdown.
+        return path.suffix not in ("", ".txt")
+    with path.open("rb") as file:
+        return file.read(1) not in (b"", b"{", b"<")
 
 
 def _inputs(sources: Sequence[str], target: str | None) -> Iterator[Path]:

@@ -29,11 +29,16 @@ def public_part(finding: Finding) -> Finding:
         variation = dataclasses.replace(finding.variation, nearest_pass=_if_public(finding.variation.nearest_pass))
         public = dataclasses.replace(public, variation=variation)
     is_private = finding.case.geometry.is_private
-    if finding.blame and (is_private or finding.private_report or (finding.target and not finding.reproducer)):
-        # The instructions spell out constants. Only its report shows whether a target brings any of its own.
+    # Only its report shows whether a target brings numbers of its own.
+    may_hold_numbers = finding.private_report or (finding.target and not finding.reproducer)
+    if finding.blame and (is_private or may_hold_numbers):  # The instructions spell out constants.
         public = dataclasses.replace(public, blame=dataclasses.replace(finding.blame, before="", after=""))
     if finding.private_report:
         public = dataclasses.replace(public, reproducer="")
+    if may_hold_numbers:
+        public = dataclasses.replace(public, outcome=_without_elements(finding.outcome))
+    if finding.whole:  # It failed on the program's own values, whether or not its case holds them.
+        public = dataclasses.replace(public, outcome=_without_values(finding.outcome))
     if not is_private:
         return public
     return dataclasses.replace(
@@ -69,6 +74,13 @@ def _portable(case: Case) -> Case:
         if folder[start:] and os.path.isdir(folder[start:]):
             return dataclasses.replace(case, label=folder[:start] + name)
     return dataclasses.replace(case, label=label)
+
+
+def _without_elements(outcome: Outcome) -> Outcome:
+    """On generated data, what a target returns or says may still show the numbers that it closes over."""
+    mismatch = outcome.mismatch and dataclasses.replace(outcome.mismatch, elements=(), grid=None)
+    trace = dataclasses.replace(outcome.trace, log="")
+    return dataclasses.replace(outcome, summary=outcome.symptom, trace=trace, mismatch=mismatch)
 
 
 def _without_values(outcome: Outcome) -> Outcome:

@@ -212,7 +212,7 @@ class Judge:
                     comparison = compare(fills, fill, result, position)
                     inexact |= comparison.verdict == "inexact"
                     if measure:
-                        gauge.add(position, comparison, fill.name == "given")
+                        gauge.add(position, comparison, fill.name)
                     if comparison.verdict == "wrong":
                         wrong.add(position)
                     if wrong and not first:

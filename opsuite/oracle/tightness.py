@@ -15,8 +15,6 @@ INFINITELY_FAR = sys.float_info.max
 # A result is next to the exact one within so many roundoffs. Where terms cancel, they are roundoffs of the terms.
 _NEAR = 256
 _NEAR_OF_TERMS = 64
-# Beside this share of tightly bounded elements, the few others need no verdict.
-_NEARLY_ALL = 0.9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +28,9 @@ class Tightness:
     deviation: float | None = None
     """On given values, the largest `deviation` of any result."""
     loose_on_given: tuple[int, ...] = ()
-    """The results that were not tightly judged on the given values. Empty where there are none."""
+    """The results of which some element was not tightly judged on the given values. Empty where there are none."""
+    loose_in_part: tuple[int, ...] = ()
+    """The same on any data that rounds as real data does."""
 
 
 def deviation(c: Comparison) -> float:
@@ -55,17 +55,11 @@ def largest_finite(array: np.ndarray) -> float:
 def unjudged(c: Comparison, x: Enclosure, liberties: Liberties, largest_input: float) -> int:
     """How many elements of a kernel's result neither a tight bound nor their nearness to the exact value shows right.
 
-    Both are measured against the element, or the result's median element if that is larger. Zeros in both the result
-    and the reference are no evidence for the other elements.
+    Both are measured against the element's `_scale`.
     """
     with np.errstate(all="ignore"):
-        size = np.where(np.isfinite(c.expected), abs(c.expected * 1.0), 0)
-        if size.any():
-            size = np.maximum(size, np.median(size[size > 0]))
+        size = _scale(c)
         bounded = is_tight(size, c.bound)
-        counted = (c.expected != 0) | (c.actual != 0)
-        if bounded[counted].sum() >= _NEARLY_ALL * counted.sum():
-            return 0
         near = (c.actual == c.expected) | (np.isnan(c.actual) & np.isnan(c.expected))
         if format := DTYPES[x.dtype].format:
             distance = gap(c.actual, c.expected)
@@ -78,8 +72,15 @@ def unjudged(c: Comparison, x: Enclosure, liberties: Liberties, largest_input: f
 
 
 def is_judged(c: Comparison) -> bool:
-    """Whether at least half of the elements were held to a tight bound."""
-    return 2 * int(is_tight(c.expected, c.bound).sum()) >= c.bound.size
+    """Whether every element was held to a tight bound. Most of a result may merely be copied, as a cache is."""
+    with np.errstate(all="ignore"):
+        return bool(is_tight(_scale(c), c.bound).all())
+
+
+def _scale(c: Comparison) -> np.ndarray:
+    """Each element's size, or that of the result's median element if that is larger."""
+    size = np.where(np.isfinite(c.expected), abs(c.expected * 1.0), 0)
+    return np.maximum(size, np.median(size[size > 0])) if size.any() else size
 
 
 class Gauge:
@@ -88,11 +89,14 @@ class Gauge:
         self._used = 0.0
         self._deviations: list[float] = []
         self._loose_on_given: set[int] = set()
+        self._loose_in_part: set[int] = set()
 
-    def add(self, position: int, c: Comparison, given: bool) -> None:
-        if given:
+    def add(self, position: int, c: Comparison, fill: str) -> None:
+        if fill == "given":
             self._deviations.append(deviation(c))
-            if not is_judged(c):
+        if fill in ("given", "random") and not is_judged(c):
+            self._loose_in_part.add(position)
+            if fill == "given":
                 self._loose_on_given.add(position)
         with np.errstate(all="ignore"):
             bounded = np.isfinite(c.expected) & np.isfinite(c.actual) & np.isfinite(c.bound)
@@ -109,4 +113,5 @@ class Gauge:
         """`evaluated` says that the reference has a value for every step."""
         width = max((width for position, width in self._widths.items() if position not in loose), default=0.0)
         largest = max(self._deviations, default=None) if evaluated else None
-        return Tightness(loose, width, self._used, largest, tuple(sorted(self._loose_on_given)))
+        on_given = tuple(sorted(self._loose_on_given))
+        return Tightness(loose, width, self._used, largest, on_given, tuple(sorted(self._loose_in_part)))

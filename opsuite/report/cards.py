@@ -90,7 +90,8 @@ def _result(finding: Finding) -> Markup | None:
 
 
 def _attachments(finding: Finding, database: Database) -> list[Markup]:
-    texts, report = {}, database.report(finding)
+    texts = {}
+    report = {} if finding.private_report else database.report(finding)
     for name, label in _FILES.items():
         if name in report:
             note = f" ({finding.reproducer})" if name == "repro.py" and finding.reproducer else ""

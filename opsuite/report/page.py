@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from opsuite.database.history import Run
+from opsuite.database.privacy import public_part
 from opsuite.database.store import Database
 from opsuite.report import cards, checked, scorecards
 from opsuite.report.markup import Markup, join, tag
@@ -19,11 +20,14 @@ _POLICY = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{_
 
 
 def page(database: Database) -> str:
-    """Entries that cannot be shown are named in the page and in `database.problems`."""
+    """It is made to be shared, so it holds nothing private.
+
+    Entries that cannot be shown are named in the page and in `database.problems`.
+    """
     found = []
     for finding in database.findings():
         with _noting(database, f"findings/{finding.id}.json"):
-            found.append(cards.card(finding, database))
+            found.append(cards.card(public_part(finding), database))
     found.sort(key=lambda card: (list(cards.STATES).index(card.facets["state"]), -card.count))
     runs = database.runs()
     # The latest of each profile in each place.

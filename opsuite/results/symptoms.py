@@ -47,12 +47,21 @@ _QUOTED_FOLDERS = {
 }
 _OWN_FRAME = re.compile(r"/opsuite/\w+/\w+\.py|<opsuite case>|<string>")
 _WITHOUT_KERNEL = re.compile(r"No supported config found for HLO: \S+ = (\w).*kind=kCustom, calls=(\S+)")
+_SECRET = re.compile(r"(?i)TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY\b")
+_SHORTEST_SECRET = 8
+_TRACEBACK = "Traceback (most recent call last):"
 _LOG_LENGTH = 2500
 _LONGEST_NAME = 256
 
 
 def without_paths(text: str) -> str:
-    """A file keeps its name, and within an installed package its place there. Users commit what this returns."""
+    """A file keeps its name, and within an installed package its place there. Users commit what this returns.
+
+    So a secret from the environment gives way to its name too.
+    """
+    for name, value in os.environ.items():
+        if _SECRET.search(name) and len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, f"${name}")
     kept, done = [], 0
     for start in _PATH_START.finditer(text):
         if start.start() < done or not (end := _end_of_folders(text, start)):
@@ -104,7 +113,10 @@ def normalised(text: str) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    head, quotes_traceback, rest = str(error).partition(_TRACEBACK)
+    if quotes_traceback:  # As the error of a callback does. Its cause is the first line that is not indented.
+        head += next((line for line in rest.splitlines() if line[:1].strip()), "")
+    lines = [line.strip() for line in head.splitlines() if line.strip()]
     text = " ".join(lines[:2]) if lines and lines[0].endswith(":") else "".join(lines[:1])
     return f"{type(error).__name__.replace('XlaRuntime', 'JaxRuntime')}: {without_paths(text[:2000])}"[:400]
 

@@ -57,6 +57,8 @@ class WholeCheck:
         self._tried = tried
         self._all = operations(self._graph.program)
         self._whole: set[Node] = set()
+        self._mostly: set[Node] = set()
+        """Those behind a result that is tight only in most of its elements. They are tried in windows too."""
         self._on_given: set[Node] = set()
         self._in_windows: set[Node] = set()
         self._reasons: dict[Node, str] = {}
@@ -116,6 +118,7 @@ class WholeCheck:
         )
 
     def _conclude(self) -> None:
+        self._whole |= self._mostly - self._in_windows
         self.verdict = self._verdict()
         self._engine.count(self._case, self.verdict)
 
@@ -148,11 +151,17 @@ class WholeCheck:
         tightness = outcome.tightness
         for position, result in enumerate(program.outputs):
             nodes = covered_by(program, result)
-            if outcome.failed or (tightness and position not in tightness.loose):
+            if outcome.failed:
                 self._whole |= nodes
-            if self._outline.has_values and tightness and position not in tightness.loose_on_given:
+            if not tightness or position in tightness.loose:
+                continue
+            if position in tightness.loose_in_part:
+                self._mostly |= nodes
+            else:
+                self._whole |= nodes
+            if self._outline.has_values and position not in tightness.loose_on_given:
                 self._on_given |= nodes
-        if tightness and self._whole:
+        if tightness and (self._whole or self._mostly):
             self._width = tightness.width
 
     def _run_windows(self, length: int, say: Callable[[str], None]) -> None:

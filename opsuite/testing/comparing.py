@@ -1,7 +1,7 @@
 """The oracle, for a property that runs the code under test itself."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -69,7 +69,10 @@ def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand
     leaves, tree = jax.tree.flatten(args)
     arrays = [np.asarray(jax.numpy.asarray(leaf)) for leaf in leaves]
     types = [Type(array.shape, array.dtype.name) for array in arrays]
-    program = references.read(lambda *leaves: reference(*tree.unflatten(leaves)), types).steps.program
+    read = references.read(lambda *leaves: reference(*tree.unflatten(leaves)), types)
+    if read.keys and isinstance(got, Mapping) and set(got) != set(read.keys):
+        raise WrongResult(f"the result has the keys {list(got)}, not {list(read.keys)}")
+    program = read.steps.program
     device = dataclasses.replace(_device(), liberties=Liberties.of(program.data_types, operand_bits))
     every = oracle.Fills(program, 0, device, given=dict(zip(program.inputs, arrays)))
     fill = every.on_given()

@@ -89,7 +89,7 @@ class Examination:
             finding = self.shrunk(dataclasses.replace(finding, outcome=outcome))
             if before.known and before.rules:  # What a user accepted stays what is excused.
                 finding = dataclasses.replace(finding, rules=before.rules)
-        elif not finding.outcome.data:
+        elif finding.target or not finding.outcome.data:  # What is stored may lack what a script needs.
             finding = dataclasses.replace(finding, outcome=outcome)
         finding = self.ledger.store(finding)
         if not finding.blame or finding.case != before.case:

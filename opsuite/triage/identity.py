@@ -57,12 +57,12 @@ def resembles(finding: Finding, case: Case, outcome: Outcome) -> bool:
     """As much of the decision as needs nothing to be run. One failed check inside JAX or XLA is one cause."""
     if finding.flaky or not has_symptom(finding, outcome) or not _signature_agrees(finding, case, outcome):
         return False
-    if _spoils_more(finding, case, outcome):
+    if spoils_more(finding, case, outcome):
         return False
     return (outcome.specific and not finding.catalogue) or meets_a_rule(finding, case)
 
 
-def _spoils_more(finding: Finding, case: Case, outcome: Outcome) -> bool:
+def spoils_more(finding: Finding, case: Case, outcome: Outcome) -> bool:
     """Whether a result is wrong that the finding left right. Only an operator's results keep their meaning."""
     spoilt = set(finding.outcome.wrong_results)
     if not spoilt or case.op != finding.case.op or (isinstance(case.geometry, Graph) and case != finding.case):
@@ -96,7 +96,7 @@ def reproduces(finding: Finding, outcome: Outcome) -> bool:
     own, now = finding.outcome.mismatch, outcome.mismatch
     if not (own and now):
         return resembles(dataclasses.replace(finding, flaky=None), finding.case, outcome)
-    if _spoils_more(finding, finding.case, outcome):
+    if spoils_more(finding, finding.case, outcome):
         return False
     if own.digest == now.digest or own.varies and _signature_agrees(finding, finding.case, outcome):
         return True

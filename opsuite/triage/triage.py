@@ -18,7 +18,7 @@ from opsuite.database.finding import Finding, Flaky, joined
 from opsuite.protocol.target import Target, label_of
 from opsuite.triage.examination import Examination
 from opsuite.triage.failure import Failure, Kind, kind_of
-from opsuite.triage.identity import Identity, meets_a_rule, resembles
+from opsuite.triage.identity import Identity, meets_a_rule, resembles, spoils_more
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.reporting import target_source
 from opsuite.triage.trials import afresh
@@ -89,7 +89,10 @@ class Triage:
     def keep_whole(self, failure: Failure, why: str, seconds: float) -> Ticket:
         """Of a program that no stored case stands for."""
         ticket = Ticket(failure, seconds)
-        finding = self._first_seen(ticket.failure, unique=False)
+        finding = self._first_seen(failure, unique=False)
+        for earlier in self._ledger.on_record(finding.target):
+            if earlier.id == finding.id and spoils_more(earlier, failure.case, failure.outcome):
+                finding = self._first_seen(failure)
         self._count(self._ledger.store(dataclasses.replace(finding, whole=why)), ticket)
         return ticket
 
