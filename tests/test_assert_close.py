@@ -70,3 +70,18 @@ def test_a_sum_that_cancels_is_judged_by_its_terms(size):
     opsuite.assert_close(jnp.cumsum(x)[-1], jnp.sum, x)
     with pytest.raises((opsuite.WrongResult, opsuite.CannotRun)):
         opsuite.assert_close(jnp.sum(x[1:]), jnp.sum, x)
+
+
+def test_rows_that_are_copied_do_not_vouch_for_one_that_cannot_be_judged():
+    def cached(cache, x, w):
+        return cache.at[3].set((x @ w)[0])
+
+    cache, x, w = (normal(*shape, dtype="bfloat16") for shape in ((64, 8), (1, 4096), (4096, 8)))
+    with pytest.raises((opsuite.CannotRun, opsuite.WrongResult)):
+        opsuite.assert_close(cache, cached, cache, x, w)
+
+
+def test_the_keys_of_a_result_must_be_the_reference_s():
+    x = normal(3)
+    with pytest.raises(opsuite.WrongResult, match="keys"):
+        opsuite.assert_close({"std": x}, lambda x: {"var": x}, x)

@@ -132,6 +132,16 @@ def test_a_program_is_accepted_in_a_clone_and_never_called_fixed(tmp_path, monke
     assert not public.withheld and public.reproducer == "verified"
 
 
+def test_the_numbers_that_a_target_closes_over_do_not_show_in_its_wrong_elements(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    target = write_target(tmp_path, "return 0 * y + 0.731234")
+    cases = write_cases(tmp_path / "cases.jsonl", matmul(2, 2, 2))
+    assert main(["run", cases, "--target", target, "--shrink-time", "0", "--workers", "1"]) == 1
+    assert "0.7312" in Database(".opsuite").findings()[0].outcome.summary
+    assert "0.7312" not in cloned(tmp_path / ".opsuite", tmp_path / "clone")
+    assert main(["explain", Database("clone").findings()[0].id, "--db", "clone", "--shrink-time", "0"]) == 0
+
+
 def test_neither_a_targets_sources_nor_its_path_nor_a_token_is_committed(tmp_path, monkeypatch):
     (far := tmp_path / "zebra's (new) földer" / "two okapi").mkdir(parents=True)
     (tmp_path / "project").mkdir()

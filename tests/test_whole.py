@@ -183,16 +183,18 @@ def test_a_program_that_is_skipped_is_not_made_up_for_by_another(run, tmp_path):
     assert (status, result["verdicts"], result["missed"]) == (3, {"skipped": 1, "pass": 1}, [str(large)])
 
 
-def test_a_deep_program_says_how_far_its_values_are_and_is_not_called_checked(run, tmp_path):
+@pytest.mark.parametrize("layers", [7, 30])
+def test_a_deep_program_says_how_far_its_values_are_and_is_not_called_checked(run, tmp_path, layers):
     program = """
         def function(x, w):
-            for _ in range(12):
+            for _ in range(LAYERS):
                 x = jnp.sin(x @ w)
             return x
         args = tuple(np.random.default_rng(0).normal(size=(2, 16, 16)).astype("float32"))
-        """
-    _, output, result = run("run", "--whole", write(tmp_path / "model.py", program))
+        """.replace("LAYERS", str(layers))
+    status, output, result = run("run", "--whole", write(tmp_path / "model.py", program))
     (report,) = result["programs"]
+    assert (status, report["deviation"] > 1 / 8) == ((3, True) if layers > 9 else (0, False))
     assert "100%" not in output and f"{report['deviation']:.1e} of a result's size" in output
     assert report["judged"] == 0
 

@@ -21,6 +21,11 @@ def resized(case: Case, resize: Callable[[int], int]) -> Iterator[Case]:
             yield from with_geometry(case, geometry)
 
 
+def further(case: Case) -> list[Case]:
+    """With one parameter of its geometry less plain."""
+    return [other for geometry in case.geometry.further() for other in with_geometry(case, geometry)]
+
+
 def with_geometry(case: Case, geometry: Geometry) -> Iterator[Case]:
     """The valid ways to do it, the most faithful first."""
     if geometry.dtype:

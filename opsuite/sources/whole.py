@@ -31,6 +31,8 @@ _WORKERS_OF_A_FILE = 4
 # One fault may spoil hundreds of results. So many are examined at a time, until some fault is new.
 _RESULTS_AT_A_TIME = 4
 _OPERATIONS_A_TIMEOUT = 40
+# As a share of a result's size. A bound that is wider says nothing either.
+_FAR = 1 / 8
 
 
 class WholeCheck:
@@ -73,7 +75,13 @@ class WholeCheck:
         assert self.verdict
         if self._excluded:
             return False
-        return not self.verdict.checked or self._checked < len(self._all)
+        return not self.verdict.checked or self._checked < len(self._all) or self._is_far_off
+
+    @property
+    def _is_far_off(self) -> bool:
+        """Windows on fresh data do not make up for given values that nothing bounds, and that are far from right."""
+        tightness = self._outcome.tightness
+        return bool(tightness and tightness.loose_on_given and (tightness.deviation or 0) > _FAR)
 
     @property
     def _checked(self) -> int:

@@ -21,6 +21,7 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.program.choices import Choices
 from opsuite.program.records import changed
 from opsuite.search.mutation import Mutator
+from opsuite.search.reshaping import further
 from opsuite.search.shrinking import distance, is_identity, simpler
 from opsuite.strategies import graph
 from opsuite.strategies.bounds import Bounds
@@ -31,7 +32,9 @@ from opsuite.triage.trials import IsSame, Trials
 
 _ROUNDS, _CALM_ROUNDS = 20, 4
 _CANDIDATES, _CANDIDATES_OF_STEPS = 150, 50
-_DONORS, _INSIDE = 12, 5
+_DONORS = 12
+_INSIDE = 4
+_SMALLEST = 2
 # What a passing case that the guess admits costs, where a plain clause costs 1.
 _ADMITTED = 2.0
 _IDLE = {"op", "compiler_setting", "has_constant", "has_identity"}
@@ -158,6 +161,8 @@ class _Study:
                 fresh = sorted(fresh, key=lambda case: abs(int(case.features.get(need.name, 0)) - bound))
             chosen += [*telling[:1], *(fresh[:1] or most_novel(near))]
         inside = [case for case in candidates if not misses[case]]
+        # A large case may fail by another fault, or meet the true condition as well as a guess that is too wide.
+        chosen += sorted(inside, key=lambda case: case.plan.work)[:_SMALLEST]
         for _ in range(_INSIDE):
             for case in most_novel(inside):
                 chosen.append(case)
@@ -176,6 +181,8 @@ class _Study:
         bounds = Bounds(max_elements=max(Bounds.max_elements, 8 * case.plan.reference.elements), max_work=work)
         found = [other for donor in fresh for other in changed(case, geometry=donor.geometry)]
         found += simpler(choices.pick(parents), domain)
+        if near := self._nearest_pass():
+            found += further(near)
         for _ in range(_CANDIDATES_OF_STEPS if self._of_steps else _CANDIDATES):
             donors = puzzling if puzzling and choices.chance(30) else self._donors
             parent = choices.pick([case, *parents]) if choices.chance(80) else case
@@ -188,6 +195,10 @@ class _Study:
             if other not in self._trials.outcomes and other.op == case.op and set(other.kinds) <= set(case.kinds)
             if other.plan.work <= work and not domain.excludes(other) and not self._is_blind(other)
         ]
+
+    def _nearest_pass(self) -> Case | None:
+        others = (other for other in self.passing if other.name != self._case.name)
+        return min(others, key=lambda other: distance(other.features, self._case.features), default=None)
 
     def _donor(self) -> Case | None:
         """An unrelated case: of the same operator, or a graph of the same kinds of step."""
@@ -218,11 +229,7 @@ class _Study:
         ] * self._of_steps
         assumed += [*case.geometry.operator.corners, *CONTEXTS] * (finding.shrunk != "fully")
         shared = [Clause(name, True, 1) for name in assumed if all(other.features.get(name) for other in self.failing)]
-        nearest = min(
-            (other for other in self.passing if other.name != case.name),
-            key=lambda other: distance(other.features, case.features),
-            default=None,
-        )
+        nearest = self._nearest_pass()
         rule = [*shared, *told] or self._ruling_out(nearest)
         regardless = tuple(
             word

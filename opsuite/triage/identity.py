@@ -18,7 +18,7 @@ from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
 from opsuite.protocol.requests import Check
 from opsuite.protocol.target import Target, label_of
 from opsuite.results.outcome import Outcome
-from opsuite.search.reshaping import with_geometry
+from opsuite.search.reshaping import further
 from opsuite.search.shrinking import distance, simpler, without_trigger
 from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger
@@ -118,8 +118,7 @@ def _cures(case: Case, fault: Finding, domain: Domain) -> list[Case]:
     plainer = without_trigger(case, fault.rules, domain)
     if plainer or not _is_accepted_value_fault(fault):
         return plainer
-    further = (other for geometry in case.geometry.further() for other in with_geometry(case, geometry))
-    outside = [other for other in further if not meets_a_rule(fault, other) and not domain.excludes(other)]
+    outside = [other for other in further(case) if not meets_a_rule(fault, other) and not domain.excludes(other)]
     return sorted(outside, key=lambda other: distance(other.features, case.features))[:_CURES]
 
 

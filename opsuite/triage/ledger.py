@@ -56,7 +56,7 @@ class Ledger:
         with self._lock:
             for finding in self.database.findings():
                 if not (self.unsaved and finding.id in self._findings):
-                    self._findings[finding.id] = finding
+                    self._remembered(finding)
 
     def is_known(self, finding: Finding) -> bool:
         return finding.is_known(self.environment.jax)
