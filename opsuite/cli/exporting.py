@@ -24,7 +24,9 @@ _MAX_ELEMENTS = 1 << 20
 
 
 def export(args: argparse.Namespace, shared: SharedOptions) -> int:
-    started, folder, wanted = time.monotonic(), Path(args.folder), Filter(args, shared)
+    started = time.monotonic()
+    folder = Path(args.folder)
+    wanted = Filter(args, shared)
     Assumptions().switched(shared.assume)
     stored, others = stored_findings(shared, args.sources)
     sources = sources_from(args, shared, others) if others else None
@@ -33,7 +35,8 @@ def export(args: argparse.Namespace, shared: SharedOptions) -> int:
     os.environ["JAX_PLATFORMS"] = "cpu"  # Nothing is compiled, and no other device is to be woken.
     from opsuite.export import forms, vectors
 
-    written, left_out = dict[str, str](), collections.defaultdict[str, list[str]](list)
+    written = dict[str, str]()
+    left_out = collections.defaultdict[str, list[str]](list)
     all_zeros = 0
     with Progress() as progress:
         progress.status = lambda: f"{plural(len(written), 'vector')} written"

@@ -60,12 +60,14 @@ def _completed(args: argparse.Namespace, shared: SharedOptions, database: Databa
 
 def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
     database = database_from(shared)
-    own, finding = database, catalogue.find(database, args.id)
+    own = database
+    finding = catalogue.find(database, args.id)
     if is_entry := catalogue.is_shipped(finding):
         database = Database(catalogue.FOLDER)
     else:
         finding = _completed(args, shared, database, finding)
-    sightings, rows = database.sightings(finding), facts(finding)
+    sightings = database.sightings(finding)
+    rows = facts(finding)
     if finding.known and finding.known.promise:
         rows.append(("Promise", finding.known.promise))
     if finding.rules:
@@ -85,7 +87,8 @@ def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
         last["Script"] += f" ({finding.reproducer})"
     if finding.target_source or not finding.target or shared.target or "." not in finding.target:
         last["Replay"] = command("replay", finding, own if is_entry else database, shared)
-    count, target = sum(s.count for s in sightings), f" in the target {finding.target}" if finding.target else ""
+    count = sum(s.count for s in sightings)
+    target = f" in the target {finding.target}" if finding.target else ""
     seen = f"seen {plural(max(count, 1), 'time')}{unshrunk(finding)}"
     lines = [f"{finding.id}: {finding.outcome.verdict} on {finding.backend}{target}, {seen}", title(finding)]
     print(printable("\n".join([*lines, labelled(rows), *(f"{label:<11}{text}" for label, text in last.items())])))
@@ -140,7 +143,8 @@ def _check_deletable(database: Database, ids: list[str]) -> None:
 
 def forget(args: argparse.Namespace, shared: SharedOptions) -> int:
     database = database_from(shared)
-    stored, ids = database.findings(), []
+    stored = database.findings()
+    ids = []
     for prefix in args.ids:
         check_id(prefix)
         readable = [finding.id for finding in stored if finding.id.startswith(prefix)]

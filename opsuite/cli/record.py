@@ -15,7 +15,8 @@ class Record:
     """
 
     def __init__(self, path: str, warn: Callable[[str], None]):
-        self._path, self._warn = path, warn
+        self._path = path
+        self._warn = warn
         self.error: OSError | None = None
         self._file = self._opened() if is_stream(Path(path)) else None
 

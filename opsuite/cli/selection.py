@@ -43,7 +43,8 @@ class Filter:
     """Applies `--op`, `--dtype` and the context filters to cases that were not drawn, and counts the rest."""
 
     def __init__(self, args: argparse.Namespace, shared: SharedOptions):
-        self._ops, self._contexts = operators(args), set(domain_from(shared).contexts)
+        self._ops = operators(args)
+        self._contexts = set(domain_from(shared).contexts)
         self._dtypes = shared.dtype and domain_from(SharedOptions(dtype=shared.dtype))
         self._any_context = not (shared.context or shared.no_context)
         self.left_out = 0

@@ -15,7 +15,9 @@ from opsuite.options import SharedOptions
 def stored_findings(shared: SharedOptions, names: Sequence[str]) -> tuple[list[Finding], list[str]]:
     """The findings and the entries of the catalogue that are named, and the other names."""
     database = database_from(shared)
-    stored, found, others = database.findings(), [], []
+    stored = database.findings()
+    found = []
+    others = []
     for name in names:
         check_id(name)
         is_id = any(id.startswith(name) for finding in stored for id in (finding.id, *finding.merged))

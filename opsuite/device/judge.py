@@ -269,7 +269,8 @@ def _same(a: list[np.ndarray], b: list[np.ndarray]) -> bool:
 
 def _blocks(case: Case) -> list[tuple[int, int, str]]:
     """The axes of the result that fall into shards or groups."""
-    context, roles = case.context, case.geometry.roles()
+    context = case.context
+    roles = case.geometry.roles()
     if context.transforms or any(n.on == RESULT for n in context.neighbours):
         return []
     splits = context.sharding.splits if context.sharding else ()

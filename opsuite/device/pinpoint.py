@@ -45,7 +45,10 @@ class Witness:
         """`folder` holds the dump of the executable's compile."""
         if self._state(stablehlo, False) in _AT_FAULT:
             return Pinpoint("tracing")
-        last, last_text, unread, partitioned = "", "", list[str](), False
+        last = ""
+        last_text = ""
+        unread = list[str]()
+        partitioned = False
         for name, text in _dumps(folder, stablehlo):
             partitioned = partitioned or bool(_PARTITIONED.search(text))
             state = self._state(text, partitioned)
@@ -73,7 +76,8 @@ class Witness:
                 states = set()
                 for index, own in self._evaluated(text, partitioned):
                     part = expected.moved(lambda x, index=index: x[index])  # type: ignore[misc]
-                    wrong, known = outside(actual[index], part), np.isfinite(own.radius)
+                    wrong = outside(actual[index], part)
+                    known = np.isfinite(own.radius)
                     if (outside(own.value, part.widened(own.radius)) & known).any():
                         return "wrong"
                     if wrong.any():
@@ -88,7 +92,8 @@ class Witness:
         """The failing result on each simulated device, and which part of the whole that is."""
         executable, arrays = self.executable.entry(self.fill.arrays)
         devices = executable.local_devices() if partitioned else [None]
-        module, count = imported(text, len(devices)), len(devices)
+        module = imported(text, len(devices))
+        count = len(devices)
         given = [_parts(executable, "parameter", i, array.shape, count) for i, array in enumerate(arrays)]
         shards = [array[parts[device]] for device in range(count) for array, parts in zip(arrays, given)]
         inputs = dict(zip(module.program.inputs, shards)) | module.given
@@ -163,8 +168,10 @@ def _instructions(text: str) -> str:
 
 def _changed(before: str, after: str) -> tuple[str, str]:
     """The instructions on either side, or of a long module those that differ."""
-    old, new = _instructions(before).splitlines(), _instructions(after).splitlines()
+    old = _instructions(before).splitlines()
+    new = _instructions(after).splitlines()
     if max(len(old), len(new)) > _SHOWN_LINES:
         edits = [edit for edit in difflib.SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal"]
-        old, new = [x for e in edits for x in old[e[1] : e[2]]], [x for e in edits for x in new[e[3] : e[4]]]
+        old = [x for e in edits for x in old[e[1] : e[2]]]
+        new = [x for e in edits for x in new[e[3] : e[4]]]
     return "\n".join(old[-2 * _SHOWN_LINES :]), "\n".join(new[-2 * _SHOWN_LINES :])

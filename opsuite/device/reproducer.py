@@ -31,7 +31,8 @@ threading.Thread(target=watch_memory, daemon=True).start()"""
 
 def script(request: WriteScript, subject: Subject, device: Device, environment: Environment, backend: str) -> str:
     """A case that was only lowered is lowered for `backend`."""
-    case, outcome = request.case, request.outcome
+    case = request.case
+    outcome = request.outcome
     fills = subject.fills(case, device)
     fill = fills.restored(outcome.data) if outcome.data else next(iter(fills))
     source = subject.script(case, outcome, request.module)
@@ -113,7 +114,8 @@ def _may_vary(outcome: Outcome) -> bool:
 def _comparison(case: Case, outcome: Outcome, fill: Fill) -> Iterable[str]:
     wrong = outcome.mismatch
     position = wrong.result if wrong else 0
-    type, enclosure = case.plan.reference.outputs[position].type, fill.evaluation.results[position]
+    type = case.plan.reference.outputs[position].type
+    enclosure = fill.evaluation.results[position]
     expected = enclosure.value
     if len(case.plan.reference.outputs) > 1:
         yield f"result = result[{position}]"

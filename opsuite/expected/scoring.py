@@ -54,7 +54,8 @@ def _missing(verdicts: Verdicts) -> tuple[Missing, ...]:
     """The one that most refused cases have comes first. A case that lacks two things counts for the first."""
 
     def needs(case: Case) -> set[str]:
-        kind, dtypes = family(case.dtype), case.plan.dtypes
+        kind = family(case.dtype)
+        dtypes = case.plan.dtypes
         mixed = [f"{case.op} {name}" for name in ("mixed_result", "mixed_operands") if name in case.features]
         return {
             case.op,
@@ -70,10 +71,8 @@ def _missing(verdicts: Verdicts) -> tuple[Missing, ...]:
     for case in verdicts:
         for need in needs(case):
             having[need].append(case)
-    left, found = (
-        {case for case, outcome in verdicts.items() if outcome.verdict in ("unsupported", "skipped")},
-        list[Missing](),
-    )
+    left = {case for case, outcome in verdicts.items() if outcome.verdict in ("unsupported", "skipped")}
+    found = list[Missing]()
     while left and len(found) < _MOST_MISSING:
         refused = {need: left.intersection(cases) for need, cases in having.items()}
         passing = {need: sum(verdicts[case].passed for case in cases) for need, cases in having.items()}

@@ -16,8 +16,11 @@ Verdict = Literal["pass", "inexact", "unsupported", "skipped", "wrong", "error",
 PASSES = ("pass", "inexact")
 FAILURES = ("wrong", "error", "crash", "hang")
 # The symptoms that opsuite words itself, and acts on. Databases hold them.
-WRONG_VALUES, WRONG_SHAPE, WRONG_DTYPE = "wrong values", "wrong shape", "wrong dtype"
-OUT_OF_MEMORY, MEMORY_FAULT = "out of memory", "memory fault"
+WRONG_VALUES = "wrong values"
+WRONG_SHAPE = "wrong shape"
+WRONG_DTYPE = "wrong dtype"
+OUT_OF_MEMORY = "out of memory"
+MEMORY_FAULT = "memory fault"
 WRONG = "WRONG RESULT"
 """What a reproducer says of one."""
 ERRATIC = "refused at some sizes or neighbours only: "
@@ -114,7 +117,8 @@ class Outcome:
     @classmethod
     def from_json(cls, data: Any) -> "Outcome":
         require(isinstance(data, dict) and isinstance(data.get("evidence", {}), dict), "it must be an object")
-        fields, evidence = dict(data), dict(data.get("evidence", {}))
+        fields = dict(data)
+        evidence = dict(data.get("evidence", {}))
         fields.pop("evidence", None)
         fields["trace"] = {name: evidence.pop(name) for name in records.hints(Trace) if name in evidence}
         return records.decode_record(cls, fields | {"mismatch": evidence or None}, "outcome")

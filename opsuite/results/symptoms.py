@@ -62,7 +62,8 @@ def without_paths(text: str) -> str:
     for name, value in os.environ.items():
         if _SECRET.search(name) and len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, f"${name}")
-    kept, done = [], 0
+    kept = []
+    done = 0
     for start in _PATH_START.finditer(text):
         if start.start() < done or not (end := _end_of_folders(text, start)):
             continue
@@ -123,7 +124,8 @@ def first_line(error: BaseException) -> str:
 
 def of_exception(error: BaseException, stage: str, has_target: bool) -> Outcome:
     frames = traceback.extract_tb(error.__traceback__)
-    line, inside_jax = first_line(error), "jax" in Path(frames[-1].filename).parts
+    line = first_line(error)
+    inside_jax = "jax" in Path(frames[-1].filename).parts
     symptom = normalised(line)
     if stage == "tracing" and not symptom.startswith("JaxRuntimeError"):
         symptom += f" (in {frames[-1].name})"
@@ -158,7 +160,9 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     """`status` is an exit code, or minus a signal. `reason` is set where the supervisor killed the process."""
     how = signal.Signals(-status).name if -status in signal.valid_signals() - _REALTIME else f"exit status {status}"
     log = without_paths(log)
-    fatal, asserted, frame = _FATAL.search(log), _ASSERTED.search(log), _LLVM_FRAME.search(log)
+    fatal = _FATAL.search(log)
+    asserted = _ASSERTED.search(log)
+    frame = _LLVM_FRAME.search(log)
     cause = fatal or asserted or frame
     trace = Trace(log[cause.start() :][:_LOG_LENGTH] if cause else log[-_LOG_LENGTH:], status=status)
     if reason or status == -signal.SIGKILL:

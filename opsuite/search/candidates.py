@@ -96,7 +96,8 @@ class Drawing:
         """One for each job, in order. If a drawing process is killed, this one does the rest."""
         ahead: collections.deque[list[int]] = collections.deque()
         if processes:
-            context, drawn = multiprocessing.get_context("spawn"), collections.deque[Future[list[Candidate | None]]]()
+            context = multiprocessing.get_context("spawn")
+            drawn = collections.deque[Future[list[Candidate | None]]]()
             with contextlib.suppress(BrokenExecutor), ProcessPoolExecutor(processes, context, _start, (self,)) as pool:
                 while True:
                     ahead.append(list(itertools.islice(jobs, _BATCH)))
@@ -113,7 +114,8 @@ _drawing: Drawing
 def _start(drawing: Drawing) -> None:
     """A drawing process leaves Ctrl-C to its parent, and ends with it however that ends."""
     global _drawing
-    _drawing, parent = drawing, multiprocessing.parent_process()
+    _drawing = drawing
+    parent = multiprocessing.parent_process()
     assert parent
     os.setpgid(0, 0)
 

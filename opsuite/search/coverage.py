@@ -22,7 +22,8 @@ def items_of(case: Case) -> list[Item]:
 
 
 def _items(op: str, corners: list[str], families: list[str], kinds: list[str]) -> Iterator[Item]:
-    dtypes, contexts = [f"dtype:{name}" for name in families], [f"context:{kind}" for kind in kinds]
+    dtypes = [f"dtype:{name}" for name in families]
+    contexts = [f"context:{kind}" for kind in kinds]
     paired = [f"context:{kind}" for kind in kinds if kind not in _UNPAIRED]
     yield from ((op, corner) for corner in corners)
     for first, second in ((corners, dtypes), (corners, paired), (dtypes, contexts)):

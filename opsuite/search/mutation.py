@@ -34,7 +34,8 @@ class Mutator:
 
     def mutated(self, case: Case, changes: Changes) -> Case | None:
         """The case after a few of these changes, unless it has grown past the bounds."""
-        choices, bounds = self.sketch.choices, self.sketch.bounds
+        choices = self.sketch.choices
+        bounds = self.sketch.bounds
         drawn = [choices.weighted(changes) for _ in range(choices.weighted({1: 2, 2: 4, 3: 3, 5: 1}))]
         if case.dtype not in self.sketch.domain.dtypes:
             drawn.insert(0, Mutator._retyped)
@@ -84,7 +85,8 @@ class Mutator:
 
     def _retyped(self, case: Case) -> Case:
         """Fresh cases favour the common dtypes, so here all are equally likely."""
-        choices, domain = self.sketch.choices, self.sketch.domain
+        choices = self.sketch.choices
+        domain = self.sketch.domain
         results: Sequence[str | None] = [name for name in domain.results if DTYPES[name].computes] or [None]
         for dtype in choices.shuffled([name for name in domain.dtypes if DTYPES[name].computes])[:6]:
             with contextlib.suppress(CaseError):

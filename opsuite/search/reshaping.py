@@ -32,7 +32,8 @@ def with_geometry(case: Case, geometry: Geometry) -> Iterator[Case]:
         with contextlib.suppress(CaseError):
             yield dataclasses.replace(case, geometry=geometry, context=_with_inputs_followed(case, geometry))
         return
-    old, new = case.geometry.roles(), geometry.roles()
+    old = case.geometry.roles()
+    new = geometry.roles()
     if old and new and old != new and case.context != Context():
         for renumber in (False, True):
             with contextlib.suppress(CaseError):

@@ -18,7 +18,8 @@ _WORKERS_A_DRAWER = 4
 # A worker is watched at intervals, and may be somewhat past this when it is stopped.
 _BYTES_A_WORKER = 1.3e9
 # A setting with flags restarts every worker, so it holds for this many cases in a row.
-_STRETCH, _STRETCH_WHEN_NAMED = 200, 20
+_STRETCH = 200
+_STRETCH_WHEN_NAMED = 20
 
 
 def searched(

@@ -47,7 +47,8 @@ def without_trigger(case: Case, rules: Sequence[Condition], domain: Domain) -> l
 
     Those that keep the context come first: on one device any fault of the partitioner would be gone.
     """
-    empty, near = case.plan.reference.is_trivially_zero, [case]
+    empty = case.plan.reference.is_trivially_zero
+    near = [case]
     for _ in range(2):
         near = [other for start in near[:4] for other in _one_less(start, domain) if other.op == case.op]
         free = [

@@ -31,7 +31,8 @@ def programs_in(names: Sequence[str]) -> list[str]:
                 raise InputError(f"{name} is no file; --whole takes StableHLO, HLO and Python files, and folders")
             found.append(name)
             continue
-        before, files = len(found), sorted(file for file in path.rglob("[!.]*") if file.is_file())
+        before = len(found)
+        files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
         for folder in dict.fromkeys(file.parent for file in files):
             inside = [file for file in files if file.parent == folder]
             firsts = dump.first_stages(file.name for file in inside)

@@ -74,14 +74,17 @@ class WholeProgram(Subject, abc.ABC):
 
     def _disagreement(self) -> str:
         """Between the values that the file expects and the reference."""
-        program, imported = self._imported.program, self._imported
+        program = self._imported.program
+        imported = self._imported
         if not imported.expectations or imported.given.keys() != program.inputs.keys():
             return ""
         values = {x: Enclosure.of(imported.given[x.name], x.type.dtype) for x in program.arguments}
         for each in imported.expectations:
             with contextlib.suppress(Endless), np.errstate(all="ignore"):
                 Evaluation(Device()).extend(program.needed([each.value, each.expected]), values)
-                ours, theirs, format = values[each.value], values[each.expected], DTYPES[each.value.type.dtype].format
+                ours = values[each.value]
+                theirs = values[each.expected]
+                format = DTYPES[each.value.type.dtype].format
                 if format:
                     own_error = {"close": 6 * format.roundoff * theirs.magnitude + format.tiny, "almost_eq": 1e-3}
                     ours = ours.widened(theirs.radius + own_error.get(each.check, 0.0))

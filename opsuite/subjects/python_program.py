@@ -49,7 +49,8 @@ class PythonProgram(WholeProgram):
 
 class _Function:
     def __init__(self, name: str, defined: Any):
-        function, args = defined.function, defined.args
+        function = defined.function
+        args = defined.args
         if not callable(function) or not isinstance(args, tuple | list):
             raise InputError(f"{name}: `function` must be a function, and `args` a tuple of its arguments")
         self.leaves = jax.tree.leaves(tuple(args))
@@ -106,11 +107,14 @@ def _is_key(leaf: Any) -> bool:
 
 def _traced_leaves(args: tuple[Any, ...], traced: Any) -> list[int]:
     """The places, among the leaves of all arguments, of those that are not static."""
-    wanted, found, start = traced.children()[0].children(), list[int](), 0
+    wanted = traced.children()[0].children()
+    found = list[int]()
+    start = 0
     for position, (leaves, tree) in enumerate(map(jax.tree.flatten, args)):
         spare = len(args) - position > len(wanted)
         if wanted and tree == wanted[0] and not (spare and not all(hasattr(leaf, "shape") for leaf in leaves)):
-            found, wanted = [*found, *range(start, start + len(leaves))], wanted[1:]
+            found = [*found, *range(start, start + len(leaves))]
+            wanted = wanted[1:]
         start += len(leaves)
     return found
 

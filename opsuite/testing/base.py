@@ -84,7 +84,8 @@ class _Tests:
     """Replaces itself with plain methods when its class is made, so that every runner finds them."""
 
     def __init__(self, method: Callable[[Any, Case], None], cases: Sequence[Case]):
-        self._method, self._cases = method, cases
+        self._method = method
+        self._cases = cases
 
     def __set_name__(self, owner: type, name: str) -> None:
         if not self._cases:
@@ -109,8 +110,10 @@ class _Tests:
 
 def check_property(op: str, **limits: Any) -> None:
     """Checks drawn cases of `op`, as many as the tier asks for, inside the filters and the target's domain."""
-    checker, examples = checker_for(), max(_EXAMPLES.get(tier, 0) for tier in tiers() or ["quick"])
-    domain, settings = checker.filters & checker.pool.domain & Domain(ops=[op]), checker.pool.settings
+    checker = checker_for()
+    examples = max(_EXAMPLES.get(tier, 0) for tier in tiers() or ["quick"])
+    domain = checker.filters & checker.pool.domain & Domain(ops=[op])
+    settings = checker.pool.settings
     if not (examples and domain.ops and domain.dtypes):
         raise unittest.SkipTest(f"the tier, the filters or the target leave no case of {op} to draw")
     limits = {

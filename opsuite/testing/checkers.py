@@ -83,7 +83,9 @@ def _here(pool: WorkerPool | None, settings: Settings, target: Any) -> WorkerPoo
 
 def parsed(overrides: dict[str, Any], **defaults: Any) -> options.SharedOptions:
     """Keywords get the checks that flags get."""
-    parser, argv, switches = options.Parser(prog="opsuite test", allow_abbrev=False), [], {}
+    parser = options.Parser(prog="opsuite test", allow_abbrev=False)
+    argv = []
+    switches = {}
     options.add_arguments(parser)
     known = [name.replace("-", "_") for name in options.OPTIONS if name not in _NOT_KEYWORDS]
     for key, value in overrides.items():

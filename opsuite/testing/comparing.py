@@ -25,7 +25,8 @@ class Fill:
     """One set of a case's arrays."""
 
     def __init__(self, fills: oracle.Fills, fill: oracle.Fill):
-        self._fills, self._fill = fills, fill
+        self._fills = fills
+        self._fill = fill
         self.name = fill.name
         self.args = tuple(fill.arrays[name] for name in fills.program.inputs)
         """The operands, and then any further inputs of the case's context."""

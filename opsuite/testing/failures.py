@@ -64,7 +64,9 @@ def _type_for(verdict: str, symptom: str) -> type[Fault]:
 
 def wrong_result(mismatch: Mismatch, results: int) -> WrongResult:
     """For a comparison that a user's own property makes."""
-    where = f"in result {mismatch.result}, " * (results > 1) + f"{mismatch.where} ({mismatch.fill} fill)"
+    where = f"{mismatch.where} ({mismatch.fill} fill)"
+    if results > 1:
+        where = f"in result {mismatch.result}, {where}"
     return WrongResult(f"{mismatch.summary}\n{labelled([('Wrong', where), *_elements(mismatch)], '  ')}")
 
 

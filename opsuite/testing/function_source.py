@@ -41,7 +41,8 @@ class _Writer:
             arguments = [*map(self.expression, (value.func, *value.args))]
             arguments += [f"{name}={self.expression(item)}" for name, item in value.keywords.items()]
             return f"{self._imported('functools')}.partial({', '.join(arguments)})"
-        module, name = sys.modules.get(getattr(value, "__module__", "")), getattr(value, "__name__", "")
+        module = sys.modules.get(getattr(value, "__module__", ""))
+        name = getattr(value, "__name__", "")
         if module and is_library(module) and getattr(module, name, None) is value:
             return f"{self._imported(module.__name__)}.{name}"
         if isinstance(function := inspect.unwrap(value), types.FunctionType):
@@ -59,7 +60,8 @@ class _Writer:
         return name
 
     def _add(self, statement: str) -> None:
-        self.statements += [statement] * (statement not in self.statements)
+        if statement not in self.statements:
+            self.statements.append(statement)
 
     def _is_new(self, name: str, value: Any) -> bool:
         new = name not in self._bound
@@ -78,10 +80,11 @@ class _Writer:
             if name not in scope and not hasattr(builtins, name) and name in _of_defaults(node):
                 raise _NoSource
             if name in scope and isinstance(module := scope[name], types.ModuleType) and is_library(module):
-                self._add(f"import {module.__name__}" + f" as {name}" * (name != module.__name__))
+                self._add(f"import {name}" if name == module.__name__ else f"import {module.__name__} as {name}")
             elif name in scope and name not in self._bound:
                 expression = self.expression(scope[name])
-                self.statements += [f"{name} = {expression}"] * (self._is_new(name, scope[name]))
+                if self._is_new(name, scope[name]):
+                    self.statements.append(f"{name} = {expression}")
             elif name in scope:
                 self._is_new(name, scope[name])
         if isinstance(node, ast.Lambda):

@@ -23,7 +23,8 @@ from opsuite.options import TIERS
 from opsuite.report import terminal
 from opsuite.testing import ahead, checkers
 
-_TIER, _SEED = options.variable("tier"), options.variable("seed")
+_TIER = options.variable("tier")
+_SEED = options.variable("seed")
 
 
 def tiers() -> tuple[str, ...]:
@@ -55,7 +56,8 @@ def main(file: str) -> NoReturn:
 
 def run(names: Sequence[str], argv: Sequence[str]) -> int:
     """Returns the exit status."""
-    rest, loader = _export(argv), absltest.TestLoader()
+    rest = _export(argv)
+    loader = absltest.TestLoader()
     # Suites read the tier and the database when they are imported, which is why that happens only now.
     module = _gathered(names)
     threads = concurrent.futures.ThreadPoolExecutor(lanes := checkers.use_every_lane())
@@ -104,7 +106,8 @@ def _export(argv: Sequence[str]) -> list[str]:
     seed()
     shared = options.complete()
     check_outputs(shared, {"--json": shared.json})
-    total, index = os.environ.get("TEST_TOTAL_SHARDS"), os.environ.get("TEST_SHARD_INDEX", "")
+    total = os.environ.get("TEST_TOTAL_SHARDS")
+    index = os.environ.get("TEST_SHARD_INDEX", "")
     if total is not None and not (total.isdecimal() and index.isdecimal() and int(index) < int(total)):
         raise InputError(f"TEST_SHARD_INDEX={index!r} must be from 0 to below TEST_TOTAL_SHARDS={total!r}")
     return rest

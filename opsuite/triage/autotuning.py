@@ -39,11 +39,13 @@ def retuned(finding: Finding, trials: Trials) -> Finding:
     # XLA remembers the autotuner's choice for as long as the process lives.
     cases = [case for case in (*[finding.case] * _TRIES, passing) if case]
     outcomes = trials.pool.map(lambda case: afresh(trials.pool, case, trials.target, 1), cases)
-    tries, of_passing = outcomes[:_TRIES], outcomes[_TRIES:]
+    tries = outcomes[:_TRIES]
+    of_passing = outcomes[_TRIES:]
     if all(_is_repeat(finding.outcome, outcome) for outcome in tries):
         return finding if all(each.passed for each in of_passing) else dataclasses.replace(as_run, case=finding.case)
     if all(outcome.passed for outcome in tries) and not _was_autotuned(finding.original):
-        rules, conditions = _needing_setting(finding.rules), _needing_setting(finding.conditions)
+        rules = _needing_setting(finding.rules)
+        conditions = _needing_setting(finding.conditions)
         return dataclasses.replace(as_run, rules=rules, conditions=conditions)
     return as_run
 

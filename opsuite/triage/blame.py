@@ -33,7 +33,8 @@ _CODE_GENERATION: dict[str, list[CompilerOptions]] = {
 
 def blame(finding: Finding, trials: Trials) -> Blame | None:
     """None where time ran out before anything was shown."""
-    case, outcome = finding.case, finding.outcome
+    case = finding.case
+    outcome = finding.outcome
     compiler = not trials.pool.info_of(trials.target).traits.uses_xla
     front = "the target, or JAX's tracing of it" if finding.target and not compiler else "JAX's tracing or lowering"
     misshapen = outcome.symptom in (WRONG_SHAPE, WRONG_DTYPE) and not compiler
@@ -45,7 +46,8 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
         )
     if not trials.seconds_left:
         return None
-    seconds, found = trials.seconds_left, Pinpoint()
+    seconds = trials.seconds_left
+    found = Pinpoint()
     if outcome.verdict == "wrong":
         found = trials.pool.ask(Locate(case, target=trials.target, limit=2 * seconds + 10))
         trials.limit(seconds)
@@ -69,7 +71,9 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
     avoided = f"; the case passes with compiler_options={workaround}" if workaround else ""
     if found.stage != "unknown":
         return _by_evaluation(found, needs_sharding, avoided, workaround)
-    last_right = f"; the module is still right after {found.name}, and cannot be evaluated later" * bool(found.name)
+    last_right = ""
+    if found.name:
+        last_right = f"; the module is still right after {found.name}, and cannot be evaluated later"
     if workaround in generation:
         return Blame("code generation", f"code generation or the runtime{last_right}{avoided}", None, workaround)
     where = f", which stops at the pass {suspect}" if suspect else ""
@@ -92,16 +96,17 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
 def _by_evaluation(found: Pinpoint, needs_sharding: bool, avoided: str, workaround: CompilerOptions | None) -> Blame:
     if found.stage == "code generation":
         kernels = " or ".join(found.kernels) if len(found.kernels) <= 3 else ""
-        where = f", in {kernels}" * bool(kernels)
+        where = f", in {kernels}" if kernels else ""
         summary = f"code generation or the runtime{where}: the module is right after the last pass"
         return Blame("code generation", summary + avoided, None, workaround, True, after=found.after)
-    earlier = f" (or {', '.join(found.unread[-3:])}, whose output cannot be evaluated)" * bool(found.unread)
+    earlier = f" (or {', '.join(found.unread[-3:])}, whose output cannot be evaluated)" if found.unread else ""
     culprit = found.name if " " in found.name else f"the XLA pass {found.name}"
     summary = f"{culprit}{earlier}: the module is right before it, and wrong after it"
     if not found.certain:
         summary = f"{culprit}{earlier}, or what it leads to: only after it does the module allow the wrong result"
     partitions = bool(re.search("spmd|shardy", found.name))
-    summary += "; the case passes unsharded" * (needs_sharding and not partitions)
+    if needs_sharding and not partitions:
+        summary += "; the case passes unsharded"
     stage: Literal["partitioning", "pass"] = "partitioning" if partitions else "pass"
     return Blame(stage, summary + avoided, found.name, workaround, True, found.before, found.after)
 

@@ -30,8 +30,10 @@ from opsuite.strategies.sketch import Sketch
 from opsuite.triage.identity import steps_of
 from opsuite.triage.trials import IsSame, Trials
 
-_ROUNDS, _CALM_ROUNDS = 20, 4
-_CANDIDATES, _CANDIDATES_OF_STEPS = 150, 50
+_ROUNDS = 20
+_CALM_ROUNDS = 4
+_CANDIDATES = 150
+_CANDIDATES_OF_STEPS = 50
 _DONORS = 12
 _INSIDE = 4
 _SMALLEST = 2
@@ -53,7 +55,8 @@ _REGARDLESS = {
 
 def investigate(finding: Finding, trials: Trials, is_same: IsSame) -> Finding:
     """The finding, whose case is the smallest, with its rule, its condition and its signatures."""
-    study, calm = _Study(finding.case, finding.original or finding.case, trials, is_same), 0
+    study = _Study(finding.case, finding.original or finding.case, trials, is_same)
+    calm = 0
     for _ in range(_ROUNDS):
         guess = study.guess()
         probes = study.probes(guess) if trials.seconds_left else []
@@ -75,12 +78,17 @@ def _missed(needs: Sequence[Clause], case: Case) -> list[Clause]:
 
 class _Study:
     def __init__(self, case: Case, original: Case, trials: Trials, is_same: IsSame):
-        self._case, self._original, self._trials, self._is_same = case, original, trials, is_same
-        self._choices, self._seen = Choices.seeded(case.id), {case}
+        self._case = case
+        self._original = original
+        self._trials = trials
+        self._is_same = is_same
+        self._choices = Choices.seeded(case.id)
+        self._seen = {case}
         self._of_steps = isinstance(case.geometry, Graph) or (is_identity(case) and steps_of(case) > 1)
         """Whether the fault is in the steps, and not in an operator."""
         self._donors: list[Case] = []
-        self.failing, self.passing = [case], list[Case]()
+        self.failing = [case]
+        self.passing = list[Case]()
         self.take_in()
 
     def take_in(self) -> None:
@@ -96,7 +104,8 @@ class _Study:
 
     def _is_blind(self, case: Case) -> bool:
         """Whether a wrong result could hardly show: an empty one passes anyway, and bool hides most sums."""
-        own, program = self._case.plan.reference, case.plan.reference
+        own = self._case.plan.reference
+        program = case.plan.reference
         hidden = (
             program.is_trivially_zero
             and not own.is_trivially_zero
@@ -171,7 +180,9 @@ class _Study:
         return list(dict.fromkeys(chosen))
 
     def _candidates(self, guess: list[Clause]) -> list[Case]:
-        choices, domain, case = self._choices, self._trials.domain, self._case
+        choices = self._choices
+        domain = self._trials.domain
+        case = self._case
         work = max(10**6, 8 * case.plan.work)
         fresh = [donor for _ in range(_DONORS) if (donor := self._donor())]
         self._donors += fresh
@@ -202,7 +213,8 @@ class _Study:
 
     def _donor(self) -> Case | None:
         """An unrelated case: of the same operator, or a graph of the same kinds of step."""
-        case, domain = self._case, self._trials.domain
+        case = self._case
+        domain = self._trials.domain
         if not isinstance(case.geometry, Graph):
             return draw_case(self._choices, dataclasses.replace(domain, ops=[case.op], contexts=()), Bounds())
         swarm = [type(step) for step in case.geometry.all_steps if step.weight and not step.between_shards]
@@ -213,9 +225,12 @@ class _Study:
             return None
 
     def concluded(self, finding: Finding, settled: bool) -> Finding:
-        guess, case, outcomes = self.guess(), self._case, self._trials.outcomes
+        guess = self.guess()
+        case = self._case
+        outcomes = self._trials.outcomes
         if narrower := self._without_passes(guess):
-            guess, settled = narrower, False
+            guess = narrower
+            settled = False
         failing = [other for other in self.failing if all_hold(guess, other.features)]
         admitted = sum(all_hold(guess, other.features) for other in self.passing)
         alone = {need: sum(_missed(guess, other) == [need] for other in self.passing) for need in guess}
@@ -223,11 +238,12 @@ class _Study:
         exact = exact and all(alone[n] >= (1 if n.is_positive else 3) and self._is_sharp(n, guess) for n in guess)
         told = guess if exact else [need for need in guess if alone[need] and self._is_plausible(need)]
         # What was not shown to be needless still counts for matching.
-        assumed = [
-            *(name for name in STEP_FEATURES if name.startswith("has_") and name not in _IDLE),
-            *CONTEXTS,
-        ] * self._of_steps
-        assumed += [*case.geometry.operator.corners, *CONTEXTS] * (finding.shrunk != "fully")
+        assumed: list[str] = []
+        if self._of_steps:
+            assumed += [name for name in STEP_FEATURES if name.startswith("has_") and name not in _IDLE]
+            assumed += CONTEXTS
+        if finding.shrunk != "fully":
+            assumed += [*case.geometry.operator.corners, *CONTEXTS]
         shared = [Clause(name, True, 1) for name in assumed if all(other.features.get(name) for other in self.failing)]
         nearest = self._nearest_pass()
         rule = [*shared, *told] or self._ruling_out(nearest)

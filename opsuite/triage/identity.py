@@ -71,7 +71,9 @@ def spoils_more(finding: Finding, case: Case, outcome: Outcome) -> bool:
 
 
 def _signature_agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
-    own, mismatch, signature = finding.outcome.mismatch, outcome.mismatch, outcome.signature
+    own = finding.outcome.mismatch
+    mismatch = outcome.mismatch
+    signature = outcome.signature
     if own and mismatch and _needs_other_data(own, mismatch):
         return False
     if not finding.signatures:  # No variant of its case has been tried.
@@ -93,7 +95,8 @@ def steps_of(case: Case) -> int:
 
 def reproduces(finding: Finding, outcome: Outcome) -> bool:
     """Whether the finding's own case, with this outcome, fails as it was recorded."""
-    own, now = finding.outcome.mismatch, outcome.mismatch
+    own = finding.outcome.mismatch
+    now = outcome.mismatch
     if not (own and now):
         return resembles(dataclasses.replace(finding, flaky=None), finding.case, outcome)
     if spoils_more(finding, finding.case, outcome):

@@ -40,7 +40,9 @@ class Ledger:
     """A failed write is said once and remembered; the session goes on, with its findings in memory."""
 
     def __init__(self, database: Database, environment: Environment, warn: Callable[[str], None]):
-        self.database, self.environment, self.warn = database, environment, warn
+        self.database = database
+        self.environment = environment
+        self.warn = warn
         self.tallies: dict[str, Tally] = {}
         self.rules_seen: list[Condition] = []
         """Of the faults that have been counted."""

@@ -18,7 +18,10 @@ from opsuite.triage.ledger import Ledger, applies_to
 from opsuite.triage.trials import afresh, rerun
 from opsuite.workers.pool import WorkerPool
 
-STILL_FAILING, FIXED, BACK_AGAIN, NOT_CHECKED = "still failing", "fixed", "back again", "not checked"
+STILL_FAILING = "still failing"
+FIXED = "fixed"
+BACK_AGAIN = "back again"
+NOT_CHECKED = "not checked"
 ABSENT = "absent"
 """Of an entry of the catalogue, which may never have been on this backend."""
 _LATEST_SIGHTED = 24
@@ -70,7 +73,8 @@ def replay(pool: WorkerPool, finding: Finding, ledger: Ledger) -> Replayed:
         return Replayed(finding, NOT_CHECKED, "it needs a user's own values, and its private part is not here")
     if finding.whole and not finding.case.geometry.module:
         return Replayed(finding, NOT_CHECKED, finding.whole)
-    environment, sightings = ledger.environment, ledger.database.sightings(finding)
+    environment = ledger.environment
+    sightings = ledger.database.sightings(finding)
     case, outcome, known = _run(pool, finding, sightings, ledger)
     if not outcome.checked:
         which = "" if case == finding.case else f"its smallest case passes, but {case.name} is "

@@ -36,7 +36,8 @@ class _Imported:
 
 def report_of(finding: Finding, pool: WorkerPool, target: Target | None) -> Report:
     info = pool.info_of(target)
-    case, outcome = finding.case, finding.outcome
+    case = finding.case
+    outcome = finding.outcome
     modules = pool.ask(Lower(case, target=target, data=outcome.data))
     imported = _imported(target, finding.target_source)
     script = ""

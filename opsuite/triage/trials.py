@@ -89,15 +89,18 @@ class Trials:
 
     def reduce(self, case: Case, is_same: IsSame) -> tuple[Case, bool]:
         """The case once no single simplification shows its fault; and False where time ran out first."""
-        visited, start = {case}, 0
+        visited = {case}
+        start = 0
         while True:
             candidates = [candidate for candidate in simpler(case, self.domain) if candidate not in visited]
             # Going on from the last success spares trying again at once what has just failed to help.
             start = min(start, len(candidates))
-            order, tried = candidates[start:] + candidates[:start], 0
+            order = candidates[start:] + candidates[:start]
+            tried = 0
             for candidate, outcome in self.each(order):
                 if outcome.failed and is_same(case, candidate, outcome):
-                    start, case = candidates.index(candidate), candidate
+                    start = candidates.index(candidate)
+                    case = candidate
                     visited.add(case)
                     break
                 tried += not outcome.out_of_time

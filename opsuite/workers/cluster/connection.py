@@ -38,7 +38,8 @@ def _check_address(address: str) -> None:
         return
     try:
         parts = urllib.parse.urlsplit(address if address.startswith("ray://") else f"//{address}")
-        host, port = parts.hostname, parts.port
+        host = parts.hostname
+        port = parts.port
     except ValueError:
         host = port = None
     if not (host and port):

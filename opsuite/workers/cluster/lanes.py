@@ -179,7 +179,8 @@ class Lanes:
 
     def close(self) -> None:
         """A worker's processes end with the actor that holds their pipes."""
-        lanes, self._lanes = self._lanes, []
+        lanes = self._lanes
+        self._lanes = []
         with contextlib.suppress(self._ray.exceptions.RayError):
             if cleaning := [lane.actor.clean_up.remote() for lane in lanes]:
                 self._ray.wait(cleaning, num_returns=len(cleaning), timeout=1)
