@@ -48,6 +48,7 @@ class Ledger:
         """Of the faults that have been counted."""
         self.unsaved: str | None = None
         self._findings: dict[str, Finding] = {}
+        self._shipped = [entry for entry in catalogue() if self.is_known(entry)]
         self._lock = threading.RLock()
         self.refresh()
         for line in database.skipped():
@@ -67,8 +68,7 @@ class Ledger:
         """What a failure on `target` may be: the catalogue's faults, then the accepted findings, then the others."""
         with self._lock:
             own = sorted(self._findings.values(), key=lambda finding: not finding.known)
-        shipped = [entry for entry in catalogue() if self.is_known(entry)]
-        return [f for f in (*shipped, *own) if f.target == target and applies_to(f, self.environment.backend)]
+        return [f for f in (*self._shipped, *own) if f.target == target and applies_to(f, self.environment.backend)]
 
     def unused_id(self, id: str) -> str:
         with self._lock:
