@@ -95,7 +95,8 @@ def test_a_pass_that_becomes_a_refusal_fails_the_run_and_a_part_calls_no_rule_st
         'refusals = ["later"]\nmin_passes = { "first-light@1" = 21 }\n' + RULE.replace("min = 5", "max = 1")
     )
     run = ["conform", "--profile", "first-light", "--target", target, "--workers", "1", "--xfail", "x.toml"]
-    assert main(run) == 1 and "0 failures that nothing expects" in capsys.readouterr().out
+    assert main([*run, "--junit", "j.xml"]) == 1 and "0 failures that nothing expects" in capsys.readouterr().out
+    assert '<failure type="min_passes"' in (tmp_path / "j.xml").read_text()
     assert main([*run, "--shard", "0/2"]) == 0 and "no longer" not in capsys.readouterr().out
     assert main([*run, "--json", "x.toml"]) == 2
 
@@ -236,7 +237,7 @@ def test_the_scorecard_keeps_verdicts_apart_and_names_what_is_missing():
     assert {each.feature for each in card.missing} == {"sharding", "complex64", "uint8"}
     assert sum(each.cases for each in card.missing) == counts["unsupported"] + counts["skipped"]
     assert "compares with no other score" in scorecards.headline(card)
-    assert len(ElementTree.fromstring(scorecards.as_junit(card, verdicts, {})).findall(".//testcase")) == len(CASES)
+    assert len(ElementTree.fromstring(scorecards.as_junit(card, verdicts, {}, "")).findall(".//testcase")) == len(CASES)
 
 
 def _saturated(a, b):

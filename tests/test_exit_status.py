@@ -88,6 +88,8 @@ def test_a_baseline_excuses_only_the_case_and_the_results_that_it_records(tmp_pa
     recorded = baseline.Baseline(tmp_path / "record")
     assert recorded.expects(matmul(1, 9, 1), first)
     assert not recorded.expects(matmul(1, 9, 1), dataclasses.replace(WRONG, wrong_results=(0, 1)))
+    worse = dataclasses.replace(first, mismatch=dataclasses.replace(first.mismatch, wrong=64, total=64))
+    assert not recorded.expects(matmul(1, 9, 1), worse)
     assert not recorded.expects(matmul(2, 9, 1, label="model.py"), first)
 
 

@@ -60,6 +60,19 @@ def test_a_kernel_test_that_mostly_refuses_says_so():
         opsuite.kernel_test(asserting, reference, ARGS, max_examples=3, in_process=True)()
 
 
+def test_a_kernel_test_whose_gradient_is_never_checked_says_so():
+    def refusing(*_):
+        raise NotImplementedError
+
+    forward = jax.custom_vjp(reference)
+    forward.defvjp(lambda x, w: (x @ w, None), refusing)
+    test = opsuite.kernel_test(
+        lambda x, w: forward(x, w), reference, ARGS, gradients=["w"], max_examples=8, in_process=True
+    )
+    with pytest.raises(opsuite.CannotRun, match="the gradient of w"):
+        test()
+
+
 def test_a_kernel_test_fails_with_the_smallest_case_and_a_script():
     test = opsuite.kernel_test(first_tile, reference, ARGS, options={"tile": [8, 32]}, shrink_time=10)
     with pytest.raises(opsuite.WrongResult) as raised:

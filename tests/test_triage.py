@@ -369,6 +369,18 @@ def test_taking_in_a_narrower_known_fault_excuses_no_other(tmp_path):
     assert {f.case.dtype: bool(f.known) for f in own.findings()} == {"float32": False, "bfloat16": True}
 
 
+def test_two_faults_that_were_met_in_one_case_stay_two_when_databases_are_merged(tmp_path):
+    both = conv("bf16", 2, stride=3, input_dilation=2)
+    (one,), (other,) = (
+        run(tmp_path / str(i), StandIn([(c, WRONG)]), [both]) for i, c in enumerate([STRIDED, HALF_GROUPS])
+    )
+    own, theirs = Database(tmp_path / "0"), Database(tmp_path / "1")
+    assert one.finding.id == other.finding.id
+    assert (take_in(own, theirs), take_in(own, theirs)) == ((1, 0), (0, 1))
+    assert {finding.case for finding in own.findings()} == {one.finding.case, other.finding.case}
+    assert all(len(own.sightings(finding)) == 1 for finding in own.findings())
+
+
 def test_a_failure_that_an_interrupt_left_unexamined_is_seen_by_replay(tmp_path):
     run(tmp_path, StandIn([(STRIDED, WRONG)]), [conv(stride=2, input_dilation=2)])
     accept_all(tmp_path)

@@ -157,6 +157,21 @@ def test_programs_take_a_baseline_and_an_xfail_file(run, tmp_path, monkeypatch):
     assert status == 1 and result["regressions"]
 
 
+@pytest.mark.parametrize(
+    ("planted", "status"), [(["reverse"], 0), (["abs"], 1), (["reverse", "abs"], 1)], ids=["its", "another", "both"]
+)
+def test_an_xfail_rule_excuses_only_the_step_that_it_names(run, tmp_path, monkeypatch, planted, status):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    program = f"""
+        from benchmarks.models._planting import in_the_compiler
+        list(map(in_the_compiler, {planted}))
+        function, args = lambda x: abs(x[::-1]), (np.arange(1, 9, dtype="float32"),)
+        """
+    (tmp_path / "x.toml").write_text('[[xfail]]\nwhere = { has_reverse = true }\nverdict = "wrong"\nreason = "filed"')
+    model = write(tmp_path / "model.py", program)
+    assert run("run", "--whole", model, "--xfail", "x.toml", "--shrink-time", 0)[0] == status
+
+
 def test_an_error_is_a_finding_beside_an_operation_that_has_no_reference(run, tmp_path):
     program = """
         from jax._src import compiler

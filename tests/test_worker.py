@@ -15,6 +15,7 @@ from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.expand.geometry import Expand
+from opsuite.protocol.requests import Lower, Modules
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.target import Target
 from opsuite.steps.window import Window
@@ -87,6 +88,12 @@ def test_a_hang_is_killed(unruly):
     pid = pid_of(unruly)
     assert unruly.run(matmul(2, 4, 2), patience=0.1).verdict == "hang"
     assert not alive(pid) and unruly.run(matmul(2, 1, 2)).passed
+
+
+def test_a_case_that_hangs_while_it_is_traced_has_no_module(tmp_path):
+    target = Target.named(write_target(tmp_path, "time.sleep(1000)"))
+    with WorkerPool(Settings(workers=1, timeout=1)) as pool:
+        assert pool.ask(Lower(matmul(2, 2, 2), target=target)) == Modules()
 
 
 def test_a_worker_that_is_held_up_is_no_hang(unruly):

@@ -40,7 +40,10 @@ def conform(args: argparse.Namespace, shared: SharedOptions) -> int:
         outputs[args.write_xfail] = expected.with_rules(args.write_xfail, rules, preamble)
         said.append(f"{plural(len(rules), 'new rule')} for {args.write_xfail}.")
     if args.junit:
-        outputs[args.junit] = scorecards.as_junit(summary.scorecard, source.verdicts, source.excuses)
+        shortfall = ""
+        if summary.passes < (summary.min_passes or 0):
+            shortfall = f"{summary.passes} cases pass, and min_passes asks for {summary.min_passes}"
+        outputs[args.junit] = scorecards.as_junit(summary.scorecard, source.verdicts, source.excuses, shortfall)
     if args.markdown:
         notes = [*said, *expectations(summary, shared)]
         outputs[args.markdown] = scorecards.as_markdown(summary.scorecard, summary.environment, notes)

@@ -86,7 +86,7 @@ class Judge:
             executable = self._subject.executable(request.case, {})
             fills = self._subject.fills(request.case, self.device)
             fill = fills.restored(request.data) if request.data else next(iter(fills))
-            with executable.defined(fill.arrays):
+            with self._in_stage("tracing"), executable.defined(fill.arrays):
                 executable.lower(fill.arrays)
                 texts.append(executable.stablehlo())
                 texts.append(executable.hlo())

@@ -19,6 +19,8 @@ class Counts:
         self._internal: dict[str, Bug] = {}
         """One for each symptom."""
         self._settings: collections.Counter[str] = collections.Counter()
+        self._gradients: dict[object, bool] = {}
+        """For each argument of a kernel whose gradient was tried: whether that was ever checked."""
         self._weak = self._idle = self._judged = self._candidates = 0
 
     @property
@@ -30,6 +32,8 @@ class Counts:
         self.coverage.add(case, outcome)
         self._settings[case.context.compiler_setting] += 1
         self._candidates += outcome.candidates
+        if gradient := case.features.get("gradient"):
+            self._gradients[gradient] = self._gradients.get(gradient, False) or outcome.checked
         if outcome.weak:
             self._weak += 1
         if outcome.idle and outcome.passed:
@@ -55,6 +59,7 @@ class Counts:
             unsupported=dict(self._reasons["unsupported"].most_common()),
             skipped=dict(self._reasons["skipped"].most_common()),
             internal=tuple(self._internal.values()),
+            missed=tuple(f"the gradient of {name}" for name, checked in self._gradients.items() if not checked),
             coverage=self.coverage.checked(None),
             environment=info.environment,
             traits=info.traits,

@@ -19,6 +19,7 @@ from opsuite.expected.baseline import Baseline
 from opsuite.expected.xfail import ExpectedFailures
 from opsuite.protocol.requests import Check
 from opsuite.results.outcome import Outcome
+from opsuite.triage.expecting import unexpected
 from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.triage import Ticket, Triage
@@ -167,6 +168,17 @@ class Engine:
         if not failure.outcome.failed or self.foresees(failure.case, failure.outcome):
             return None
         return self.triage.note(failure, self.seconds)
+
+    def account_part(self, failure: Failure) -> Ticket | None:
+        """The same for a part of a program, which must be reduced before an xfail rule can speak of it."""
+        if self.is_recorded(failure.case, failure.outcome):
+            return None
+        try:
+            left = unexpected(failure, self.xfail, self.pool) if self.xfail else failure
+        except BaseException:
+            self.triage.keep(failure, self.seconds)
+            raise
+        return self.triage.note(left, self.seconds) if left else None
 
     def seen(self, finding: Finding, excused: bool) -> Seen:
         script = self.ledger.database.report_path(finding, "repro.py")

@@ -17,6 +17,8 @@ def line(case: Case, outcome: Outcome) -> str:
     record: dict[str, object] = {"verdict": outcome.verdict, "case": case.to_json()}
     if outcome.wrong_results:
         record["wrong_results"] = outcome.wrong_results
+    if outcome.mismatch and not outcome.mismatch.varies:
+        record["wrong"] = outcome.mismatch.wrong
     return json.dumps(record) + "\n"
 
 
@@ -47,6 +49,7 @@ class Baseline:
     def __init__(self, path: Path):
         self.verdicts: dict[Case, str] = {}
         self._wrong_results: dict[Case, tuple[int, ...]] = {}
+        self._wrong: dict[Case, int | None] = {}
         self._regressions: list[Regression] = []
         self._improvements: list[Improvement] = []
         self._unchanged = 0
@@ -57,6 +60,7 @@ class Baseline:
                     case = Case.from_json(migration.case(record["case"]))
                     self.verdicts[case] = decode(Verdict, record["verdict"], "verdict")
                     self._wrong_results[case] = decode(tuple[int, ...], record.get("wrong_results", []), "results")
+                    self._wrong[case] = decode(int | None, record.get("wrong"), "wrong")
             except (CaseError, json.JSONDecodeError) as error:
                 raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None
             except (KeyError, TypeError, RecursionError):
@@ -68,8 +72,11 @@ class Baseline:
         self._by_label = {case.label: verdict for case, verdict in self.verdicts.items() if case.label}
 
     def expects(self, case: Case, outcome: Outcome) -> bool:
-        """Whether this very case failed so, and in no fewer results."""
+        """Whether this very case failed so, in no fewer results and in at least half as many elements."""
         if self.verdicts.get(case) != outcome.verdict:
+            return False
+        # The same fault may leave other garbage from one run to the next.
+        if outcome.mismatch and (wrong := self._wrong[case]) and outcome.mismatch.wrong > 2 * wrong:
             return False
         recorded = self._wrong_results[case]
         return not recorded or set(outcome.wrong_results) <= set(recorded)

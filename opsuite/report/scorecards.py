@@ -101,8 +101,11 @@ def as_html(card: Scorecard, environment: Environment) -> Markup:
     )
 
 
-def as_junit(card: Scorecard, verdicts: Mapping[Case, Outcome], excused: Mapping[Case, str]) -> str:
-    """One test for each case. `excused` says why a failure is expected, and such a test counts as skipped."""
+def as_junit(card: Scorecard, verdicts: Mapping[Case, Outcome], excused: Mapping[Case, str], shortfall: str) -> str:
+    """One test for each case. `excused` says why a failure is expected, and such a test counts as skipped.
+
+    A `shortfall` of passes is one more test, which fails.
+    """
     suite = ElementTree.Element("testsuite", name=f"opsuite conform {card.profile}")
     properties = ElementTree.SubElement(suite, "properties")
     for title, rows in _tables(card, whole=True):
@@ -121,7 +124,10 @@ def as_junit(card: Scorecard, verdicts: Mapping[Case, Outcome], excused: Mapping
             kind = "failure" if outcome.verdict == "wrong" else "error"
             problem = ElementTree.SubElement(test, kind, type=outcome.verdict, message=message)
             problem.text = _for_xml(f"{case!r}\n{outcome.trace.log}")
-    suite.set("tests", str(len(verdicts)))
+    if shortfall:
+        test = ElementTree.SubElement(suite, "testcase", classname="profile", name="min_passes")
+        ElementTree.SubElement(test, "failure", type="min_passes", message=shortfall)
+    suite.set("tests", str(len(suite.findall("testcase"))))
     for attribute, kind in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(attribute, str(len(suite.findall(f"testcase/{kind}"))))
     root = ElementTree.Element("testsuites", suite.attrib)

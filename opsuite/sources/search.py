@@ -54,7 +54,9 @@ class Search(Source[Case]):
         outcome, _ = engine.check(Check(item, target=settings.target, memory=memory_budget(settings)))
         if outcome == OVER_BUDGET:
             engine.ledger.warn(f"Skipped for its use of memory: {item.name}")
-        if self._steering:
+        # A kernel's refusals cost little, and how many there are decides whether it was judged.
+        is_refusal = outcome.verdict == "unsupported" and engine.pool.info.traits.declares_its_cases
+        if self._steering and not is_refusal:
             with self._lock:
                 self._steering.watch(engine.ledger.rules_seen)
                 self._steering.add(item, outcome)

@@ -98,7 +98,7 @@ class WholeCheck:
             # A window is far quicker to reduce than the program, and may hold the same fault.
             self._failures.sort(key=lambda failure: failure.case.plan.work, reverse=True)
             while self._failures:
-                self._engine.account(self._failures.pop())
+                self._engine.account_part(self._failures.pop())
             if self._has_own_failure():
                 self._account_own()
         except BaseException:
@@ -249,7 +249,7 @@ class WholeCheck:
             if not failure:
                 why = f"it fails only as {Path(self.name).name} stands, with values or a module too large to store"
                 self._keep_whole(dataclasses.replace(self._outline.steps, label=self.name), why)
-            elif ticket := self._engine.account(failure):
+            elif ticket := self._engine.account_part(failure):
                 tickets.append(ticket)
 
     def _reproduced(self, position: int | None) -> Failure | None:

@@ -3,12 +3,13 @@
 import collections
 import dataclasses
 import functools
+import hashlib
 import itertools
 from collections.abc import Sequence
 
 from opsuite.database.finding import VERIFIED, Finding, joined
 from opsuite.database.store import Database, Report
-from opsuite.triage.identity import reproduces, resembles
+from opsuite.triage.identity import meets_a_rule, reproduces, resembles
 
 _GENERATED = {"repro.py", "repro.sh", "module.mlir", "module.hlo", "report.md"}
 
@@ -33,7 +34,10 @@ def take_in(database: Database, source: Database) -> tuple[int, int]:
     arrivals: dict[str, list[Finding]] = collections.defaultdict(list)
     incoming = source.findings()
     new = 0
-    for finding in incoming:
+    originals: dict[str, Finding] = {}
+    for original in incoming:
+        finding = here.with_free_id(original)
+        originals[finding.id] = original
         same = here.same_as(finding)
         if not same:
             here.add(finding)
@@ -41,7 +45,7 @@ def take_in(database: Database, source: Database) -> tuple[int, int]:
         arrivals[(same or finding).id].append(finding)
     for id, duplicates in arrivals.items():
         kept = database.save(here.by_id[id], functools.partial(_absorbing, duplicates=duplicates, may_widen=False))
-        for duplicate in duplicates:
+        for duplicate in (originals[each.id] for each in duplicates):
             for name, sighting in source.named_sightings(duplicate).items():
                 database.add_sighting(kept, sighting, name)
             if duplicate.case == kept.case and not kept.reproducer and (report := _report_of(duplicate, source)):
@@ -106,6 +110,16 @@ class _Index:
             names += [finding.outcome.symptom, *finding.symptoms]
         for name in names:
             self._by_key[finding.backend, finding.target, name].append(finding)
+
+    def with_free_id(self, finding: Finding) -> Finding:
+        """An id comes from the case that first failed, and two faults may have been met in the same one."""
+        own = self.by_id.get(finding.id)
+        if not own or own.catalogue or own.withheld or finding.withheld or "no" in (own.shrunk, finding.shrunk):
+            return finding
+        if meets_a_rule(own, finding.case) or meets_a_rule(finding, own.case):
+            return finding
+        digest = hashlib.sha256(f"{finding.id} {finding.case.id}".encode()).hexdigest()
+        return dataclasses.replace(finding, id=digest[: len(finding.id)])
 
     def same_as(self, finding: Finding) -> Finding | None:
         place = finding.backend, finding.target

@@ -22,6 +22,7 @@ from opsuite.protocol.requests import (
     Describe,
     ListPasses,
     Locate,
+    Lower,
     OfCase,
     Pass,
     ReadProgram,
@@ -109,6 +110,8 @@ class LocalWorker(Worker):
                     # A constant that a dump leaves out would be parsed as zeros.
                     options: CompilerOptions = {**dump_options(folder), "xla_dump_large_constants": True}
                     return self._exchange(dataclasses.replace(request, options=options), request.limit or math.inf)
+            case Lower():
+                return self._exchange(request, self.settings.timeout or self._timeout(request))
         return self._exchange(request, _START_SECONDS)
 
     def close(self) -> None:
@@ -134,7 +137,7 @@ class LocalWorker(Worker):
             self._check(Check(request.case, target=request.target, limit=request.limit, options=options))
             return tuple(Pass(each.after, each.before) for each in dumped_passes(Path(folder)))
 
-    def _timeout(self, request: Check) -> float:
+    def _timeout(self, request: OfCase[Any]) -> float:
         usual = statistics.median(self._recent) if self._recent else 0.3
         # Accelerators autotune, and a large case takes its time on any device.
         floor = 15.0 if self.settings.backend == "cpu" else 90.0
