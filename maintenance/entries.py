@@ -75,7 +75,7 @@ def check(pool: WorkerPool, reword: list[str]) -> Iterator[str]:
         entry for entry in shipped.findings() if applies_to(entry, backend) and entry.target == environment.target
     ]
     for entry, outcome in zip(entries, pool.map(lambda entry: rerun(pool, entry, pool.settings.target), entries)):
-        if not (outcome.passed or outcome.failed):
+        if not outcome.checked:
             continue
         if entry.id in reword and outcome.failed and not has_symptom(entry, outcome):
             entry = shipped.update(entry, symptoms=(*entry.symptoms, outcome.symptom))

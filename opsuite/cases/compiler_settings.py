@@ -20,11 +20,6 @@ class CompilerSetting:
     lists_candidates: bool = False
     """Whether each kernel that the autotuner tries is checked, and not only its choice."""
 
-    @property
-    def needs_new_process(self) -> bool:
-        """XLA lists no candidates for an operation that it has tuned before."""
-        return self.lists_candidates
-
     def includes(self, other: "CompilerSetting") -> bool:
         return other.options.items() <= self.options.items() and other.flags in ("", self.flags)
 

@@ -41,7 +41,7 @@ def conform(args: argparse.Namespace, shared: SharedOptions) -> int:
         said.append(f"{plural(len(rules), 'new rule')} for {args.write_xfail}.")
     if args.junit:
         shortfall = ""
-        if summary.passes < (summary.min_passes or 0):
+        if summary.has_too_few_passes:
             shortfall = f"{summary.passes} cases pass, and min_passes asks for {summary.min_passes}"
         outputs[args.junit] = scorecards.as_junit(summary.scorecard, source.verdicts, source.excuses, shortfall)
     if args.markdown:

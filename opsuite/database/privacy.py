@@ -35,16 +35,15 @@ def public_part(finding: Finding) -> Finding:
         public = dataclasses.replace(public, blame=dataclasses.replace(finding.blame, before="", after=""))
     if finding.private_report:
         public = dataclasses.replace(public, reproducer="")
-    if may_hold_numbers:
-        public = dataclasses.replace(public, outcome=_without_elements(finding.outcome))
-    if finding.whole:  # It failed on the program's own values, whether or not its case holds them.
+    if is_private or finding.whole:  # A whole program failed on its own values, whether or not its case holds them.
         public = dataclasses.replace(public, outcome=_without_values(finding.outcome))
+    elif may_hold_numbers:
+        public = dataclasses.replace(public, outcome=_without_elements(finding.outcome))
     if not is_private:
         return public
     return dataclasses.replace(
         public,
         case=dataclasses.replace(public.case, geometry=finding.case.geometry.without_private()),
-        outcome=_without_values(finding.outcome),
         signatures=() if finding.outcome.mismatch else finding.signatures,  # A factor may be one of the weights.
         withheld=tuple(case.id for case in (finding.case, finding.original) if case),
     )

@@ -48,7 +48,7 @@ def _is_wrong(summary: Summary) -> bool:
         return True
     if summary.baseline and summary.baseline.regressions:
         return True
-    if summary.min_passes is not None and summary.passes < summary.min_passes:
+    if summary.has_too_few_passes:
         return True
     return summary.entries is not None and "fails otherwise" in summary.entries.values()
 

@@ -136,6 +136,10 @@ class Summary:
         return sum(self.verdicts.get(verdict, 0) for verdict in PASSES)
 
     @property
+    def has_too_few_passes(self) -> bool:
+        return self.min_passes is not None and self.passes < self.min_passes
+
+    @property
     def checked(self) -> int:
         return self.passes + sum(self.verdicts.get(verdict, 0) for verdict in FAILURES)
 

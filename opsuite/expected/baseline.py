@@ -45,11 +45,24 @@ class Changes:
     """How many cases fail as they did."""
 
 
+@dataclasses.dataclass(frozen=True)
+class _Extent:
+    """How much was wrong, where the record says."""
+
+    results: tuple[int, ...]
+    elements: int | None
+
+    def covers(self, outcome: Outcome) -> bool:
+        # The same fault may leave other garbage from one run to the next.
+        if outcome.mismatch and self.elements and outcome.mismatch.wrong > 2 * self.elements:
+            return False
+        return not self.results or set(outcome.wrong_results) <= set(self.results)
+
+
 class Baseline:
     def __init__(self, path: Path):
         self.verdicts: dict[Case, str] = {}
-        self._wrong_results: dict[Case, tuple[int, ...]] = {}
-        self._wrong: dict[Case, int | None] = {}
+        self._extents: dict[Case, _Extent] = {}
         self._regressions: list[Regression] = []
         self._improvements: list[Improvement] = []
         self._unchanged = 0
@@ -59,8 +72,10 @@ class Baseline:
                     record = json.loads(text)
                     case = Case.from_json(migration.case(record["case"]))
                     self.verdicts[case] = decode(Verdict, record["verdict"], "verdict")
-                    self._wrong_results[case] = decode(tuple[int, ...], record.get("wrong_results", []), "results")
-                    self._wrong[case] = decode(int | None, record.get("wrong"), "wrong")
+                    self._extents[case] = _Extent(
+                        results=decode(tuple[int, ...], record.get("wrong_results", []), "results"),
+                        elements=decode(int | None, record.get("wrong"), "wrong"),
+                    )
             except (CaseError, json.JSONDecodeError) as error:
                 raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None
             except (KeyError, TypeError, RecursionError):
@@ -73,13 +88,7 @@ class Baseline:
 
     def expects(self, case: Case, outcome: Outcome) -> bool:
         """Whether this very case failed so, in no fewer results and in at least half as many elements."""
-        if self.verdicts.get(case) != outcome.verdict:
-            return False
-        # The same fault may leave other garbage from one run to the next.
-        if outcome.mismatch and (wrong := self._wrong[case]) and outcome.mismatch.wrong > 2 * wrong:
-            return False
-        recorded = self._wrong_results[case]
-        return not recorded or set(outcome.wrong_results) <= set(recorded)
+        return self.verdicts.get(case) == outcome.verdict and self._extents[case].covers(outcome)
 
     def names_beside(self, names: Collection[str]) -> list[str]:
         """Of the programs that it records, those that are not among these."""

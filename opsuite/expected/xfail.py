@@ -19,6 +19,7 @@ from opsuite.errors import InputError, require
 from opsuite.formats.text import read_text
 from opsuite.program import records
 from opsuite.program.assumptions import Assumptions
+from opsuite.results.environment import LOWERED
 from opsuite.results.outcome import Outcome
 
 _LONGEST = 1 << 22
@@ -91,7 +92,7 @@ class Preamble:
         check_refusals(self.refusals, "the refusal")
         sizes = {f"{name}@{version}": size for (name, version), (_, size) in PROFILES.items()}
         for name, floor in self.min_passes.items():
-            size = sizes.get(name.removesuffix(" (lowered only)"), 0)
+            size = sizes.get(name.removesuffix(LOWERED), 0)
             require(size, f"min_passes: there is no profile version {name!r:.40}; choose from {', '.join(sizes)}")
             require(0 <= floor <= size, f"min_passes: {floor} must be from 0 to the {size:,} cases of {name}")
 
@@ -102,7 +103,6 @@ class ExpectedFailures:
         self.rules = list(rules)
         self.preamble = preamble or Preamble()
         self.text = text
-        self.excused = 0
         self._counts: collections.Counter[tuple[int, bool]] = collections.Counter()
 
     @classmethod
@@ -152,10 +152,8 @@ class ExpectedFailures:
         return any(rule.verdict == verdict and rule.where.holds(case.features) for _, rule in self.rules)
 
     def add(self, case: Case, outcome: Outcome) -> None:
-        if not (outcome.passed or outcome.failed):
+        if not outcome.checked:
             return
-        if self.rule_for(case, outcome):
-            self.excused += 1
         for index, (_, rule) in enumerate(self.rules):
             if rule.where.holds(case.features):
                 self._counts[index, rule.matches(case, outcome)] += 1

@@ -9,7 +9,7 @@ import numpy as np
 from opsuite.program.dtypes import DTYPES, F64, Format, widen
 
 # An enclosure that is wider than this share of its value would admit a dropped term.
-_LOOSE = 1 / 8
+LOOSE = 1 / 8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ def _without_nan(bound: np.ndarray) -> np.ndarray:
 
 def is_tight(value: np.ndarray, error: np.ndarray) -> np.ndarray:
     """Where the bound says something."""
-    return np.isfinite(error) & (error <= np.fmax(abs(value) * _LOOSE, 1e-30))
+    return np.isfinite(error) & (error <= np.fmax(abs(value) * LOOSE, 1e-30))
 
 
 def quantum_of(value: np.ndarray) -> float:

@@ -78,7 +78,7 @@ def expectations(summary: Summary, shared: SharedOptions) -> list[str]:
     """What the file of expected failures no longer says rightly. Only a run of all its cases shows a rule stale."""
     lines = []
     if summary.min_passes is not None and summary.passes != summary.min_passes:
-        advice = "That fails the run" if summary.passes < summary.min_passes else "Raise it, so that the gain is kept"
+        advice = "That fails the run" if summary.has_too_few_passes else "Raise it, so that the gain is kept"
         floor = f"min_passes in {shared.xfail} is {summary.min_passes:,}"
         lines.append(f"{summary.passes:,} cases pass, and {floor}. {advice}.")
     said = "no longer matches a failure" if summary.ran_all_expected else "matched no failure in this part"

@@ -1,1 +1,1 @@
-"""The records that every side shares: outcomes, environments, symptoms and summaries."""
+"""The records that every side shares: outcomes, environments, symptoms and scorecards."""

@@ -10,6 +10,7 @@ from opsuite.engine.summary import Summary
 from opsuite.errors import InputError
 from opsuite.expected.scoring import scorecard
 from opsuite.protocol.requests import Check
+from opsuite.results.environment import LOWERED
 from opsuite.results.outcome import Outcome
 from opsuite.triage.triage import Ticket
 
@@ -21,7 +22,7 @@ class Conformance(Source[Case]):
     def __init__(self, name: str, wanted: Callable[[Iterable[Case]], Iterable[Case]], lower_only: bool):
         self.name, self._dataset = profile(name)
         if lower_only:
-            self.name += " (lowered only)"
+            self.name += LOWERED
         self.verdicts: dict[Case, Outcome] = {}
         self.excuses: dict[Case, str] = {}
         """For each failure that is expected or known, why."""

@@ -16,6 +16,7 @@ from opsuite.errors import CaseError
 from opsuite.ops.graph import variants
 from opsuite.ops.graph.geometry import Graph
 from opsuite.ops.graph.windows import Excerpt, covered_by, operations, windows
+from opsuite.program.enclosure import LOOSE
 from opsuite.program.graph import Node
 from opsuite.protocol.requests import Check, Outline
 from opsuite.protocol.target import Target, code_of
@@ -31,8 +32,6 @@ _WORKERS_OF_A_FILE = 4
 # One fault may spoil hundreds of results. So many are examined at a time, until some fault is new.
 _RESULTS_AT_A_TIME = 4
 _OPERATIONS_A_TIMEOUT = 40
-# As a share of a result's size. A bound that is wider says nothing either.
-_FAR = 1 / 8
 
 
 class WholeCheck:
@@ -81,7 +80,7 @@ class WholeCheck:
     def _is_far_off(self) -> bool:
         """Windows on fresh data do not make up for given values that nothing bounds, and that are far from right."""
         tightness = self._outcome.tightness
-        return bool(tightness and tightness.loose_on_given and (tightness.deviation or 0) > _FAR)
+        return bool(tightness and tightness.loose_on_given and (tightness.deviation or 0) > LOOSE)
 
     @property
     def _checked(self) -> int:

@@ -137,8 +137,8 @@ def close() -> None:
                     say(line)
                 if summary.traits.declares_its_cases:
                     say(f"{summary.environment.target}: {'; '.join(counts(summary))}")
-            if _checkers:
-                write_json(os.environ.get(options.variable("json")), totals())
+            if _checkers and (name := os.environ.get(options.variable("json"))):
+                write_json(name, totals())
         finally:
             for pool in _pools.values():
                 pool.close()

@@ -44,12 +44,7 @@ class Fill:
     def assert_close(self, got: Any) -> None:
         """Raises `WrongResult` unless each element of `got` is one that a right implementation may give."""
         __tracebackhide__ = True
-        results = [np.asarray(leaf) for leaf in jax.tree.leaves(got)]
-        if misshapen := type_mismatch(self._fills, results):
-            raise WrongResult(misshapen[1])
-        for position, result in enumerate(results):
-            if (comparison := compare(self._fills, self._fill, result, position)).verdict == "wrong":
-                raise wrong_result(mismatch_in(self._fills, self._fill, comparison, position), len(results))
+        _compared(self._fills, self._fill, got)
 
 
 def fills(case: Case) -> Iterator[Fill]:
@@ -77,13 +72,27 @@ def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand
     device = dataclasses.replace(_device(), liberties=Liberties.of(program.data_types, operand_bits))
     every = oracle.Fills(program, 0, device, given=dict(zip(program.inputs, arrays)))
     fill = every.on_given()
-    Fill(every, fill).assert_close(got)
+    comparisons = _compared(every, fill, got)
     assert device.liberties
     largest_input = max((largest_finite(array) for array in arrays), default=0.0)
-    for position, result in enumerate(jax.tree.leaves(got)):
-        comparison = compare(every, fill, np.asarray(result), position)
+    for position, comparison in enumerate(comparisons):
         if count := unjudged(comparison, fill.evaluation.results[position], device.liberties, largest_input):
             raise CannotRun(_cannot_judge(comparison, position, count))
+
+
+def _compared(every: oracle.Fills, fill: oracle.Fill, got: Any) -> list[Comparison]:
+    """One for each result. Raises `WrongResult` for the first that is wrong."""
+    __tracebackhide__ = True
+    results = [np.asarray(leaf) for leaf in jax.tree.leaves(got)]
+    if misshapen := type_mismatch(every, results):
+        raise WrongResult(misshapen[1])
+    comparisons = []
+    for position, result in enumerate(results):
+        comparison = compare(every, fill, result, position)
+        if comparison.verdict == "wrong":
+            raise wrong_result(mismatch_in(every, fill, comparison, position), len(results))
+        comparisons.append(comparison)
+    return comparisons
 
 
 def _cannot_judge(comparison: Comparison, position: int, count: int) -> str:

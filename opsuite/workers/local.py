@@ -121,7 +121,8 @@ class LocalWorker(Worker):
         self._child = None
 
     def _check(self, request: Check) -> Outcome:
-        if self._child and self._child.served and (request.fresh or request.case.context.compiler.needs_new_process):
+        # XLA lists no candidates for an operation that it has tuned before.
+        if self._child and self._child.served and (request.fresh or request.case.context.compiler.lists_candidates):
             self._renew()
         outcome = self._exchange(request, self.settings.timeout or request.patience * self._timeout(request))
         if outcome.passed:
