@@ -13,7 +13,6 @@ from opsuite.cases.context import Context, Placement, Sharding
 from opsuite.cases.domain import Domain
 from opsuite.cases.script import render
 from opsuite.device import backend
-from opsuite.device.judge import Judge
 from opsuite.ops.conv.geometry import Conv
 from opsuite.program.choices import Choices
 from opsuite.program.promises import TF32, Device
@@ -35,7 +34,7 @@ def test_every_vendors_gpu_is_a_gpu(name, monkeypatch):
     settings = Settings(backend=name)
     assert (settings.backend_label, settings.is_exclusive, settings.lanes) == ("gpu", False, 16)
     monkeypatch.setattr(jax, "default_backend", lambda: name)
-    assert promise(matmul(2, 2, 2).plan.forward.output, Judge(settings, Subject()).device, False).operands == TF32
+    assert promise(matmul(2, 2, 2).plan.forward.output, backend.oracle_device(settings.assume), False).operands == TF32
 
 
 def test_the_named_vendor_is_the_one_started_and_only_local_devices_are_used(monkeypatch):

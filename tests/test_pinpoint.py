@@ -10,6 +10,7 @@ from opsuite.cases.context import Constant, Context
 from opsuite.database.catalogue import catalogue
 from opsuite.device.judge import Judge
 from opsuite.device.pinpoint import Witness, authors
+from opsuite.program.promises import Device
 from opsuite.protocol.requests import Locate
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.target import Target
@@ -20,7 +21,7 @@ from opsuite.workers.pool import WorkerPool
 @pytest.fixture
 def dumped(tmp_path):
     """A right compile of a product, and a function that pinpoints a result that is one too large."""
-    judge = Judge(Settings(), Subject())
+    judge = Judge(Settings(), Subject(), Device(), lambda _: None)
     case = matmul(2, 3, 2)
     executable = Subject().executable(case, {"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"})
     fill = next(iter(Subject().fills(case, judge.device)))

@@ -5,6 +5,7 @@ import importlib.util
 import os
 import platform
 import re
+from collections.abc import Sequence
 
 import jax
 import jaxlib
@@ -13,7 +14,10 @@ import numpy as np
 from opsuite.device import variables
 from opsuite.errors import CannotRun
 from opsuite.importer.tracing import in_64_bit_mode
+from opsuite.program.assumptions import hardware_of
 from opsuite.program.dtypes import DTYPES
+from opsuite.program.promises import Device
+from opsuite.protocol.requests import CompilerOptions
 from opsuite.protocol.settings import GPUS, Settings, kind_of
 from opsuite.protocol.target import Target, label_of
 from opsuite.results.environment import Environment, Info
@@ -23,6 +27,7 @@ _INSTALL = {
     "gpu": 'Install a GPU build of JAX, such as: pip install "jax[cuda13]"',
     "tpu": 'On a TPU host, install: pip install "jax[tpu]". Without one, --lower-only checks the lowering alone.',
 }
+_EXCESS_PRECISION = "xla_allow_excess_precision"
 _BUSY = re.compile(r"(?i)\bbusy\b|in use|\block(ed|file)?\b|out.of.memory|UNAVAILABLE|DEADLINE_EXCEEDED")
 
 
@@ -80,6 +85,21 @@ def info(settings: Settings, target: Target | None, subject: Subject) -> Info:
         assume=tuple(settings.assume),
     )
     return Info(environment, subject.traits, subject.domain, subject.signature)
+
+
+def oracle_device(assume: Sequence[str] = (), options: CompilerOptions | None = None) -> Device:
+    """What the oracle allows XLA in this process, when it compiles with these options."""
+    device = jax.local_devices()[0]
+    platform = kind_of(device.platform)
+    flags = os.environ.get("XLA_FLAGS", "").lower()
+    excess_precision = (options or {}).get(_EXCESS_PRECISION, not re.search(rf"--{_EXCESS_PRECISION}=(false|0)", flags))
+    return Device(
+        platform,
+        jax.config.jax_default_matmul_precision,
+        assume=tuple(assume),
+        hardware=hardware_of(platform, device.device_kind),
+        excess_precision=bool(excess_precision),
+    )
 
 
 def round_trips(dtype: str) -> bool:

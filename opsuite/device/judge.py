@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from opsuite.cases.case import Case
@@ -32,7 +31,7 @@ from opsuite.program import records
 from opsuite.program.promises import Device
 from opsuite.protocol.messages import CHECKING, Stage
 from opsuite.protocol.requests import Check, Locate, Lower, Modules, Pinpoint
-from opsuite.protocol.settings import Settings, kind_of
+from opsuite.protocol.settings import Settings
 from opsuite.protocol.supervision import SCRATCH
 from opsuite.results import symptoms
 from opsuite.results.outcome import WRONG_VALUES, Outcome, Trace
@@ -48,12 +47,11 @@ _REPEATS = 3
 class Judge:
     """For one request, whose case the subject has bound."""
 
-    def __init__(self, settings: Settings, subject: Subject, on_stage: Callable[[Stage], None] = lambda _: None):
+    def __init__(self, settings: Settings, subject: Subject, device: Device, on_stage: Callable[[Stage], None]):
         self._settings = settings
         self._subject = subject
         self._on_stage = on_stage
-        precision = jax.config.jax_default_matmul_precision
-        self.device = subject.oracle_device(Device(kind_of(jax.default_backend()), precision, assume=settings.assume))
+        self.device = device
         self._data: StoredFill | None = None
         """What is running, or last ran."""
         self._witness: Witness | None = None

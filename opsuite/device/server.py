@@ -58,7 +58,9 @@ class Server:
         bound = subject.bound(request.case)
         if isinstance(bound, Outcome):
             return request.unanswered(bound)
-        judge = Judge(self._settings, subject, self._on_stage)
+        options = {**bound.context.compiler.options, **request.options}
+        device = subject.oracle_device(backend.oracle_device(self._settings.assume, options))
+        judge = Judge(self._settings, subject, device, self._on_stage)
         match dataclasses.replace(request, case=bound):
             case Check() as check:
                 return judge.judge(check)
@@ -68,7 +70,7 @@ class Server:
                 return judge.pinpoint(locate)
             case WriteScript() as wanted:
                 environment = backend.info(self._settings, request.target, subject).environment
-                return reproducer.script(wanted, subject, judge.device, environment, self._settings.backend)
+                return reproducer.script(wanted, subject, device, environment, self._settings.backend)
 
     def subject(self, target: Target | None) -> Subject:
         if target and target not in self._subjects:

@@ -23,6 +23,8 @@ class Evaluation:
     def __init__(self, device: Device, sharded: bool = False, transforms: bool = False):
         self.device, self.sharded, self.transforms = device, sharded, transforms
         self.differentiated = False
+        self.lone: Node | None = None
+        """The program's one step that computes anything, if it has only one."""
         self.values: dict[Node, Enclosure] = {}
         self.results: list[Enclosure] = []
         self.surveyor = Surveyor(device)
@@ -38,6 +40,7 @@ class Evaluation:
     ) -> "Evaluation":
         evaluation = cls(device, program.sharded, transforms)
         evaluation.differentiated = program.differentiated
+        evaluation.lone = _lone_step(program)
         evaluation.results = evaluation.run(program, [inputs[name] for name in program.inputs], evaluation.values)
         # Resharding may add zeros to move data, which loses the sign of a zero.
         if evaluation.sharded:
@@ -59,6 +62,11 @@ class Evaluation:
                     results = node.step.enclose(Site(self, node), *(values[operand] for operand in node.operands))
                     self.surveyor.step(node.type.size)
                     values.update(zip(node.results, [results] if isinstance(results, Enclosure) else results))
+
+
+def _lone_step(program: Program) -> Node | None:
+    computing = [node for node in program.needed() if node.step and node.operands and node.step.computes]
+    return computing[0] if len(computing) == 1 else None
 
 
 def _of_a_kernel(result: Enclosure, liberties: Liberties) -> Enclosure:
@@ -97,6 +105,15 @@ class Site:
     @property
     def liberties(self) -> Liberties | None:
         return self.walk.device.liberties
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the program only moves and converts apart from this step, so that it can be merged with no other."""
+        return self.walk.lone is self.node
+
+    def anywhere_within(self, distance: np.ndarray | float) -> np.ndarray | float:
+        """The error of a value that is in doubt, but sure to be a number. In the survey it is infinite."""
+        return np.inf if self.walk.device.surveys else distance
 
     @property
     def integers_wrap(self) -> bool:

@@ -51,6 +51,10 @@ class Linear(Step):
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         """The cotangent, of `shape`, for operand `slot`; the result's cotangent stands in that slot."""
 
+    @property
+    def computes(self) -> bool:
+        return not self.only_rounds and (self.algebra != "move" or self.absolute() is not self)
+
     def absolute(self) -> "Linear":
         """The step with every coefficient made positive."""
         return self

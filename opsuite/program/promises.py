@@ -3,10 +3,10 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from opsuite.errors import require
-from opsuite.program.assumptions import Assumptions
+from opsuite.program.assumptions import Assumptions, Hardware, hardware_of
 from opsuite.program.dtypes import BF16, DTYPES, F16, F32, F64, Format
 from opsuite.program.types import Type
 
@@ -111,10 +111,19 @@ class Device:
     liberties: Liberties | None = None
     assume: tuple[str, ...] = ()
     """What its owner has switched."""
+    hardware: Hardware | None = None
+    """Where the platform does not say all."""
+    excess_precision: bool = True
+    """XLA's `xla_allow_excess_precision`."""
+    surveys: ClassVar[bool] = False
+    """Whether it chooses data. Its bounds must then stay as they were released, and no tighter rule applies."""
 
     @functools.cached_property
     def assumptions(self) -> Assumptions:
-        return Assumptions.of(self.platform, self.has_target).switched(self.assume)
+        defaults = Assumptions.of(self.platform, self.hardware or hardware_of(self.platform), self.has_target)
+        if not self.excess_precision:
+            defaults = dataclasses.replace(defaults, excess_precision="none")
+        return defaults.switched(self.assume)
 
     @property
     def may_use_transforms(self) -> bool:
@@ -134,7 +143,7 @@ class Device:
 
     @property
     def function_ulps(self) -> int:
-        return self.assumptions.ulps
+        return self.assumptions.ulps or 16
 
 
 @dataclasses.dataclass(frozen=True)

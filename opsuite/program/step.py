@@ -62,6 +62,11 @@ class Step(abc.ABC):
         The names of functions that run its `bodies` come before the operands.
         """
 
+    @property
+    def computes(self) -> bool:
+        """False for a step that only moves or converts values."""
+        return True
+
     def is_data(self, slot: int) -> bool:
         """False for an operand that only steers, such as an index. No derivative flows through it."""
         return True

@@ -17,8 +17,18 @@ from opsuite.program.promises import Device, Promise
 
 # Each assumption is spelt out, so that no default reaches the data. A new one gets the value that changes nothing.
 _CPU = Assumptions(
-    integers="wrap", accumulator="result", precision="float32", convolution="direct", float64="native", ulps=16
+    integers="wrap",
+    accumulator="result",
+    rounding="faithful",
+    excess_precision="allowed",
+    precision="float32",
+    convolution="direct",
+    float64="native",
+    remainder="exact",
+    ulps=16,
 )
+# Switches that came after the data was released do not reach it.
+_LATER = ("rounding", "excess_precision", "remainder", "functions")
 _GPU = dataclasses.replace(_CPU, precision="tf32")
 _OTHER = dataclasses.replace(_CPU, precision="bfloat16", float64="emulated", ulps=2048)
 # Below this quantum a value is a fraction such as 0.1, which no thinning of the data would make exact.
@@ -31,6 +41,8 @@ _STEP_COST = 2000
 class SurveyDevice(Device):
     """A device under the survey's assumptions, and its owner's switches."""
 
+    surveys = True
+
     @staticmethod
     @functools.lru_cache(64)
     def of(device: Device) -> "SurveyDevice":
@@ -39,7 +51,8 @@ class SurveyDevice(Device):
     @functools.cached_property
     def assumptions(self) -> Assumptions:
         defaults = {"cpu": _CPU, "gpu": _GPU}.get(self.platform, _OTHER)
-        return defaults.switched(self.assume, strict=_CPU)
+        words = [word for word in self.assume if word.partition("=")[0].strip() not in _LATER]
+        return defaults.switched(words, strict=_CPU)
 
 
 @dataclasses.dataclass
@@ -60,7 +73,7 @@ class Surveyor:
 
     def __init__(self, device: Device):
         self.device = SurveyDevice.of(device)
-        self._reads_errors = isinstance(device, SurveyDevice)
+        self._reads_errors = device.surveys
         self.certain = Strain()
         self.possible = Strain()
         self.values_follow_errors = False

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import subprocess
+import typing
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -13,11 +14,13 @@ from jaxlib.mlir.dialects import stablehlo
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.script import Script, for_compiler, parameters_of
+from opsuite.errors import InputError
 from opsuite.importer import writing
 from opsuite.importer.parsing import parsed
 from opsuite.internals import module_arguments
 from opsuite.ops import BUILT_IN
 from opsuite.oracle.fills import Arrays
+from opsuite.program.assumptions import Hardware
 from opsuite.program.promises import Device
 from opsuite.protocol.requests import CompilerOptions
 from opsuite.protocol.target import Target
@@ -45,6 +48,10 @@ class Compiler(Subject):
         self._namespace = namespace
         self.members = {name: getattr(namespace, name)}
         self.domain = declared_domain(target, namespace) & OF_ONE_MODULE
+        self._hardware = getattr(namespace, "HARDWARE", None)
+        if self._hardware not in (None, *typing.get_args(Hardware)):
+            choices = ", ".join(typing.get_args(Hardware))
+            raise InputError(f"the target {target.shown} has HARDWARE = {self._hardware!r:.40}; choose from {choices}")
         if callable(version := getattr(namespace, "version", None)):
             self.version = str(version())
 
@@ -56,8 +63,9 @@ class Compiler(Subject):
         return None
 
     def oracle_device(self, device: Device) -> Device:
-        """Nothing is known of a compiler, as of a plugin."""
-        return dataclasses.replace(super().oracle_device(device), platform="plugin")
+        """It need not be XLA, and runs on JAX's own hardware unless it names another."""
+        hardware = self._hardware or device.hardware
+        return dataclasses.replace(super().oracle_device(device), platform="plugin", hardware=hardware)
 
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
         return CompilerExecutable(case, self._compiled)

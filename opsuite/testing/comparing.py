@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from opsuite.cases.case import Case
+from opsuite.device import backend
 from opsuite.errors import CannotRun, InputError
 from opsuite.importer import references
 from opsuite.oracle import fills as oracle
@@ -17,7 +18,6 @@ from opsuite.oracle.tightness import INFINITELY_FAR, deviation, largest_finite, 
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device, Liberties
 from opsuite.program.types import Type
-from opsuite.protocol.settings import kind_of
 from opsuite.testing.failures import WrongResult, wrong_result
 
 
@@ -106,4 +106,4 @@ def _cannot_judge(comparison: Comparison, position: int, count: int) -> str:
 
 
 def _device() -> Device:
-    return Device(kind_of(jax.default_backend()), jax.config.jax_default_matmul_precision, has_target=True)
+    return dataclasses.replace(backend.oracle_device(), has_target=True)
