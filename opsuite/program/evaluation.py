@@ -46,7 +46,10 @@ class Evaluation:
         if evaluation.sharded:
             evaluation.results = [dataclasses.replace(result, verbatim=False) for result in evaluation.results]
         if device.liberties:
-            evaluation.results = [_of_a_kernel(result, device.liberties) for result in evaluation.results]
+            evaluation.results = [
+                _of_a_kernel(result, device.liberties, node is evaluation.lone)
+                for node, result in zip(program.outputs, evaluation.results)
+            ]
         return evaluation
 
     def run(self, program: Program, inputs: Sequence[Enclosure], values: dict[Node, Enclosure]) -> list[Enclosure]:
@@ -66,16 +69,21 @@ class Evaluation:
 
 def _lone_step(program: Program) -> Node | None:
     computing = [node for node in program.needed() if node.step and node.operands and node.step.computes]
-    return computing[0] if len(computing) == 1 else None
+    if len(computing) != 1:
+        return None
+    # XLA folds a step of constants on the host, and rewrites one that has a constant operand.
+    sources = (node for node in program.needed(computing) if not node.operands)
+    return None if any(node.step or program.inputs[node.name].constant for node in sources) else computing[0]
 
 
-def _of_a_kernel(result: Enclosure, liberties: Liberties) -> Enclosure:
+def _of_a_kernel(result: Enclosure, liberties: Liberties, is_alone: bool) -> Enclosure:
     """Another algorithm need not give the reference's NaN, its signs of zero, or an infinity that it works out."""
     if not DTYPES[result.dtype].inexact:
         return result
+    keeps_signs = is_alone and result.verbatim and not liberties.operand_bits  # As `abs` does, whose job that is.
     result = result.opened(np.isnan(result.value) | np.isinf(result.value) & (result.radius > 0))
     result = result.quantised(liberties.operand_bits) if liberties.operand_bits else result
-    return dataclasses.replace(result, verbatim=False)
+    return dataclasses.replace(result, verbatim=keeps_signs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +134,7 @@ class Site:
     def run(self, program: Program, *inputs: Enclosure) -> list[Enclosure]:
         return self.walk.run(program, inputs, {})
 
-    def ulps(self, wide: int, narrow: int) -> float:
+    def ulps(self, wide: float, narrow: int) -> float:
         """A relative error: some units in the last place of float32 or float64, and some of a narrower result."""
         format = self.format
         return 2 * (wide * min(format.roundoff, F32.roundoff) + narrow * format.roundoff * (format.digits < F32.digits))
