@@ -91,12 +91,11 @@ def test_a_script_makes_the_same_data_with_nothing_but_numpy_and_jax():
         assert script["x"].tobytes() == recipe.array(spec).tobytes(), (recipe, spec)
 
 
-def test_a_loop_that_ends_only_under_tighter_bounds_is_judged(monkeypatch):
+def test_a_loop_that_ends_only_under_tighter_bounds_is_judged():
     def looping(x):
         return lax.while_loop(lambda x: x.astype("int32") < 9, lambda x: x + 4, jnp.exp(x))
 
     program = references.read(looping, [Type((), "float32")]).steps.program
     given = dict.fromkeys(program.inputs, np.array(np.log(8.99999), np.float32))
-    assert not list(Fills(program, 0, Device(), given=given))
-    scale_every_error(monkeypatch, 1 / 1024)
+    assert not list(Fills(program, 0, Device(assume=("ulps=16",)), given=given))
     assert next(iter(Fills(program, 0, Device(), given=given))).name == "given"

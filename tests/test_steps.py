@@ -192,7 +192,7 @@ def admits(x, *values):
 @pytest.mark.parametrize(
     ("x", "allowed", "refused"),
     [
-        (lambda: enclosure("exponential", 1.0), [np.exp(np.float32(1)), np.e * (1 + 1e-6)], [np.e * (1 + 1e-4), 0]),
+        (lambda: enclosure("exponential", 1.0), [np.exp(np.float32(1)), np.e * (1 + 2e-7)], [np.e * (1 + 1e-6), 0]),
         (lambda: enclosure("exponential", 200.0), [np.inf, 3e38], []),
         (lambda: enclosure("sqrt", -1.0), [np.nan], [0, 1]),
         (lambda: enclosure("sqrt", about(0, 1e-3)), [np.nan, 0.03], []),
@@ -246,7 +246,7 @@ def test_a_logistic_is_nan_only_where_its_exponential_has_no_infinity_to_overflo
     program = Program()
     program.outputs = [program.apply(KINDS["logistic"](), program.fresh(Type((2,), dtype)))]
     (result,) = evaluated(program, [np.array([-56.0, -8.0])])
-    assert admits(result, np.nan, 0) == may_be_nan and admits(result, 0, 0) and not admits(result, 0, np.nan)
+    assert admits(result, np.nan, 3e-4) == may_be_nan and admits(result, 0, 3e-4) and not admits(result, 0, np.nan)
 
 
 def test_a_constant_has_the_same_data_in_every_fill():

@@ -47,6 +47,8 @@ def attributes_of(op: Any) -> dict[str, Any]:
             found |= {key: _plain(getattr(numbers, key)) for key in fields if key != "type"}
         elif name == "algorithm":
             found[name] = _preset(stablehlo.DotAlgorithm(op.attributes[name]))
+        elif name == "result_accuracy":
+            found[name] = _accuracy(op.attributes[name])
         elif name not in ("backend_config", "mhlo.literal", "mhlo.frontend_attributes"):
             found[name] = _plain(op.attributes[name])
     return found
@@ -69,6 +71,11 @@ def _plain(attribute: Any) -> Any:
         return attribute
     named = re.fullmatch(r"#\w+<\w+ (\w+)>", text := str(attribute))  # An enumeration, such as a precision.
     return named[1] if named else text
+
+
+def _accuracy(attribute: Any) -> dict[str, Any]:
+    accuracy = stablehlo.ResultAccuracyAttr(attribute)
+    return {name: getattr(accuracy, name) for name in ("mode", "atol", "rtol", "ulps")}
 
 
 def _preset(algorithm: Any) -> str:

@@ -14,6 +14,7 @@ from opsuite.program.linear import Algebra, Linear
 from opsuite.program.outside import FLOATS, INEXACT, NUMBERS, REAL, Operation
 from opsuite.program.step import Composite
 from opsuite.program.types import Shape, Type
+from opsuite.steps.allowances import allowance, extended, is_direct, own_error, wide_ulps
 from opsuite.steps.elementwise import Diagonal, Elementwise
 
 
@@ -132,9 +133,11 @@ class Divide(Diagonal):
             return _divided(at, a, b, lambda x, y: (x - np.fmod(x, y)) // y)
         # Compilers multiply by the reciprocal, and may then move that factor into a sum.
         size, least = abs(b.value), abs(b.value) - b.radius
-        error = at.ulps(at.walk.device.function_ulps // 4, narrow=1) / size + b.radius / (size * least)
+        error = _share_of_reciprocal(at) / size + b.radius / (size * least)
         reciprocal = at.approximate(1 / b.value, np.where(least > 0, error, np.inf))
         result = Multiply().enclose(at, a, reciprocal)
+        if is_direct(at):
+            result = _as_one_quotient(at, a, b, result)
         if b.verbatim and at.type.kind == "float" and DTYPES[at.dtype].bits > 8 and not a.count:
             # IEEE 754 says which infinity.
             return dataclasses.replace(result, error=np.where((b.value == 0) & (a.radius == 0), 0, result.radius))
@@ -146,6 +149,29 @@ class Divide(Diagonal):
             return program.apply(self, tangent, b)
         scaled = program.apply(Multiply(), program.apply(Negate(), tangent), a)
         return program.apply(self, scaled, program.apply(Multiply(), b, b))
+
+
+def _share_of_reciprocal(at: Site) -> float:
+    if flat := at.walk.device.assumptions.ulps:
+        return at.ulps(flat // 4, narrow=1)
+    if at.type.kind == "complex":  # Smith's method takes two real quotients, and a few products and sums.
+        return at.ulps(2 * wide_ulps(at, "div") + 4, 0)
+    share = allowance(at, "div").share
+    divisor = at.node.operands[1]
+    while divisor.step and not divisor.step.computes and divisor.operands:
+        divisor = divisor.operands[-1]
+    if divisor.step and divisor.step.kind == "sqrt":  # XLA makes a / sqrt(b) into a * rsqrt(b).
+        return max(share, allowance(at, "rsqrt").share)
+    return share
+
+
+def _as_one_quotient(at: Site, a: Enclosure, b: Enclosure, product: Enclosure) -> Enclosure:
+    """The product with the reciprocal, held to the budget of a division wherever both operands are points."""
+    size = abs(product.value)
+    own = own_error(at, product.value, lambda: extended(a.value) / extended(b.value))
+    error = allowance(at, "div").error(size) + own + at.format.tiny
+    is_plain = (a.radius + b.radius == 0) & (size + error <= at.format.largest)
+    return dataclasses.replace(product, error=np.where(is_plain, error, product.radius))
 
 
 class Remainder(Elementwise):
@@ -161,7 +187,23 @@ class Remainder(Elementwise):
         if not result.finite:
             at.met_nonfinite()
         unheld = np.isnan(result.value) & (not DTYPES[at.dtype].has_nan)
-        return result.opened(unheld | (a.radius + b.radius > 0)).widened(0.0)
+        moved = a.radius
+        if at.walk.device.assumptions.remainder == "inexact":
+            # It is a - trunc(a / b) * b. The errors of the quotient and the product count as errors of a.
+            moved = moved + (allowance(at, "div").share + 4 * at.format.roundoff) * abs(a.value)
+            unheld |= ~(abs(a.value / b.value) < at.format.largest) | np.isinf(b.value)
+        error = np.where(moved + b.radius > 0, at.anywhere_within(_strayed_remainder(a.value, moved, b)), 0)
+        return result.widened(error).opened(unheld)
+
+
+def _strayed_remainder(a: np.ndarray, moved: np.ndarray, b: Enclosure) -> np.ndarray:
+    """How far it may be from fmod(a, b) when a is `moved`. Where the quotient's whole part may change, it jumps."""
+    least = abs(b.value) - b.radius
+    most = abs(b.value) + b.radius
+    fewest = np.floor(np.maximum(abs(a) - moved, 0) / most * (1 - 2.0**-50))
+    times = np.floor((abs(a) + moved) / least * (1 + 2.0**-50))
+    error = np.where(fewest == times, moved + times * b.radius, 2 * most + moved)
+    return np.where((least > 0) & np.isfinite(a), error, np.inf)
 
 
 def _divided(at: Site, a: Enclosure, b: Enclosure, function: Callable[..., np.ndarray]) -> Enclosure:

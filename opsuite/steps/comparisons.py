@@ -16,6 +16,7 @@ from opsuite.program.outside import ANY, FLOATS, ORDERED, REAL, Draft, Operation
 from opsuite.program.promises import Device
 from opsuite.program.step import Step, call
 from opsuite.program.types import Type
+from opsuite.steps.allowances import allowance, extended, is_flat, own_error
 from opsuite.steps.arithmetic import Negate, Subtract, part_of
 from opsuite.steps.elementwise import Diagonal, Elementwise
 from opsuite.steps.moves import spread_to
@@ -204,10 +205,12 @@ class Abs(Diagonal):
         (x,) = operands
         value = np.asarray(abs(x.value))
         if x.value.dtype.kind == "c":
-            error = x.radius + at.ulps(at.walk.device.function_ulps, 0) * value
-            return at.approximate(value, error)
+            own = own_error(at, value, lambda: abs(extended(x.value)))
+            return at.approximate(value, x.radius + allowance(at, "abs").error(value) + own)
         if at.type.inexact:
-            return Enclosure(value, at.dtype, x.quantum, x.error)
+            # XLA drops the abs of what it knows not to be negative, and that may still be -0.
+            clears_sign = (x.verbatim or at.is_alone) and not (is_flat(at) or at.walk.differentiated)
+            return Enclosure(value, at.dtype, x.quantum, x.error, verbatim=clears_sign)
         wrapped = wrap(value, at.dtype)
         at.walk.wraps |= bool((wrapped < 0).any())
         return Enclosure(wrapped, at.dtype).opened((x.radius > 0) | (wrapped < 0) & (not at.integers_wrap))

@@ -1,37 +1,43 @@
-"""The transcendental functions, which no backend computes exactly.
+"""The transcendental functions, which no backend computes exactly. `allowances` says how far each may be off."""
 
-Each may be off by some units in the last place, on an argument that is itself off by two. The second allowance covers
-the reduction of a large angle, and an exponential that is computed through base 2.
-"""
-
+import dataclasses
 import importlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
 import numpy as np
 
-from opsuite.program.dtypes import DTYPES, wrap
+from opsuite.program.dtypes import DTYPES, F32, wrap
 from opsuite.program.enclosure import Enclosure, gap
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import FLOATS, INEXACT, NUMBERS, Draft
+from opsuite.program.outside import FLOATS, INEXACT, NUMBERS, Draft, Operation
+from opsuite.program.step import call
+from opsuite.program.types import Type
+from opsuite.steps.allowances import (
+    DEFAULT,
+    HIGHEST,
+    Accuracy,
+    Allowance,
+    allowance,
+    extended,
+    is_direct,
+    is_flat,
+    own_error,
+    wide_ulps,
+)
 from opsuite.steps.elementwise import Diagonal
 from opsuite.steps.terms import Term
 
-# A narrow type may be rounded after each of the few operations that make up a function.
-_NARROW_ULPS = 3
-_SINGLE_VALUED = (
-    "exponential",
-    "exponential_minus_one",
-    "exp2",
-    "sine",
-    "cosine",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "logistic",
+_ENTIRE = ("exponential", "exponential_minus_one", "exp2", "sine", "cosine", "sinh", "cosh")
+_SINGLE_VALUED = (*_ENTIRE, "tan", "tanh", "logistic")
+_DRAWN_ACCURACIES = (
+    HIGHEST,
+    HIGHEST,
+    Accuracy("tolerance", ulps=8),
+    Accuracy("tolerance", ulps=200),
+    Accuracy("tolerance", atol=1e-6, rtol=1e-3),
 )
 
 
@@ -40,39 +46,90 @@ def from_scipy(name: str) -> Callable[..., np.ndarray]:
     return lambda x: getattr(importlib.import_module("scipy.special"), name)(x)
 
 
+def from_math(function: Callable[[float], float]) -> Callable[..., np.ndarray]:
+    """The C library's, which is slow but keeps the last digits that SciPy's loses."""
+    return lambda x: np.vectorize(function, [float])(x.astype(float))
+
+
 class Function(Diagonal):
     """Monotone or convex, so that it strays furthest at an end of an interval."""
 
     takes, drawn_on, weight = INEXACT, FLOATS, 1
     numpy: ClassVar[Callable[..., np.ndarray]]
+    precise: ClassVar[Callable[..., np.ndarray] | None] = None
+    """For a float64 result, where `numpy` does not take `np.longdouble`."""
+    reference_ulps: ClassVar[int] = 0
+    """How far `precise` may be off, in the last place of a float64."""
     slope: ClassVar[Callable[..., Term] | None] = None
-    """The derivative, from the argument and the result. It follows JAX's formula, so as to overflow where that does."""
+    """The textbook's derivative, from the argument and the result. It overflows and cancels where that does."""
     absolute_error: ClassVar[bool] = False
-    """Whether its error does not shrink with a small result, because it is computed from a larger one."""
+    """Under one budget for all: whether its error does not shrink with a small result."""
     argument_ulps: ClassVar[int] = 0
-    """How far an argument of a narrow type may be off, in its own last place."""
+    """Under one budget for all: how far an argument of a narrow type may be off, in its own last place."""
+    complement_of: ClassVar[str] = ""
+    """A function that a kernel may compute it from, by a difference with 1."""
+    accuracy: Accuracy = DEFAULT
+
+    @property
+    def name(self) -> str:
+        """JAX's."""
+        return self.function
+
+    def exact(self, x: np.ndarray) -> np.ndarray:
+        """With more digits than `numpy` gives, where they can be had."""
+        return np.asarray((type(self).precise or type(self).numpy)(extended(x)))
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        (x,), ulps = operands, at.ulps(at.walk.device.function_ulps, _NARROW_ULPS)
+        (x,) = operands
+        allowed = self.allowed(at)
         value = np.asarray(type(self).numpy(x.value))
         size = np.where(np.isfinite(value), abs(value), 0)
         if at.type.kind == "complex":
-            # The axes hold the branch cuts, where the sign of a zero decides.
-            unsure = (x.radius > 0) | ~np.isfinite(x.value) | (x.value.real * x.value.imag == 0) & self._has_cuts
-            return at.approximate(value, 8 * ulps * (size + 1) * (1 + abs(x.value))).opened(unsure)
+            return self._of_complex(at, allowed, x, value, size)
         if at.liberties and x.summed is not None:  # Each term may be scaled first, as for an exponential to base 2.
             x = x.widened(at.ulps(2, 0) * x.summed)
-        error = self.spread(value, *x.ends(at.ulps(2, self.argument_ulps)))
+        error = self.strayed(at, x, value, allowed.argument)
         error = np.where(np.isnan(value) & (x.radius == 0), 0, error)
-        return at.approximate(value, error + ulps * (size + error + self.absolute_error))
+        error = error + own_error(at, value, lambda: self.exact(x.value), self.reference_ulps)
+        return at.approximate(value, error + allowed.error(size + error))
 
-    @property
-    def _has_cuts(self) -> bool:
-        return self.kind not in _SINGLE_VALUED
+    def allowed(self, at: Site) -> Allowance:
+        allowed = allowance(at, self.name, self.accuracy)
+        if is_flat(at):
+            floor = 1.0 if self.absolute_error else 0.0
+            return dataclasses.replace(allowed, floor=floor, argument=at.ulps(2, self.argument_ulps))
+        if self.complement_of and at.liberties and not at.is_alone:
+            noise = at.format.roundoff + wide_ulps(at, self.complement_of) * min(at.format.roundoff, F32.roundoff)
+            return dataclasses.replace(allowed, absolute=allowed.absolute + noise)
+        return allowed
+
+    def strayed(self, at: Site, x: Enclosure, value: np.ndarray, slack: float) -> np.ndarray:
+        """How far the errors of the argument move the result. The `slack` takes no argument out of the domain."""
+        if not (slack or x.doubtful):
+            return np.zeros(value.shape)
+        error = self.spread(value, *x.ends(slack))
+        if is_flat(at) or not np.isnan(error).any():
+            return error
+        return np.where(np.isnan(error), self.spread(value, *x.ends()), error)
 
     def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """How far it strays from `value` between two ends. NaN is anything."""
         return np.maximum(gap(type(self).numpy(low), value), gap(type(self).numpy(high), value))
+
+    def _of_complex(self, at: Site, allowed: Allowance, x: Enclosure, value: np.ndarray, size: np.ndarray) -> Enclosure:
+        """The axes hold the branch cuts, where the sign of a zero decides."""
+        function = type(self).numpy
+        on_axis = (x.value.real * x.value.imag == 0) & (self.kind not in _SINGLE_VALUED)
+        if is_flat(at):
+            result = at.approximate(value, 8 * allowed.relative * (size + 1) * (1 + abs(x.value)))
+            return result.opened((x.radius > 0) | ~np.isfinite(x.value) | on_axis)
+        error = complex_spread(function, x.value, value, at.ulps(2, 0))
+        error = error + own_error(at, value, lambda: self.exact(x.value))
+        if x.doubtful:
+            # Each of these is a sum of exponentials, none of them larger than this.
+            moved = (2 * size + 1) * np.expm1(x.radius) if self.kind in _ENTIRE else np.inf
+            error = error + np.where(x.radius > 0, moved, 0)
+        return at.approximate(value, error + allowed.error(size + error)).opened(~np.isfinite(x.value))
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         if not (slope := type(self).slope):
@@ -80,54 +137,125 @@ class Function(Diagonal):
         return (Term(program, tangent) * slope(Term(program, node.operands[0]), Term(program, node))).node
 
 
-class Exponential(Function):
+def complex_spread(function: Callable[..., np.ndarray], x: np.ndarray, value: np.ndarray, slack: float) -> np.ndarray:
+    """How far a holomorphic function strays when `x` is off by that share, or has a zero of the other sign."""
+    mirrored = np.array(x)
+    mirrored.real = np.where(x.real == 0, -x.real, x.real)
+    mirrored.imag = np.where(x.imag == 0, -x.imag, x.imag)
+    nearer = np.array(x)
+    nearer.real *= 1 - slack
+    nearer.imag *= 1 - slack
+    return gap(function(nearer), value) + gap(function(mirrored), value)
+
+
+@dataclasses.dataclass(frozen=True)
+class Tunable(Function):
+    """A program may ask it for an accuracy."""
+
+    accuracy: Accuracy = DEFAULT
+    traits = {
+        "highest_accuracy": "A function is asked for its highest accuracy.",
+        "tolerance": "A function is asked to keep to a tolerance.",
+    }
+    draws_accuracy: ClassVar[bool] = True
+    """False where older releases of JAX have no such keyword."""
+
+    def call(self, *operands: str) -> str:
+        if self.accuracy == DEFAULT:
+            return super().call(*operands)
+        return call(f"lax.{self.name}", *operands, accuracy=self.accuracy.source)
+
+    def traits_of(self, *operands: Type) -> Iterable[str]:
+        return {"default": [], "highest": ["highest_accuracy"], "tolerance": ["tolerance"]}[self.accuracy.mode]
+
+    @classmethod
+    def read(cls, op: Operation, program: Program) -> Node:
+        return program.apply(cls(Accuracy.read(op.attributes.get("result_accuracy"))), *op.operands)
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        operands = cls.draw_operands(g)
+        if cls.draws_accuracy and operands[0].type.kind == "float" and g.choices.chance(12):
+            return g.apply(cls(g.choices.pick(_DRAWN_ACCURACIES)), *operands)
+        return g.apply(cls(), *operands)
+
+
+class WithSlopeFromOne(Tunable):
+    """The textbook's derivative adds 1 to the result, and JAX may compute it by an exponential instead."""
+
+    def allowed(self, at: Site) -> Allowance:
+        allowed = super().allowed(at)
+        if is_flat(at) or not at.walk.differentiated or not self.may_take_exponential:
+            return allowed
+        noise = 4 * allowance(at, "exp", self.accuracy).error(np.ones(()))
+        return dataclasses.replace(allowed, absolute=allowed.absolute + float(noise))
+
+    @property
+    def may_take_exponential(self) -> bool:
+        return self.accuracy == HIGHEST
+
+
+class Exponential(Tunable):
     """e to the power of x."""
 
     kind, function, numpy, weight, inverses = "exponential", "exp", np.exp, 4, ("log", "multiply", "divide")
     drawn_on, slope = INEXACT, lambda x, y: y
 
 
-class ExponentialMinusOne(Function):
+class ExponentialMinusOne(WithSlopeFromOne):
     """exp(x) - 1, without cancellation."""
 
     kind, function, numpy, inverses = "exponential_minus_one", "expm1", np.expm1, ("log_plus_one",)
     slope = lambda x, y: y + 1
 
+    @property
+    def may_take_exponential(self) -> bool:
+        return True
 
-class Logarithm(Function):
+
+class Logarithm(Tunable):
     """The natural logarithm."""
 
     kind, function, numpy, weight, inverses = "log", "log", np.log, 3, ("exponential", "add")
     slope = lambda x, y: 1 / x
 
 
-class PowerOfTwo(Function):
+class PowerOfTwo(Tunable):
     """2 to the power of x."""
 
     kind, function, numpy, inverses = "exp2", "exp2", np.exp2, ("log2",)
     slope = lambda x, y: y * math.log(2)
     argument_ulps = 1  # JAX documents it as an exponential of a product, and the product rounds.
 
+    def allowed(self, at: Site) -> Allowance:
+        return dataclasses.replace(super().allowed(at), ulps_near_one=allowance(at, "exp").ulps + 1)
 
-class BinaryLogarithm(Function):
+
+class BinaryLogarithm(Tunable):
     """The logarithm to base 2."""
 
     kind, function, numpy, inverses = "log2", "jnp.log2({})", np.log2, ("exp2",)
     slope = lambda x, y: 1 / (x * math.log(2))
+    draws_accuracy = False
+
+    @property
+    def name(self) -> str:
+        return "log2"
 
 
-class LogPlusOne(Function):
+class LogPlusOne(Tunable):
     """log(1 + x), without cancellation."""
 
     kind, function, numpy, inverses = "log_plus_one", "log1p", np.log1p, ("exponential_minus_one",)
     slope = lambda x, y: 1 / (x + 1)
 
 
-class Logistic(Function):
+class Logistic(WithSlopeFromOne):
     """1 / (1 + exp(-x)), which may be computed from a tanh."""
 
     kind, function, weight, absolute_error = "logistic", "logistic", 2, True
     numpy, slope = lambda x: 1 / (1 + np.exp(-x)), lambda x, y: y * (1 - y)
+    complement_of = "tanh"
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         """StableHLO defines it by that formula, whose exponential overflows to NaN in a type without an infinity."""
@@ -135,21 +263,21 @@ class Logistic(Function):
         return result if dtype.has_infinity else result.opened(np.exp(-x.ends()[0]) > dtype.greatest)
 
 
-class Tanh(Function):
+class Tanh(WithSlopeFromOne):
     """The hyperbolic tangent."""
 
     kind, function, numpy, weight = "tanh", "tanh", np.tanh, 3
     slope = lambda x, y: (y + 1) * (1 - y)
 
 
-class SquareRoot(Function):
+class SquareRoot(Tunable):
     """The square root."""
 
     kind, function, numpy, weight, inverses = "sqrt", "sqrt", np.sqrt, 3, ("multiply", "divide", "log")
     slope = lambda x, y: 0.5 / y
 
 
-class ReciprocalSquareRoot(Function):
+class ReciprocalSquareRoot(Tunable):
     """1 / sqrt(x)."""
 
     kind, function, weight, inverses = "rsqrt", "rsqrt", 2, ("multiply", "divide", "power")
@@ -160,19 +288,29 @@ class ReciprocalSquareRoot(Function):
         return super().enclose(at, x).opened((x.value == 0) & (not x.verbatim))
 
 
-class CubeRoot(Function):
+class CubeRoot(Tunable):
     """The real cube root."""
 
     kind, function, numpy, takes = "cbrt", "cbrt", np.cbrt, FLOATS
     slope = lambda x, y: (1 / 3) / (y * y)
 
 
-class Sine(Function):
+class Sine(Tunable):
     """The sine."""
 
     kind, function, weight, inverses = "sine", "sin", 2, ("asin",)
     numpy: ClassVar[Callable[..., np.ndarray]] = np.sin
-    slope = lambda x, y: x("cosine")
+
+    def strayed(self, at: Site, x: Enclosure, value: np.ndarray, slack: float) -> np.ndarray:
+        moved = super().strayed(at, x, value, slack)
+        if is_flat(at):
+            return moved
+        steepest = np.sqrt(1 - value * value + 1e-15) + moved
+        return np.where(steepest < 1, moved * steepest, moved)
+
+    def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
+        cosine = Term(program, program.apply(Cosine(self.accuracy), node.operands[0]))
+        return (Term(program, tangent) * cosine).node
 
     def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return np.minimum(gap(low, high) / 2, 2)
@@ -182,10 +320,13 @@ class Cosine(Sine):
     """The cosine."""
 
     kind, function, numpy, weight, inverses = "cosine", "cos", np.cos, 1, ("acos",)
-    slope = lambda x, y: -x("sine")
+
+    def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
+        sine = Term(program, program.apply(Sine(self.accuracy), node.operands[0]))
+        return (Term(program, tangent) * -sine).node
 
 
-class Tangent(Function):
+class Tangent(Tunable):
     """The tangent."""
 
     kind, function, numpy, inverses = "tan", "tan", np.tan, ("atan",)
@@ -212,13 +353,19 @@ class Erf(Client):
     """The error function."""
 
     kind, numpy, takes, weight = "erf", from_scipy("erf"), FLOATS, 2
+    precise = from_math(math.erf)
+    reference_ulps = 1
     slope = lambda x, y: (-(x * x))("exponential") * (2 / math.sqrt(math.pi))
 
 
-class Erfc(Client):
+class Erfc(Client, Tunable):
     """1 - erf(x)."""
 
     kind, numpy, takes, absolute_error = "erfc", from_scipy("erfc"), FLOATS, True
+    precise = from_math(math.erfc)
+    reference_ulps = 4
+    complement_of = "erf"
+    draws_accuracy = False
     slope = lambda x, y: (-(x * x))("exponential") * (-2 / math.sqrt(math.pi))
 
 
@@ -226,6 +373,8 @@ class ErfInverse(Client):
     """The inverse of the error function."""
 
     kind, numpy, takes, weight, absolute_error = "erf_inv", from_scipy("erfinv"), FLOATS, 0, True
+    precise = lambda x: from_scipy("erfinv")(x.astype(float))
+    reference_ulps = 4
 
 
 class Sinh(Client):
@@ -299,18 +448,45 @@ class Power(Diagonal):
             too_high = (y.numbers >= 64) & (abs(x.numbers.astype(float)) > 1)
             return Enclosure(wrap(np.asarray(value), at.dtype), at.dtype).opened(doubtful | (y.numbers < 0) | too_high)
         value, logarithm = np.asarray(np.power(x.value, y.value)), abs(y.value * np.log(x.value + 0j))
+        own = own_error(at, value, lambda: np.power(extended(x.value), extended(y.value)))
         # It may be computed as exp(y log x), or from products and roots, and those differ at 0 and at infinity.
-        relative = at.ulps(at.walk.device.function_ulps, _NARROW_ULPS) * (1 + logarithm)
+        relative = _share_of_power(at, logarithm, abs(y.value))
         relative += np.expm1((abs(y.value) + y.radius) * -np.log1p(-x.radius / abs(x.value)))
         relative += (1 + relative) * np.expm1(y.radius * abs(np.log(abs(x.value))))
         on_cut = (x.value.real < 0) & (x.value.imag == 0) & ((y.radius > 0) | (at.type.kind == "complex"))
         unsure = on_cut | ~np.isfinite(logarithm) | np.isnan(value) & doubtful
-        return at.approximate(value, np.where(unsure, np.inf, relative * np.nan_to_num(abs(value))))
+        size = np.nan_to_num(abs(value))
+        error = np.where(unsure, np.inf, relative * size + own)
+        if is_direct(at):  # IEEE 754 says what each special case gives. XLA's tests excuse only those of NaN.
+            is_plain = ~(doubtful | np.isnan(x.value) | np.isnan(y.value))
+            error = np.where(is_plain, allowance(at, "pow").error(size) + own, error)
+        if at.type.kind == "float" and not np.isfinite(error).all():
+            error = np.where(np.isfinite(error), error, at.anywhere_within(size + _largest_power(x, y)))
+        return at.approximate(value, error)
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         x, y = (Term(program, operand) for operand in node.operands)
         slope = x("log") * Term(program, node) if slot else y * x("power", y - 1)
         return (Term(program, tangent) * slope).node
+
+
+def _share_of_power(at: Site, logarithm: np.ndarray, exponent: np.ndarray) -> np.ndarray:
+    """The relative error of a power that XLA may have taken apart, or merged with its neighbours."""
+    allowed = allowance(at, "pow", alone=False)
+    if is_flat(at):
+        return allowed.share * (1 + logarithm)
+    # A constant exponent may make it a root, or a few products.
+    root = allowance(at, "rsqrt", alone=True).share
+    return (allowed.share + allowed.argument) * (1 + logarithm) + root + np.fmin(exponent, 4) * at.format.roundoff
+
+
+def _largest_power(x: Enclosure, y: Enclosure) -> np.ndarray:
+    """Of a base that may be 0. It is infinite unless the power is sure to be a number."""
+    is_whole = (y.radius == 0) & (y.value == np.round(y.value))
+    is_number = (y.value > y.radius) & (is_whole | (x.value >= x.radius))
+    base = abs(x.value) + x.radius
+    largest = np.maximum(base ** (y.value - y.radius), base ** (y.value + y.radius))
+    return np.where(is_number & np.isfinite(base + y.value), 2 * largest, np.inf)
 
 
 class Atan2(Diagonal):
@@ -323,8 +499,12 @@ class Atan2(Diagonal):
         value, moved = np.asarray(np.arctan2(y.value, x.value)), x.radius + y.radius
         turn = np.arcsin(np.where(moved > 0, moved / np.hypot(x.value, y.value), 0))
         on_cut = (abs(y.value) <= y.radius) & (x.value <= x.radius) & (not (x.verbatim and y.verbatim))
-        error = turn + at.ulps(at.walk.device.function_ulps, _NARROW_ULPS) * (np.nan_to_num(abs(value)) + turn)
-        return at.approximate(value, np.where(on_cut, np.inf, error))
+        allowed = allowance(at, "atan2")
+        size = np.nan_to_num(abs(value))
+        own = own_error(at, value, lambda: np.arctan2(extended(y.value), extended(x.value)))
+        error = turn + allowed.error(size + turn) + own
+        any_angle = np.where(np.isinf(moved), np.inf, size + math.pi + allowed.error(np.array(math.pi)))
+        return at.approximate(value, np.where(on_cut | np.isnan(turn), at.anywhere_within(any_angle), error))
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         y, x = (Term(program, operand) for operand in node.operands)

@@ -6,9 +6,12 @@ from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.outside import FLOATS
+from opsuite.steps.allowances import is_flat, wide_ulps
 from opsuite.steps.comparisons import undecided
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.functions import Client, from_scipy
+
+_LANCZOS_ULPS = 14
 
 
 class OfGamma(Client):
@@ -16,11 +19,18 @@ class OfGamma(Client):
 
     takes, weight = FLOATS, 0
 
+    def exact(self, x: np.ndarray) -> np.ndarray:
+        return np.asarray(type(self).numpy(x))
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
-        # It is computed as a difference of terms as large as this, also where it is itself near zero.
+        result = super().enclose(at, x)
+        if at.is_alone and not is_flat(at):
+            return result
+        # XLA computes it as a difference of terms as large as this, also where it is itself near zero.
         terms = abs(type(self).numpy(abs(x.value) + 8))
-        return super().enclose(at, x).widened(at.ulps(at.walk.device.function_ulps, 0) * terms)
+        ulps = wide_ulps(at, "log")
+        return result.widened(at.ulps(ulps if is_flat(at) else ulps + _LANCZOS_ULPS, 0) * terms)
 
     def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return np.where(np.ceil(low) <= np.minimum(high, 0), np.inf, super().spread(value, low, high))
@@ -43,6 +53,8 @@ class ScaledBessel(Client):
     """The modified Bessel function of the first kind and order 1, times exp(-abs(x))."""
 
     kind, numpy, takes, weight = "bessel_i1e", from_scipy("i1e"), FLOATS, 0
+    precise = lambda x: from_scipy("i1e")(x.astype(float))
+    reference_ulps = 8
 
     def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return (high - low) / 4  # Its slope is at most a half.
