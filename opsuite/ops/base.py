@@ -76,6 +76,10 @@ class Geometry(abc.ABC):
         """What a search should vary, besides corners."""
         return []
 
+    def says_little(self, reference: Program) -> bool:
+        """Whether most of the result is zero or open on any data, though no step shows that by itself."""
+        return False
+
     def liberties(self, reference: Program) -> Liberties | None:
         """What the code under test may do, beyond what a compiler may."""
         return None

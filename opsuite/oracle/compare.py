@@ -26,7 +26,9 @@ class Comparison:
     expected: np.ndarray
     bound: np.ndarray
     wrong: np.ndarray
-    """True at each element that lies outside its enclosure."""
+    """True at each element that lies outside its bound."""
+    is_statistical: bool = False
+    """Whether it is wrong only by the bound that simulated rounding gives."""
 
 
 def type_mismatch(fills: Fills, results: Sequence[Typed]) -> tuple[str, str] | None:
@@ -45,19 +47,35 @@ def compare(fills: Fills, fill: Fill, result: np.ndarray, index: int = 0) -> Com
     """Compares every element of result `index`, which has the right shape and dtype."""
     enclosure = fill.evaluation.results[index]
     with np.errstate(all="ignore"):
-        actual, expected = widen(result, enclosure.dtype), enclosure.value
-        bound, wrong = np.broadcast_to(enclosure.radius, expected.shape), outside(actual, enclosure)
-        if not wrong.any():
-            return Comparison("pass", actual, expected, bound, wrong)
-        if fills.may_use_transforms:
-            walk = fills.evaluate(fill.recipes, fill.arrays, fills.device, transforms=True)
-            looser = walk.results[index].radius
-            if fill.name in ("exact", "poison") and not walk.jumps and not fills.special:
-                # It must still round to the right answer, as far as float32 can tell.
-                noise = 16 * F32.roundoff * enclosure.magnitude.max(initial=0)
-                looser = np.where(bound > 0, looser, np.minimum(looser, max(0.49 * enclosure.quantum, noise)))
-            bound = np.broadcast_to(looser, expected.shape)
-            wrong = outside(actual, dataclasses.replace(enclosure, error=bound, verbatim=False))
+        worst_case = _by_worst_case(fills, fill, widen(result, enclosure.dtype), index)
+        if worst_case.verdict == "wrong" or not (DTYPES[enclosure.dtype].inexact and worst_case.bound.any()):
+            return worst_case
+        distance = np.where(worst_case.bound > 0, gap(worst_case.actual, worst_case.expected), 0)
+        likely = fill.noise.bound(index, distance)
+        wrong = np.isfinite(likely) & ~(distance <= likely)
+        if wrong.any():
+            bound = np.minimum(worst_case.bound, likely)
+            return dataclasses.replace(worst_case, verdict="wrong", bound=bound, wrong=wrong, is_statistical=True)
+        fills.note_result(fill, index, worst_case.actual)
+    return worst_case
+
+
+def _by_worst_case(fills: Fills, fill: Fill, actual: np.ndarray, index: int) -> Comparison:
+    enclosure = fill.evaluation.results[index]
+    expected = enclosure.value
+    bound = np.broadcast_to(enclosure.radius, expected.shape)
+    wrong = outside(actual, enclosure)
+    if not wrong.any():
+        return Comparison("pass", actual, expected, bound, wrong)
+    if fills.may_use_transforms:
+        walk = fills.evaluate(fill.recipes, fill.arrays, fills.device, transforms=True)
+        looser = walk.results[index].radius
+        if fill.name in ("exact", "poison") and not walk.jumps and not fills.special:
+            # It must still round to the right answer, as far as float32 can tell.
+            noise = 16 * F32.roundoff * enclosure.magnitude.max(initial=0)
+            looser = np.where(bound > 0, looser, np.minimum(looser, max(0.49 * enclosure.quantum, noise)))
+        bound = np.broadcast_to(looser, expected.shape)
+        wrong = outside(actual, dataclasses.replace(enclosure, error=bound, verbatim=False))
     return Comparison("wrong" if wrong.any() else "inexact", actual, expected, bound, wrong)
 
 

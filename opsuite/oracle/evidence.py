@@ -17,6 +17,8 @@ _SHOWN = 5
 _GRID = 24
 # Fewer wrong elements than this fall into some pattern by chance.
 _TELLING = 4
+# An error within the worst case is lost precision up to this share of the result.
+_STILL_NEAR = 0.5
 OTHER_VALUES = "other values"
 _LOST = Pattern(Look.LOST_PRECISION)
 _OF_RANGE = _LOST, Pattern(Look.SATURATED), Pattern(Look.NAN_LOST)
@@ -62,7 +64,7 @@ class Mismatch:
     digest: str = ""
     """Of all the values that came out."""
     right_bits: int | None = None
-    """Of a kernel that merely loses precision: about how many leading bits of its result are right."""
+    """Where it merely loses precision: about how many leading bits of the result are right."""
 
     @property
     def summary(self) -> str:
@@ -95,6 +97,8 @@ def mismatch_in(
     enclosure = fill.evaluation.results[position]
     found = mismatch_of(c, enclosure.dtype, blocks)
     found = dataclasses.replace(found, fill=fill.name, in_range=fill.in_range, unusual=fill.unusual, result=position)
+    if c.is_statistical and 0 < (share := _error_share(c)) < _STILL_NEAR:
+        return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
     if not fills.device.liberties:
         return found
     # A kernel rounds on any data, so only the size of its error tells noise from a gross fault.
@@ -106,6 +110,14 @@ def mismatch_in(
     return dataclasses.replace(
         found, pattern=None if found.pattern == _LOST else found.pattern, in_range=True, unusual=()
     )
+
+
+def _error_share(c: Comparison) -> float:
+    """The wrong elements' largest error, over the root mean square of the result or their own size."""
+    with np.errstate(all="ignore"):
+        sizes = abs(c.expected)
+        typical = np.sqrt(np.mean(sizes[np.isfinite(sizes)] ** 2))
+        return float((abs(c.actual - c.expected) / np.maximum(sizes, typical))[c.wrong].max())
 
 
 def mismatch_of(c: Comparison, dtype: str, blocks: Sequence[tuple[int, int, str]] = ()) -> Mismatch:

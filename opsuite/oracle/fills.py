@@ -16,14 +16,17 @@ from opsuite.cases.case import Case
 from opsuite.errors import CaseError, require
 from opsuite.oracle.data import Given, Recipe
 from opsuite.oracle.expression import LITERAL_ELEMENTS, Expression, assignments
+from opsuite.oracle.noise import Noise
+from opsuite.oracle.pinned import Pinned
 from opsuite.oracle.roles import role_recipe
 from opsuite.oracle.special import special_fills
 from opsuite.oracle.stored import StoredFill, StoredInput, checked_array
 from opsuite.oracle.tailored import attention_in, nonfinite_fills, tailored_fills
 from opsuite.oracle.varied import varied_fills
 from opsuite.program.constant import given_array
+from opsuite.program.dice import Dice
 from opsuite.program.dtypes import DTYPES, DType
-from opsuite.program.enclosure import Enclosure
+from opsuite.program.enclosure import Enclosure, gap
 from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Program
 from opsuite.program.linear import Linear
@@ -47,6 +50,7 @@ _EXTREME = (
     "zeros",
     "long sum",
 )
+_DENSE = ("exact", "random")
 _MAX_MASKS = 24
 _DEEP = 100
 # Thinning keeps the last element whatever the period, so it cannot always help.
@@ -68,6 +72,7 @@ class Fill:
     """What its results are judged by."""
     survey: Survey
     """What data is chosen by."""
+    noise: Noise
 
     @property
     def stored(self) -> StoredFill:
@@ -111,25 +116,6 @@ class Fill:
         return tuple(sorted(found))
 
 
-class _Seen:
-    """What the fills so far have pinned down of one result."""
-
-    def __init__(self) -> None:
-        self._first: np.ndarray | None = None
-        self._tight = self._nonzero = np.zeros((), bool)
-        self._varied = False
-
-    def add(self, x: Enclosure) -> None:
-        tight = x.tight
-        self._tight, self._nonzero = self._tight | tight, self._nonzero | tight & (x.value != 0)
-        self._first = x.value if self._first is None else self._first
-        self._varied = self._varied or bool((tight & (x.value != self._first) & (x.value == x.value)).any())
-
-    def is_telling(self, must_vary: bool) -> bool:
-        enough = self._tight.sum() * 2 >= self._tight.size and self._nonzero.sum() * 20 > self._nonzero.size
-        return bool(enough) and (self._varied or not must_vary)
-
-
 def small_recipe(spec: Input, seed: int, top: int, splat: int = 1) -> Recipe:
     """Integers from 1 to `top`, with signs; or what the input's role asks for."""
     dtype = DTYPES[spec.type.dtype]
@@ -159,7 +145,7 @@ class Fills:
         given: Arrays | None = None,
     ):
         self.program, self.seed, self.device, self.special, self.nonfinite = program, seed, device, special, nonfinite
-        self._partial, self._seen = False, [_Seen() for _ in program.outputs]
+        self._partial, self._seen = False, [Pinned() for _ in program.outputs]
         stored = {name: given_array(spec) for name, spec in program.inputs.items() if spec.values}
         self._given: Recipes = {name: Given(values=array) for name, array in {**stored, **(given or {})}.items()}
         self._fixed = {name: recipe for name, recipe in self._given.items() if program.inputs[name].constant}
@@ -189,11 +175,31 @@ class Fills:
     def __iter__(self) -> Iterator[Fill]:
         """Those on which a result can be judged."""
         for fill in filter(self._is_usable, self.every()):
-            # On extreme data a function is as good as constant or linear, and so says little of a kernel.
-            if not (self.device.liberties and fill.name in _EXTREME):
+            if self._is_telling(fill):
                 for seen, result in zip(self._seen, fill.evaluation.results):
-                    seen.add(result)
+                    seen.add_bounds(result)
             yield fill
+
+    def note_result(self, fill: Fill, index: int, actual: np.ndarray) -> None:
+        """Result `index` of a run that passed, widened."""
+        if not self._is_telling(fill):
+            return
+        seen = self._seen[index]
+        exact = fill.evaluation.results[index]
+        is_dense = fill.name in _DENSE and all(recipe.period == 1 for recipe in fill.recipes.values())
+        terms = self._terms if is_dense else None
+        if not seen.add_errors(exact, gap(actual, exact.value), terms) and not seen.is_telling(must_vary=False):
+            written = fill.noise.as_written[index]
+            seen.add_errors(exact, gap(actual, written.value) + written.radius, terms)
+
+    def _is_telling(self, fill: Fill) -> bool:
+        """On extreme data a function is as good as constant or linear, and so says little of a kernel."""
+        return not (self.device.liberties and fill.name in _EXTREME)
+
+    @functools.cached_property
+    def _terms(self) -> int:
+        """Of the longest sum."""
+        return max((node.work // max(node.type.size, 1) for node in self._steps), default=1)
 
     def every(self) -> Iterator[Fill]:
         """All of them, up to the first on which a loop may not end."""
@@ -293,7 +299,8 @@ class Fills:
     @property
     def weak(self) -> bool:
         """After iterating: whether some product never counted, or the data said too little of some result."""
-        return self._partial or bool(self.loose)
+        every_term_counted = not self._partial or all(seen.shows_each_term for seen in self._seen)
+        return not every_term_counted or bool(self.loose)
 
     @property
     def loose(self) -> tuple[int, ...]:
@@ -307,9 +314,11 @@ class Fills:
         floats = (node for node in self._contractions if node.type.inexact)
         return self.device.may_use_transforms and any(getattr(node.step, "may_use_transforms", 0) for node in floats)
 
-    def evaluate(self, recipes: Recipes, arrays: Arrays, device: Device, transforms: bool = False) -> Evaluation:
+    def evaluate(
+        self, recipes: Recipes, arrays: Arrays, device: Device, transforms: bool = False, dice: Dice | None = None
+    ) -> Evaluation:
         inputs = {name: recipes[name].enclosure(spec, arrays[name]) for name, spec in self.program.inputs.items()}
-        return Evaluation.of(self.program, inputs, device, transforms)
+        return Evaluation.of(self.program, inputs, device, transforms, dice)
 
     def _fill(self, name: str, recipes: Recipes) -> Fill:
         recipes = recipes | self._fixed
@@ -325,7 +334,11 @@ class Fills:
             except Endless:  # Only tighter bounds let its loop end, so no released case was run on it.
                 return evaluation.surveyor
 
-        return Fill(name, recipes, arrays, evaluation, Survey(evaluation.surveyor, walk_again))
+        def simulate(dice: Dice) -> list[Enclosure]:
+            return self.evaluate(recipes, arrays, self.device, self.may_use_transforms, dice).results
+
+        survey = Survey(evaluation.surveyor, walk_again)
+        return Fill(name, recipes, arrays, evaluation, survey, Noise(evaluation, simulate))
 
     def _each(self, recipe: Callable[[DType, Input], Recipe], salt: int) -> Recipes:
         """An input with a role keeps to it."""

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from opsuite.oracle.compare import Comparison
+from opsuite.oracle.pinned import scale_of
 from opsuite.program.dtypes import DTYPES, F32, widen
 from opsuite.program.enclosure import Enclosure, gap, is_tight
 from opsuite.program.promises import Liberties
@@ -55,10 +56,10 @@ def largest_finite(array: np.ndarray) -> float:
 def unjudged(c: Comparison, x: Enclosure, liberties: Liberties, largest_input: float) -> int:
     """How many elements of a kernel's result neither a tight bound nor their nearness to the exact value shows right.
 
-    Both are measured against the element's `_scale`.
+    Both are measured against the element's `scale_of`.
     """
     with np.errstate(all="ignore"):
-        size = _scale(c)
+        size = scale_of(c.expected)
         bounded = is_tight(size, c.bound)
         near = (c.actual == c.expected) | (np.isnan(c.actual) & np.isnan(c.expected))
         if format := DTYPES[x.dtype].format:
@@ -74,13 +75,7 @@ def unjudged(c: Comparison, x: Enclosure, liberties: Liberties, largest_input: f
 def is_judged(c: Comparison) -> bool:
     """Whether every element was held to a tight bound. Most of a result may merely be copied, as a cache is."""
     with np.errstate(all="ignore"):
-        return bool(is_tight(_scale(c), c.bound).all())
-
-
-def _scale(c: Comparison) -> np.ndarray:
-    """Each element's size, or that of the result's median element if that is larger."""
-    size = np.where(np.isfinite(c.expected), abs(c.expected * 1.0), 0)
-    return np.maximum(size, np.median(size[size > 0])) if size.any() else size
+        return bool(is_tight(scale_of(c.expected), c.bound).all())
 
 
 class Gauge:

@@ -23,6 +23,11 @@ class Format:
     def roundoff(self) -> float:
         return 2.0**-self.digits
 
+    @property
+    def overflows_at(self) -> float:
+        """Anything smaller rounds to `largest` at most, when it is rounded to the nearest."""
+        return self.largest + math.ldexp(self.roundoff, math.frexp(self.largest)[1] - 1)
+
     def exact_up_to(self, quantum: float) -> float:
         """How far it holds every multiple of `quantum`, which is a power of two."""
         return min(quantum * 2.0**self.digits, self.largest) if quantum >= self.tiny else 0.0

@@ -10,6 +10,8 @@ from opsuite.program.dtypes import DTYPES, F64, Format, widen
 
 # An enclosure that is wider than this share of its value would admit a dropped term.
 LOOSE = 1 / 8
+FRACTION = 2.0**-200
+"""The quantum of values that no format holds exactly."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

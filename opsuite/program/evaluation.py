@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from opsuite.program.dice import Dice
 from opsuite.program.dtypes import DTYPES, F32, Format
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.graph import Node, Program
@@ -18,13 +19,21 @@ class Endless(Exception):
 
 
 class Evaluation:
-    """One walk, and what it met. With `transforms`, convolutions are given the errors of FFT and Winograd."""
+    """One walk, and what it met.
 
-    def __init__(self, device: Device, sharded: bool = False, transforms: bool = False):
-        self.device, self.sharded, self.transforms = device, sharded, transforms
+    With `transforms`, convolutions are given the errors of FFT and Winograd. With `dice`, it simulates rounding.
+    """
+
+    def __init__(self, device: Device, sharded: bool = False, transforms: bool = False, dice: Dice | None = None):
+        self.device = device
+        self.sharded = sharded
+        self.transforms = transforms
+        self.dice = dice
         self.differentiated = False
         self.lone: Node | None = None
-        """The program's one step that computes anything, if it has only one."""
+        """The program's one step that does more than move or convert, if it has only one."""
+        self.takes_liberties = bool(device.liberties)
+        """Whether it is a kernel that may be another algorithm. One of a single operation has no other."""
         self.values: dict[Node, Enclosure] = {}
         self.results: list[Enclosure] = []
         self.surveyor = Surveyor(device)
@@ -36,11 +45,18 @@ class Evaluation:
 
     @classmethod
     def of(
-        cls, program: Program, inputs: Mapping[str, Enclosure], device: Device, transforms: bool = False
+        cls,
+        program: Program,
+        inputs: Mapping[str, Enclosure],
+        device: Device,
+        transforms: bool = False,
+        dice: Dice | None = None,
     ) -> "Evaluation":
-        evaluation = cls(device, program.sharded, transforms)
+        evaluation = cls(device, program.sharded, transforms, dice)
         evaluation.differentiated = program.differentiated
-        evaluation.lone = _lone_step(program)
+        computing = [node for node in program.needed() if node.step and node.operands and node.step.computes]
+        evaluation.lone = _lone_step(program, computing)
+        evaluation.takes_liberties &= len(computing) > 1
         evaluation.results = evaluation.run(program, [inputs[name] for name in program.inputs], evaluation.values)
         # Resharding may add zeros to move data, which loses the sign of a zero.
         if evaluation.sharded:
@@ -62,13 +78,18 @@ class Evaluation:
         with np.errstate(all="ignore"):
             for node in nodes:
                 if node.step and node not in values:
-                    results = node.step.enclose(Site(self, node), *(values[operand] for operand in node.operands))
+                    operands = [self.dice.reused(x, values[x]) if self.dice else values[x] for x in node.operands]
+                    results = node.step.enclose(Site(self, node), *operands)
+                    results = [results] if isinstance(results, Enclosure) else results
                     self.surveyor.step(node.type.size)
-                    values.update(zip(node.results, [results] if isinstance(results, Enclosure) else results))
+                    values.update(zip(node.results, map(self.settled, results)))
+
+    def settled(self, x: Enclosure) -> Enclosure:
+        """As the next step gets it."""
+        return self.dice.settled(x) if self.dice else x
 
 
-def _lone_step(program: Program) -> Node | None:
-    computing = [node for node in program.needed() if node.step and node.operands and node.step.computes]
+def _lone_step(program: Program, computing: Sequence[Node]) -> Node | None:
     if len(computing) != 1:
         return None
     # XLA folds a step of constants on the host, and rewrites one that has a constant operand.
@@ -118,6 +139,13 @@ class Site:
     def is_alone(self) -> bool:
         """Whether the program only moves and converts apart from this step, so that it can be merged with no other."""
         return self.walk.lone is self.node
+
+    def roundoffs(self, in_matrix_unit: bool = False) -> int:
+        """How many roundoffs one rounding may be off: 1 to the nearest, and 2 to either neighbour or if done twice."""
+        rounding = self.walk.device.assumptions.rounding
+        if rounding == "faithful" or self.walk.takes_liberties:
+            return 2
+        return 2 if in_matrix_unit and rounding == "truncated_products" else 1
 
     def anywhere_within(self, distance: np.ndarray | float) -> np.ndarray | float:
         """The error of a value that is in doubt, but sure to be a number. In the survey it is infinite."""

@@ -2,7 +2,7 @@
 
 Beside each value goes its magnitude, which no partial sum in any order exceeds. All values are multiples of a known
 power of two, their quantum. While magnitude / quantum fits a format, arithmetic in that format is exact. Past that,
-each operation may be off by one unit in the last place, twice the roundoff, since tensor cores truncate.
+each operation rounds, by the rules in `rounding`.
 """
 
 import abc
@@ -15,11 +15,13 @@ from typing import Literal
 import numpy as np
 
 from opsuite.program.constant import full
-from opsuite.program.dtypes import DTYPES, F32, F64, Format, wrap
+from opsuite.program.dice import Summation
+from opsuite.program.dtypes import DTYPES, F32, Format, wrap
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.promises import Device, Promise
+from opsuite.program.rounding import Rounding, may_round, narrowed
 from opsuite.program.step import Step
 from opsuite.program.types import Role, Shape, Type
 
@@ -91,7 +93,7 @@ class Linear(Step):
         elif self.algebra == "move":
             result = self._moved(at, operands)
         else:
-            result = self._floats(at, [_as_float(x) if self.is_data(i) else x for i, x in enumerate(operands)])
+            result = self._floats(at, [_as_float(at, x) if self.is_data(i) else x for i, x in enumerate(operands)])
         if at.liberties and self.algebra != "product":
             factors = next((x.factors for x in self.data(operands) if x.factors), None)
             result = dataclasses.replace(result, factors=factors)
@@ -101,9 +103,7 @@ class Linear(Step):
 
     def _floats(self, at: Site, operands: Sequence[Enclosure]) -> Enclosure:
         formats = self.promise(at.node, at.walk.device, at.walk.sharded)
-        held = [narrowed(x, formats) if self.is_data(i) else x for i, x in enumerate(operands)]
-        if at.liberties:
-            held = [self._in_a_kernel(at, x) if self.is_data(i) else x for i, x in enumerate(held)]
+        held = [self._held(at, x, formats) if self.is_data(i) else x for i, x in enumerate(operands)]
         result = self.rounded(at, formats, held, self._values(at, held))
         if self.contracts and at.liberties:
             result = dataclasses.replace(result, factors=formats.operands)
@@ -116,12 +116,25 @@ class Linear(Step):
             return result
         return at.surveyor.arithmetic(result, data, surveyed, self.algebra == "product")
 
+    def _held(self, at: Site, x: Enclosure, formats: Promise) -> Enclosure:
+        """An operand as the step may compute on it."""
+        # Shards and kernels may convert the terms of a sum, where the program converts the sum.
+        as_a_whole = self.only_rounds and not (at.walk.sharded or at.walk.takes_liberties or at.walk.device.surveys)
+        x = narrowed(at, x, formats, at.roundoffs(self.contracts), as_a_whole)
+        if at.liberties:
+            x = self._in_a_kernel(at, x)
+        return x if self.only_rounds else at.walk.settled(x)
+
     def _in_a_kernel(self, at: Site, x: Enclosure) -> Enclosure:
         assert at.liberties
         if self.contracts and at.liberties.operand_bits:
             x = x.quantised(at.liberties.operand_bits)
+        if not _is_long(at):
+            return x
+        if at.walk.dice and at.walk.takes_liberties:  # It may get the terms from other values that it has rounded.
+            x = x.widened(at.liberties.operands.roundoff * abs(x.value))
         # No author merges a long sum of long sums into one line of additions.
-        return dataclasses.replace(x, count=None) if at.node.work > 2 * at.type.size else x
+        return dataclasses.replace(x, count=None)
 
     def _on(self, operands: Sequence[Enclosure], part: Callable[[Enclosure], np.ndarray]) -> np.ndarray:
         return np.asarray(self.evaluate(*(part(x) if self.is_data(i) else x.numbers for i, x in enumerate(operands))))
@@ -196,42 +209,61 @@ class Linear(Step):
         result = Enclosure(value, at.dtype, quantum, self._inherited(at, operands), magnitude, count, accumulator)
         # Gauss's three-multiplication complex product has partial results of up to twice the magnitude.
         peak = 2 * result.magnitude if self._is_complex_product(at) else result.magnitude
-        inexact = _inexact(result, peak, accumulator.meet(formats.result))
+        inexact = may_round(result, peak, accumulator.meet(formats.result))
         if at.walk.transforms and self.may_use_transforms:
             largest = max(peak.max(initial=0), math.prod(x.magnitude.max(initial=0) for x in data))
-            wide = at.walk.device.platform != "cpu" or formats.operands.digits > F32.digits
+            wide = not at.walk.device.runs_on_cpu or formats.operands.digits > F32.digits
             result = result.widened(_TRANSFORM_GROWTH * (formats.operands if wide else F32).roundoff * largest)
             inexact = np.ones(value.shape, bool)
         if inexact is not None:
-            result = self._with_rounding(at, formats, result, peak, inexact)
+            result = self._with_rounding(at, formats, operands, result, peak, inexact)
         return result if all(x.finite for x in data) else self._beyond_finite(at, formats, result, data)
 
     def _is_complex_product(self, at: Site) -> bool:
         return self.algebra == "product" and at.type.kind == "complex"
 
     def _with_rounding(
-        self, at: Site, formats: Promise, x: Enclosure, peak: np.ndarray, where: np.ndarray
+        self,
+        at: Site,
+        formats: Promise,
+        operands: Sequence[Enclosure],
+        x: Enclosure,
+        peak: np.ndarray,
+        where: np.ndarray,
     ) -> Enclosure:
-        accumulator = x.accumulator
-        narrowest = accumulator.meet(formats.result)
-        operations = 2 * x.terms + 3 if self._is_complex_product(at) else np.maximum(x.terms, 1)
-        if at.liberties and self.contracts and accumulator.digits < F32.digits:
+        roundoffs = at.roundoffs(self.contracts)
+        if self._is_complex_product(at):
+            operations = 2 * x.terms + 3
+        elif self.algebra == "sum" and roundoffs == 1:
+            operations = np.maximum(x.terms - 1, 1)
+        else:
+            operations = np.maximum(x.terms, 1)
+        if at.liberties and self.contracts and x.accumulator.digits < F32.digits:
             # A kernel sums each tile of eight terms or more in float32, and rounds to nearest between tiles.
             operations = np.minimum(operations, operations / 16 + 2)
             x = dataclasses.replace(x, count=None)
-        # The reference itself sums in float64.
-        relative = np.expm1(np.minimum(operations * 2 * (accumulator.roundoff + F64.roundoff), 50))
-        floor = operations * accumulator.tiny  # Subnormals may flush.
-        if narrowest != accumulator:
-            relative = relative + (1 + relative) * 2 * formats.result.roundoff
-            floor = floor + formats.result.tiny
-        peak = x.radius + peak
-        result = x.widened(np.where(where, relative * peak + floor, 0))
-        if peak.max(initial=0) <= narrowest.largest / 2:
-            return result
-        # One addition is rounded once. That lets a mask of the most negative float pass through it.
-        once = (operations <= 2) & (peak <= DTYPES[at.dtype].greatest) & (narrowest == formats.result)
-        return result.opened((2 * peak > narrowest.largest) & ~once)
+        rule = Rounding(at, formats, x, x.radius + peak, operations, roundoffs)
+        if formats.rounds_once:
+            rule = dataclasses.replace(rule, rounds_products=not _has_exact_products(self.data(operands), formats))
+            # No later sum can be merged into it without its accumulator, so there it counts as one term.
+            x = dataclasses.replace(x, count=functools.partial(np.sign, x.magnitude))
+        error = rule.worst_case()
+        if at.walk.dice and _is_long(at):
+            error = np.fmin(error, rule.likely(self._summation(at, operands, x.accumulator)))
+        return x.widened(np.where(where, error, 0)).opened(rule.may_overflow(error))
+
+    def _summation(self, at: Site, operands: Sequence[Enclosure], accumulator: Format) -> Summation:
+        assert at.walk.dice
+
+        def total(*data: np.ndarray) -> np.ndarray:
+            given = iter(data)
+            return np.asarray(
+                self.evaluate(*(next(given) if self.is_data(i) else x.numbers for i, x in enumerate(operands)))
+            )
+
+        resolution = 2 * accumulator.roundoff * at.node.work / at.type.size
+        data = [x.value for x in self.data(operands)]
+        return at.walk.dice.summation(total, data, self.algebra == "product", resolution)
 
     def _beyond_finite(self, at: Site, formats: Promise, result: Enclosure, data: Sequence[Enclosure]) -> Enclosure:
         """NaN spreads in any order of work, and so does an infinity through a sum. In a product that is less sure."""
@@ -327,31 +359,26 @@ class Adjoint(Linear):
         return self.forward.work(operands[self.slot], *forward_operands) + result.size
 
 
+def _is_long(at: Site) -> bool:
+    """Whether its sums have more than two terms."""
+    return at.node.work > 2 * at.type.size > 0
+
+
+def _has_exact_products(factors: Sequence[Enclosure], formats: Promise) -> bool:
+    """In the result's format, to which XLA rounds them where it writes a dot as a product and a sum."""
+    if any(x.doubtful or x.summed is not None for x in factors):
+        return False
+    largest = math.prod(float(x.magnitude.max(initial=0)) for x in factors)
+    return largest <= formats.result.exact_up_to(math.prod(x.quantum for x in factors))
+
+
 def _has_infinity(operands: Sequence[Enclosure]) -> bool:
     return any(np.isinf(x.value).any() for x in operands)
 
 
-def _as_float(x: Enclosure) -> Enclosure:
-    return x if DTYPES[x.dtype].inexact else Enclosure(x.numbers.astype(np.float64), x.dtype, error=x.error)
-
-
-def narrowed(x: Enclosure, formats: Promise) -> Enclosure:
-    """`x` once it is held in the format that a step may compute on."""
-    format = formats.operands
-    own = DTYPES[x.dtype].format
-    if own and format.holds(own):
+def _as_float(at: Site, x: Enclosure) -> Enclosure:
+    dtype = DTYPES[x.dtype]
+    if dtype.inexact:
         return x
-    inexact = _inexact(x, x.magnitude, format)
-    if inexact is None:
-        return x
-    most = x.magnitude + x.radius
-    rounding = 2.0 ** (1 - (formats.split_digits or format.digits)) * most + format.tiny
-    return x.widened(np.where(inexact, np.where(most > format.largest, np.inf, rounding), 0))
-
-
-def _inexact(x: Enclosure, peak: np.ndarray, format: Format) -> np.ndarray | None:
-    """Where `format` may have to round `x`, whose partial results reach `peak`. None is nowhere."""
-    beyond = peak > format.exact_up_to(x.quantum)
-    if x.error is not None:
-        return beyond | (x.error > 0)
-    return beyond if beyond.any() else None
+    error = None if x.error is None else np.minimum(x.error, at.anywhere_within(2.0**dtype.bits))
+    return Enclosure(x.numbers.astype(np.float64), x.dtype, error=error)

@@ -126,6 +126,10 @@ class Device:
         return defaults.switched(self.assume)
 
     @property
+    def runs_on_cpu(self) -> bool:
+        return (self.hardware or self.platform) == "cpu"
+
+    @property
     def may_use_transforms(self) -> bool:
         """Whether convolutions may go through FFT or Winograd."""
         return self.assumptions.convolution == "transforms"
@@ -153,6 +157,8 @@ class Promise:
     result: Format
     split_digits: int | None = None
     """The digits kept of an operand that `operands` cannot hold, where it is split into several terms."""
+    rounds_once: bool = False
+    """Whether it is summed in a wider accumulator, and only the whole sum or a shard's is rounded to `result`."""
 
 
 def contraction_promise(
@@ -179,11 +185,17 @@ def contraction_promise(
     if device.liberties and cotangent and not sharded:  # A backward pass sums as widely as its forward pass.
         accumulator = cotangent.meet(summed)
     fp8 = any(dtype.format and dtype.format.digits < BF16.digits for dtype in given) or "F8" in asked
-    if device.assumptions.accumulator == "float32" and not (asked.isupper() or sharded or cotangent):
+    in_float32 = device.assumptions.accumulator == "float32" and not asked.startswith("ANY_F8_ANY_F8_ANY")
+    if device.surveys:  # The data was released with an assumption that held of fewer sums, and of fp8 too.
+        in_float32 = in_float32 and not (asked.isupper() or sharded or cotangent)
+    if in_float32 and not promised:
         accumulator = (F32 if narrowest.digits < F32.digits else narrowest).meet(summed)
-    elif fp8 and device.assumptions.precision != "float32":
+    if fp8 and device.assumptions.precision != "float32" and not (in_float32 and device.surveys):
         accumulator = accumulator.meet(_FAST_FP8_SUM)
     if device.assumptions.accumulator == "operands" and not asked.isupper():
         accumulator = functools.reduce(Format.meet, (dtype.format for dtype in given if dtype.format), accumulator)
     held = held.meet(device.liberties.operands) if device.liberties else held
-    return Promise(narrowest.meet(held), accumulator, own.format, split_digits and min(split_digits, narrowest.digits))
+    split_digits = split_digits and min(split_digits, narrowest.digits)
+    if in_float32 and not device.surveys and not narrowest.holds(accumulator):
+        return Promise(narrowest.meet(held), accumulator, narrowest, split_digits, rounds_once=True)
+    return Promise(narrowest.meet(held), accumulator, own.format, split_digits)

@@ -54,7 +54,7 @@ class Candidate:
             items=items_of(case),
             traits=traits_of(case),
             cost=1 + case.plan.work / 2e7 + len(case.plan.forward.nodes) / 12,
-            is_zero=case.plan.reference.is_trivially_zero,
+            is_zero=case.plan.reference.is_trivially_zero or case.geometry.says_little(case.plan.reference),
         )
 
 

@@ -12,15 +12,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from opsuite.program.dtypes import F32, Format
-from opsuite.program.enclosure import Enclosure
+from opsuite.program.enclosure import FRACTION, Enclosure
 from opsuite.program.evaluation import Site
-from opsuite.program.linear import narrowed
 from opsuite.program.promises import Device, Promise, contraction_promise
+from opsuite.program.rounding import narrowed
 from opsuite.program.types import Type
 
 _BAND_ELEMENTS = 1 << 19
-FRACTION = 2.0**-200
-"""The quantum of values that no format holds exactly."""
 # For cuDNN, JAX turns a mask into a bias of -2**15 in float16, which hides a key only among smaller logits.
 _LARGEST_LOGIT = {"float16": 2.0**13}
 
@@ -78,7 +76,7 @@ class Softmax:
         """An operand in the format that it is computed on."""
         surveyor = self.at.surveyor
         surveyor.operand(x, promise_for(surveyor.device, self.query.dtype, self.at.walk.sharded))
-        return narrowed(x, self.formats)
+        return narrowed(self.at, x, self.formats, roundoffs=2)
 
     @functools.cached_property
     def _is_judged(self) -> bool:
@@ -91,6 +89,12 @@ class Softmax:
     def _scales_alike(self) -> bool:
         """Whether scaling and rounding the operands can only multiply all logits by one factor."""
         return all(not x.doubtful and (np.frexp(x.magnitude)[0] <= 0.5).all() and x.summed is None for x in self._pair)
+
+    @property
+    def _exponential_ulps(self) -> int:
+        """A kernel may use a faster exponential than JAX's."""
+        assumptions = self.at.walk.device.assumptions
+        return assumptions.ulps or (16 if assumptions.functions in ("cpu", "gpu") else 256)
 
     @property
     def _pair(self) -> tuple[Enclosure, Enclosure]:
@@ -138,7 +142,7 @@ class Softmax:
             error += self._part(self.bias.magnitude, queries, keys) * 16 * F32.roundoff
             error += self._part(self.bias.error, queries, keys) if self.bias.error is not None else 0
         # Each key may bring a rescaling and two additions.
-        error += 2 * summed.roundoff * (6 * visible.sum(-1, keepdims=True) + 4 * self.at.walk.device.function_ulps)
+        error += 2 * summed.roundoff * (6 * visible.sum(-1, keepdims=True) + 4 * self._exponential_ulps)
 
         logits -= np.where(np.isfinite(top), top, 0)
         weights, most = np.exp(logits), np.exp(logits + error)

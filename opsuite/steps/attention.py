@@ -8,14 +8,14 @@ from typing import Literal
 import numpy as np
 
 from opsuite.program.dtypes import F32
-from opsuite.program.enclosure import Enclosure
+from opsuite.program.enclosure import FRACTION, Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.promises import Promise
 from opsuite.program.step import Composite, Step, call
 from opsuite.program.types import Shape, Type
 from opsuite.steps.arithmetic import Unchanged
-from opsuite.steps.attending import FRACTION, Softmax, attended, promise_for, rounding
+from opsuite.steps.attending import Softmax, attended, promise_for, rounding
 from opsuite.steps.conversions import Convert
 from opsuite.steps.dot import DotGeneral
 from opsuite.steps.moves import Broadcast, Transpose, reshaped

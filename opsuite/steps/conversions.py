@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from opsuite.errors import require
-from opsuite.program.dtypes import DTYPES
+from opsuite.program.dtypes import DTYPES, F16, F32, widen
 from opsuite.program.edits import DTYPE
 from opsuite.program.enclosure import Enclosure, monotone
 from opsuite.program.evaluation import Site
@@ -24,7 +24,7 @@ from opsuite.steps.elementwise import Stepped
 
 @dataclasses.dataclass(frozen=True)
 class Convert(Linear):
-    """The same number in another type. A compiler may skip the rounding to a narrower float."""
+    """The same number in another type. With excess precision, a compiler may skip the rounding to a narrower float."""
 
     dtype: str = dataclasses.field(metadata=DTYPE)
     kind, weight, inverses = "convert", 9, ("compare", "reduce", "add", "dot_general")
@@ -51,7 +51,8 @@ class Convert(Linear):
             zero = Enclosure(np.zeros(()), x.dtype)
             return Enclosure(np.asarray(x.value != 0, np.int64), "bool").opened(undecided(x, zero))
         if new.inexact or not DTYPES[x.dtype].inexact:
-            return super().enclose(at, x)
+            result = super().enclose(at, x)
+            return _really_rounded(at, x, result) if at.walk.device.assumptions.excess_precision == "none" else result
         # StableHLO leaves open what a float beyond the integer's range becomes.
         whole = monotone(np.trunc, "float64", dataclasses.replace(x, value=x.value.real))
         fits = (whole.value - whole.radius >= new.least) & (whole.value + whole.radius < float(new.greatest + 1))
@@ -84,6 +85,21 @@ class Convert(Linear):
         dtype = earlier or (g.dtype(("complex",)) if x.type.kind == "complex" else g.dtype())
         require(dtype != x.type.dtype and (x.type.kind != "complex" or DTYPES[dtype].kind == "complex"), "no change")
         return g.apply(cls(dtype), x)
+
+
+def _really_rounded(at: Site, x: Enclosure, result: Enclosure) -> Enclosure:
+    """The conversion of `x`, where it may not be skipped: each point that rounds to a normal number gives a point."""
+    if at.type.kind != "float" or DTYPES[x.dtype].kind != "float" or not result.doubtful or at.roundoffs() > 1:
+        return result
+    nearest = widen(x.value.astype(DTYPES[at.dtype].numpy), at.dtype)
+    # It may pass through a type in between, and so be rounded twice next to a tie.
+    between = F16.roundoff if DTYPES[at.dtype].bits <= 8 else F32.roundoff
+    twice = [(x.value * (1 + side * between)).astype(DTYPES[at.dtype].numpy) for side in (-1, 1)]
+    is_sure = (x.radius == 0) & (twice[0] == twice[1]) & np.isfinite(result.radius) & (abs(x.value) > at.format.tiny)
+    at.surveyor.values_follow_errors = True
+    value = np.where(is_sure, nearest, result.value)
+    magnitude = np.maximum(result.magnitude, np.where(is_sure, abs(nearest), 0))
+    return dataclasses.replace(result, value=value, error=np.where(is_sure, 0, result.radius), summed=magnitude)
 
 
 @dataclasses.dataclass(frozen=True)

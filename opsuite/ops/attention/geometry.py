@@ -114,6 +114,15 @@ class Attention(Geometry):
         result, *residual = program.apply(self.step, *operands).results
         return [result, *(program.apply(StopGradient(), node) for node in residual)]
 
+    def says_little(self, reference: Program) -> bool:
+        before, after = self.step.reach
+        if 2 * (self.keys + before) < self.queries:  # Most queries see no key.
+            return True
+        keys_seen = min(self.keys, self.queries + after)
+        # A softmax over one key, or of logits that are scaled to zero, is constant.
+        is_constant = min(keys_seen, before + after + 1) <= 1 or self.scale == 0
+        return reference.differentiated and (is_constant or 8 * keys_seen < self.keys)
+
     def has_rule(self, transform: str, axes: Mapping[int, int], options: Options) -> bool:
         return self.implementation != "cudnn" or (transform != "jvp" and not any(axes.values()))
 
