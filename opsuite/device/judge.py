@@ -202,7 +202,7 @@ class Judge:
         count = len(fills.program.outputs)
         inexact = False
         gauge = Gauge()
-        for index, fill in enumerate(each):
+        for index, fill in enumerate(itertools.chain(each, fills.spare())):
             for number, arrays in enumerate(self._distinct_results(executable, fill, 1 if index else _REPEATS)):
                 if misshapen := self._misshapen(case, fills, arrays):
                     return misshapen

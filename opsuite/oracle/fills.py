@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -50,7 +50,7 @@ _EXTREME = (
     "zeros",
     "long sum",
 )
-_DENSE = ("exact", "random")
+_DENSE = ("exact", "random", "dense")
 _MAX_MASKS = 24
 _DEEP = 100
 # Thinning keeps the last element whatever the period, so it cannot always help.
@@ -174,7 +174,16 @@ class Fills:
 
     def __iter__(self) -> Iterator[Fill]:
         """Those on which a result can be judged."""
-        for fill in filter(self._is_usable, self.every()):
+        return self._judged(self.every())
+
+    def spare(self) -> Iterator[Fill]:
+        """To follow the others if they leave a pass weak: one in which every term of every sum counts."""
+        if self.weak and self._floats and not self._is_deep and len(self._fixed) < len(self.program.inputs):
+            with contextlib.suppress(Endless):
+                yield from self._judged([self._fill("dense", self._full(7, 1, 2))])
+
+    def _judged(self, fills: Iterable[Fill]) -> Iterator[Fill]:
+        for fill in filter(self._is_usable, fills):
             if self._is_telling(fill):
                 for seen, result in zip(self._seen, fill.evaluation.results):
                     seen.add_bounds(result)
@@ -188,7 +197,9 @@ class Fills:
         exact = fill.evaluation.results[index]
         is_dense = fill.name in _DENSE and all(recipe.period == 1 for recipe in fill.recipes.values())
         terms = self._terms if is_dense else None
-        if not seen.add_errors(exact, gap(actual, exact.value), terms) and not seen.is_telling(must_vary=False):
+        is_near = seen.add_errors(exact, gap(actual, exact.value), terms)
+        lacks_terms = is_dense and self._partial and not seen.shows_each_term
+        if lacks_terms or not (is_near or seen.is_telling(must_vary=False)):
             written = fill.noise.as_written[index]
             seen.add_errors(exact, gap(actual, written.value) + written.radius, terms)
 

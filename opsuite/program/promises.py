@@ -145,10 +145,6 @@ class Device:
         assert format
         return format.meet(self.widest)
 
-    @property
-    def function_ulps(self) -> int:
-        return self.assumptions.ulps or 16
-
 
 @dataclasses.dataclass(frozen=True)
 class Promise:

@@ -21,6 +21,9 @@ from opsuite.program.types import Shape, Type
 from opsuite.steps.comparisons import undecided
 from opsuite.steps.elementwise import Stepped
 
+# Of a complex number: an absolute value, and a division of each part.
+_SIGN_ULPS = 8
+
 
 @dataclasses.dataclass(frozen=True)
 class Convert(Linear):
@@ -180,7 +183,9 @@ class Sign(Floor):
             return super().enclose(at, *operands)
         (x,) = operands
         size = abs(x.value)
-        error = at.ulps(at.walk.device.function_ulps, 0) + np.where(x.radius > 0, 2 * x.radius / size, 0)
+        error = at.ulps(at.walk.device.assumptions.ulps or _SIGN_ULPS, 0) + np.where(
+            x.radius > 0, 2 * x.radius / size, 0
+        )
         return at.approximate(x.value / np.where(size > 0, size, 1), error).opened(~(size < at.format.largest))
 
 
