@@ -31,7 +31,7 @@ def test_a_wrong_result_of_a_deep_network_never_passes(activation, dtype):
     right = network(activation)(*arguments)
     assert right[3].any()
     for wrong in (jnp.zeros_like(right), right.at[3].set(0), right * 1.5):
-        with pytest.raises(opsuite.CannotRun, match="from the float64 reference by"):
+        with pytest.raises(opsuite.WrongResult if dtype == "float32" else (opsuite.WrongResult, opsuite.CannotRun)):
             opsuite.assert_close(wrong, network(activation), *arguments)
 
 

@@ -167,8 +167,8 @@ def test_iree_is_a_target_whose_findings_come_with_its_own_commands(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IREE_FLAGS", "--iree-global-opt-demote-contraction-inputs-operations=all")
     arguments = ["run", write_cases(tmp_path / "c.jsonl", matmul(2, 3, 2)), "--target", "iree", "--workers", "1"]
-    assert main(arguments) == 0
-    assert main([*arguments, "--assume", "strict", "--shrink-time", "0", "--json", "j"]) == 1
+    assert main([*arguments, "--assume", "precision=bfloat16"]) == 0
+    assert main([*arguments, "--shrink-time", "0", "--json", "j"]) == 1
     result = json.loads(Path("j").read_text())
     folder = Path(result["findings"][0]["reproducer"]).parent
     assert result["environment"]["versions"]["iree"] == iree.version()

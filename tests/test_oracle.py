@@ -1,6 +1,7 @@
 """The oracle in both directions: planted faults are caught, and other correct ways to compute pass."""
 
 import dataclasses
+import functools
 import hashlib
 
 import ml_dtypes
@@ -62,8 +63,11 @@ def tf32(x):
 def test_any_order_and_any_wider_accumulator_passes(dtype, k):
     case, own = matmul(5, k, 6, dtype), DTYPES[dtype].numpy
     wide = np.complex128 if own.kind == "c" else np.float64
-    for accumulator, order in [(own, slice(None)), (own, slice(None, None, -1)), (wide, slice(None))]:
-        assert {v for _, v in verdicts(case, lambda a, b: looped(a, b, accumulator, order))} == {"pass"}  # noqa: B023
+    usual = F32 if own.itemsize < 4 else own
+    for device, accumulator in [(CPU, usual), (CPU, wide), (Device(assume=("accumulator=result",)), own)]:
+        for order in (slice(None), slice(None, None, -1)):
+            compute = functools.partial(looped, accumulator=accumulator, order=order)
+            assert {verdict for _, verdict in verdicts(case, compute, device)} == {"pass"}
 
 
 @pytest.mark.parametrize("dtype", [name for name in DTYPES if name != "bool"])
@@ -96,14 +100,16 @@ def test_a_narrowed_operand_is_caught_unless_the_precision_allows_it():
     assert not caught_by(matmul(8, 64, 8), lambda a, b: looped(a, b, F32, operands=BF16), Device("tpu"))
 
 
-def test_only_a_wider_result_or_an_algorithm_promises_an_accumulator():
+def test_products_are_summed_in_float32_unless_that_assumption_is_off():
     def narrow(a, b):
         return looped(a, b, BF16)
 
     assert "long sum" in caught_by(matmul(3, 64, 3, "bf16", "f32"), narrow)
     assert caught_by(matmul(3, 600, 3, "bf16", context=Context(precision="BF16_BF16_F32")), narrow)
-    assert not caught_by(matmul(3, 600, 3, "bf16"), narrow)
-    assert not caught_by(matmul(3, 64, 3, "bf16", "f16"), narrow)
+    assert "long sum" in caught_by(matmul(3, 600, 3, "bf16"), narrow)
+    lax = Device(assume=("accumulator=result",))
+    assert not caught_by(matmul(3, 600, 3, "bf16"), narrow, lax)
+    assert not caught_by(matmul(3, 64, 3, "bf16", "f16"), narrow, lax)
 
 
 def test_a_mapped_gradient_may_sum_its_batch_in_the_forward_result_type():

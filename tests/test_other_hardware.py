@@ -33,7 +33,7 @@ def test_every_vendors_gpu_is_a_gpu(name, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(224))
     settings = Settings(backend=name)
     assert (settings.backend_label, settings.is_exclusive, settings.lanes) == ("gpu", False, 16)
-    monkeypatch.setattr(jax, "default_backend", lambda: name)
+    monkeypatch.setattr(jax, "local_devices", lambda: [types.SimpleNamespace(platform=name, device_kind="")])
     assert promise(matmul(2, 2, 2).plan.forward.output, backend.oracle_device(settings.assume), False).operands == TF32
 
 

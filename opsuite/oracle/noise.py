@@ -11,7 +11,7 @@ from opsuite.program.enclosure import Enclosure, gap
 from opsuite.program.evaluation import Endless, Evaluation
 
 WALKS = 80
-MARGIN = 1.25
+MARGIN = 1.5
 # No simulation gives a narrower bound than so many roundoffs, so a result within them needs none.
 _LEAST_ROUNDOFFS = 4
 

@@ -85,7 +85,7 @@ class Dice:
     ) -> Summation:
         """`total` sums `data`, or products of it. A sum's last place is `resolution` times its average term."""
         data = [np.nan_to_num(x, posinf=0, neginf=0) for x in data]
-        spacings = [resolution * float(abs(x).sum()) / max(np.count_nonzero(x), 1) or 1.0 for x in data]
+        spacings = [resolution * float(abs(x).sum()) / max(int(np.count_nonzero(x)), 1) or 1.0 for x in data]
         varied = [self._number % len(data)] if of_products else range(len(data))
 
         def total_with(change: Callable[[np.ndarray, float], np.ndarray]) -> np.ndarray:
