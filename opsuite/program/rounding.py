@@ -27,7 +27,8 @@ def narrowed(at: Site, x: Enclosure, formats: Promise, roundoffs: int, as_a_whol
     most = x.radius + (np.fmin(x.magnitude, abs(x.value.real) + abs(x.value.imag)) if as_a_whole else x.magnitude)
     relative = 2.0 ** (1 - formats.split_digits) if formats.split_digits else roundoffs * format.roundoff
     limit = format.largest if at.walk.device.assumptions.rounding == "faithful" else format.overflows_at
-    return x.widened(np.where(inexact, np.where(most > limit, np.inf, relative * most + format.tiny), 0))
+    overflows = (most >= limit) & (most > format.largest)  # A tie goes to the even neighbour, beyond the range.
+    return x.widened(np.where(inexact, np.where(overflows, np.inf, relative * most + format.tiny), 0))
 
 
 def may_round(x: Enclosure, peak: np.ndarray, format: Format) -> np.ndarray | None:
