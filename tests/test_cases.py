@@ -150,7 +150,7 @@ def test_a_bad_graph_names_its_cause(geometry, words):
         Case.from_json({"op": "graph", "geometry": geometry})
 
 
-@pytest.mark.parametrize("op", BUILT_IN)
+@pytest.mark.parametrize("op", [op for op in BUILT_IN if op != "accuracy"])  # test_accuracy.py tries its functions.
 def test_a_target_is_called_for_each_function_that_its_operator_names(op):
     functions = OPERATORS[op].functions
     cases = DATASETS[f"{op.replace('_', '-')}-corners"]

@@ -51,7 +51,7 @@ def test_the_default_profile_has_every_corner_step_dtype_and_context():
     reached = collections.defaultdict(set)
     for case in cases:
         reached[case.op] |= {*case.features, *case.plan.dtypes}
-    for op in BUILT_IN:
+    for op in set(BUILT_IN) - {"accuracy"}:  # `opsuite accuracy` scores the functions.
         assert {*OPERATORS[op].corners, *OPERATORS[op].contexts} - reached[op] == set(), op
     steps = {f"has_{name}" for name, kind in KINDS.items() if kind.weight}
     assert {*steps, *DTYPES, *CONTEXTS} - set().union(*reached.values()) == set()

@@ -33,7 +33,7 @@ def usual_data():
     return all_data()
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", [op for op in OPERATORS if op != "accuracy"])  # Its cases list their own arguments.
 def test_each_operator_runs_on_the_data_that_it_was_released_with(op):
     samples = [sample for sample in SAMPLES if sample["case"]["op"] == op]
     assert samples

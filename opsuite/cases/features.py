@@ -195,6 +195,7 @@ _BY_CONTEXT = {
 
 def features_of(plan: Plan) -> Features:
     features = _facts(plan) | plan.geometry.features() | evaluated(_ALWAYS, plan)
+    features |= plan.geometry.typed_features(plan.options.dtype)
     for kind in plan.kinds:
         features |= evaluated(_BY_CONTEXT[kind], plan)
     return features

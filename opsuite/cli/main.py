@@ -75,6 +75,14 @@ def build_parser() -> argparse.ArgumentParser:
     conform.add_argument("--write-xfail", metavar="FILE", help="add rules for the failures that nothing expects")
     conform.add_argument("--junit", metavar="FILE", help="write each case as a test, in JUnit's XML")
     conform.add_argument("--markdown", metavar="FILE", help="write the scorecard, as for a CI job's summary")
+    accuracy = command(
+        "accuracy",
+        "sweeping.accuracy",
+        "measure the errors of elementwise functions and their derivatives",
+        [name for name in options.OPTIONS if name not in ("context", "no-context")],
+    )
+    accuracy.add_argument("functions", nargs="*", metavar="FUNCTION", help="such as exp or sigmoid; by default all")
+    accuracy.add_argument("--exhaustive", action="store_true", help="take every float32, and not a sample")
     export = command(
         "export",
         "exporting.export",

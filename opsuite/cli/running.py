@@ -116,4 +116,6 @@ def _run_of(summary: Summary) -> Run:
     """The database keeps the count of pairs, and not their long lists."""
     pairs = summary.coverage.pairs and Reach(summary.coverage.pairs.total, summary.coverage.pairs.checked)
     coverage = dataclasses.replace(summary.coverage, pairs=pairs)
-    return Run(environment=summary.environment, coverage=coverage, scorecard=summary.scorecard)
+    return Run(
+        environment=summary.environment, coverage=coverage, scorecard=summary.scorecard, accuracy=summary.accuracy or ()
+    )

@@ -8,6 +8,7 @@ from opsuite.cases.case import Case
 from opsuite.database.finding import version
 from opsuite.database.migration import FORMAT
 from opsuite.program import records
+from opsuite.results.accuracy import Measured
 from opsuite.results.environment import Environment
 from opsuite.results.scorecard import Scorecard
 
@@ -58,3 +59,4 @@ class Checked:
 class Run(Dated):
     coverage: Checked
     scorecard: Scorecard | None = None
+    accuracy: tuple[Measured, ...] = ()

@@ -27,6 +27,8 @@ def excuse_for(request: Check, settings: Settings, platform: str) -> Outcome | N
         return Outcome("skipped", f"needs {devices} devices")
     if path := _absent_function(case):
         return Outcome("skipped", f"jax {jax.__version__} has no jax.{path}")
+    if jax.__version_info__ < case.geometry.since:
+        return Outcome("skipped", f"jax {jax.__version__} has no such call")
     for dtype in case.plan.dtypes:
         if dtype != "bool" and not hasattr(jax.numpy, dtype):
             return Outcome("unsupported", f"this JAX has no {dtype}")

@@ -20,7 +20,9 @@ from opsuite.device import autotuner
 from opsuite.device.excuses import excuse_for
 from opsuite.device.pinpoint import Witness
 from opsuite.device.raised import Raised, lacks_setting, outcome_of
+from opsuite.device.sweeping import outcome_of_sweep
 from opsuite.errors import CaseError
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.compare import compare, type_mismatch
 from opsuite.oracle.evidence import mismatch_in
 from opsuite.oracle.fills import Fill, Fills
@@ -183,6 +185,8 @@ class Judge:
 
     def _on_each_seed(self, request: Check, executable: Executable, fills: Fills, each: Iterable[Fill]) -> Outcome:
         case = request.case
+        if isinstance(case.geometry, Sweep):
+            return self._swept(request, case.geometry, executable, fills, next(iter(each)))
         outcome = self._run(case, executable, fills, each, request.measure or self._subject.measures)
         if not outcome.passed or case.plan.baked:
             return outcome
@@ -193,6 +197,15 @@ class Judge:
                 again = self._run(other, executable, fills, fills, measure=False)
                 if again.failed:
                     return dataclasses.replace(again, seed=seed)
+        return outcome
+
+    def _swept(self, request: Check, sweep: Sweep, executable: Executable, fills: Fills, fill: Fill) -> Outcome:
+        (results, *_) = self._distinct_results(executable, fill, 1)
+        outcome = self._misshapen(request.case, fills, results)
+        outcome = outcome or outcome_of_sweep(sweep, fill, results, request.measure)
+        # A module's own enclosure is too wide on subnormals to say where the fault comes in.
+        if (found := outcome.mismatch) and request.case.features.get("region") != "subnormal":
+            self._witness = Witness(executable, fill, found.result, results[found.result], self.device)
         return outcome
 
     def _run(self, case: Case, executable: Executable, fills: Fills, each: Iterable[Fill], measure: bool) -> Outcome:

@@ -9,6 +9,7 @@ from opsuite.database.history import Checked
 from opsuite.expected.baseline import Changes
 from opsuite.expected.xfail import Use
 from opsuite.program import records
+from opsuite.results.accuracy import Measured
 from opsuite.results.environment import Environment, Traits
 from opsuite.results.outcome import FAILURES, PASSES
 from opsuite.results.scorecard import Scorecard
@@ -124,6 +125,7 @@ class Summary:
     programs: tuple[ProgramReport, ...] | None = None
     unchecked: Mapping[str, int] | None = None
     scorecard: Scorecard | None = None
+    accuracy: tuple[Measured, ...] | None = None
     min_passes: int | None = None
     ran_all_expected: bool = False
     """Whether every case ran that the file of expected failures describes."""

@@ -68,6 +68,15 @@ class Geometry(abc.ABC):
     def features(self) -> Features:
         return evaluated(self.operator.features, self)
 
+    def typed_features(self, dtype: str) -> Features:
+        """Those that also depend on the operands' dtype."""
+        return {}
+
+    @property
+    def since(self) -> tuple[int, ...]:
+        """The first release of JAX that can spell it, where that is later than its operator's."""
+        return ()
+
     def corners(self) -> list[str]:
         """In words, those that it reaches and that its operator cannot name."""
         return []

@@ -86,3 +86,7 @@ def make_mask(shape: tuple, blocks: np.ndarray, low: int, block: int, diagonal: 
         row, column = places
         kept = kept | (np.minimum(row, column.size - 1) == column)
     return np.asarray(kept)
+
+
+def make_repeated(array: np.ndarray, times: int) -> np.ndarray:
+    return np.tile(array, times)

@@ -14,6 +14,7 @@ import numpy as np
 
 from opsuite.cases.case import Case
 from opsuite.errors import CaseError, require
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.data import Given, Recipe
 from opsuite.oracle.expression import LITERAL_ELEMENTS, Expression, assignments
 from opsuite.oracle.noise import Noise
@@ -21,6 +22,7 @@ from opsuite.oracle.pinned import Pinned
 from opsuite.oracle.roles import role_recipe
 from opsuite.oracle.special import special_fills
 from opsuite.oracle.stored import StoredFill, StoredInput, checked_array
+from opsuite.oracle.swept import swept_recipes
 from opsuite.oracle.tailored import attention_in, nonfinite_fills, tailored_fills
 from opsuite.oracle.varied import varied_fills
 from opsuite.program.constant import given_array
@@ -168,6 +170,8 @@ class Fills:
     def of(cls, case: Case, device: Device, given: Arrays | None = None) -> "Fills":
         operator = case.geometry.operator
         nonfinite = operator.nonfinite_since is not None and case.data_version >= operator.nonfinite_since
+        if isinstance(case.geometry, Sweep):
+            return SweepFills(case.geometry, case.plan.reference, device)
         special, given = operator.special_fills, {} if case.geometry.module else given
         device = dataclasses.replace(device, liberties=case.geometry.liberties(case.plan.reference))
         return cls(case.plan.reference, case.seed, device, special, nonfinite, given)
@@ -455,3 +459,14 @@ class Fills:
                 break
             top = max(4, int(0.95 * top / math.sqrt(fill.survey.load)))
         return fill
+
+
+class SweepFills(Fills):
+    """A sweep says its own arguments."""
+
+    def __init__(self, sweep: Sweep, program: Program, device: Device):
+        super().__init__(program, 0, device, special=True)
+        self._sweep = sweep
+
+    def _all_makers(self) -> Iterator[Callable[[], Fill | None]]:
+        yield lambda: self._fill("sweep", swept_recipes(self._sweep, list(self.program.inputs)))

@@ -124,7 +124,8 @@ def spelt(array: np.ndarray, dtype: str) -> list[str]:
     """The Python source of each element."""
 
     def source(word: str) -> str:
-        if "j" in word and "n" in word:
+        # Python reads `1-0j` as a difference, which loses the sign of the zero.
+        if "j" in word and ("n" in word or word.endswith("-0j") or word.startswith(("-0+", "-0-"))):
             return f"complex({word!r})"
         return word.replace("nan", "np.nan").replace("inf", "np.inf")
 

@@ -7,7 +7,7 @@ from opsuite.database.store import Database
 from opsuite.engine.summary import Summary
 from opsuite.expected.baseline import Changes
 from opsuite.options import SharedOptions
-from opsuite.report import programs, scorecards
+from opsuite.report import accuracy, programs, scorecards
 from opsuite.report.findings import findings_of
 from opsuite.report.terminal import plural, verdicts
 
@@ -35,6 +35,7 @@ def lines_of(summary: Summary, database: Database, shared: SharedOptions) -> lis
     details = [*counts(summary), *_conditions(summary), *_coverage(summary), *summary.notes]
     details += programs.lines_of(summary.programs or (), summary.unchecked or {})
     lines += [f"  {line}" for line in details]
+    lines += accuracy.as_text(summary.accuracy or ())
     lines += _bugs(summary)
     lines += findings_of(summary, database, shared)
     if summary.scorecard:

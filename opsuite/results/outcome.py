@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 from opsuite.cases.compiler_settings import FORCED
 from opsuite.errors import require
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.evidence import Mismatch
+from opsuite.oracle.measurement import Grade, Measurement
 from opsuite.oracle.stored import StoredFill
 from opsuite.oracle.tightness import Tightness
 from opsuite.program import records
@@ -17,6 +19,8 @@ PASSES = ("pass", "inexact")
 FAILURES = ("wrong", "error", "crash", "hang")
 # The symptoms that opsuite words itself, and acts on. Databases hold them.
 WRONG_VALUES = "wrong values"
+LOST_DIGITS = "a derivative loses its digits"
+MISSED_TOLERANCE = "a tolerance is accepted and missed"
 WRONG_SHAPE = "wrong shape"
 WRONG_DTYPE = "wrong dtype"
 OUT_OF_MEMORY = "out of memory"
@@ -25,6 +29,12 @@ WRONG = "WRONG RESULT"
 """What a reproducer says of one."""
 ERRATIC = "refused at some sizes or neighbours only: "
 NO_SUCH_SETTING = "the compiler setting is not available"
+
+
+def symptom_of_sweep(sweep: Sweep, grade: Grade) -> str:
+    if grade == "wrong":
+        return WRONG_VALUES
+    return MISSED_TOLERANCE if sweep.derivative == "none" else LOST_DIGITS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +75,8 @@ class Outcome:
     """It never called the target, and so says nothing of that."""
     tightness: Tightness | None = None
     """Only where it was asked for."""
+    measurement: Measurement | None = None
+    """Of a sweep, where it was asked for."""
     seed: int | None = None
     """Where it failed on the data of another seed than the case's own."""
     candidate: str | None = None

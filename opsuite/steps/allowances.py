@@ -12,7 +12,7 @@ from opsuite.program.dtypes import F32, F64, Format
 from opsuite.program.enclosure import gap
 from opsuite.program.evaluation import Site
 from opsuite.program.step import call
-from opsuite.steps.budgets import budget, through_float32
+from opsuite.steps.budgets import budget, of_folding, through_float32
 
 # Under `ulps=N` a narrow type may be rounded after each of the few operations that make up a function.
 _NARROW_ULPS = 3
@@ -39,6 +39,10 @@ class Accuracy:
         if not attribute:
             return cls()
         return cls(attribute["mode"].lower(), attribute["atol"], attribute["rtol"], attribute["ulps"])
+
+    def describe(self) -> str:
+        tolerances = {"atol": self.atol, "rtol": self.rtol, "ulps": self.ulps}
+        return ", ".join(f"{name}={value:g}" for name, value in tolerances.items() if value) or self.mode
 
     @property
     def source(self) -> str | None:
@@ -101,7 +105,7 @@ def allowance(at: Site, function: str, accuracy: Accuracy = DEFAULT, alone: bool
     if flat := at.walk.device.assumptions.ulps:
         allowed = Allowance(at.format, relative=at.ulps(flat, _NARROW_ULPS), argument=at.ulps(2, 0))
     else:
-        allowed = _of_table(at, function, accuracy)
+        allowed = _of_table(at, function, accuracy, alone)
     if accuracy.mode == "tolerance":
         allowed = _within_tolerance(at, allowed, accuracy)
     return allowed if alone or is_flat(at) else _among_others(at, allowed)
@@ -124,18 +128,23 @@ def own_error(at: Site, value: np.ndarray, precise: Callable[[], np.ndarray], ul
     """Of the reference's `value`, where that counts: its distance from a `precise` one that is `ulps` off."""
     if is_flat(at) or at.format.digits < F64.digits:
         return 0.0
-    error = gap(value, precise()) + 4 * np.finfo(np.longdouble).eps * abs(value) + ulps * unit(abs(value), F64)
-    return np.where(np.isfinite(value), error, 0).astype(float)
+    exact = precise()
+    error = gap(value, exact) + 4 * np.finfo(np.longdouble).eps * abs(value) + ulps * unit(abs(value), F64)
+    barely_overflows = np.isinf(value) & (abs(exact) / 4 < F64.largest)
+    return np.select([np.isfinite(value), barely_overflows], [error, np.inf], 0).astype(float)
 
 
 def extended(value: np.ndarray) -> np.ndarray:
     return value.astype(np.clongdouble if value.dtype.kind == "c" else np.longdouble)
 
 
-def _of_table(at: Site, function: str, accuracy: Accuracy) -> Allowance:
+def _of_table(at: Site, function: str, accuracy: Accuracy, alone: bool) -> Allowance:
     hardware = at.walk.device.assumptions.functions
     published = budget(function, at.dtype, hardware, accuracy.mode == "highest")
-    return Allowance(at.format, max(published, through_float32(function, at.dtype, hardware)) + _HAIR)
+    ulps = max(published, through_float32(function, at.dtype, hardware))
+    if not alone:
+        ulps = max(ulps, of_folding(function, at.dtype))
+    return Allowance(at.format, ulps + _HAIR)
 
 
 def _within_tolerance(at: Site, allowed: Allowance, accuracy: Accuracy) -> Allowance:

@@ -171,8 +171,12 @@ _DERIVED: dict[str, Table] = {
 }
 _TABLES = {dtype: _PUBLISHED[dtype] | _GAMMA[dtype] | _DERIVED[dtype] for dtype in _PUBLISHED}
 
-# The page measures one C library. Others, and XLA's constant folding, round these faithfully and not correctly.
-_OF_THE_C_LIBRARY = ("atan2", "cbrt", "cos", "lgamma", "log", "sin", "tan")
+# Ours. A CPU takes these from the host's C library, and so does constant folding on any backend. The page measures one
+# that rounds correctly. Others are only faithful, and glibc's `atan2f` and `cbrt` not even that.
+_OF_THE_C_LIBRARY = {
+    "float32": {"atan2": 2, "cbrt": 1, "cos": 1, "lgamma": 1, "sin": 1, "tan": 1},
+    "float64": {"atan2": 1, "cbrt": 4, "cos": 1, "log": 1, "sin": 1, "tan": 1},
+}
 # Nothing is published for a float64 that is held in two float32.
 _EMULATED = 2048
 # xla/tests/exhaustive allows complex `log`, `sqrt` and `rsqrt` 50 epsilons of the result's modulus. We allow any that.
@@ -196,9 +200,14 @@ def budget(function: str, dtype: str, hardware: Hardware, highest: bool = False)
     column = _COLUMNS.index(hardware)
     if column >= len(row):
         return max(_EMULATED, *row, budget(function, "float32", hardware, highest))
-    if DTYPES[dtype].bits >= 32 and function in _OF_THE_C_LIBRARY:
-        return max(1, row[column])
+    if hardware == "cpu":
+        return max(row[column], _OF_THE_C_LIBRARY.get(dtype, {}).get(function, 0))
     return row[column]
+
+
+def of_folding(function: str, dtype: str) -> float:
+    """What a function of constants may lose when XLA works it out on the host."""
+    return _OF_THE_C_LIBRARY.get(dtype, {}).get(function, 0)
 
 
 def through_float32(function: str, dtype: str, hardware: Hardware) -> float:

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from opsuite.program.dtypes import DTYPES, F32, wrap
+from opsuite.program.dtypes import DTYPES, F32, Format, wrap
 from opsuite.program.enclosure import Enclosure, gap
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
@@ -79,6 +79,10 @@ class Function(Diagonal):
         """With more digits than `numpy` gives, where they can be had."""
         return np.asarray((type(self).precise or type(self).numpy)(extended(x)))
 
+    def reference_noise(self, x: np.ndarray) -> np.ndarray | float:
+        """An error of `exact` that does not shrink with its result."""
+        return 0.0
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
         allowed = self.allowed(at)
@@ -129,7 +133,8 @@ class Function(Diagonal):
             # Each of these is a sum of exponentials, none of them larger than this.
             moved = (2 * size + 1) * np.expm1(x.radius) if self.kind in _ENTIRE else np.inf
             error = error + np.where(x.radius > 0, moved, 0)
-        return at.approximate(value, error + allowed.error(size + error)).opened(~np.isfinite(x.value))
+        result = at.approximate(value, error + allowed.error(size + error) + at.format.tiny)  # Either part may flush.
+        return result.opened(near_overflow(x.value, at.format) | near_overflow(value, at.format))
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         if not (slope := type(self).slope):
@@ -137,14 +142,20 @@ class Function(Diagonal):
         return (Term(program, tangent) * slope(Term(program, node.operands[0]), Term(program, node))).node
 
 
+def near_overflow(x: np.ndarray, format: Format) -> np.ndarray:
+    """Of complex numbers, whose parts a backend may add before it halves them. XLA's own tests leave these out."""
+    return ~(abs(x) < format.largest / 4)
+
+
 def complex_spread(function: Callable[..., np.ndarray], x: np.ndarray, value: np.ndarray, slack: float) -> np.ndarray:
     """How far a holomorphic function strays when `x` is off by that share, or has a zero of the other sign."""
     mirrored = np.array(x)
-    mirrored.real = np.where(x.real == 0, -x.real, x.real)
-    mirrored.imag = np.where(x.imag == 0, -x.imag, x.imag)
     nearer = np.array(x)
-    nearer.real *= 1 - slack
-    nearer.imag *= 1 - slack
+    for part in ("real", "imag"):
+        own = getattr(x, part)
+        # A part that is lost beside the other may as well be a zero of its own sign.
+        setattr(mirrored, part, own * np.select([own == 0, abs(own) < slack * slack * abs(x)], [-1, 0], 1))
+        setattr(nearer, part, own * (1 - slack))
     return gap(function(nearer), value) + gap(function(mirrored), value)
 
 
@@ -230,6 +241,11 @@ class PowerOfTwo(Tunable):
     def allowed(self, at: Site) -> Allowance:
         return dataclasses.replace(super().allowed(at), ulps_near_one=allowance(at, "exp").ulps + 1)
 
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        """Once that product has lost the units of a complex argument, the result may point anywhere."""
+        (x,) = operands
+        return super().enclose(at, x).opened((abs(x.value.imag) * at.ulps(2, 0) > 1) & (not is_flat(at)))
+
 
 class BinaryLogarithm(Tunable):
     """The logarithm to base 2."""
@@ -243,10 +259,18 @@ class BinaryLogarithm(Tunable):
         return "log2"
 
 
+def _log_plus_one(x: np.ndarray) -> np.ndarray:
+    """NumPy's loses the real part of a small complex number."""
+    if x.dtype.kind != "c":
+        return np.log1p(x)
+    small = np.log1p(x.real * (2 + x.real) + x.imag**2) / 2 + 1j * np.arctan2(x.imag, 1 + x.real)
+    return np.where(abs(x) < 0.5, small, np.log1p(x))
+
+
 class LogPlusOne(Tunable):
     """log(1 + x), without cancellation."""
 
-    kind, function, numpy, inverses = "log_plus_one", "log1p", np.log1p, ("exponential_minus_one",)
+    kind, function, numpy, inverses = "log_plus_one", "log1p", _log_plus_one, ("exponential_minus_one",)
     slope = lambda x, y: 1 / (x + 1)
 
 

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from opsuite.program.dtypes import DTYPES, widen
+from opsuite.program.dtypes import DTYPES, F64, widen
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.outside import FLOATS
+from opsuite.steps import gamma
 from opsuite.steps.allowances import is_flat, wide_ulps
 from opsuite.steps.comparisons import undecided
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.functions import Client, from_scipy
 
 _LANCZOS_ULPS = 14
+_REFERENCE_ULPS = 16
 
 
 class OfGamma(Client):
@@ -19,14 +21,15 @@ class OfGamma(Client):
 
     takes, weight = FLOATS, 0
 
-    def exact(self, x: np.ndarray) -> np.ndarray:
-        return np.asarray(type(self).numpy(x))
+    def reference_noise(self, x: np.ndarray) -> np.ndarray:
+        """It too is a difference, and so loses its digits near a zero."""
+        return _REFERENCE_ULPS * float(np.finfo(np.longdouble).eps) * np.nan_to_num(abs(type(self).numpy(abs(x) + 12)))
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
         result = super().enclose(at, x)
         if at.is_alone and not is_flat(at):
-            return result
+            return result.widened(self.reference_noise(x.value)) if at.format == F64 else result
         # XLA computes it as a difference of terms as large as this, also where it is itself near zero.
         terms = abs(type(self).numpy(abs(x.value) + 8))
         ulps = wide_ulps(at, "log")
@@ -40,6 +43,7 @@ class LogGamma(OfGamma):
     """The logarithm of the gamma function's absolute value."""
 
     kind, also_reads = "lgamma", ("cpu_lgamma_ffi",)
+    precise = gamma.log_gamma
     numpy = lambda x: np.where(np.isinf(x), np.inf, from_scipy("gammaln")(x))  # SciPy's is negative at minus infinity.
 
 
@@ -47,6 +51,7 @@ class Digamma(OfGamma):
     """The derivative of the logarithm of the gamma function."""
 
     kind, numpy, also_reads = "digamma", from_scipy("digamma"), ("cpu_digamma_ffi",)
+    precise = gamma.digamma
 
 
 class ScaledBessel(Client):

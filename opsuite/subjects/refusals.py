@@ -22,6 +22,10 @@ _REFUSALS = (
     # JAX has no rule for these gradients, and says so.
     ("ValueError", r"Linearization failed|Only interpret mode is supported"),
     ("TypeError", r"can't apply forward-mode autodiff \(jvp\) to a custom_vjp"),
+    ("ValueError", r"(Pure|IO) callbacks do not support JVP|cannot be differentiated"),
+    (".*RuntimeError", r"_ffi only supports .* element types"),
+    # A backend may refuse a tolerance that it cannot keep.
+    (".*(Runtime|Value)Error", r"(?i)(result|requested)[_ ]?accuracy|requested tolerance"),
     # Two fp8 types of one layout have no order, so JAX cannot say which a dot should compute in.
     ("TypeError", r"dot_general argument type error: float8"),
     ("TypeError", r"Support for narrow-width integers is platform-dependent"),

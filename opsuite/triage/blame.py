@@ -8,7 +8,7 @@ from typing import Literal
 from opsuite.cases.case import Case
 from opsuite.database.finding import Blame, Finding
 from opsuite.protocol.requests import CompilerOptions, ListPasses, Locate, Pinpoint
-from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE, Outcome
+from opsuite.results.outcome import LOST_DIGITS, WRONG_DTYPE, WRONG_SHAPE, Outcome
 from opsuite.search.shrinking import unsharded
 from opsuite.triage.trials import Trials
 
@@ -40,6 +40,8 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
     misshapen = outcome.symptom in (WRONG_SHAPE, WRONG_DTYPE) and not compiler
     if outcome.stage == "tracing" or misshapen or case.context.mistake:
         return Blame("tracing", f"{front}: it goes wrong before XLA compiles anything")
+    if outcome.symptom == LOST_DIGITS and not finding.target:
+        return Blame("tracing", "JAX's rule for the derivative: its formula cancels or overflows")
     if outcome.candidate:
         return Blame(
             "code generation", f"the autotuner's candidate {outcome.candidate}: the kernel that it chose passes"

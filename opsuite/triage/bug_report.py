@@ -10,10 +10,11 @@ from opsuite.cases.needs import in_words
 from opsuite.database.finding import Finding
 from opsuite.database.folders import PRIVATE
 from opsuite.errors import printable
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.pattern import Look
 from opsuite.protocol.requests import Modules
 from opsuite.results.environment import Environment
-from opsuite.results.outcome import WRONG_DTYPE, WRONG_SHAPE
+from opsuite.results.outcome import LOST_DIGITS, MISSED_TOLERANCE, WRONG_DTYPE, WRONG_SHAPE
 from opsuite.search.shrinking import is_identity
 
 _NOUNS = {"conv": "convolution", "dot": "dot product", "expand": "broadcast", "gemm": "GEMM"}
@@ -30,6 +31,7 @@ _WRONG = {
     WRONG_SHAPE: "gives the wrong shape",
     WRONG_DTYPE: "gives the wrong dtype",
 }
+_OF_SWEEPS = {LOST_DIGITS: "loses its digits", MISSED_TOLERANCE: "misses a tolerance that it accepted"}
 # The names of the features that `_subject` already tells of.
 _IN_THE_SUBJECT = re.compile(
     r"(has|with|uses)_\w+|(grad|jvp|vmap|scan)(_operand\d)?|gradient|derivative|(composed_)?transforms|sharding"
@@ -60,6 +62,8 @@ def title(finding: Finding) -> str:
 
 def _does(finding: Finding) -> str:
     outcome = finding.outcome
+    if outcome.symptom in _OF_SWEEPS:
+        return _OF_SWEEPS[outcome.symptom]
     if outcome.verdict == "wrong":
         pattern = outcome.mismatch.pattern if outcome.mismatch else None
         if pattern and pattern.look == Look.SCALED and outcome.signature:
@@ -83,6 +87,9 @@ def _place(finding: Finding) -> str:
 
 
 def _subject(case: Case) -> str:
+    if isinstance(sweep := case.geometry, Sweep):
+        function = f"`{sweep.function}` in {case.dtype}"
+        return f"the function {function}" if sweep.derivative == "none" else f"the derivative of {function}"
     nodes = (node for node in case.plan.forward.everywhere() if node is node.results[0])
     steps = [node.step.kind for node in nodes if node.step and node.operands]
     idle = ("", "shard_map") if case.geometry.dtype else ("", "broadcast_in_dim")

@@ -5,6 +5,7 @@ import dataclasses
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.ops.kernel.geometry import Kernel
 from opsuite.protocol.target import Target
 from opsuite.results.outcome import Outcome
@@ -15,6 +16,7 @@ from opsuite.triage.failure import Failure
 from opsuite.triage.identity import Identity, reproduces, stays_alike
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.reporting import report_of
+from opsuite.triage.sweeps import surveyed
 from opsuite.triage.trials import IsSame, Trials, rerun
 from opsuite.workers.pool import WorkerPool
 
@@ -64,7 +66,10 @@ class Examination:
         if shrunk.case.geometry.module:
             return dataclasses.replace(shrunk, whole=_ONLY_AS_A_MODULE)
         trials.limit(trials.seconds_left + (1 - _SHRINKING_SHARE) * self.seconds)
-        examined = investigate(shrunk, trials, is_same)
+        if isinstance(shrunk.case.geometry, Sweep) and shrunk.outcome.mismatch:
+            examined = surveyed(shrunk, trials)
+        else:
+            examined = investigate(shrunk, trials, is_same)
         return autotuning.retuned(examined, trials) if trials.without_autotuning else examined
 
     def blamed(self, finding: Finding) -> Finding:

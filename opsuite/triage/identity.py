@@ -13,6 +13,7 @@ from opsuite.cases.condition import Condition
 from opsuite.cases.domain import Domain
 from opsuite.cases.inner import holds_within
 from opsuite.database.finding import Finding
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
 from opsuite.protocol.requests import Check
@@ -118,6 +119,8 @@ def _is_exact(finding: Finding) -> bool:
 
 def _cures(case: Case, fault: Finding, domain: Domain) -> list[Case]:
     """The nearest cases in which no rule of the fault holds."""
+    if isinstance(case.geometry, Sweep):  # It is one function on a few arguments, which leaves nothing to take away.
+        return []
     plainer = without_trigger(case, fault.rules, domain)
     if plainer or not _is_accepted_value_fault(fault):
         return plainer

@@ -1,0 +1,1 @@
+"""One elementwise function, or its derivative, over a range of arguments."""
