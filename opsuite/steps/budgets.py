@@ -177,6 +177,8 @@ _OF_THE_C_LIBRARY = {
     "float32": {"atan2": 2, "cbrt": 1, "cos": 1, "lgamma": 1, "sin": 1, "tan": 1},
     "float64": {"atan2": 1, "cbrt": 4, "cos": 1, "log": 1, "sin": 1, "tan": 1},
 }
+# Ours. The page's figures for float64 are the worst of a sample, and other samples have a little worse.
+_UNSAMPLED = 0.5
 # Nothing is published for a float64 that is held in two float32.
 _EMULATED = 2048
 # xla/tests/exhaustive allows complex `log`, `sqrt` and `rsqrt` 50 epsilons of the result's modulus. We allow any that.
@@ -200,9 +202,10 @@ def budget(function: str, dtype: str, hardware: Hardware, highest: bool = False)
     column = _COLUMNS.index(hardware)
     if column >= len(row):
         return max(_EMULATED, *row, budget(function, "float32", hardware, highest))
-    if hardware == "cpu":
-        return max(row[column], _OF_THE_C_LIBRARY.get(dtype, {}).get(function, 0))
-    return row[column]
+    ulps = row[column]
+    if dtype == "float64" and function in _PUBLISHED[dtype] and ulps > 0.5:
+        ulps += _UNSAMPLED
+    return max(ulps, of_folding(function, dtype)) if hardware == "cpu" else ulps
 
 
 def of_folding(function: str, dtype: str) -> float:

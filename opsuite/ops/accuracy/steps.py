@@ -175,6 +175,8 @@ class Slope(Step):
         budget = self._budget(at)
         slack = self._slack(at, formula, precise, exact)
         error = budget * unit(size + slack, at.format) + slack + at.format.tiny
+        if at.format.digits >= F32.digits:  # A small term that corrects the result may be flushed too.
+            error = error + at.format.tiny
         error = error + np.where(size < NEARLY_SUBNORMAL * at.format.tiny, size, 0)
         error = np.where((size + error < at.format.largest) & self._has_slope(at, operands, size), error, np.inf)
         result = Measurable(value, at.dtype, error=error, exact=exact, budget=budget, slack=slack)
