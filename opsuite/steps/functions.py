@@ -32,13 +32,8 @@ from opsuite.steps.terms import Term
 
 _ENTIRE = ("exponential", "exponential_minus_one", "exp2", "sine", "cosine", "sinh", "cosh")
 _SINGLE_VALUED = (*_ENTIRE, "tan", "tanh", "logistic")
-_DRAWN_ACCURACIES = (
-    HIGHEST,
-    HIGHEST,
-    Accuracy("tolerance", ulps=8),
-    Accuracy("tolerance", ulps=200),
-    Accuracy("tolerance", atol=1e-6, rtol=1e-3),
-)
+# XLA ignores a tolerance on a CPU or GPU, so a graph asks only for those that the budgets meet anyway.
+_TOLERANCES = (Accuracy("tolerance", ulps=8), Accuracy("tolerance", atol=1e-6, ulps=16))
 
 
 def from_scipy(name: str) -> Callable[..., np.ndarray]:
@@ -168,8 +163,8 @@ class Tunable(Function):
         "highest_accuracy": "A function is asked for its highest accuracy.",
         "tolerance": "A function is asked to keep to a tolerance.",
     }
-    draws_accuracy: ClassVar[bool] = True
-    """False where older releases of JAX have no such keyword."""
+    accuracies: ClassVar[tuple[Accuracy, ...]] = (HIGHEST, HIGHEST, *_TOLERANCES)
+    """Those that are drawn. It has none where older releases of JAX have no such keyword."""
 
     def call(self, *operands: str) -> str:
         if self.accuracy == DEFAULT:
@@ -186,8 +181,8 @@ class Tunable(Function):
     @classmethod
     def draw(cls, g: Draft) -> Node:
         operands = cls.draw_operands(g)
-        if cls.draws_accuracy and operands[0].type.kind == "float" and g.choices.chance(12):
-            return g.apply(cls(g.choices.pick(_DRAWN_ACCURACIES)), *operands)
+        if cls.accuracies and operands[0].type.kind == "float" and g.choices.chance(12):
+            return g.apply(cls(g.choices.pick(cls.accuracies)), *operands)
         return g.apply(cls(), *operands)
 
 
@@ -237,6 +232,7 @@ class PowerOfTwo(Tunable):
     kind, function, numpy, inverses = "exp2", "exp2", np.exp2, ("log2",)
     slope = lambda x, y: y * math.log(2)
     argument_ulps = 1  # JAX documents it as an exponential of a product, and the product rounds.
+    accuracies = (HIGHEST,)
 
     def allowed(self, at: Site) -> Allowance:
         return dataclasses.replace(super().allowed(at), ulps_near_one=allowance(at, "exp").ulps + 1)
@@ -252,7 +248,7 @@ class BinaryLogarithm(Tunable):
 
     kind, function, numpy, inverses = "log2", "jnp.log2({})", np.log2, ("exp2",)
     slope = lambda x, y: 1 / (x * math.log(2))
-    draws_accuracy = False
+    accuracies = ()
 
     @property
     def name(self) -> str:
@@ -389,7 +385,7 @@ class Erfc(Client, Tunable):
     precise = from_math(math.erfc)
     reference_ulps = 4
     complement_of = "erf"
-    draws_accuracy = False
+    accuracies = ()
     slope = lambda x, y: (-(x * x))("exponential") * (-2 / math.sqrt(math.pi))
 
 

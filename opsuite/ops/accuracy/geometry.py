@@ -21,7 +21,6 @@ from opsuite.program.types import Input, Type
 from opsuite.steps.allowances import DEFAULT, Accuracy
 from opsuite.steps.functions import Tunable
 
-_MOST_PARTS = 1 << 32
 _NAMES = ("x", "y")
 # The first release in which every function of `lax` that can be asked for an accuracy is there, and takes one.
 _EVERY_ACCURACY = (0, 12, 2)
@@ -57,7 +56,7 @@ class Sweep(Geometry):
         operands = 1 if self.derivative == "none" else slopes
         require(0 <= self.operand < operands, f"operand={self.operand} must be below {operands}")
         require(self.repeats >= 1, f"repeats={self.repeats} must be positive")
-        require(0 <= self.part < self.parts <= _MOST_PARTS, f"part={self.part} must be below parts={self.parts}")
+        require(0 <= self.part < self.parts, f"part={self.part} must be below parts={self.parts}")
         if self.arguments:
             require(self.parts == 1 and not self.exhaustive, "listed arguments have no parts, and are not exhaustive")
             self._listed()
@@ -74,7 +73,7 @@ class Sweep(Geometry):
 
     @property
     def since(self) -> tuple[int, ...]:
-        is_new = self.accuracy != DEFAULT and not getattr(self.swept.step, "draws_accuracy", True)
+        is_new = self.accuracy != DEFAULT and not getattr(self.swept.step, "accuracies", ())
         return _EVERY_ACCURACY if is_new else ()
 
     def values(self, dtype: str) -> np.ndarray:
@@ -103,11 +102,11 @@ class Sweep(Geometry):
         dtype = DTYPES[options.dtype]
         self._check_dtypes(options)
         if self.arguments:
+            self._check_held(dtype.name)
             count = len(self.arguments.split()) * self.repeats
         else:
             start, stop = self._range(dtype.name)
             count = stop - start
-            require(count, f"{dtype.name} has fewer than {self.parts} arguments")
         return tuple(Input(name, Type((count,), dtype.name)) for name in _NAMES[: self.swept.arity])
 
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Sequence[Node]:
@@ -153,6 +152,7 @@ class Sweep(Geometry):
     def simpler(self, unit: int = 1) -> Iterator["Sweep"]:
         listed = self.arguments.split()
         if not listed:
+            yield self.at(",".join(["1"] * self.swept.arity))
             for half in (0, 1):
                 yield from changed(self, part=2 * self.part + half, parts=2 * self.parts)
         if len(listed) > 1:
@@ -172,6 +172,7 @@ class Sweep(Geometry):
 
     def _range(self, dtype: str) -> tuple[int, int]:
         count = samples.FLOAT32_VALUES if self.exhaustive else samples.sample(dtype, self.swept.arity).shape[1]
+        require(self.parts <= count, f"{dtype} has fewer than {self.parts} arguments")
         return count * self.part // self.parts, count * (self.part + 1) // self.parts
 
     def _listed(self) -> np.ndarray:
@@ -182,6 +183,15 @@ class Sweep(Geometry):
         arity = self.swept.arity
         require(rows and all(len(row) == arity for row in rows), f"each argument of {self.function} is {arity} numbers")
         return np.array(rows).T
+
+    def _check_held(self, dtype: str) -> None:
+        """They may be rounded, but not to zero, to infinity or to their real parts."""
+        listed = self._listed()
+        with np.errstate(all="ignore"):
+            held = widen(self.values(dtype), dtype).astype(complex)
+        for part in (np.real, np.imag):
+            are_kept = ((part(listed) == 0) == (part(held) == 0)) & (np.isfinite(part(listed)) == np.isfinite(part(held)))
+            require(are_kept.all(), f"{dtype} does not hold the arguments {self.arguments!r:.60}")
 
     def _check_dtypes(self, options: Options) -> None:
         dtype = DTYPES[options.dtype]
