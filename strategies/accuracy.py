@@ -22,7 +22,7 @@ _TOLERANCES = (
 
 def draw(sketch: Sketch) -> Case:
     choices = sketch.choices
-    wanted = sketch.domain.where.get("function", list(SWEPT))
+    wanted = sketch.domain.where.get("elementwise", list(SWEPT))
     functions = [name for name in SWEPT if meets(wanted, name)]
     require(functions, "no function is allowed")
     sweep = Sweep(function=choices.pick(functions))

@@ -84,7 +84,7 @@ class Sweeps(Source[Part]):
         self._lock = threading.Lock()
         self._wanted = list(sweeps_of(functions or list(SWEPT), dtypes or list(DTYPES)))
         for function in functions:
-            if not any(case.features["function"] == function for case in self._wanted):
+            if not any(case.features["elementwise"] == function for case in self._wanted):
                 raise InputError(f"{function} is not swept on {' or '.join(dtypes)}")
         for dtype in dtypes:
             if not any(case.dtype == dtype for case in self._wanted):

@@ -64,7 +64,7 @@ class Functions(Subject):
         )
         if swept := [name for name in _SWEEP.functions if name in self.members]:
             # A case of another operator has no such feature.
-            self.domain = dataclasses.replace(self.domain, where={"function": [*swept, False], **domain.where})
+            self.domain = dataclasses.replace(self.domain, where={"elementwise": [*swept, False], **domain.where})
 
     @classmethod
     def of(cls, target: Target, namespace: Any) -> Self | None:

@@ -60,7 +60,7 @@ def _is_alike(breach: Breach, sweep: Sweep, outcome: Outcome) -> bool:
 
 
 def _rule(case: Case, dtypes: list[str], regions: list[str]) -> Condition:
-    needs: dict[str, Need] = {"op": case.op, "function": case.features["function"]}
+    needs: dict[str, Need] = {"op": case.op, "elementwise": case.features["elementwise"]}
     needs |= {name: True for name in (*_OF_THE_SWEEP, "highest_accuracy") if name in case.features}
     needs.setdefault("slope", False)
     if case.result_dtype:

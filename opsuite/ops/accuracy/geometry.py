@@ -190,7 +190,9 @@ class Sweep(Geometry):
         with np.errstate(all="ignore"):
             held = widen(self.values(dtype), dtype).astype(complex)
         for part in (np.real, np.imag):
-            are_kept = ((part(listed) == 0) == (part(held) == 0)) & (np.isfinite(part(listed)) == np.isfinite(part(held)))
+            are_kept = ((part(listed) == 0) == (part(held) == 0)) & (
+                np.isfinite(part(listed)) == np.isfinite(part(held))
+            )
             require(are_kept.all(), f"{dtype} does not hold the arguments {self.arguments!r:.60}")
 
     def _check_dtypes(self, options: Options) -> None:

@@ -8,7 +8,7 @@ from opsuite.program.features import Feature
 from opsuite.steps.allowances import HIGHEST, Accuracy
 
 FEATURES = (
-    Feature("function", "The function.", lambda s: s.function, str, tuple(SWEPT)),
+    Feature("elementwise", "The function.", lambda s: s.function, str, tuple(SWEPT)),
     Feature("slope", "Its derivative is judged.", lambda s: s.derivative != "none", otherwise="Its value is judged."),
     Feature(
         "second_operand",
