@@ -24,7 +24,7 @@ from opsuite.oracle.special import special_fills
 from opsuite.oracle.stored import StoredFill, StoredInput, checked_array
 from opsuite.oracle.swept import swept_recipes
 from opsuite.oracle.tailored import attention_in, nonfinite_fills, tailored_fills
-from opsuite.oracle.varied import varied_fills
+from opsuite.oracle.varied import signed_zero_fills, varied_fills
 from opsuite.program.constant import given_array
 from opsuite.program.dice import Dice
 from opsuite.program.dtypes import DTYPES, DType
@@ -297,6 +297,8 @@ class Fills:
             wanted = [fill for pair in mixed for fill in pair if fill]
         kept = wanted[: max(_LEAST_TAILORED, room)]
         self._partial |= len(kept) < len(wanted) and bool(attention_in(program))  # Some key is then in no mean.
+        if self.device.liberties:
+            kept += signed_zero_fills(program, self.seed)
         if self.nonfinite and not program.differentiated and program.work < _TAILORED_BUDGET:
             kept += nonfinite_fills(program, self.seed, self.small(1, 6))
         return [functools.partial(self._fill, name, exact | recipes) for name, recipes in kept]

@@ -7,7 +7,7 @@ import collections
 import itertools
 import math
 
-from opsuite.oracle.data import Recipe, WithSpecialValues
+from opsuite.oracle.data import Picks, Recipe, WithSpecialValues
 from opsuite.oracle.roles import Lengths, Mask
 from opsuite.oracle.tailored import Tailored
 from opsuite.program.dtypes import DTYPES, Format
@@ -68,6 +68,13 @@ def varied_fills(program: Program, seed: int) -> Tailored:
     together = ((name, scaled(exponent) | few_cotangents(0.25)) for name, exponent in _SCALES.items() if floats)
     for fills in itertools.zip_longest(together, each_alone()):
         yield from filter(None, fills)
+
+
+def signed_zero_fills(program: Program, seed: int) -> Tailored:
+    """For a kernel that is just `abs`, the only one that must give a zero its sign."""
+    if [node.step.kind for node in program.needed() if node.step and node.step.computes] == ["abs"]:
+        floats = (spec for spec in program.inputs.values() if spec.type.kind == "float" and not spec.role)
+        yield "signed zeros", {spec.name: Picks(seed, values="0.0 -0.0 -0.0 1 -1") for spec in floats}
 
 
 def _format(spec: Input) -> Format:
