@@ -228,6 +228,10 @@ class Identity:
 
     def _widens(self, new: Finding, old: Finding, target: Target | None) -> bool:
         """Whether the new rule takes in the old case, and is right about that case's variants where the two differ."""
+        if old.known and isinstance(
+            new.case.geometry, Sweep
+        ):  # Its rule takes in every region that fails, for any cause.
+            return False
         # A partial rule for an operator may be far too wide. One for a graph names every step that is left in it.
         sure = _is_exact(new) or all("op" not in rule.needs for rule in new.rules)
         if not (sure and meets_a_rule(new, old.case)):
