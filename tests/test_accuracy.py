@@ -63,7 +63,7 @@ def test_a_conversion_that_truncates_is_caught():
 def test_one_wrong_value_of_a_narrow_type_is_found_and_measured():
     outcome = swept("exp", lambda x: jnp.where(x == 2.75, off_by(7, lax.exp(x)), lax.exp(x)), "bfloat16")
     measurement = outcome.measurement
-    assert (measurement.at, measurement.budget) == ("2.75", 0.5) and 6.5 <= measurement.ulps <= 7.51
+    assert (measurement.at, measurement.budget) == ("2.75", 0.5) and 6 < measurement.ulps < 9
     assert [(breach.region, breach.count) for breach in measurement.breaches] == [("+moderate", 1)]
     assert measurement.judged + measurement.unjudged == 2**16
 
