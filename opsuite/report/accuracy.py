@@ -16,7 +16,7 @@ _MOST_LINES = 100
 
 
 def as_text(lines: Sequence[Measured]) -> list[str]:
-    if not lines:
+    if not _measurements(lines):
         return []
     rows: list[tuple[str, ...]] = [_HEADINGS]
     for group in by_title(lines).values():

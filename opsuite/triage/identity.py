@@ -18,7 +18,7 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
 from opsuite.protocol.requests import Check
 from opsuite.protocol.target import Target, label_of
-from opsuite.results.outcome import Outcome
+from opsuite.results.outcome import LOST_DIGITS, Outcome
 from opsuite.search.reshaping import further
 from opsuite.search.shrinking import distance, simpler, without_trigger
 from opsuite.triage.failure import Failure
@@ -195,7 +195,8 @@ class Identity:
         """Whether JAX without the target fails alike, down to the wrong values."""
         own = failure.outcome
         plain = self._run(failure.case, None)
-        if own.mismatch and plain.mismatch:  # Garbage differs from one call to the next.
+        # A target inherits JAX's formula for a derivative, and rounds it otherwise.
+        if own.mismatch and plain.mismatch and own.symptom != LOST_DIGITS:  # Garbage differs from one call to the next.
             return plain.mismatch.varies or (own.same_symptom(plain) and own.mismatch.digest == plain.mismatch.digest)
         return own.same_symptom(plain)
 
@@ -228,9 +229,8 @@ class Identity:
 
     def _widens(self, new: Finding, old: Finding, target: Target | None) -> bool:
         """Whether the new rule takes in the old case, and is right about that case's variants where the two differ."""
-        if old.known and isinstance(
-            new.case.geometry, Sweep
-        ):  # Its rule takes in every region that fails, for any cause.
+        # A sweep's rule takes in every region that fails, for whatever cause.
+        if old.known and isinstance(new.case.geometry, Sweep):
             return False
         # A partial rule for an operator may be far too wide. One for a graph names every step that is left in it.
         sure = _is_exact(new) or all("op" not in rule.needs for rule in new.rules)
