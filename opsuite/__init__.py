@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from opsuite.testing.base import TestCase, named_cases
     from opsuite.testing.checking import check
     from opsuite.testing.comparing import assert_close, fills
-    from opsuite.testing.failures import Crash, Error, Fault, Hang, WrongResult
+    from opsuite.testing.failures import Crash, Error, Fault, Hang, Unstable, WrongResult
     from opsuite.testing.functions import check_function
     from opsuite.testing.kernels import kernel_test
 
@@ -42,7 +42,7 @@ _MODULES = {
     "cases.context": ("Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform"),
     "steps.window": ("Window",),
     "ops.gemm.storage": ("Matrix",),
-    "testing.failures": ("Fault", "WrongResult", "Error", "Crash", "Hang"),
+    "testing.failures": ("Fault", "WrongResult", "Error", "Crash", "Hang", "Unstable"),
     "errors": ("CannotRun", "CaseError", "InputError"),
 }
 # fmt: off
@@ -52,7 +52,7 @@ __all__ = [
     "Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform",
     "Conv", "Window", "Dot", "Expand", "Gemm", "Matrix", "Depthwise", "ImageFilter", "TiledExpand",
     "RaggedDot", "ScaledDot", "Attention", "Pool",
-    "Fault", "WrongResult", "Error", "Crash", "Hang", "CannotRun", "CaseError", "InputError",
+    "Fault", "WrongResult", "Error", "Crash", "Hang", "Unstable", "CannotRun", "CaseError", "InputError",
 ]
 # fmt: on
 

@@ -17,6 +17,12 @@ def module_arguments(lowered: Any, leaves: Sequence[int]) -> list[Any]:
     return [every[index] for index in sorted(lowered._lowering.compile_args["kept_var_idx"])]
 
 
+def compile_settings(lowered: Any) -> dict[str, Any]:
+    """The callbacks and the compiler's options that JAX compiles the lowered module with."""
+    options = dict(getattr(lowered._lowering, "_compiler_options_kvs", ()))
+    return {"callbacks": lowered._lowering.compile_args["host_callbacks"], **options}
+
+
 def lowered_with_rules(traced: Any, platform: str, rules: Any) -> Any:
     """`rules` are pairs of a primitive and the lowering rule that replaces its own."""
     from jax.interpreters import mlir

@@ -24,6 +24,7 @@ LAYERS = [
     "formats",
     "strategies",
     "results",
+    "inspection",
     "protocol",
     "subjects",
     "device",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opsuite.cases.lowering import Plan
 
 DEFINITION = """\
-def compiled(text, replicas, partitions, **flags):
+def compiled(text, replicas, partitions, bytecode=None, callbacks=(), **flags):
     from jax._src import compiler
     from jax.experimental.layout import Format, Layout
     from jax.extend import backend, sharding
@@ -23,10 +23,10 @@ def compiled(text, replicas, partitions, **flags):
     options.executable_build_options.use_shardy_partitioner = "sdy." in text or "{mesh[" in text
     options.executable_build_options.use_spmd_partitioning = partitions > 1
     with mlir.make_ir_context():
-        module = ir.Module.parse(text)
+        module = ir.Module.parse(bytecode or text)
         module.operation.attributes["sym_name"] = ir.StringAttr.get("program")
         device_list = xla_client.DeviceList(tuple(devices))
-        executable = compiler.backend_compile_and_load(backend.get_backend(), module, device_list, options, [])
+        executable = compiler.backend_compile_and_load(backend.get_backend(), module, device_list, options, [*callbacks])
     whole = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(devices), "all"), jax.P())
 
     def placed(ops, count):

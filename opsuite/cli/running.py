@@ -96,6 +96,9 @@ def _status(engine: Engine, source: Source[Any], started: float) -> str:
         parts.append(f"{terminal.duration(max(0, source.seconds - engine.seconds))} of searching left")
     if engine.searching:
         parts.append(source.doing or f"{done / engine.seconds:.1f}/s")
+        for stage in [worker.stage for worker in engine.pool.workers if worker.stage.doing][:1]:
+            left = "" if stage.seconds_left is None else f", about {terminal.duration(stage.seconds_left)} left"
+            parts.append(f"{stage.doing}{left}")
     if waiting := len(engine.triage.pending):
         parts.append(f"examining {terminal.plural(waiting, 'failure')}")
     verdicts = terminal.verdicts(engine.counts.verdicts) or "no verdict yet"

@@ -112,6 +112,8 @@ class Finding:
     shrunk: Literal["no", "partly", "fully"] = "no"
     whole: str = ""
     """Why it is kept as the user's whole program, where it fails only so."""
+    place: str = ""
+    """Where a user's program last showed it: `FILE:LINE`, and then any scope and turn."""
     rules: tuple[Condition, ...] = ()
     """A failure can be this fault only where one of these holds."""
     signatures: tuple[str, ...] = ()

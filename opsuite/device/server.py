@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from opsuite.device import backend, reproducer
+from opsuite.device.inspecting import ProgramJudge
 from opsuite.device.judge import Judge
 from opsuite.errors import InputError
 from opsuite.protocol.messages import Stage
@@ -60,7 +61,8 @@ class Server:
             return request.unanswered(bound)
         options = {**bound.context.compiler.options, **request.options}
         device = subject.oracle_device(backend.oracle_device(self._settings.assume, options))
-        judge = Judge(self._settings, subject, device, self._on_stage)
+        kind = ProgramJudge if isinstance(request, Check) and request.values else Judge
+        judge = kind(self._settings, subject, device, self._on_stage)
         match dataclasses.replace(request, case=bound):
             case Check() as check:
                 return judge.judge(check)

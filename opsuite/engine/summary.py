@@ -11,6 +11,7 @@ from opsuite.expected.xfail import Use
 from opsuite.program import records
 from opsuite.results.accuracy import Measured
 from opsuite.results.environment import Environment, Traits
+from opsuite.results.inspection import Profile
 from opsuite.results.outcome import FAILURES, PASSES
 from opsuite.results.scorecard import Scorecard
 
@@ -45,7 +46,8 @@ class Seen:
             "verdict": finding.outcome.verdict,
             "known": self.excused,
             "catalogue": finding.catalogue,
-            "summary": f"{finding.case.name}: {finding.outcome.summary}",
+            "summary": ": ".join(filter(None, [finding.place, finding.case.name, finding.outcome.summary])),
+            "place": finding.place or None,
             "case": finding.case.to_json(),
             "reproducer": self.reproducer,
             "private": finding.private_report or finding.case.geometry.is_private or bool(finding.withheld),
@@ -69,16 +71,20 @@ class ProgramReport:
     operations: int
     checked_whole: int
     checked_in_windows: int
-    """Only so: on fresh data, and not as the program stands."""
+    """Those that its values leave idle, as in a branch that is not taken, and that were checked alone on fresh data."""
     windows: int
     unchecked: Mapping[str, int]
     width: float
-    """Of the widest enclosure that counted, as a share of its result's size."""
+    """The relative error that would have shown in nine of ten operations that round."""
     has_values: bool
     judged: float
     """The share of its operations that were judged on the given values."""
     deviation: float | None
-    """See `Tightness`."""
+    """The largest distance of a result from the reference, as a share of that result's largest element."""
+    sensitivity: float | None
+    """The relative error that would have shown in any result."""
+    place: str | None
+    notes: tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -123,6 +129,7 @@ class Summary:
     seed: int | None = None
     sources: records.Json | None = None
     programs: tuple[ProgramReport, ...] | None = None
+    profiles: tuple[Profile, ...] = ()
     unchecked: Mapping[str, int] | None = None
     scorecard: Scorecard | None = None
     accuracy: tuple[Measured, ...] | None = None
@@ -151,7 +158,7 @@ class Summary:
 
     def to_json(self) -> records.Json:
         fields = _given(records.encode(self, whole=True))
-        for name in ("traits", "notes", "ran_all_expected"):
+        for name in ("traits", "notes", "profiles", "ran_all_expected"):
             del fields[name]
         changes = fields.pop("baseline", {})
         return fields | changes | {"coverage": _given(fields["coverage"])}

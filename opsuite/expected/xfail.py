@@ -32,7 +32,7 @@ _HEADING = """\
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rule:
     where: Condition
-    verdict: Literal["wrong", "error", "crash", "hang"]
+    verdict: Literal["wrong", "error", "crash", "hang", "unstable"]
     symptom: str = ""
     """A part of the failure's summary or symptom."""
     reason: str

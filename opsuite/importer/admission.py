@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from jax.interpreters import mlir
 from jaxlib.mlir import ir
 
 from opsuite.errors import InputError
@@ -30,6 +31,8 @@ _NOT_TAKEN = {
 class Admitted:
     imported: Imported
     devices: int
+    bytecode: bytes
+    """The module, with its locations."""
     text: str = ""
     """What XLA is given, unless JAX compiles the program itself."""
 
@@ -41,14 +44,15 @@ def of_text(name: str, text: str) -> Admitted:
         grid = devices.needed_by(module)
         declare(module, grid)
         imported = read(module, grid.replicas)
-        return Admitted(imported, grid.devices, _runnable(module))
+        runnable = _runnable(module)
+        return Admitted(imported, grid.devices, mlir.module_to_bytecode(module), runnable)
 
 
 def of_lowered(name: str, lowered: Any) -> Admitted:
     """Of a function that JAX has lowered."""
     module = lowered.compiler_ir("stablehlo")
     with _naming(name):
-        return Admitted(read(module), grid_of(module).devices)
+        return Admitted(read(module), grid_of(module).devices, mlir.module_to_bytecode(module))
 
 
 def standalone(text: str) -> str:

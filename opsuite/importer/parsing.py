@@ -31,6 +31,12 @@ def parsed(text: str) -> Iterator[Any]:
         yield module
 
 
+def from_bytecode(bytecode: bytes) -> Any:
+    with mlir.make_ir_context() as context:
+        context.allow_unregistered_dialects = True
+        return ir.Module.parse(bytecode)
+
+
 def grid_of(module: Any) -> Grid:
     """What the module declares."""
     attributes = module.operation.attributes

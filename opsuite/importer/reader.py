@@ -31,7 +31,7 @@ from opsuite.steps.opaque import Opaque
 Value = Any
 """On one device: a node, a tuple of values, or None for what is no array."""
 _LITERAL_ELEMENTS = 64
-_RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
+RETURNS = ("func.return", "stablehlo.return", "mhlo.return", "sdy.return")
 _PASSING_ON = ("mhlo.copy", "mhlo.add_dependency", "xla.sdy.FuncResultSharding", "annotate_device_placement")
 
 
@@ -78,17 +78,20 @@ class Reader:
     def _block(self, program: Program, block: Any, arguments: Sequence[Value], outer: Any, devices: int) -> list[Value]:
         values = collections.ChainMap(dict(zip(block.arguments, arguments)), outer)
         for op in (view.operation for view in block):
-            operands = [values[value] for value in op.operands]
-            if op.name in _RETURNS:
-                return operands
-            start = len(program.nodes)
-            try:
-                results = self._operation(program, op, operands, values, devices)
-            except (ValueError, KeyError, IndexError) as error:
-                self._take_back(program, start)
-                results = _opaque(program, op, operands, values, devices, error)
-            values.update(zip(op.results, results))
+            if op.name in RETURNS:
+                return [values[value] for value in op.operands]
+            values.update(zip(op.results, self.operation(program, op, values, devices)))
         return []
+
+    def operation(self, program: Program, op: Any, values: Any, devices: int) -> list[Value]:
+        """Appends its steps, or an opaque one. `values` has what it uses."""
+        operands = [values[value] for value in op.operands]
+        start = len(program.nodes)
+        try:
+            return self._operation(program, op, operands, values, devices)
+        except (ValueError, KeyError, IndexError) as error:
+            self._take_back(program, start)
+            return _opaque(program, op, operands, values, devices, error)
 
     def _take_back(self, program: Program, start: int) -> None:
         for node in program.nodes[start:]:

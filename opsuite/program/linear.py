@@ -87,6 +87,17 @@ class Linear(Step):
         kept = [self.algebra == "product" or not self.is_data(i) for i in range(len(node.operands))]
         return [value if i == slot else x if kept[i] else full(program, 0, x.type) for i, x in enumerate(node.operands)]
 
+    @property
+    def rounds(self) -> bool:
+        """Whether its float results are sums or products."""
+        return self.algebra != "move"
+
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        value = np.asarray(self.evaluate(*operands))
+        if not result.inexact:
+            return wrap(value, result.dtype) if self.computes else value
+        return value if isinstance(self, Move) else _as_kind_of(value, result)
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         if not at.type.inexact:
             result = self._integers(at, operands)
@@ -143,8 +154,7 @@ class Linear(Step):
         return [x for slot, x in enumerate(operands) if self.is_data(slot)]
 
     def _values(self, at: Site, operands: Sequence[Enclosure]) -> np.ndarray:
-        value = self._on(operands, lambda x: x.value)
-        return value.real if at.type.kind == "float" else value.astype(np.complex128, copy=False)
+        return _as_kind_of(self._on(operands, lambda x: x.value), at.type)
 
     def _integers(self, at: Site, operands: Sequence[Enclosure]) -> Enclosure:
         value, copies = self._on(operands, lambda x: x.value), self.algebra == "move" and self.absolute() is self
@@ -244,13 +254,23 @@ class Linear(Step):
             x = dataclasses.replace(x, count=None)
         rule = Rounding(at, formats, x, x.radius + peak, operations, roundoffs)
         if formats.rounds_once:
-            rule = dataclasses.replace(rule, rounds_products=not _has_exact_products(self.data(operands), formats))
+            rule = dataclasses.replace(rule, rounds_products=self._may_round_products(at, formats, self.data(operands)))
             # No later sum can be merged into it without its accumulator, so there it counts as one term.
             x = dataclasses.replace(x, count=functools.partial(np.sign, x.magnitude))
         error = rule.worst_case()
         if at.walk.dice and _is_long(at):
             error = np.fmin(error, rule.likely(self._summation(at, operands, x.accumulator)))
         return x.widened(np.where(where, error, 0)).opened(rule.may_overflow(error))
+
+    def _may_round_products(self, at: Site, formats: Promise, factors: Sequence[Enclosure]) -> bool:
+        """To the result's format. XLA does so where it writes a dot with a vector as a product and a sum."""
+        if any(x.doubtful or x.summed is not None for x in factors):
+            return True
+        is_xla_matmul = at.node.work > max(x.value.size for x in factors) and not at.walk.device.has_target
+        if is_xla_matmul and not (self.may_use_transforms or at.walk.sharded):
+            return False
+        largest = math.prod(float(x.magnitude.max(initial=0)) for x in factors)
+        return largest > formats.result.exact_up_to(math.prod(x.quantum for x in factors))
 
     def _summation(self, at: Site, operands: Sequence[Enclosure], accumulator: Format) -> Summation:
         assert at.walk.dice
@@ -359,17 +379,15 @@ class Adjoint(Linear):
         return self.forward.work(operands[self.slot], *forward_operands) + result.size
 
 
+def _as_kind_of(value: np.ndarray, type: Type) -> np.ndarray:
+    if type.kind == "float":
+        return value.real.astype(np.float64, copy=False)
+    return value.astype(np.complex128, copy=False)
+
+
 def _is_long(at: Site) -> bool:
     """Whether its sums have more than two terms."""
     return at.node.work > 2 * at.type.size > 0
-
-
-def _has_exact_products(factors: Sequence[Enclosure], formats: Promise) -> bool:
-    """In the result's format, to which XLA rounds them where it writes a dot as a product and a sum."""
-    if any(x.doubtful or x.summed is not None for x in factors):
-        return False
-    largest = math.prod(float(x.magnitude.max(initial=0)) for x in factors)
-    return largest <= formats.result.exact_up_to(math.prod(x.quantum for x in factors))
 
 
 def _has_infinity(operands: Sequence[Enclosure]) -> bool:

@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from opsuite.errors import CaseError
 from opsuite.program import edits
 from opsuite.program.enclosure import Enclosure
@@ -54,6 +56,10 @@ class Step(abc.ABC):
     @abc.abstractmethod
     def enclose(self, at: "Site", *operands: Enclosure) -> Enclosure | Sequence[Enclosure]:
         """What a conforming backend may give, for any operands within these enclosures."""
+
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        """The value that `enclose` gives for points, far more quickly. None where it has no quicker way."""
+        return None
 
     @abc.abstractmethod
     def call(self, *operands: str) -> str:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 CHECKING = "checking"
 """The stage of opsuite's own work, between those of the backend."""
+EXPOSING = "exposing values"
+"""The stage in which a program runs with its intermediate values as results. A failure there is not the program's."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +23,9 @@ class Stage:
     name: str
     data: Any = None
     """The `StoredFill` that it runs on, as JSON."""
+    doing: str = ""
+    """For the progress line."""
+    seconds_left: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)

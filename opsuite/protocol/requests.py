@@ -71,6 +71,8 @@ class Check(OfCase[Outcome]):
     """Unless it is 0, the case is skipped once its process holds more bytes than this."""
     devices: int = 0
     """How many it needs, where that is more than its mesh says."""
+    values: Literal["exposed", "results"] | None = None
+    """Of a whole program: it is judged on its own values and on no fill, with or without those in between."""
     answer = Outcome
 
     def unanswered(self, end: Outcome) -> Outcome:

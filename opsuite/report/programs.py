@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from opsuite.engine.summary import ProgramReport
-from opsuite.oracle.tightness import INFINITELY_FAR
 from opsuite.report.terminal import plural
 from opsuite.results.outcome import PASSES
 
@@ -16,48 +15,43 @@ def lines_of(reports: Sequence[ProgramReport], unchecked: Mapping[str, int]) -> 
     grouped = [report for report in passed if not report.has_values]
     lines = []
     if len(grouped) > _LISTED:
-        lines.append(_checked(plural(len(grouped), "program"), grouped))
+        lines.append(_judged(plural(len(grouped), "program"), grouped))
         passed = [report for report in passed if report.has_values]
     for report in passed:
-        lines.append(_checked(report.name, [report]))
-        if report.has_values:
-            lines.append(f"  {_on_given(report)}")
+        lines.append(_judged(report.name, [report]))
+        lines += [f"  {_sentence(note)}" for note in report.notes]
     others = [report for report in reports if report.verdict not in PASSES]
     for report in others[: 2 * _LISTED]:
-        lines.append(f"{report.name}: {report.verdict}: {report.summary[:200]}")
-        if report.deviation is not None:
-            lines.append(f"  {_on_given(report)}")
+        lines.append(f"{report.name}: {report.verdict}: {report.summary[:300]}")
+        lines += [f"  {_sentence(note)}" for note in report.notes]
     lines += [f"{count:,} not checked: {reason[:150]}" for reason, count in list(unchecked.items())[:_LISTED]]
     if len(unchecked) > _LISTED or len(others) > 2 * _LISTED:
         lines.append("... and more; --json has them all")
     return lines
 
 
-def _checked(name: str, reports: Sequence[ProgramReport]) -> str:
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:]}."
+
+
+def _judged(name: str, reports: Sequence[ProgramReport]) -> str:
     total = sum(report.operations for report in reports)
-    whole = sum(report.checked_whole for report in reports)
-    windowed = sum(report.checked_in_windows for report in reports)
-    if whole == total and all(report.judged == 1 or not report.has_values for report in reports):
-        line = f"{name}: 100% of {plural(total, 'operation')} checked"
-    else:
-        line = f"{name}: of {plural(total, 'operation')}, {whole:,} were checked as the program stands"
-    if windowed:
-        windows = plural(sum(report.windows for report in reports), "window")
-        line += f", and {windowed:,} only in {windows} on fresh data"
+    judged = sum(report.checked_whole for report in reports)
+    values = "the given values" if all(report.has_values for report in reports) else "generated values"
+    share = "100%" if judged == total else f"{judged:,}"
+    line = f"{name}: {share} of {plural(total, 'operation')} checked on {values}"
+    idle = total - judged - sum(sum(report.unchecked.values()) for report in reports)
+    if idle:
+        alone = sum(report.checked_in_windows for report in reports)
+        line += f"; those leave {idle:,} idle, of which {alone:,} were checked on fresh data"
+    return f"{line}.{_would_have_shown(reports)}"
+
+
+def _would_have_shown(reports: Sequence[ProgramReport]) -> str:
+    parts = []
     if width := max(report.width for report in reports):
-        return f"{line}; bounds are at most {width:.1e} of a result's size"
-    return f"{line}; exactly" if whole + windowed else line
-
-
-def _on_given(report: ProgramReport) -> str:
-    if report.deviation is None:
-        distance = "its distance from the reference is not known"
-    elif report.deviation == INFINITELY_FAR:
-        distance = "it differs from the float64 reference by NaN, by infinity or from all zeros"
-    else:
-        distance = f"it is {report.deviation:.1e} of a result's size from the float64 reference"
-    if report.judged == 1:
-        return f"on the given values every operation was judged, and {distance}"
-    judged = round(report.judged * report.operations)
-    some = f"only {judged:,}" if judged else "none"
-    return f"on the given values {some} of them could be judged; {distance}, which is no verdict"
+        parts.append(f"{width:.0e} in nine of ten operations")
+    results = [report.sensitivity for report in reports if report.sensitivity is not None]
+    if len(results) == len(reports) and max(results):
+        parts.append(f"{max(results):.0e} in a result")
+    return f" A relative error of {', or of '.join(parts)} would have shown." if parts else ""

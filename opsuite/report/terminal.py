@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from opsuite.errors import printable
 
-_ORDER = ("pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "internal")
+_ORDER = ("pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "unstable", "internal")
 
 
 def plural(count: int, noun: str) -> str:

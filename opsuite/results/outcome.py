@@ -11,12 +11,15 @@ from opsuite.oracle.measurement import Grade, Measurement
 from opsuite.oracle.stored import StoredFill
 from opsuite.oracle.tightness import Tightness
 from opsuite.program import records
+from opsuite.results.inspection import Inspection
 
-Verdict = Literal["pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "internal"]
-"""`internal` is a bug of opsuite's own."""
+Verdict = Literal[
+    "pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "unstable", "internal"
+]
+"""`unstable` is a program whose own arithmetic spoils a result. `internal` is a bug of opsuite's own."""
 
 PASSES = ("pass", "inexact")
-FAILURES = ("wrong", "error", "crash", "hang")
+FAILURES = ("wrong", "error", "crash", "hang", "unstable")
 # The symptoms that opsuite words itself, and acts on. Databases hold them.
 WRONG_VALUES = "wrong values"
 LOST_DIGITS = "a derivative loses its digits"
@@ -77,6 +80,9 @@ class Outcome:
     """Only where it was asked for."""
     measurement: Measurement | None = None
     """Of a sweep, where it was asked for."""
+
+    inspection: Inspection | None = None
+    """Of a program that was judged on its own values. No finding keeps it."""
     seed: int | None = None
     """Where it failed on the data of another seed than the case's own."""
     candidate: str | None = None

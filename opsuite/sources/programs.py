@@ -19,6 +19,8 @@ from opsuite.protocol.target import Target, code_of
 from opsuite.results.outcome import Outcome
 from opsuite.sources.whole import WholeCheck
 
+_MOST_ELEMENTS = 1 << 31
+_MOST_WORK = 1 << 44
 _MODULES = (".mlir", ".stablehlo", ".hlo")
 
 
@@ -85,6 +87,7 @@ class Programs(Source[Target]):
         return dataclasses.replace(
             summary,
             programs=tuple(reports),
+            profiles=tuple(check.profile for check in checks if check.profile.steps),
             unchecked=dict(unchecked.most_common()),
             missed=tuple(check.name for check in checks if check.is_missed),
             not_reached=len(self._programs) - summary.cases,
@@ -97,6 +100,4 @@ class Programs(Source[Target]):
 
 def limits_for(settings: Settings, elements: int | None, work: int | None) -> Settings:
     """Models are larger than single operators, unless the user names limits."""
-    return dataclasses.replace(
-        settings, max_elements=elements or 8 * settings.max_elements, max_work=work or 32 * settings.max_work
-    )
+    return dataclasses.replace(settings, max_elements=elements or _MOST_ELEMENTS, max_work=work or _MOST_WORK)

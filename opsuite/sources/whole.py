@@ -1,12 +1,11 @@
-"""Checks one user's program: as it stands, and in windows wherever that says too little."""
+"""Checks one user's program on its own values, and hands what is wrong to triage as small as it can be cut."""
 
-import collections
 import contextlib
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -15,18 +14,16 @@ from opsuite.engine.summary import ProgramReport
 from opsuite.errors import CaseError
 from opsuite.ops.graph import variants
 from opsuite.ops.graph.geometry import Graph
-from opsuite.ops.graph.windows import Excerpt, covered_by, operations, windows
-from opsuite.program.enclosure import LOOSE
-from opsuite.program.graph import Node
+from opsuite.ops.graph.windows import operations, windows
+from opsuite.protocol.messages import EXPOSING
 from opsuite.protocol.requests import Check, Outline
 from opsuite.protocol.target import Target, code_of
-from opsuite.results.outcome import Outcome
-from opsuite.steps.opaque import Opaque
+from opsuite.results.inspection import Inspection, Profile, StepFault
+from opsuite.results.outcome import WRONG_VALUES, Outcome
 from opsuite.triage.failure import Failure
 from opsuite.triage.triage import Ticket
 
-# What stays loose in windows of one length is tried again in those of the next.
-_LENGTHS = (10, 3, 1)
+_WINDOW_LENGTH = 10
 # Each worker of a program in Python runs its file, and may then hold its weights.
 _WORKERS_OF_A_FILE = 4
 # One fault may spoil hundreds of results. So many are examined at a time, until some fault is new.
@@ -56,14 +53,12 @@ class WholeCheck:
         self._graph = outline.steps.geometry
         self._excluded = dataclasses.replace(domain, devices=math.prod(self._graph.mesh)).excludes(outline.steps)
         self._tried = tried
-        self._all = operations(self._graph.program)
-        self._whole: set[Node] = set()
-        self._mostly: set[Node] = set()
-        """Those behind a result that is tight only in most of its elements. They are tried in windows too."""
-        self._on_given: set[Node] = set()
-        self._in_windows: set[Node] = set()
-        self._reasons: dict[Node, str] = {}
-        self._width = 0.0
+        self._length = len(operations(self._graph.program))
+        self._inspection = Inspection(operations=self._length, judged=0)
+        self._own = Outcome("skipped")
+        """On its own values."""
+        self._further = Outcome("skipped")
+        """On opsuite's data, if it is small."""
         self._windows: dict[Case, Outcome] = {}
         self._failures: list[Failure] = []
         """Of its windows, until triage has them."""
@@ -74,58 +69,63 @@ class WholeCheck:
         assert self.verdict
         if self._excluded:
             return False
-        return not self.verdict.checked or self._checked < len(self._all) or self._is_far_off
+        return not self.verdict.checked or bool(self._inspection.unchecked or self._inspection.doubt)
 
     @property
-    def _is_far_off(self) -> bool:
-        """Windows on fresh data do not make up for given values that nothing bounds, and that are far from right."""
-        tightness = self._outcome.tightness
-        return bool(tightness and tightness.loose_on_given and (tightness.deviation or 0) > LOOSE)
-
-    @property
-    def _checked(self) -> int:
-        return sum(node in self._whole or node in self._in_windows for node in self._all)
+    def profile(self) -> Profile:
+        return Profile(Path(self.name).name, self._inspection.steps)
 
     def run(self, say: Callable[[str], None]) -> None:
-        self._outcome = self._as_it_stands()
-        self._cover(self._outcome)
+        self._on_its_values()
         try:
-            for length in _LENGTHS:
-                self._run_windows(length, say)
+            if self._inspection.is_small:
+                self._further = self._run(self._outline.steps, self._target)
+            if not self._own.failed:
+                self._run_windows(say)
             self._conclude()
             say("reducing what failed")
-            # A window is far quicker to reduce than the program, and may hold the same fault.
-            self._failures.sort(key=lambda failure: failure.case.plan.work, reverse=True)
             while self._failures:
                 self._engine.account_part(self._failures.pop())
             if self._has_own_failure():
-                self._account_own()
+                self._account()
         except BaseException:
             self._keep_unexamined()
             raise
 
     def report(self) -> ProgramReport:
         assert self.verdict
-        left = [node for node in self._all if node not in self._whole]
-        unchecked = collections.Counter(self._reason(node) for node in left if node not in self._in_windows)
-        on_given = sum(node in self._on_given for node in self._all)
+        inspection = self._inspection
+        has_values = self._outline.has_values
+        is_on_given = has_values or not self._outline.steps.plan.parameters
+        share = inspection.judged / inspection.operations if inspection.operations else 1.0
         return ProgramReport(
             name=self.name,
             verdict=self.verdict.verdict,
             summary=self.verdict.summary,
-            operations=len(self._all),
-            checked_whole=len(self._all) - len(left),
-            checked_in_windows=len(left) - unchecked.total(),
+            operations=inspection.operations,
+            checked_whole=inspection.judged,
+            checked_in_windows=sum(self._windows.get(case, Outcome("skipped")).checked for case in inspection.idle),
             windows=len(self._windows),
-            unchecked=dict(unchecked.most_common()),
-            width=self._width,
-            has_values=self._outline.has_values,
-            judged=on_given / len(self._all) if self._all else 1.0,
-            deviation=self._outcome.tightness.deviation if self._outcome.tightness else None,
+            unchecked=inspection.unchecked,
+            width=inspection.step_sensitivity,
+            has_values=has_values,
+            judged=share if is_on_given else 0.0,
+            deviation=inspection.deviation,
+            sensitivity=inspection.result_sensitivity,
+            place=self._place or None,
+            notes=tuple(filter(None, [inspection.doubt, *inspection.notes])),
         )
 
+    @property
+    def _place(self) -> str:
+        return next((fault.place for fault in self._inspection.faults), self._inspection.place)
+
+    @property
+    def _outcome(self) -> Outcome:
+        """Of the program as it stands. A small one's own values are among its fills."""
+        return self._further if self._further.failed else self._own
+
     def _conclude(self) -> None:
-        self._whole |= self._mostly - self._in_windows
         self.verdict = self._verdict()
         self._engine.count(self._case, self.verdict)
 
@@ -140,96 +140,76 @@ class WholeCheck:
             if not self._engine.foresees(failure.case, failure.outcome):
                 self._engine.triage.keep(failure, self._engine.seconds)
         if self._has_own_failure():
-            self._keep_whole(self._case, f"the run ended before {Path(self.name).name} was reduced")
+            self._keep_whole(self._outcome, self._place, f"the run ended before {Path(self.name).name} was reduced")
 
-    def _as_it_stands(self) -> Outcome:
+    def _on_its_values(self) -> None:
         if self._excluded:
-            return Outcome("skipped", f"the filters leave out {self._excluded}")
-        if disagreement := self._outline.disagreement:
-            return Outcome("internal", f"{self.name}: {disagreement}", f"{self.name} expects other values")
-        return self._run(self._outline.steps, self._target)
+            self._own = Outcome("skipped", f"the filters leave out {self._excluded}")
+        elif disagreement := self._outline.disagreement:
+            self._own = Outcome("internal", f"{self.name}: {disagreement}", f"{self.name} expects other values")
+        else:
+            outcome = self._run(self._outline.steps, self._target, values="exposed")
+            if outcome.stage == EXPOSING:
+                outcome = self._run(self._outline.steps, self._target, values="results")
+            self._inspection = outcome.inspection or self._inspection
+            self._own = dataclasses.replace(outcome, inspection=None)
 
-    def _run(self, case: Case, target: Target | None) -> Outcome:
-        patience = 1 + len(self._all) / _OPERATIONS_A_TIMEOUT
-        return self._engine.pool.check(Check(case, target=target, patience=patience, devices=self._outline.devices))
+    def _run(self, case: Case, target: Target | None, **fields: Any) -> Outcome:
+        patience = 1 + self._length / _OPERATIONS_A_TIMEOUT
+        request = Check(case, target=target, patience=patience, devices=self._outline.devices, **fields)
+        return self._engine.pool.check(request)
 
-    def _cover(self, outcome: Outcome) -> None:
-        program = self._graph.program
-        tightness = outcome.tightness
-        for position, result in enumerate(program.outputs):
-            nodes = covered_by(program, result)
-            if outcome.failed:
-                self._whole |= nodes
-            if not tightness or position in tightness.loose:
-                continue
-            if position in tightness.loose_in_part:
-                self._mostly |= nodes
-            else:
-                self._whole |= nodes
-            if self._outline.has_values and position not in tightness.loose_on_given:
-                self._on_given |= nodes
-        if tightness and (self._whole or self._mostly):
-            self._width = tightness.width
-
-    def _run_windows(self, length: int, say: Callable[[str], None]) -> None:
-        failed = self._outcome.failed
-        if self._excluded or self._outcome.verdict == "internal" or (failed and len(self._all) <= _LENGTHS[0]):
-            return
-        done = self._in_windows if failed else self._in_windows | self._whole
-        wanted = {node for node in self._all if node not in done}
-        by_case = collections.defaultdict(list)
-        for window in windows(self._graph.program, self._graph.mesh, wanted, length):
-            by_case[Case(window.graph)].append(window)
-        numbers = itertools.count(1)
+    def _run_windows(self, say: Callable[[str], None]) -> None:
+        cases = list(dict.fromkeys(self._inspection.idle))
 
         def run(case: Case) -> None:
-            say(f"window {next(numbers)} of {len(by_case)}, of up to {length} operations")
+            say(f"operation {len(self._windows) + 1} of the {len(cases)} that its values leave idle")
             if (self._code, case) not in self._tried:
-                self._tried[self._code, case] = self._engine.verdict(Check(case, target=self._code, measure=True))
+                self._tried[self._code, case] = self._engine.verdict(Check(case, target=self._code))
             outcome = self._tried[self._code, case]
-            is_new = case not in self._windows
-            self._windows[case] = outcome
-            if is_new and _is_expressible(outcome):
+            if _is_expressible(outcome):
+                self._windows[case] = outcome
                 self._engine.observe(case, outcome)
                 if outcome.failed:
                     self._failures.append(self._failure(case, outcome, f"a window of {self.name}"))
 
-        self._engine.pool.map(run, by_case, _WORKERS_OF_A_FILE if self._code else None)
-        for case, alike in by_case.items():
-            for window in alike:
-                self._take(window, self._windows[case])
-
-    def _take(self, window: Excerpt, outcome: Outcome) -> None:
-        reason = f"{outcome.verdict}: {outcome.symptom or outcome.summary}"
-        if not _is_expressible(outcome):
-            reason = f"not expressible in jax.lax: {outcome.symptom}"
-        for position, nodes in enumerate(window.covers):
-            if outcome.tightness and position not in outcome.tightness.loose:
-                self._in_windows |= nodes
-                self._width = max(self._width, outcome.tightness.width)
-            elif outcome.failed and _is_expressible(outcome):
-                self._in_windows |= nodes
-            else:
-                self._reasons |= dict.fromkeys(nodes, "no data gave a tight bound" if outcome.passed else reason)
-
-    def _reason(self, node: Node) -> str:
-        assert node.step
-        if isinstance(node.step, Opaque):
-            return node.step.reason
-        return f"{node.step.kind} ({self._reasons.get(node, 'not run in a window')})"
+        self._engine.pool.map(run, cases, _WORKERS_OF_A_FILE if self._code else None)
 
     def _verdict(self) -> Outcome:
-        if self._failures and not self._outcome.failed:
+        outcome = self._outcome
+        if self._inspection.faults:  # It names the operation.
+            outcome = dataclasses.replace(outcome, summary=self._own.summary)
+        if outcome.failed and self._place:
+            return dataclasses.replace(outcome, summary=f"{self._place}: {outcome.summary}")
+        if self._failures and not outcome.failed:
             first = self._failures[0].outcome
             return dataclasses.replace(first, summary=f"in a window on fresh data: {first.summary}")
-        if not self._outcome.passed:
-            return self._outcome
-        if self._all and not self._checked:
+        if not outcome.passed:
+            return outcome
+        if self._inspection.unchecked and not self._inspection.judged:
             return Outcome("skipped", "none of its operations could be checked")
-        return dataclasses.replace(self._outcome, weak=self._checked < len(self._all))
+        return dataclasses.replace(outcome, weak=bool(self._inspection.unchecked or self._inspection.doubt))
 
-    def _account_own(self) -> None:
+    def _account(self) -> None:
+        if self._own.verdict == "unstable" and not self._further.failed:
+            self._keep_whole(self._own, self._place, "its own arithmetic is at fault, on its own values")
+            return
+        left = [fault for fault in self._inspection.faults if not self._account_alone(fault)]
+        if left or self._further.failed or not self._inspection.faults:
+            self._account_own(left)
+
+    def _account_alone(self, fault: StepFault) -> bool:
+        """Returns whether the operation fails by itself."""
+        for case in fault.cases:
+            outcome = self._run(case, self._code)
+            if outcome.symptom == WRONG_VALUES:
+                self._engine.account_part(self._failure(case, outcome, self.name, fault.place))
+                return True
+        return False
+
+    def _account_own(self, faults: list[StepFault]) -> None:
         """Each wrong result is a failure of its own, so that a known fault in one hides nothing in the next."""
+        place = faults[0].place if faults else self._inspection.place
         program = self._graph.program
         positions = sorted(self._outcome.wrong_results, key=lambda i: len(program.needed([program.outputs[i]])))
         accounted: set[Case | None] = set()
@@ -246,10 +226,17 @@ class WholeCheck:
                 continue
             accounted.add(case)
             if not failure:
-                why = f"it fails only as {Path(self.name).name} stands, with values or a module too large to store"
-                self._keep_whole(dataclasses.replace(self._outline.steps, label=self.name), why)
-            elif ticket := self._engine.account_part(failure):
+                self._keep_unreduced(faults)
+            elif ticket := self._engine.account_part(dataclasses.replace(failure, place=place)):
                 tickets.append(ticket)
+
+    def _keep_unreduced(self, faults: list[StepFault]) -> None:
+        why = f"it fails only as {Path(self.name).name} stands, with values or a module too large to store"
+        if not faults:
+            self._keep_whole(self._outcome, self._inspection.place, why)
+        for fault in faults:
+            outcome = Outcome("wrong", fault.summary, WRONG_VALUES, stage="running", mismatch=fault.mismatch)
+            self._keep_whole(outcome, fault.place, why)
 
     def _reproduced(self, position: int | None) -> Failure | None:
         """A case that fails as the program did, in the result at `position` if it has several."""
@@ -262,6 +249,8 @@ class WholeCheck:
     def _as_cases(self, position: int | None) -> Iterator[Case]:
         """The plainest first: its steps, then those with their values, and last its module."""
         kept = self._outline.kept
+        if not kept and self._outcome.verdict == "wrong" and not self._inspection.is_small:
+            return  # A worst case would say nothing of so large a program, and take long.
         graphs = [case.geometry for case in (self._outline.steps, kept) if case and isinstance(case.geometry, Graph)]
         for alone in dict.fromkeys([position, None]):
             for graph in graphs:
@@ -271,12 +260,15 @@ class WholeCheck:
         if kept and kept.geometry.module:
             yield kept
 
-    def _failure(self, case: Case, outcome: Outcome, label: str) -> Failure:
-        return Failure(dataclasses.replace(case, label=label), outcome, self._code, is_users=True)
+    def _failure(self, case: Case, outcome: Outcome, label: str, place: str = "") -> Failure:
+        return Failure(dataclasses.replace(case, label=label), outcome, self._code, is_users=True, place=place)
 
-    def _keep_whole(self, case: Case, why: str) -> None:
-        if not self._engine.foresees(case, self._outcome):
-            failure = self._failure(case, self._outcome, self.name)
+    def _keep_whole(self, outcome: Outcome, place: str, why: str) -> None:
+        """Its line is part of its symptom, so that accepting it excuses no other line."""
+        if line := place.partition(", ")[0]:
+            outcome = dataclasses.replace(outcome, symptom=f"{outcome.symptom} at {line}")
+        failure = self._failure(self._outline.steps, outcome, self.name, place)
+        if not self._engine.foresees(failure.case, outcome):
             self._engine.triage.keep_whole(failure, f"{why}; `run --whole` checks it again", self._engine.seconds)
 
 
@@ -290,7 +282,7 @@ def parts_of(outline: Outline) -> Iterator[Case]:
     graph = outline.steps.geometry
     assert isinstance(graph, Graph)
     wanted = set(operations(graph.program))
-    if len(wanted) <= 3 * _LENGTHS[0]:
+    if len(wanted) <= 3 * _WINDOW_LENGTH:
         yield Case(Graph.of(variants.evaluable(graph.program, None), graph.mesh))
-    for window in windows(graph.program, graph.mesh, wanted, _LENGTHS[0]):
+    for window in windows(graph.program, graph.mesh, wanted, _WINDOW_LENGTH):
         yield Case(window.graph)

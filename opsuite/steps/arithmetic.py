@@ -127,6 +127,9 @@ class Divide(Diagonal):
 
     kind, function, arity, takes, weight, inverses = "divide", "div", 2, NUMBERS, 6, ("multiply", "remainder")
 
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        return operands[0] / operands[1] if result.kind == "float" else None
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         a, b = operands
         if not at.type.inexact:

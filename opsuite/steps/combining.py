@@ -77,6 +77,15 @@ class Combining(Linear):
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return self.combined(np.add, 0, *operands)
 
+    @property
+    def rounds(self) -> bool:
+        return self.combiner == "add"
+
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        if self.combiner in ("maximum", "minimum") and result.kind == "float":
+            return self.combined(getattr(np, self.combiner), identity(self.combiner, result.dtype), *operands)
+        return super().on_points(result, *operands) if self.combiner == "add" else None
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         if self.combiner == "add":
             return super().enclose(at, *operands)

@@ -38,6 +38,9 @@ class Compare(Elementwise):
     def infer(self, *operands: Type) -> Type:
         return super().infer(*operands).with_dtype("bool")
 
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        return np.asarray(_RELATIONS[self.direction](*operands), np.int64)
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         a, b = operands
         result = Enclosure(np.asarray(_RELATIONS[self.direction](a.numbers, b.numbers), np.int64), "bool")
@@ -155,6 +158,9 @@ class Maximum(Diagonal):
     kind, function, arity, drawn_on, weight = "maximum", "max", 2, ORDERED, 6
     inverses: ClassVar[tuple[str, ...]] = ("minimum", "clamp", "compare")
     numpy: ClassVar[np.ufunc] = np.maximum
+
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        return self.numpy(*operands)
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         return monotone(self.numpy, at.dtype, *operands)

@@ -48,6 +48,9 @@ class Convert(Linear):
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         return operands[0]
 
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        return super().on_points(result, *operands) if result.inexact else None
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,), new = operands, DTYPES[self.dtype]
         if new.kind == "bool":

@@ -78,6 +78,9 @@ class Function(Diagonal):
         """An error of `exact` that does not shrink with its result."""
         return 0.0
 
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        return type(self).numpy(*operands) if result.kind == "float" else None
+
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
         allowed = self.allowed(at)

@@ -24,6 +24,11 @@ class ModuleProgram(WholeProgram):
     def of(cls, target: Target, namespace: Any) -> Self | None:
         return cls(target.name) if target.form == "text" else None
 
+    @property
+    def has_all_values(self) -> bool:
+        """A module with no arguments, such as a test of StableHLO's, may well mean its NaN."""
+        return False
+
     def module(self) -> str:
         return self._text
 

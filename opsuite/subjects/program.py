@@ -3,12 +3,25 @@
 import abc
 import contextlib
 import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
 
+import jax
 import numpy as np
+from jax.interpreters import mlir
 
 from opsuite.cases.case import Case
+from opsuite.cases.compiled import DEFINITION
+from opsuite.cases.script import IMPORTS
 from opsuite.errors import InputError
 from opsuite.importer.admission import Admitted
+from opsuite.importer.exposing import Exposure, Key, expose
+from opsuite.importer.listing import Listing
+from opsuite.importer.parsing import from_bytecode, grid_of, main_of
+from opsuite.importer.tracing import in_64_bit_mode
+from opsuite.inspection.parts import STORED_ELEMENTS
+from opsuite.inspection.plausible import plausible
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import outside
 from opsuite.oracle.fills import Arrays, Fills
@@ -24,18 +37,18 @@ from opsuite.results.outcome import Outcome
 from opsuite.results.symptoms import without_paths
 from opsuite.subjects.base import Subject
 
-# A finding keeps so many given values, and so long a module.
-_STORED_ELEMENTS = 200_000
+# A finding keeps so long a module.
 _STORED_TEXT = 2_000_000
 
 
 class WholeProgram(Subject, abc.ABC):
     traits = Traits(is_users_code=True)
-    measures = True
     may_be_projected = False
 
     def __init__(self, name: str, admitted: Admitted, given: Arrays):
         """`given` has the values of its arguments, as far as there are any."""
+        self._name = name
+        self._bytecode = admitted.bytecode
         self._imported = admitted.imported
         self._devices = admitted.devices
         program = self._imported.program
@@ -55,6 +68,39 @@ class WholeProgram(Subject, abc.ABC):
     def fills(self, case: Case, device: Device) -> Fills:
         return Fills.of(case, device, self._given)
 
+    @property
+    def has_all_values(self) -> bool:
+        return self._given.keys() == self._imported.program.inputs.keys()
+
+    @property
+    def compile_settings(self) -> dict[str, Any]:
+        """What another module in its place must be compiled with."""
+        return {}
+
+    @functools.cached_property
+    def listing(self) -> Listing:
+        return Listing.of(from_bytecode(self._bytecode), self._name, self._imported.program)
+
+    def arguments(self, case: Case) -> Arrays:
+        """Its given values, and plausible ones for the rest."""
+        inputs = case.plan.forward.inputs
+        return dict(zip(inputs, plausible(self.listing, inputs, self._given)))
+
+    def exposed(self, exposure: Exposure, arguments: Sequence[np.ndarray]) -> tuple[list[Any], dict[Key, Any]]:
+        """Its own results, and the exposed values. All are still on the device."""
+        module = from_bytecode(self._bytecode)
+        keys = expose(module, self.listing, exposure)
+        types = main_of(module).attributes["function_type"].value.results
+        text = module.operation.get_asm(large_elements_limit=1)
+        names: dict[str, Any] = {}
+        exec(f"{IMPORTS}\n{DEFINITION}", names)
+        with in_64_bit_mode(True):
+            _, run = names["compiled"](text, *grid_of(module), mlir.module_to_bytecode(module), **self.compile_settings)
+            shapes = [tuple(type.shape) for type in types]
+            arrays = jax.block_until_ready(run(*arguments[: len(self.listing.main.arguments)], shapes=shapes))
+        own = len(arrays) - len(keys)
+        return list(arrays[:own]), dict(zip(keys, arrays[own:]))
+
     def outline(self) -> Outline:
         program = self._imported.program
         steps = Graph(**Block.fields_of(program, keep_inputs=True), mesh=self._imported.mesh)
@@ -62,7 +108,7 @@ class WholeProgram(Subject, abc.ABC):
         return Outline(Case(steps), self._kept(steps), self._disagreement(), has_values, self._devices)
 
     def _kept(self, steps: Graph) -> Case | None:
-        if sum(array.size for array in self._given.values()) > _STORED_ELEMENTS:
+        if sum(array.size for array in self._given.values()) > STORED_ELEMENTS:
             return None
         inputs = list(steps.inputs)
         for index, given in enumerate(inputs):

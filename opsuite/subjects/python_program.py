@@ -2,6 +2,7 @@
 
 import dataclasses
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ import numpy as np
 from opsuite.cases.case import Case
 from opsuite.errors import InputError
 from opsuite.importer import admission
-from opsuite.internals import module_arguments
+from opsuite.internals import compile_settings, module_arguments
 from opsuite.oracle.fills import Arrays
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Program
@@ -20,6 +21,8 @@ from opsuite.protocol.target import Target
 from opsuite.results.symptoms import first_line
 from opsuite.subjects.executable import Executable, Results, fetched
 from opsuite.subjects.program import WholeProgram
+
+_JITTED: Any = type(jax.jit(abs))
 
 
 def is_program(namespace: Any) -> bool:
@@ -43,6 +46,10 @@ class PythonProgram(WholeProgram):
     def module(self) -> str:
         return admission.standalone(self._function.lowered.as_text())
 
+    @property
+    def compile_settings(self) -> dict[str, Any]:
+        return compile_settings(self._function.lowered)
+
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
         return _FunctionExecutable(case, self._function)
 
@@ -53,9 +60,11 @@ class _Function:
         args = defined.args
         if not callable(function) or not isinstance(args, tuple | list):
             raise InputError(f"{name}: `function` must be a function, and `args` a tuple of its arguments")
+        if not isinstance(function, _JITTED):
+            function, args = _on_arrays(function, tuple(args))
         self.leaves = jax.tree.leaves(tuple(args))
         try:
-            self.lowered = (function if hasattr(function, "lower") else jax.jit(function)).lower(*args)
+            self.lowered = function.lower(*args)
         except Exception as error:
             own = [
                 frame
@@ -99,6 +108,24 @@ class _Function:
                 else jax.device_put(value, placed)
             )
         return list(self.lowered.in_tree.unflatten(leaves)[0])
+
+
+def _on_arrays(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """The function under `jax.jit`, and its arguments. Other leaves than arrays and numbers stay as they are.
+
+    Under a library's own wrapper around `jit`, such as Equinox's, so do numbers.
+    """
+    leaves, tree = jax.tree.flatten(args)
+    numbers = () if hasattr(function, "lower") else (int, float, complex)
+    traced = [index for index, leaf in enumerate(leaves) if hasattr(leaf, "dtype") or isinstance(leaf, numbers)]
+
+    def on_arrays(*arrays: Any) -> list[Any]:
+        given = dict(zip(traced, arrays))
+        results = function(*tree.unflatten([given.get(index, leaf) for index, leaf in enumerate(leaves)]))
+        return [leaf for leaf in jax.tree.leaves(results) if hasattr(leaf, "dtype") or isinstance(leaf, numbers)]
+
+    on_arrays.__name__ = getattr(function, "__name__", "function")
+    return jax.jit(on_arrays), tuple(leaves[index] for index in traced)
 
 
 def _is_key(leaf: Any) -> bool:

@@ -48,7 +48,13 @@ class Hang(Fault):
     __module__ = "opsuite"
 
 
-_BY_VERDICT = {"wrong": WrongResult, "error": Error, "crash": Crash, "hang": Hang}
+class Unstable(Fault):
+    """The compiler is right, but on the given values the program makes a NaN, overflows or loses its digits."""
+
+    __module__ = "opsuite"
+
+
+_BY_VERDICT = {"unstable": Unstable, "wrong": WrongResult, "error": Error, "crash": Crash, "hang": Hang}
 
 
 class InternalError(RuntimeError):

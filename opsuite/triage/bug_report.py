@@ -43,7 +43,13 @@ _MOST_BITS_BY_DESIGN = 16
 
 
 def title(finding: Finding) -> str:
-    """One plain sentence without its full stop, as an issue tracker wants it."""
+    """One plain sentence without its full stop, as an issue tracker wants it. Any place in the user's code comes first."""
+    return f"{finding.place}: {_sentence(finding)}" if finding.place else _sentence(finding)
+
+
+def _sentence(finding: Finding) -> str:
+    if finding.outcome.verdict == "unstable":
+        return finding.outcome.summary
     if finding.known and finding.catalogue:
         note = finding.known.note
         is_name = re.match(r"jit\b|\w*[_A-Z]", note)

@@ -24,6 +24,8 @@ class Failure:
     """Whether it is in the user's own program, kernel or shapes, where the catalogue excuses nothing."""
     within: Domain = Domain()
     """What its variants must keep to, besides the target's own domain."""
+    place: str = ""
+    """In the user's program."""
 
     @property
     def kind(self) -> Kind:

@@ -110,8 +110,9 @@ class Ledger:
                 return stored
             known = stored.known or finding.known
             symptoms = joined(stored.symptoms, finding.symptoms)
+            place = finding.place or stored.place
             return dataclasses.replace(
-                finding, known=known, merged=stored.merged, symptoms=symptoms, releases=stored.releases
+                finding, known=known, merged=stored.merged, symptoms=symptoms, releases=stored.releases, place=place
             )
 
         with self._lock:  # Or two threads could leave the earlier write in memory and the later one on disk.

@@ -173,6 +173,9 @@ class Triage:
             stores = self._stores_known or not self._excuses(finding, failure.is_users)
             if stores:
                 finding = self._ledger.adopted(finding)
+            if failure.place and finding.id not in self._ledger.tallies and finding.place != failure.place:
+                finding = dataclasses.replace(finding, place=failure.place)
+                finding = self._ledger.store(finding) if stores else finding
             if failure.is_users:
                 self._in_users_code.add(finding.id)
             self._targets.setdefault(finding.id, failure.target_of(finding))
@@ -292,4 +295,4 @@ class Triage:
         finding = Finding.first_seen(failure.case, failure.outcome, backend, label_of(failure.target))
         source = target_source(failure.target, self._ledger.database) if failure.target else None
         id = self._ledger.unused_id(finding.id) if unique else finding.id
-        return dataclasses.replace(finding, id=id, target_source=source)
+        return dataclasses.replace(finding, id=id, target_source=source, place=failure.place)

@@ -257,11 +257,13 @@ class LocalWorker(Worker):
             if isinstance(message, Forked):
                 self._child.pid = message.pid
             elif isinstance(message, Stage):
+                self.stage = message
                 wait.in_own_work = message.name == CHECKING
                 if not wait.in_own_work:
                     wait.stage = message
                 watch = Stopwatch(self._child.pid)
             elif message:
+                self.stage = Stage("")
                 return dataclasses.replace(wait, message=message)
         return wait
 

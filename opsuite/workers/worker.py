@@ -3,6 +3,7 @@
 import abc
 import threading
 
+from opsuite.protocol.messages import Stage
 from opsuite.protocol.requests import A, Request
 from opsuite.protocol.settings import Settings
 
@@ -18,6 +19,8 @@ class Worker(abc.ABC):
         self.settings = settings
         self.cancelled = threading.Event()
         """Any thread may set it. While it is set, every request raises `Cancelled`."""
+        self.stage = Stage("")
+        """What it last said that it was doing."""
 
     @abc.abstractmethod
     def ask(self, request: Request[A]) -> A:

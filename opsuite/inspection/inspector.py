@@ -1,0 +1,210 @@
+"""Takes one program through both checks, and says what they come to."""
+
+import collections
+import concurrent.futures
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from opsuite.cases.case import Case
+from opsuite.errors import CaseError
+from opsuite.importer.exposing import Exposure, Key
+from opsuite.importer.listing import Branch, Item, Listing, Loop, Path, Unit, place_of, unfolded
+from opsuite.inspection.estimates import Estimator
+from opsuite.inspection.recording import Plan, Recording
+from opsuite.inspection.results import Judgement, ResultJudge
+from opsuite.inspection.stepwise import Stepwise
+from opsuite.ops.graph.geometry import Graph
+from opsuite.program.promises import Device
+from opsuite.results.inspection import Inspection, StepError
+from opsuite.results.outcome import WRONG_VALUES, Outcome
+
+# A run returns so many bytes at most. An accelerator's memory is not the host's.
+_BUDGET = {True: 1 << 30, False: 4 << 30}
+_SMALL_OPERATIONS, _SMALL_WORK = 100, 1 << 26
+_SMALL_TURNS = 200
+_MOST_PLOTTED = 2000
+_MOST_IDLE = 200
+# Where the results are wrong and some turns were not looked at, further runs keep so many of them each.
+_FURTHER_TURNS, _FURTHER_RUNS = 512, 24
+
+
+class Unexposed(Exception):
+    """The backend does not run the program with its intermediate values as results."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Exposed:
+    results: list[np.ndarray]
+    outputs: dict[Key, object]
+
+
+Expose = Callable[[Exposure], Exposed]
+"""Runs the program so, or raises `Unexposed`."""
+Progress = Callable[[str, int, int], None]
+"""What is being done, how much of it is, and of how much."""
+
+
+class Inspector:
+    def __init__(
+        self, listing: Listing, arguments: Sequence[np.ndarray], device: Device, expose: Expose, progress: Progress
+    ):
+        self._listing = listing
+        self._arguments = arguments
+        self._device = device
+        self._expose = expose
+        self._progress = progress
+        self._plan = Plan(listing, _BUDGET[device.runs_on_cpu])
+        self._estimator = Estimator(device, listing.is_sharded)
+        self._threads = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        self._stepwise = Stepwise(self._estimator, self._threads)
+        self._unexposed = ""
+
+    def outcome(self, results: Sequence[np.ndarray], has_values: bool) -> Outcome:
+        """Of the unmodified program, which gave these results. Only the user's own values can show it to be unstable."""
+        try:
+            return self._outcome(results, has_values)
+        finally:
+            self._threads.shutdown(cancel_futures=True)
+
+    def _outcome(self, results: Sequence[np.ndarray], has_values: bool) -> Outcome:
+        exposed = None
+        try:
+            exposed = self._judge_steps(self._plan.turns)
+        except Unexposed as error:
+            self._unexposed = str(error)
+        judgement = Judgement()
+        if not self._stepwise.faults:
+            judge = ResultJudge(
+                self._listing, self._arguments, self._estimator, self._threads, self._stepwise, self._progress
+            )
+            judgement = judge.judgement(results, exposed, has_values)
+            if judgement.outcome.verdict == "wrong" and exposed is not None:
+                with contextlib.suppress(Unexposed):
+                    judgement = self._placed(judgement, judge, exposed)
+        inspection = self._inspection(judgement)
+        if not inspection.faults:
+            return dataclasses.replace(judgement.outcome, inspection=inspection)
+        first = inspection.faults[0]
+        return Outcome(
+            "wrong", first.summary, WRONG_VALUES, stage="running", mismatch=first.mismatch, inspection=inspection
+        )
+
+    def _judge_steps(self, turns: dict[Loop, Sequence[int]]) -> list[np.ndarray]:
+        """Returns the results of the run in which every operation is on its own."""
+        batches = list(self._plan.batches(turns))
+        results = []
+        for number, batch in enumerate(batches, 1):
+            doing = "judging operations" + (f", part {number} of {len(batches)}" if batches[1:] else "")
+            exposed = self._expose(batch.exposure)
+            recording = Recording(self._plan, batch.exposure, self._arguments, exposed.outputs, self._device)
+            self._stepwise.take(recording, batch, lambda done, total, doing=doing: self._progress(doing, done, total))  # type: ignore[misc]
+            if batch is batches[-1]:
+                self._stepwise.take_results(recording, exposed.results)
+                results = [np.array(result) for result in exposed.results]
+            del exposed, recording
+        return results
+
+    def _placed(self, judgement: Judgement, judge: ResultJudge, exposed: Sequence[np.ndarray]) -> Judgement:
+        """Every operation that was looked at is right. So the fault needs a fusion, or lies in another turn."""
+        if not judge.accepts(exposed):
+            self._judge_other_turns()
+            return judgement
+        sites = self._plan.sites
+
+        def cures(count: int) -> bool:
+            self._progress("looking for the operation at fault", 0, 0)
+            return judge.accepts(self._expose(Exposure(set(sites[:count]), set(sites[:count]), {})).results)
+
+        if cures(0):
+            note = "the same module is right when it is compiled without its donations and outside `jax.jit`"
+            return dataclasses.replace(judgement, notes=(note,))
+        spoilt, cured = 0, len(sites)
+        while cured - spoilt > 1:
+            middle = (spoilt + cured) // 2
+            spoilt, cured = (spoilt, middle) if cures(middle) else (middle, cured)
+        path, unit = next(site for site in unfolded(self._listing.main) if sites[cured - 1] in site[1].results)
+        assert isinstance(unit, Unit)
+        note = f"the fault needs a fusion: it vanishes once the result of this {unit.kind} is exposed"
+        return dataclasses.replace(judgement, place=str(place_of(path, unit)), notes=(note,))
+
+    def _judge_other_turns(self) -> None:
+        runs = 0
+        for loop in [loop for loop in self._plan.loops if loop in self._stepwise.sampled]:
+            width = max(len(self._plan.turns[loop]), 1)
+            width = _FURTHER_TURNS if width > _FURTHER_TURNS // 4 else width
+            for start in range(0, self._stepwise.counts[loop], width):
+                if self._stepwise.faults or runs == _FURTHER_RUNS:
+                    return
+                self._judge_steps({**self._plan.turns, loop: range(start, start + width + 1)})
+                runs += 1
+
+    def _inspection(self, judgement: Judgement) -> Inspection:
+        stepwise = self._stepwise
+        sites = [site for site in unfolded(self._listing.main) if _is_operation(site[1])]
+        reasons = {site: stepwise.unjudged[site] for site in sites if site in stepwise.unjudged}
+        judged = {site for site in sites if site in stepwise.judged and site not in reasons}
+        if self._unexposed:
+            reasons = {site: self._why_not_judged(site[1], judgement) for site in sites}
+            judged = {site for site, reason in reasons.items() if not reason}
+        idle = [item for site in sites if site not in judged and site not in reasons for item in site[1:]]
+        steps = [stepwise.errors[site] for site in sites if site in stepwise.errors]
+        allowances = [step.allowance for step in steps if step.allowance]
+        return Inspection(
+            operations=len(sites),
+            judged=len(judged),
+            unchecked=dict(collections.Counter(filter(None, reasons.values())).most_common()),
+            idle=tuple(filter(None, map(_alone, idle[:_MOST_IDLE]))),
+            faults=stepwise.faults,
+            place=judgement.place,
+            doubt=judgement.doubt,
+            deviation=judgement.deviation,
+            step_sensitivity=float(np.quantile(allowances, 0.9)) if allowances else 0.0,
+            result_sensitivity=judgement.sensitivity,
+            notes=(*self._sampling(), *judgement.notes),
+            steps=_thinned(steps),
+            is_small=self._is_small(sites),
+        )
+
+    def _why_not_judged(self, item: Item, judgement: Judgement) -> str:
+        """Where the results alone speak for the operations."""
+        if isinstance(item, Unit) and item.opaque:
+            return item.opaque
+        is_judged = judgement.outcome.failed or (judgement.sensitivity is not None and judgement.is_tight)
+        return "" if is_judged else f"its values cannot be exposed ({self._unexposed})"
+
+    def _sampling(self) -> list[str]:
+        stepwise = self._stepwise
+        sampled = [loop for loop in self._plan.loops if loop in stepwise.sampled]
+        if not sampled or stepwise.faults:
+            return []
+        longest = max(sampled, key=stepwise.counts.__getitem__)
+        count = stepwise.counts[longest]
+        kept = sum(turn < count for turn in self._plan.turns[longest]) + 1
+        return [f"the operations of a loop of {count:,} turns were judged in {kept:,} of them"]
+
+    def _is_small(self, sites: Sequence[tuple[Path, Item]]) -> bool:
+        work = sum(item.program.work for _, item in sites if isinstance(item, Unit))
+        turns = sum(self._stepwise.counts.values())
+        return len(sites) <= _SMALL_OPERATIONS and work * (1 + turns) <= _SMALL_WORK and turns <= _SMALL_TURNS
+
+
+def _is_operation(item: Item) -> bool:
+    return item.is_operation if isinstance(item, Unit) else isinstance(item, Loop | Branch)
+
+
+def _alone(item: Item) -> Case | None:
+    if isinstance(item, Unit) and not item.opaque:
+        with contextlib.suppress(CaseError):
+            return Case(Graph.of(item.program))
+    return None
+
+
+def _thinned(steps: Sequence[StepError]) -> tuple[StepError, ...]:
+    """Of each stretch of a long program, the step that comes nearest to its allowance."""
+    stride = -(-len(steps) // _MOST_PLOTTED) or 1
+    stretches = (steps[start : start + stride] for start in range(0, len(steps), stride))
+    return tuple(max(each, key=lambda x: (x.is_wrong, x.error / (x.allowance or 1))) for each in stretches)

@@ -1,0 +1,295 @@
+"""Evaluates a program in float64, and beside that in several lanes that each round in a way of their own.
+
+The lanes go in step, so that what they share, such as a weight, is widened once. A value is freed after its last use.
+"""
+
+import collections
+import concurrent.futures
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, Unit
+from opsuite.inspection.estimates import Cause, Estimate, Estimator
+from opsuite.inspection.points import THREADED, enclosed, exact, wide
+from opsuite.program.dtypes import DTYPES, F32
+from opsuite.program.evaluation import Endless
+from opsuite.program.graph import Node
+from opsuite.program.linear import Move
+
+Guides = dict[tuple[Path, tuple[int, ...], Item], list[np.ndarray]]
+"""What the device gave for the operations that cannot be evaluated, in each turn of the loops around them."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Measured:
+    """The error that one operation really had."""
+
+    cause: Cause
+    share: float
+    """Of its estimate."""
+    relative: float
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Lane:
+    loudness: float = 0.0
+    """Its errors are spread evenly up to so many times each step's estimate."""
+    cause: Cause | None = None
+    """With one, it has only the errors of that cause, at the size that was measured."""
+    is_literal: bool = False
+    """Whether it rounds each exact result once to its type, overflow included."""
+    follows: bool = False
+    """Whether it takes each discrete choice as the exact lane does."""
+    works_anew: bool = False
+    """Whether a value may have another error at each use, as where several fusions work it out."""
+
+
+EXACT = Lane()
+
+
+@dataclasses.dataclass
+class Value:
+    lanes: dict[Lane, np.ndarray]
+    note: Any = None
+    """The observer's."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Where:
+    lanes: tuple[Lane, ...]
+    path: Path = ()
+    turns: tuple[int, ...] = ()
+
+
+Observer = Callable[[Where, Unit, Sequence[Value], Sequence[Value]], None]
+
+
+@dataclasses.dataclass
+class Walk:
+    listing: Listing
+    estimator: Estimator
+    threads: concurrent.futures.Executor
+    guides: Guides
+    measured: Mapping[tuple[Path, Item], Measured]
+    most_turns: Callable[[Loop], int]
+    observer: Observer
+    """It is told of each operation, with its operands and its results."""
+    seed: int = 0
+    choices: dict[Lane, tuple[Where, Item]] = dataclasses.field(default_factory=dict)
+    """For each lane that took a discrete choice otherwise than the exact one: where it first did."""
+
+    def results(self, arguments: Sequence[np.ndarray], lanes: Sequence[Lane]) -> list[Value]:
+        """Raises `Endless` if a loop takes more than its `most_turns`."""
+        lanes = (EXACT, *lanes)
+        self._random = {lane: np.random.default_rng([self.seed, index]) for index, lane in enumerate(lanes)}
+        with np.errstate(all="ignore"):
+            return self._body(self.listing.main, [Value(dict.fromkeys(lanes, x)) for x in arguments], {}, Where(lanes))
+
+    def _body(self, body: Body, arguments: Sequence[Value], outer: Mapping[int, Value], where: Where) -> list[Value]:
+        values = {number: outer[number] for number in body.captured if number in outer}
+        values.update(zip(body.arguments, arguments))
+        token = Value({})
+        for item in body.items:
+            operands = [values.get(number, token) for number in item.operands]
+            values.update(zip(item.results, self._item(item, operands, values, where)))
+            for number in body.dying[item]:
+                values.pop(number, None)
+        return [values.get(number, token) for number in body.results]
+
+    def _item(self, item: Item, operands: list[Value], values: Mapping[int, Value], where: Where) -> list[Value]:
+        if isinstance(item, Literal):
+            return [Value(dict.fromkeys(where.lanes, item.array))]
+        if isinstance(item, Unit):
+            results = self._opaque(item, operands, where) if item.opaque else self._unit(item, operands, where)
+            self.observer(where, item, operands, results)
+            return results
+        inner = dataclasses.replace(where, path=(*where.path, item))
+        if isinstance(item, Call):
+            return self._body(item.function, operands, {}, inner)
+        if isinstance(item, Loop):
+            return self._loop(item, operands, values, inner)
+        assert isinstance(item, Branch)
+        groups = _grouped(where.lanes, lambda lane: item.taken(operands[0].lanes[lane]))
+        ends = [
+            self._body(item.branches[i], [], values, dataclasses.replace(inner, lanes=x)) for i, x in groups.items()
+        ]
+        return _merged(ends, list(groups.values()))
+
+    def _loop(self, loop: Loop, state: list[Value], outer: Mapping[int, Value], where: Where) -> list[Value]:
+        """Each lane leaves it when its own condition is false."""
+        ends = []
+        groups = []
+        lanes = where.lanes
+        for turn in range(self.most_turns(loop) + 1):
+            here = Where(lanes, where.path, (*where.turns, turn))
+            (goes_on,) = self._body(loop.condition, state, outer, here)
+            if done := tuple(lane for lane in lanes if not goes_on.lanes[lane]):
+                ends.append(state)
+                groups.append(done)
+                lanes = tuple(lane for lane in lanes if lane not in done)
+            if not lanes:
+                return _merged(ends, groups)
+            state = self._body(loop.body, state, outer, dataclasses.replace(here, lanes=lanes))
+        raise Endless
+
+    def _opaque(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:
+        """Nothing says what it makes of other operands than the device's."""
+        given = self.guides.get((where.path, where.turns, unit))
+        results = []
+        for position, node in enumerate(unit.program.outputs):
+            unknown = np.broadcast_to(np.nan if node.type.inexact else 0, node.type.shape)
+            known = given[position] if given else unknown
+            lanes = dict.fromkeys(where.lanes, known)
+            for lane in where.lanes:
+                differs = any(x.lanes[lane] is not x.lanes.get(EXACT) for x in operands)
+                if lane.loudness and not (lane.cause or lane.follows) and (differs or not given):
+                    lanes[lane] = _spoilt(wide(known, node.type.dtype), True, node.type.dtype)
+            results.append(Value(lanes))
+        return results
+
+    def _unit(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:
+        values: MutableMapping[Node, Value] = dict(zip(unit.program.arguments, operands))
+        for node in unit.nodes:
+            if node not in values:
+                values.update(zip(node.results, self._node(unit, node, [values[x] for x in node.operands], where)))
+        return [Value(values[node].lanes) for node in unit.program.outputs]
+
+    def _node(self, unit: Unit, node: Node, operands: Sequence[Value], where: Where) -> list[Value]:
+        arrays = self._arrays(node, operands, where.lanes)
+        groups = list(_grouped(where.lanes, lambda lane: tuple(map(id, arrays[lane]))).values())
+        is_large = node.work > THREADED and not isinstance(node.step, Move)
+        each: Any = self.threads.map if is_large else map
+        outcomes = list(each(lambda lanes: self._exactly(node, arrays[lanes[0]]), groups))
+        first = outcomes[0][0]
+        estimate = (
+            Estimate() if first.error is not None else self.estimator.of(node, arrays[where.lanes[0]], first.value)
+        )
+        if len(groups) == 1 and estimate.relative and _is_held(first.value, node.type.dtype):
+            estimate = Estimate()
+        measured = self.measured.get((where.path, unit))
+        results = []
+        for position, result in enumerate(node.results):
+            own = {lane: outcome[position] for lanes, outcome in zip(groups, outcomes) for lane in lanes}
+            if not estimate.relative and own[where.lanes[0]].error is None:
+                lanes = {lane: x.value for lane, x in own.items()}
+            else:
+                rounded = each(lambda lane: self._rounded(lane, result, own[lane], estimate, measured), own)  # noqa: B023
+                lanes = dict(zip(own, rounded))
+            if not result.type.inexact and any(type.inexact for type in node.operand_types):
+                self._choose(lanes, where, unit)
+            results.append(Value(lanes))
+        return results
+
+    def _arrays(self, node: Node, operands: Sequence[Value], lanes: Sequence[Lane]) -> dict[Lane, list[np.ndarray]]:
+        """Each lane's operands. What lanes share stays shared."""
+        arrays: dict[Lane, list[np.ndarray]] = {lane: [] for lane in lanes}
+        for x, type in zip(operands, node.operand_types):
+            widened: dict[int, np.ndarray] = {}
+            for lane in lanes:
+                array = x.lanes[lane]
+                if lane.works_anew and type.inexact and EXACT in lanes and array is not x.lanes[EXACT]:
+                    array = _mirrored(array, x.lanes[EXACT]) if self._random[lane].random() < 0.5 else array
+                elif not isinstance(node.step, Move):
+                    if id(array) not in widened:
+                        widened[id(array)] = wide(array, type.dtype)
+                    array = widened[id(array)]
+                arrays[lane].append(array)
+        return arrays
+
+    def _exactly(self, node: Node, arrays: Sequence[np.ndarray]) -> list["_Exact"]:
+        with np.errstate(all="ignore"):
+            if (value := exact(node, arrays)) is not None:
+                return [_Exact(value)]
+            return [
+                _Exact(x.value, x.error if x.doubtful else None) for x in enclosed(node, arrays, self.estimator.walk())
+            ]
+
+    @np.errstate(all="ignore")
+    def _rounded(
+        self, lane: Lane, node: Node, x: "_Exact", estimate: Estimate, measured: Measured | None
+    ) -> np.ndarray:
+        dtype = node.type.dtype
+        if lane.is_literal and node.type.inexact:
+            return wide(x.value.astype(DTYPES[dtype].numpy), dtype)
+        loudness = lane.loudness
+        if lane.cause:
+            loudness = math.sqrt(3) * measured.share if measured and measured.cause == lane.cause else 0.0
+        if not loudness:
+            return x.value
+        if not node.type.inexact:
+            return x.value if x.error is None or lane.cause else _spoilt(x.value, x.error > 0, dtype)
+        random = self._random[lane]
+        errors = random.random(x.value.shape)
+        errors -= random.uniform(1 / 3, 2 / 3)  # A function or a truncation may err to one side throughout.
+        if x.error is not None:
+            unknown = np.isinf(x.error)
+            moved = x.value + 2 * loudness * errors * np.where(unknown | ~np.isfinite(x.value), 0, x.error)
+            return np.asarray(
+                moved if lane.cause or lane.follows else _spoilt(moved, unknown & np.isfinite(x.value), dtype)
+            )
+        absolute = estimate.of_terms + _subnormal(dtype)
+        shift = errors * (2 * loudness * absolute) if np.any(absolute) else None
+        errors *= 2 * loudness * estimate.relative
+        errors += 1
+        moved = x.value * errors
+        return np.asarray(moved if shift is None else moved + np.copysign(1, x.value.real) * (x.value != 0) * shift)
+
+    def _choose(self, lanes: dict[Lane, np.ndarray], where: Where, unit: Unit) -> None:
+        """Notes the lanes that choose otherwise. Those that choose alike share the result again."""
+        chosen = lanes.get(EXACT)
+        for lane, array in lanes.items():
+            if chosen is None or array is chosen:
+                continue
+            if lane.follows or lane.cause or np.array_equal(array, chosen):
+                lanes[lane] = chosen
+            else:
+                self.choices.setdefault(lane, (where, unit))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Exact:
+    value: np.ndarray
+    error: np.ndarray | None = None
+    """The step's own bound, where it has no estimate."""
+
+
+def _grouped(lanes: Sequence[Lane], key: Callable[[Lane], Any]) -> dict[Any, tuple[Lane, ...]]:
+    groups: dict[Any, tuple[Lane, ...]] = collections.defaultdict(tuple)
+    for lane in lanes:
+        groups[key(lane)] += (lane,)
+    return groups
+
+
+def _merged(ends: Sequence[list[Value]], groups: Sequence[Sequence[Lane]]) -> list[Value]:
+    """The values of lanes that went separate ways."""
+    if len(ends) == 1:
+        return ends[0]
+    return [
+        Value({lane: x.lanes[lane] for x, lanes in zip(each, groups) for lane in lanes if x.lanes})
+        for each in zip(*ends)
+    ]
+
+
+def _is_held(value: np.ndarray, dtype: str) -> bool:
+    """Whether its type holds it exactly, as a counter or a mask. Its first elements mostly tell that it does not."""
+    parts = value.flat[:8], value
+    return all(np.array_equal(wide(part.astype(DTYPES[dtype].numpy), dtype), part) for part in parts)
+
+
+def _mirrored(array: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(exact), exact + (exact - array), array)
+
+
+def _spoilt(value: np.ndarray, where: np.ndarray | bool, dtype: str) -> np.ndarray:
+    """With another value wherever nothing is promised, so that the noise shows what depends on it."""
+    return np.where(where, np.nan if DTYPES[dtype].inexact else value ^ 1, value)
+
+
+def _subnormal(dtype: str) -> float:
+    """The rounding error of the smallest values, in a type whose range is short enough for that to count."""
+    format = DTYPES[dtype].format
+    return format.tiny * format.roundoff if format and format.tiny > F32.tiny else 0.0

@@ -1,0 +1,268 @@
+"""Judges the results of the unmodified program: wrong, unstable, or right, and then where their error comes from."""
+
+import collections
+import concurrent.futures
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from opsuite.importer.listing import Listing, Loop, Unit, place_of, unfolded
+from opsuite.inspection import wording
+from opsuite.inspection.estimates import Cause, Estimator
+from opsuite.inspection.instability import LITERAL, LOST, NOISY, Birth, Diagnosis, Trouble, history_of
+from opsuite.inspection.lanes import EXACT, Lane, Observer, Value, Walk
+from opsuite.inspection.points import rms, sizes, wide
+from opsuite.inspection.spread import LOUDNESS, Spread
+from opsuite.inspection.stepwise import Stepwise
+from opsuite.oracle.tightness import INFINITELY_FAR
+from opsuite.program.dtypes import DTYPES, F64
+from opsuite.program.enclosure import LOOSE
+from opsuite.program.evaluation import Endless
+from opsuite.results.outcome import WRONG_VALUES, Outcome
+
+# A result is wrong after so many lanes. Where no choice is near a tie and it is far outside, the first few suffice.
+_LANES, _FEW_LANES, _FAR_OUTSIDE = 64, 8, 4
+# One lane is so much louder than the others. It only shows whether some choice is near a tie.
+_LOUDER = 4
+# The lanes of one walk hold about so many elements of the results together.
+_ROOM = 200_000_000
+_MOST_EXECUTIONS = 3_000_000
+# A result that is this much smaller than its error is zero in exact arithmetic, as the gradient of a redundant bias is.
+_ZERO = 1e-5
+# Among more results than this, one that is lost must also be large enough to matter.
+_FEW_RESULTS = 4
+_WORTH_EXPLAINING = 1e-5
+
+
+@dataclasses.dataclass(frozen=True)
+class Judgement:
+    outcome: Outcome = Outcome("pass")
+    place: str = ""
+    doubt: str = ""
+    deviation: float | None = None
+    sensitivity: float | None = None
+    is_tight: bool = False
+    notes: tuple[str, ...] = ()
+
+
+class ResultJudge:
+    def __init__(
+        self,
+        listing: Listing,
+        arguments: Sequence[np.ndarray],
+        estimator: Estimator,
+        threads: concurrent.futures.Executor,
+        stepwise: Stepwise,
+        progress: Callable[[str, int, int], None],
+    ):
+        self._listing = listing
+        self._arguments = arguments
+        self._estimator = estimator
+        self._threads = threads
+        self._stepwise = stepwise
+        self._progress = progress
+        self._dtypes = [listing.types[number].dtype for number in listing.main.results]
+        self._spreads: list[Spread] = []
+        self._seeds = itertools.count()
+        self._tie = ""
+        """Where a lane first took a discrete choice otherwise."""
+        self._width = max(1, _ROOM // max(1, sum(listing.types[number].size for number in listing.main.results)) - 1)
+        """How many lanes go beside the exact one."""
+        units = [path for path, item in unfolded(listing.main) if isinstance(item, Unit)]
+        self._executions = sum(math.prod(self._turns(x) for x in path if isinstance(x, Loop)) for path in units)
+
+    @np.errstate(all="ignore")
+    def judgement(
+        self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None, has_values: bool
+    ) -> Judgement:
+        """`exposed` are the results of the run whose operations were judged."""
+        try:
+            if self._executions > _MOST_EXECUTIONS:
+                raise Endless
+            explained = self._first_walk(results, exposed)
+            if self._is_wrong():
+                return self._wrong()
+            judgement = self._right(results, exposed)
+            unstable = self._unstable(results) if has_values else None
+        except Endless:
+            return Judgement(doubt="its loops take too many turns to evaluate it in float64")
+        if unstable:
+            return dataclasses.replace(judgement, outcome=unstable[0], place=unstable[1], doubt="")
+        return dataclasses.replace(judgement, notes=(*judgement.notes, *explained))
+
+    @np.errstate(all="ignore")
+    def accepts(self, results: Sequence[np.ndarray]) -> bool:
+        """Whether these results of another run are within the noise."""
+        return all(spread.excess_of(result) <= 1 for spread, result in zip(self._spreads, results))
+
+    def _turns(self, loop: Loop) -> int:
+        return self._stepwise.counts.get(loop, loop.trips or 1)
+
+    def _most_turns(self, loop: Loop) -> int:
+        """A loop that ends on a tolerance may take more turns in another arithmetic, or none end."""
+        if loop.trips is not None:
+            return loop.trips
+        return 4 * self._stepwise.counts[loop] + 64 if loop in self._stepwise.counts else 10_000
+
+    def _walk(self, lanes: Sequence[Lane], doing: str, observer: Observer | None = None) -> list[Value]:
+        done = itertools.count()
+
+        def observe(*arguments: object) -> None:
+            self._progress(doing, next(done), self._executions)
+            if observer:
+                observer(*arguments)  # type: ignore[arg-type]
+
+        stepwise = self._stepwise
+        seed = next(self._seeds)
+        walk = Walk(
+            self._listing,
+            self._estimator,
+            self._threads,
+            stepwise.guides,
+            stepwise.measured,
+            self._most_turns,
+            observe,
+            seed,
+        )
+        values = walk.results(self._arguments, lanes)
+        for where, item in walk.choices.values():
+            self._tie = self._tie or str(place_of(where.path, item, where.turns))
+        return values
+
+    def _first_walk(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> list[str]:
+        """Returns what it finds out about the causes of the error."""
+        noisy = Lane(LOUDNESS)
+        causes = [Lane(1.0, cause) for cause in self._causes()]
+        causes = causes if len(causes) < self._width else []
+        values = self._walk([noisy, *causes], "simulating rounding")
+        self._spreads = [Spread(x.lanes[EXACT], *rest) for x, *rest in zip(values, results, self._dtypes)]
+        for position, (spread, value) in enumerate(zip(self._spreads, values)):
+            spread.add_lane(value.lanes[noisy])
+            if exposed is not None and not self._stepwise.sampled:
+                spread.add_right_run(exposed[position])
+        return self._explained(values, causes)
+
+    def _causes(self) -> list[Cause]:
+        """Those that are not far smaller, in every operation, than the largest."""
+        largest: dict[Cause, float] = collections.defaultdict(float)
+        for measured in self._stepwise.measured.values():
+            largest[measured.cause] = max(largest[measured.cause], measured.relative)
+        worth = [cause for cause, error in largest.items() if error > _WORTH_EXPLAINING / 1000]
+        return worth if len(worth) > 1 else []
+
+    def _explained(self, values: Sequence[Value], lanes: Sequence[Lane]) -> list[str]:
+        floats = [(x, value) for x, value, dtype in zip(self._spreads, values, self._dtypes) if DTYPES[dtype].inexact]
+        telling = [(x, value) for x, value in floats if x.error < LOST * x.size]
+        if not telling or not lanes:
+            return []
+        spread, value = max(telling, key=lambda pair: pair[0].error / pair[0].size)
+        variances = {lane.cause: spread.error_of(value.lanes[lane]) ** 2 for lane in lanes if lane.cause}
+        total = sum(variances.values())
+        if spread.error < _WORTH_EXPLAINING * spread.size or not 0 < total < math.inf:
+            return []
+        cause = max(variances, key=variances.__getitem__)
+        weights: dict[str, float] = collections.defaultdict(float)
+        for (path, item), measured in self._stepwise.measured.items():
+            if measured.cause == cause and (line := place_of(path, item).line):
+                weights[line] += measured.relative**2
+        lines = sorted(weights, key=weights.__getitem__, reverse=True)
+        return [
+            wording.explanation(
+                spread.error / spread.size, cause, variances[cause] / total, lines, self._estimator.device
+            )
+        ]
+
+    def _is_wrong(self) -> bool:
+        """The noise only grows with each lane, so it stops as soon as every result is within it."""
+        count = 1
+        while (excess := max((spread.excess for spread in self._spreads), default=0)) > 1:
+            if count >= _LANES or (count > _FEW_LANES and excess > _FAR_OUTSIDE and not self._tie):
+                return True
+            lanes = [Lane(LOUDNESS, works_anew=(count + i) % 2 == 1) for i in range(min(self._width, _FEW_LANES))]
+            loud = [Lane(_LOUDER * LOUDNESS)] if count == 1 else []
+            for spread, value in zip(self._spreads, self._walk([*lanes, *loud], "simulating more rounding")):
+                for lane in lanes:
+                    spread.add_lane(value.lanes[lane])
+            count += len(lanes)
+        return False
+
+    @property
+    def _deviation(self) -> float:
+        deviation = max((spread.deviation for spread in self._spreads), default=0.0)
+        return deviation if math.isfinite(deviation) else INFINITELY_FAR
+
+    def _wrong(self) -> Judgement:
+        wrong = tuple(position for position, spread in enumerate(self._spreads) if spread.excess > 1)
+        mismatch = self._spreads[wrong[0]].mismatch(wrong[0])
+        outcome = Outcome("wrong", mismatch.summary, WRONG_VALUES, stage="running", mismatch=mismatch)
+        outcome = dataclasses.replace(outcome, wrong_results=wrong if len(self._spreads) > 1 else ())
+        return Judgement(outcome, deviation=self._deviation)
+
+    def _right(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> Judgement:
+        """Where a result's noise says nothing, it must be next to the exact one, or to that of the run that was judged."""
+        loose = [position for position, spread in enumerate(self._spreads) if not spread.is_tight and spread.size]
+        far = [i for i in loose if not self._is_near(i, results[i], None if exposed is None else exposed[i])]
+        notes = []
+        doubt = ""
+        if far and self._tie and exposed is not None and all(np.isfinite(results[i]).all() for i in far):
+            notes.append(
+                f"a choice at {self._tie} is within rounding of a tie, so only the operations speak for what follows it"
+            )
+        elif far:
+            doubt = f"rounding could make anything of result {far[0]}"
+        sensitivities = [spread.sensitivity for spread in self._spreads if spread.is_tight]
+        sensitivity = None if far else max(sensitivities, default=None)
+        return Judgement(
+            doubt=doubt, deviation=self._deviation, sensitivity=sensitivity, is_tight=not far, notes=tuple(notes)
+        )
+
+    def _is_near(self, position: int, result: np.ndarray, exposed: np.ndarray | None) -> bool:
+        spread = self._spreads[position]
+        if not DTYPES[self._dtypes[position]].inexact:
+            return not spread.error or (exposed is not None and np.array_equal(result, exposed))
+        if spread.error <= LOOSE * spread.size and not any(self._stepwise.guides):
+            return True
+        if exposed is None or self._stepwise.sampled:
+            return spread.error <= LOOSE * spread.size
+        # It may be no more than noise in both runs, as a gradient that is zero in exact arithmetic is.
+        apart = wide(result, self._dtypes[position]) - wide(exposed, self._dtypes[position])
+        is_noise = spread.size < spread.error <= 4 * spread.error_of(exposed) < math.inf
+        return is_noise or (
+            rms(sizes(apart)) <= LOOSE * spread.size and np.array_equal(np.isnan(result), np.isnan(exposed))
+        )
+
+    def _unstable(self, results: Sequence[np.ndarray]) -> tuple[Outcome, str] | None:
+        """With the place."""
+        floats = [position for position, dtype in enumerate(self._dtypes) if DTYPES[dtype].inexact]
+        spoilt = [position for position in floats if not np.isfinite(results[position]).all()]
+        lost = [position for position in floats if self._is_lost(position, floats)]
+        if not spoilt and not lost:
+            return None
+        diagnosis = Diagnosis(self._estimator.device, self._arguments)
+        values = self._walk([LITERAL, NOISY], "looking for the first instability", diagnosis)
+        for position in [*spoilt, *lost]:
+            history = history_of(values[position])
+            result = wide(results[position], self._dtypes[position])
+            birth: Birth | None = history.loss if position in lost and history.error >= LOST else None
+            if np.isnan(result).any():
+                birth = history.nan or birth
+            elif np.isinf(result).any():
+                birth = history.infinity or birth
+            if birth and birth.trouble != Trouble.GIVEN:
+                exact = wide(values[position].lanes[EXACT], self._dtypes[position])
+                summary = wording.instability(birth, result, exact, position if len(results) > 1 else None)
+                return Outcome("unstable", summary, f"{birth.trouble} in {birth.kind}", stage="running"), birth.place
+        return None
+
+    def _is_lost(self, position: int, floats: Sequence[int]) -> bool:
+        """The reference has no more digits than a float64, and so cannot tell of one."""
+        spread = self._spreads[position]
+        if (
+            DTYPES[self._dtypes[position]].format == F64
+            or not _ZERO * spread.error < spread.size <= spread.error / LOST
+        ):
+            return False
+        return len(floats) <= _FEW_RESULTS or spread.error >= LOOSE * max(self._spreads[i].size for i in floats)

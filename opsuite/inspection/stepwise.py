@@ -1,0 +1,327 @@
+"""The first check: each operation against its own bound, on the operands that the device gave it.
+
+Most results are plainly within a rounding error of the exact value. Only the others go to the oracle, the worst first.
+"""
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from opsuite.cases.case import Case
+from opsuite.errors import CaseError
+from opsuite.importer.listing import Body, Branch, Call, Item, Literal, Loop, Path, Unit, place_of
+from opsuite.inspection.estimates import Estimate, Estimator, cause_of, is_elementwise
+from opsuite.inspection.lanes import Guides, Measured
+from opsuite.inspection.parts import Part
+from opsuite.inspection.points import THREADED, results_of, rms, sizes, wide
+from opsuite.inspection.recording import Batch, Frame, Recording
+from opsuite.ops.graph.geometry import Graph
+from opsuite.oracle.compare import Comparison
+from opsuite.oracle.evidence import mismatch_of
+from opsuite.program.enclosure import LOOSE, Enclosure, gap
+from opsuite.program.evaluation import Endless
+from opsuite.results.inspection import StepError, StepFault
+
+Site = tuple[Path, Item]
+# A sum within so many of its estimated errors is right. The oracle's own bound lies at about the second figure.
+_PLAINLY, _AT_MOST = 2, 12
+_CHUNK = 1 << 17
+_MOST_FAULTS = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class _Execution:
+    """What became of one item in one frame."""
+
+    frame: Frame
+    item: Item
+    unjudged: str = ""
+    """Why, if it was not."""
+    is_idle: bool = False
+    """Whether it only handed on NaN."""
+    error: float = 0.0
+    allowance: float = 0.0
+    measured: Measured | None = None
+    fault: Callable[[], StepFault] | None = None
+    """It is worked out only for the first of its kind."""
+
+
+class Stepwise:
+    """It takes the runs of one program in turn."""
+
+    def __init__(self, estimator: Estimator, threads: concurrent.futures.Executor):
+        self._estimator = estimator
+        self._threads = threads
+        self.judged: set[Site] = set()
+        self.unjudged: dict[Site, str] = {}
+        self.errors: dict[Site, StepError] = {}
+        self.measured: dict[Site, Measured] = {}
+        self.guides: Guides = {}
+        self.counts: dict[Loop, int] = {}
+        """The most turns that each loop took."""
+        self.sampled: set[Loop] = set()
+        """The loops of which some turn was not kept."""
+        self._faults: dict[tuple[object, ...], StepFault] = {}
+
+    @property
+    def faults(self) -> tuple[StepFault, ...]:
+        """The first of each kind of operation."""
+        return tuple(self._faults.values())
+
+    def take(self, recording: Recording, batch: Batch, progress: Callable[[int, int], None]) -> None:
+        listing = recording.plan.listing
+        executed = [(frame, item) for frame, item in recording.main.executed() if item in batch.items]
+        large = {}
+        for frame, item in executed:
+            if (
+                isinstance(item, Unit)
+                and sum(listing.types[x].size for x in (*item.operands, *item.results)) > THREADED
+            ):
+                large[id(frame), item] = self._threads.submit(self._execution, frame, item)
+        for done, (frame, item) in enumerate(executed):
+            future = large.pop((id(frame), item), None)
+            self._note(future.result() if future else self._execution(frame, item))
+            progress(done, len(executed))
+
+    def take_results(self, recording: Recording, results: Sequence[np.ndarray]) -> None:
+        """Of the last run. A move that the host repeats may be the last operation."""
+        frame = recording.main
+        for number, result in zip(frame.body.results, results):
+            if item := frame.body.producers.get(number):
+                self._note(_Execution(frame, item, fault=self._copy(frame, item, number, result, "its result")))
+
+    def _note(self, execution: _Execution) -> None:
+        item = execution.item
+        site = execution.frame.path, item
+        if execution.unjudged:
+            self.unjudged[site] = execution.unjudged
+        elif not execution.is_idle:
+            self.judged.add(site)
+        if execution.measured:
+            self.measured.setdefault(site, execution.measured)
+        earlier = self.errors.get(site)
+        is_worse = not earlier or (not earlier.is_wrong and (execution.fault or execution.error > earlier.error))
+        if is_worse and (execution.allowance or execution.fault):
+            place = _place(execution.frame, item)
+            self.errors[site] = StepError(
+                place, _kind(item), execution.error, execution.allowance, bool(execution.fault)
+            )
+        if execution.fault and len(self._faults) < _MOST_FAULTS:
+            types = execution.frame.recording.plan.listing.types
+            kind = _kind(item), *(types[x].dtype for x in item.results if x in types and isinstance(item, Unit))
+            if kind not in self._faults:
+                self._faults[kind] = execution.fault()
+
+    def _execution(self, frame: Frame, item: Item) -> _Execution:
+        with np.errstate(all="ignore"):
+            if isinstance(item, Loop):
+                return _Execution(frame, item, fault=self._loop(frame, item))
+            if isinstance(item, Branch):
+                inner = frame.taken(item)
+                pairs = zip(inner.body.results, item.results)
+                return _Execution(frame, item, fault=self._copies(inner, item, pairs, frame, "the branch's result"))
+            if not isinstance(item, Unit) or item in frame.recording.plan.replayed:
+                return _Execution(frame, item)
+            results = list(map(frame.value, item.results))
+            if item.opaque:
+                self.guides[frame.path, frame.turns, item] = [np.array(result) for result in results]
+                return _Execution(frame, item, unjudged=item.opaque)
+            try:
+                return self._unit(frame, item, list(map(frame.value, item.operands)), results)
+            except Endless:
+                return _Execution(frame, item, unjudged=f"{item.kind} (it holds a loop whose turns depend on rounding)")
+
+    def _unit(self, frame: Frame, unit: Unit, operands: list[np.ndarray], results: list[np.ndarray]) -> _Execution:
+        node = unit.program.output
+        values = results_of(unit, operands, self._estimator.device)
+        if len(results) > 1 or not node.type.inexact or not node.type.size:
+            if all(map(_are_equal, values, results)):
+                return _Execution(frame, unit)
+            differs = np.argwhere(wide(results[0], node.type.dtype) != values[0])[:1].tolist()
+            return self._by_oracle(_Execution(frame, unit), operands, results, [*differs, [0] * node.type.rank][0])
+
+        exact = wide(values[0], node.type.dtype)
+        actual = wide(results[0], node.type.dtype)
+        distance = _distance(actual, exact)
+        size = sizes(exact)
+        arguments = dict(zip(unit.program.arguments, operands))
+        estimate = Estimate()
+        if sum(bool(x.operands) for x in unit.nodes) == 1:
+            arrays = [arguments[x] if x in arguments else x.step.numbers.reshape(x.type.shape) for x in node.operands]  # type: ignore[union-attr]
+            estimate = self._estimator.of(node, arrays, exact)
+        execution = self._measured(frame, unit, estimate, size, distance)
+        if not size.any() and np.isnan(exact).all():
+            execution = dataclasses.replace(execution, is_idle=True)
+        plain = estimate.least * size + _PLAINLY * estimate.of_terms
+        if (distance <= plain).all():
+            return execution
+        if is_elementwise(node) and len(unit.nodes) == 1:
+            place = self._first_wrong(unit, operands, results[0], np.flatnonzero(~(distance <= plain)))
+            if place is None:
+                return execution
+        else:
+            tiny = self._estimator.device.format_of(node.type.dtype).tiny
+            place = int(np.argmax(np.where(distance > 0, distance / (plain + tiny), 0)))
+        execution = self._by_oracle(execution, operands, results, np.unravel_index(place, node.type.shape))
+        if not execution.fault and np.any(estimate.summing) and execution.error > LOOSE + execution.allowance:
+            return dataclasses.replace(execution, unjudged=f"{unit.kind} (its bound is too wide for its error)")
+        return execution
+
+    def _measured(
+        self, frame: Frame, unit: Unit, estimate: Estimate, size: np.ndarray, distance: np.ndarray
+    ) -> _Execution:
+        scale = rms(size)
+        if not scale or not estimate.relative:
+            return _Execution(frame, unit, error=min(rms(distance) / scale, 1e30) if scale else 0.0)
+        error = rms(sizes(distance))
+        summing = rms(np.asarray(estimate.summing))
+        of_terms = summing + rms(np.asarray(estimate.narrowing))
+        cause = cause_of(unit.program.output, estimate, error, summing)
+        measured = Measured(cause, error / (estimate.relative * scale + of_terms), error / scale)
+        allowance = estimate.relative + _AT_MOST * of_terms / scale
+        return _Execution(frame, unit, error=error / scale, allowance=allowance, measured=measured)
+
+    def _first_wrong(
+        self, unit: Unit, operands: list[np.ndarray], result: np.ndarray, places: np.ndarray
+    ) -> int | None:
+        for chunk in np.array_split(places, math.ceil(len(places) / _CHUNK)):
+            comparison, mismatch = Part.at(unit, operands, result, chunk).judged(self._estimator.device, False)
+            if mismatch:
+                return int(chunk[np.argmax(comparison.wrong)])
+        return None
+
+    def _by_oracle(
+        self, execution: _Execution, operands: list[np.ndarray], results: list[np.ndarray], index: Sequence[int]
+    ) -> _Execution:
+        unit = execution.item
+        assert isinstance(unit, Unit)
+        part = Part.around(unit, operands, results, list(map(int, index)))
+        sharded = execution.frame.recording.plan.listing.is_sharded
+        _, mismatch = part.judged(self._estimator.device, sharded)
+        if not mismatch:
+            return execution
+
+        def fault() -> StepFault:
+            cases = []
+            with contextlib.suppress(CaseError):  # A graph holds no collective outside a `shard_map` of its own.
+                cases = [part.case(), Case(Graph.of(unit.program))]
+            summary = f"{unit.kind}: {mismatch.summary}"
+            return StepFault(_place(execution.frame, unit), summary, mismatch, tuple(filter(None, cases)))
+
+        return dataclasses.replace(execution, fault=fault)
+
+    def _loop(self, frame: Frame, loop: Loop) -> Callable[[], StepFault] | None:
+        """Each turn must start where the one before ended, and the loop end when its condition does."""
+        count = frame.count(loop)
+        turns = frame.each_turn(loop)
+        self.counts[loop] = max(count, self.counts.get(loop, 0))
+        if len(turns) < count:
+            self.sampled.add(loop)
+        before, state = frame, loop.operands
+        following = 0
+        for turn in turns:
+            if turn.turns[-1] == following:
+                pairs = zip(state, loop.body.arguments)
+                if fault := self._copies(before, loop, pairs, turn, "a value that the loop carries into this turn"):
+                    return fault
+            if self._holds(loop, turn, loop.body.arguments) is False:
+                return lambda: StepFault(_place(turn, loop), "while: it takes this turn, though its condition is false")
+            before, state = turn, loop.body.results
+            following = turn.turns[-1] + 1
+        if following == count and (fault := self._copies(before, loop, zip(state, loop.results), frame, "its result")):
+            return fault
+        if loop.trips not in (None, count):
+            return lambda: StepFault(_place(frame, loop), f"while: it takes {count} turns, not {loop.trips}")
+        if self._holds(loop, frame, loop.results):
+            return lambda: StepFault(
+                _place(frame, loop), f"while: it ends after {count} turns, though its condition holds"
+            )
+        return None
+
+    def _holds(self, loop: Loop, frame: Frame, state: Sequence[int]) -> bool | None:
+        """The loop's condition. None where rounding decides it, or it cannot be evaluated."""
+        types = frame.recording.plan.listing.types
+        outer = dict(zip(loop.condition.arguments, state))
+
+        def given(number: int) -> Enclosure:
+            return Enclosure.of(frame.value(outer.get(number, number)), types[number].dtype)
+
+        try:
+            (holds,) = self._enclosed(loop.condition, given, {})
+        except (Endless, NotImplementedError):
+            return None
+        return None if holds.doubtful else bool(holds.value)
+
+    def _enclosed(self, body: Body, given: Callable[[int], Enclosure], values: dict[int, Enclosure]) -> list[Enclosure]:
+        def value(number: int) -> Enclosure:
+            return values[number] if number in values else given(number)
+
+        for item in body.items:
+            match item:
+                case Literal():
+                    results = [Enclosure.of(item.array, item.array.dtype.name)]
+                case Unit():
+                    results = self._estimator.walk().run(item.program, list(map(value, item.operands)), {})
+                case Call():
+                    results = self._enclosed(
+                        item.function, given, dict(zip(item.function.arguments, map(value, item.operands)))
+                    )
+                case _:
+                    raise NotImplementedError
+            values.update(zip(item.results, results))
+        return list(map(value, body.results))
+
+    def _copies(
+        self, source: Frame, item: Item, pairs: Iterable[tuple[int, int]], target: Frame, what: str
+    ) -> Callable[[], StepFault] | None:
+        """Each pair has a value of `source`, and the one of `target` that must equal it."""
+        plan = source.recording.plan
+        for old, new in pairs:
+            if new in plan.listing.types and not plan.is_passed_on(new):
+                if fault := self._copy(source, item, old, target.value(new), what, target):
+                    return fault
+        return None
+
+    def _copy(
+        self, source: Frame, item: Item, number: int, actual: np.ndarray, what: str, target: Frame | None = None
+    ) -> Callable[[], StepFault] | None:
+        expected = source.value(number)
+        if _are_equal(expected, actual):
+            return None
+        dtype = source.recording.plan.listing.types[number].dtype
+        expected, actual = wide(expected, dtype), wide(actual, dtype)
+        wrong = np.asarray((expected != actual) & ~(np.isnan(expected) & np.isnan(actual)))
+        mismatch = mismatch_of(Comparison("wrong", actual, expected, np.zeros(wrong.shape), wrong), dtype)
+        mismatch = dataclasses.replace(mismatch, fill="given")
+        return lambda: StepFault(_place(target or source, item), f"{_kind(item)}: {what}: {mismatch.summary}", mismatch)
+
+
+def _place(frame: Frame, item: Item) -> str:
+    return str(place_of(frame.path, item, frame.turns))
+
+
+def _kind(item: Item) -> str:
+    if isinstance(item, Unit):
+        return item.kind
+    return {Loop: "while", Branch: "case", Call: "call"}.get(type(item), "constant")
+
+
+def _are_equal(expected: np.ndarray, actual: np.ndarray) -> bool:
+    """`actual` has its own type, and `expected` that or a wide one."""
+    if expected.dtype != actual.dtype:
+        dtype = actual.dtype.name
+        expected, actual = wide(expected, dtype), wide(actual, dtype)
+    same = expected == actual
+    return bool(same.all() or (same | (expected != expected) & (actual != actual)).all())
+
+
+def _distance(actual: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """0 between two NaN, and infinite between one and a number."""
+    distance = np.asarray(abs(actual - exact))
+    if np.isfinite(distance.sum()):
+        return distance
+    return np.where(np.isnan(actual) & np.isnan(exact), 0, np.nan_to_num(gap(actual, exact), nan=np.inf, posinf=np.inf))

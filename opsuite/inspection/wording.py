@@ -1,0 +1,45 @@
+"""What is said of a program that the compiler runs rightly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from opsuite.inspection.estimates import Cause
+from opsuite.inspection.instability import Birth, Trouble
+from opsuite.inspection.points import sizes
+from opsuite.program.promises import Device
+
+_NAMED_LINES = 3
+_NARROWED = {"tf32": "TF32 in dots and convolutions", "bfloat16": "bfloat16 passes in dots and convolutions"}
+_CAUSES = {
+    Cause.OPERANDS: ("narrowed operands in dots", 'precision="highest" would cure that'),
+    Cause.NARROW: ("rounding to types narrower than float32", "computing those lines in float32 would lessen it"),
+    Cause.SUMS: ("rounding within sums", "only a wider type would lessen it"),
+    Cause.ARITHMETIC: ("elementwise arithmetic and functions", "only a wider type or another formula would lessen it"),
+}
+_BIRTHS = {
+    Trouble.NAN: "a NaN is born in {kind}",
+    Trouble.OVERFLOW: "{kind} overflows {dtype}",
+    Trouble.POLE: "{kind} meets a pole",
+    Trouble.CANCELLATION: "{kind} cancels, and the relative error grows {growth}",
+}
+
+
+def explanation(error: float, cause: Cause, share: float, lines: Sequence[str], device: Device) -> str:
+    name, cure = _CAUSES[cause]
+    if cause == Cause.OPERANDS:
+        name = _NARROWED.get(device.assumptions.precision, name)
+    where = f", most of all at {', '.join(lines[:_NAMED_LINES])}," if lines else ""
+    return f"its error is {error:.1e} of a result's size, and {name}{where} accounts for {share:.0%} of that; {cure}"
+
+
+def instability(birth: Birth, result: np.ndarray, exact: np.ndarray, position: int | None) -> str:
+    growth = f"{birth.growth:.0f}-fold" if birth.growth < 1e6 else f"{birth.growth:.0e}-fold"
+    cause = _BIRTHS[birth.trouble].format(kind=birth.kind, dtype=birth.dtype, growth=growth)
+    name = "the result" if position is None else f"result {position}"
+    for word, found in (("NaN", np.isnan(result)), ("infinite", np.isinf(result))):
+        if found.any():
+            return f"{cause}: {int(found.sum())} of {result.size} elements of {name} are {word}"
+    worst = np.unravel_index(np.argmax(sizes(result - exact)), result.shape)
+    at = f" at {[int(i) for i in worst]}" if worst else ""
+    return f"{cause}: {name} is {result[worst]:.7g}{at}, and {exact[worst]:.7g} in exact arithmetic"
