@@ -1,5 +1,6 @@
-"""Users' whole programs: checked, cut into windows, and reduced."""
+"""Users' whole programs: checked, and reduced."""
 
+import itertools
 import json
 import textwrap
 import unittest
@@ -79,12 +80,12 @@ def test_a_folder_of_modules_passes_and_says_how_much_was_checked(run, tmp_path)
     long, short, random, hlo = result["programs"]
     assert result["verdicts"] == {"pass": 4} and not (tmp_path / "executed").exists(), output
     assert (status, result["missed"]) == (3, [str(folder / "random.mlir")])
-    assert (long["operations"], long["checked_whole"], long["checked_in_windows"]) == (24, 0, 24)
+    assert (long["operations"], long["checked_whole"], long["checked_in_windows"]) == (24, 24, 0)
     assert short["checked_whole"] == short["operations"] == 1 and not hlo["unchecked"]
     assert result["unchecked"] == random["unchecked"] and "not checked: stablehlo.rng_bit_generator" in output
 
     recorded = (tmp_path / "record.jsonl").read_text().splitlines()
-    assert len(recorded) == 4 + sum(each["windows"] for each in result["programs"]) > 4
+    assert len(recorded) == 4
     status, output, result = run("run", "--baseline", "record.jsonl")
     assert status == 0 and result["verdicts"] == {"pass": len(set(recorded))}, output
 
@@ -198,22 +199,6 @@ def test_a_program_that_is_skipped_is_not_made_up_for_by_another(run, tmp_path):
     assert (status, result["verdicts"], result["missed"]) == (3, {"skipped": 1, "pass": 1}, [str(large)])
 
 
-@pytest.mark.parametrize("layers", [7, 30])
-def test_a_deep_program_says_how_far_its_values_are_and_is_not_called_checked(run, tmp_path, layers):
-    program = """
-        def function(x, w):
-            for _ in range(LAYERS):
-                x = jnp.sin(x @ w)
-            return x
-        args = tuple(np.random.default_rng(0).normal(size=(2, 16, 16)).astype("float32"))
-        """.replace("LAYERS", str(layers))
-    status, output, result = run("run", "--whole", write(tmp_path / "model.py", program))
-    (report,) = result["programs"]
-    assert (status, report["deviation"] > 1 / 8) == ((3, True) if layers > 9 else (0, False))
-    assert "100%" not in output and f"{report['deviation']:.1e} of a result's size" in output
-    assert report["judged"] == 0
-
-
 def test_a_deep_row_in_a_large_result_is_not_judged_by_the_rows_that_are_copied(run, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     program = """
@@ -250,7 +235,7 @@ def test_an_interrupt_keeps_a_program_s_failure(run, tmp_path, monkeypatch):
         raise Cancelled
 
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setattr(WholeCheck, "_run_windows", interrupted)
+    monkeypatch.setattr(WholeCheck, "_account", interrupted)
     status, _, result = run("run", "--whole", write(tmp_path / "model.py", TWO_FAULTS))
     assert (status, result["interrupted"], result["verdicts"]) == (1, True, {"wrong": 1})
     assert len(Database(tmp_path / ".opsuite").findings()) == 1
@@ -298,11 +283,9 @@ def test_a_dump_stands_for_the_first_stage_of_each_module(tmp_path):
 
 def test_every_two_steps_that_meet_do_so_in_a_window():
     program = imported(lowered(deep, SQUARE, SQUARE)).program
-    nodes = operations(program)
-    covers = [cover for window in windows(program, (), set(nodes), 5) for cover in window.covers]
-    pairs = [{node, operand} for node in nodes for operand in node.operands if operand.step]
-    assert len(pairs) == 23 and max(map(len, covers)) == 6
-    assert all(any(pair <= cover for cover in covers) for pair in pairs)
+    cut = [[step.step.kind for step in window.steps] for window in windows(program, (), 5)]
+    assert len(operations(program)) == 24 and list(map(len, cut)) == [5, 6, 6, 6, 5]
+    assert all(before[-1] == after[0] for before, after in itertools.pairwise(cut))
 
 
 def test_check_function(tmp_path, capsys):

@@ -36,7 +36,8 @@ def _completed(args: argparse.Namespace, shared: SharedOptions, database: Databa
     """The finding with the parts done that its session had no time for, where that can be done here."""
     has_report = database.report_path(finding, "report.md").exists()
     done = finding.shrunk == "fully" and finding.blame and finding.reproducer and has_report
-    if finding.flaky or finding.withheld or done or not shared.shrink_time:
+    cannot_run = finding.whole and not finding.case.geometry.module
+    if finding.flaky or finding.withheld or cannot_run or done or not shared.shrink_time:
         return finding
     from opsuite.triage.examination import Examination
     from opsuite.triage.identity import Identity

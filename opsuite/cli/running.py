@@ -120,5 +120,9 @@ def _run_of(summary: Summary) -> Run:
     pairs = summary.coverage.pairs and Reach(summary.coverage.pairs.total, summary.coverage.pairs.checked)
     coverage = dataclasses.replace(summary.coverage, pairs=pairs)
     return Run(
-        environment=summary.environment, coverage=coverage, scorecard=summary.scorecard, accuracy=summary.accuracy or ()
+        environment=summary.environment,
+        coverage=coverage,
+        scorecard=summary.scorecard,
+        accuracy=summary.accuracy or (),
+        profiles=summary.profiles,
     )

@@ -10,6 +10,7 @@ from opsuite.database.migration import FORMAT
 from opsuite.program import records
 from opsuite.results.accuracy import Measured
 from opsuite.results.environment import Environment
+from opsuite.results.inspection import Profile
 from opsuite.results.scorecard import Scorecard
 
 
@@ -60,3 +61,4 @@ class Run(Dated):
     coverage: Checked
     scorecard: Scorecard | None = None
     accuracy: tuple[Measured, ...] = ()
+    profiles: tuple[Profile, ...] = ()

@@ -5,7 +5,7 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from opsuite.results.outcome import WRONG_VALUES, Outcome
 _BUDGET = {True: 1 << 30, False: 4 << 30}
 _SMALL_OPERATIONS, _SMALL_WORK = 100, 1 << 26
 _SMALL_TURNS = 200
-_MOST_PLOTTED = 2000
+_MOST_PLOTTED = 700
 _MOST_IDLE = 200
 # Where the results are wrong and some turns were not looked at, further runs keep so many of them each.
 _FURTHER_TURNS, _FURTHER_RUNS = 512, 24
@@ -58,6 +58,7 @@ class Inspector:
         self._expose = expose
         self._progress = progress
         self._plan = Plan(listing, _BUDGET[device.runs_on_cpu])
+        self._turns = self._plan.turns({})
         self._estimator = Estimator(device, listing.is_sharded)
         self._threads = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         self._stepwise = Stepwise(self._estimator, self._threads)
@@ -73,7 +74,13 @@ class Inspector:
     def _outcome(self, results: Sequence[np.ndarray], has_values: bool) -> Outcome:
         exposed = None
         try:
-            exposed = self._judge_steps(self._plan.turns)
+            exposed = self._judge_steps(self._turns)
+            # It is now known how many turns each loop takes, and there may be room for more of them.
+            better = self._plan.turns(self._stepwise.counts)
+            if not self._stepwise.faults and any(self._keeps_more(better, loop) for loop in self._stepwise.sampled):
+                self._turns = better
+                self._stepwise = Stepwise(self._estimator, self._threads)
+                exposed = self._judge_steps(better)
         except Unexposed as error:
             self._unexposed = str(error)
         judgement = Judgement()
@@ -93,7 +100,10 @@ class Inspector:
             "wrong", first.summary, WRONG_VALUES, stage="running", mismatch=first.mismatch, inspection=inspection
         )
 
-    def _judge_steps(self, turns: dict[Loop, Sequence[int]]) -> list[np.ndarray]:
+    def _keeps_more(self, turns: Mapping[Loop, Sequence[int]], loop: Loop) -> bool:
+        return len(turns[loop]) > sum(turn < self._stepwise.counts[loop] for turn in self._turns[loop])
+
+    def _judge_steps(self, turns: Mapping[Loop, Sequence[int]]) -> list[np.ndarray]:
         """Returns the results of the run in which every operation is on its own."""
         batches = list(self._plan.batches(turns))
         results = []
@@ -134,12 +144,12 @@ class Inspector:
     def _judge_other_turns(self) -> None:
         runs = 0
         for loop in [loop for loop in self._plan.loops if loop in self._stepwise.sampled]:
-            width = max(len(self._plan.turns[loop]), 1)
+            width = max(len(self._turns[loop]), 1)
             width = _FURTHER_TURNS if width > _FURTHER_TURNS // 4 else width
             for start in range(0, self._stepwise.counts[loop], width):
                 if self._stepwise.faults or runs == _FURTHER_RUNS:
                     return
-                self._judge_steps({**self._plan.turns, loop: range(start, start + width + 1)})
+                self._judge_steps({**self._turns, loop: range(start, start + width + 1)})
                 runs += 1
 
     def _inspection(self, judgement: Judgement) -> Inspection:
@@ -183,7 +193,7 @@ class Inspector:
             return []
         longest = max(sampled, key=stepwise.counts.__getitem__)
         count = stepwise.counts[longest]
-        kept = sum(turn < count for turn in self._plan.turns[longest]) + 1
+        kept = sum(turn < count for turn in self._turns[longest]) + 1
         return [f"the operations of a loop of {count:,} turns were judged in {kept:,} of them"]
 
     def _is_small(self, sites: Sequence[tuple[Path, Item]]) -> bool:

@@ -1,7 +1,6 @@
 """Which values of a program a run exposes, and how each is found again afterwards."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,7 +13,7 @@ from opsuite.inspection.points import results_of
 from opsuite.program.promises import Device
 
 _MOST_TURNS = 256
-_MOST_EXECUTIONS = 40_000
+_MOST_EXECUTIONS = 60_000
 # Loops keep fewer turns before the values need more runs than this.
 _MOST_RUNS = 3
 # A move of so many elements, straight from an argument, is a view of the weights.
@@ -89,9 +88,10 @@ class Plan:
         if value in self._sources or producer in self.replayed:
             for source in self._sources.get(value) or (producer.operands if producer else ()):
                 yield from self._exposed_for(source)
-        elif value in self.listing.types and value not in self.listing.main.arguments:
-            if not isinstance(producer, Literal):
-                yield value
+        elif value in self.listing.types and not (
+            value in self.listing.main.arguments or isinstance(producer, Literal)
+        ):
+            yield value
 
     def _needs(self, item: Item) -> set[int]:
         if isinstance(item, Literal | Call) or item in self.replayed:
@@ -103,12 +103,11 @@ class Plan:
             values += [value for body in item.branches for value in body.results]
         return {exposed for value in values for exposed in self._exposed_for(value)}
 
-    @functools.cached_property
-    def turns(self) -> Mapping[Loop, Sequence[int]]:
-        """As many as the budgets of time and memory allow."""
+    def turns(self, counts: Mapping[Loop, int]) -> Mapping[Loop, Sequence[int]]:
+        """As many as the budgets of time and memory allow. `counts` says how many some of the loops have taken."""
         most = _MOST_TURNS
         while True:
-            turns = {loop: _sample(loop.trips, most) for loop in self.loops}
+            turns = {loop: _sample(counts.get(loop, loop.trips), most) for loop in self.loops}
             executions = sum(_copies(path, turns) for path, _ in self._unfolded)
             fits = executions <= _MOST_EXECUTIONS and sum(self._bytes(turns).values()) <= _MOST_RUNS * self._budget
             if fits or most <= 2:

@@ -108,7 +108,11 @@ class Stepwise:
         if is_worse and (execution.allowance or execution.fault):
             place = _place(execution.frame, item)
             self.errors[site] = StepError(
-                place, _kind(item), execution.error, execution.allowance, bool(execution.fault)
+                place,
+                _kind(item),
+                float(f"{execution.error:.2e}"),
+                float(f"{execution.allowance:.2e}"),
+                bool(execution.fault),
             )
         if execution.fault and len(self._faults) < _MOST_FAULTS:
             types = execution.frame.recording.plan.listing.types
@@ -280,10 +284,10 @@ class Stepwise:
     ) -> Callable[[], StepFault] | None:
         """Each pair has a value of `source`, and the one of `target` that must equal it."""
         plan = source.recording.plan
-        for old, new in pairs:
-            if new in plan.listing.types and not plan.is_passed_on(new):
-                if fault := self._copy(source, item, old, target.value(new), what, target):
-                    return fault
+        copied = ((old, new) for old, new in pairs if new in plan.listing.types and not plan.is_passed_on(new))
+        for old, new in copied:
+            if fault := self._copy(source, item, old, target.value(new), what, target):
+                return fault
         return None
 
     def _copy(

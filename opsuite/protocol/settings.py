@@ -38,6 +38,8 @@ class Settings:
     max_work: int = MAX_WORK
     max_memory: float | None = None
     """For one worker, in GB."""
+    has_own_threads: bool = False
+    """Whether a worker spreads the reference over the cores itself, so that BLAS must not."""
     refusals: tuple[str, ...] = ()
     """Further regular expressions for messages that mean `unsupported`."""
     assume: tuple[str, ...] = ()

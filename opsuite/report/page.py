@@ -9,7 +9,7 @@ from pathlib import Path
 from opsuite.database.history import Run
 from opsuite.database.privacy import public_part
 from opsuite.database.store import Database
-from opsuite.report import cards, checked, error_plots, scorecards
+from opsuite.report import cards, checked, error_plots, profiles, scorecards
 from opsuite.report.markup import Markup, join, tag
 from opsuite.report.terminal import plural
 
@@ -41,6 +41,7 @@ def page(database: Database) -> str:
         "conformance": ("Conformance", join(scored.values())),
         "damaged": ("Damaged entries", _damaged(database)),
         "findings": ("Findings", _findings(found)),
+        "programs": ("Programs", profiles.as_html(runs)),
         "accuracy": ("Accuracy", error_plots.as_html(runs)),
         "operators": ("Operators by dtype", checked.matrix(runs) if runs else no_run),
         "coverage": ("Coverage", checked.coverage(runs) if runs else None),

@@ -16,11 +16,13 @@ from opsuite.formats.xla import dump
 from opsuite.protocol.requests import ReadProgram
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.target import Target, code_of
+from opsuite.results.inspection import Profile
 from opsuite.results.outcome import Outcome
 from opsuite.sources.whole import WholeCheck
 
 _MOST_ELEMENTS = 1 << 31
 _MOST_WORK = 1 << 44
+_MOST_PLOTTED = 12
 _MODULES = (".mlir", ".stablehlo", ".hlo")
 
 
@@ -87,7 +89,7 @@ class Programs(Source[Target]):
         return dataclasses.replace(
             summary,
             programs=tuple(reports),
-            profiles=tuple(check.profile for check in checks if check.profile.steps),
+            profiles=_profiles(checks),
             unchecked=dict(unchecked.most_common()),
             missed=tuple(check.name for check in checks if check.is_missed),
             not_reached=len(self._programs) - summary.cases,
@@ -98,6 +100,16 @@ class Programs(Source[Target]):
         self.doing = doing
 
 
+def _profiles(checks: Sequence[WholeCheck]) -> tuple[Profile, ...]:
+    """A dump may hold hundreds of modules. Those that failed come first."""
+    plotted = sorted(
+        (check for check in checks if check.profile.steps), key=lambda x: not (x.verdict and x.verdict.failed)
+    )
+    return tuple(check.profile for check in plotted[:_MOST_PLOTTED])
+
+
 def limits_for(settings: Settings, elements: int | None, work: int | None) -> Settings:
     """Models are larger than single operators, unless the user names limits."""
-    return dataclasses.replace(settings, max_elements=elements or _MOST_ELEMENTS, max_work=work or _MOST_WORK)
+    return dataclasses.replace(
+        settings, max_elements=elements or _MOST_ELEMENTS, max_work=work or _MOST_WORK, has_own_threads=True
+    )

@@ -281,8 +281,6 @@ def parts_of(outline: Outline) -> Iterator[Case]:
     """For a search near a program: its steps if they are few, and its windows."""
     graph = outline.steps.geometry
     assert isinstance(graph, Graph)
-    wanted = set(operations(graph.program))
-    if len(wanted) <= 3 * _WINDOW_LENGTH:
+    if len(operations(graph.program)) <= 3 * _WINDOW_LENGTH:
         yield Case(Graph.of(variants.evaluable(graph.program, None), graph.mesh))
-    for window in windows(graph.program, graph.mesh, wanted, _WINDOW_LENGTH):
-        yield Case(window.graph)
+    yield from map(Case, windows(graph.program, graph.mesh, _WINDOW_LENGTH))

@@ -48,7 +48,7 @@ def title(finding: Finding) -> str:
 
 
 def _sentence(finding: Finding) -> str:
-    if finding.outcome.verdict == "unstable":
+    if finding.outcome.verdict == "unstable" or (finding.whole and finding.place):  # Its summary names the operation.
         return finding.outcome.summary
     if finding.known and finding.catalogue:
         note = finding.known.note

@@ -71,7 +71,7 @@ def log_file() -> IO[bytes]:
 class Process:
     def __init__(self, settings: Settings, lane: int):
         env = worker_environment(settings) | {"JAX_TRACEBACK_FILTERING": "off", "PYTHONUNBUFFERED": "1"}
-        if settings.lanes > 1:
+        if settings.lanes > 1 or settings.has_own_threads:
             env.setdefault("OPENBLAS_NUM_THREADS", "1")
         self._log = log_file()
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # So that the child's writes follow a truncation.
