@@ -202,7 +202,7 @@ class ResultJudge:
         return Judgement(outcome, deviation=self._deviation)
 
     def _right(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> Judgement:
-        """Where a result's noise says nothing, it must be next to the exact one, or to that of the run that was judged."""
+        """Where a result's noise says nothing, it must be next to the exact one, or to that of the judged run."""
         loose = [position for position, spread in enumerate(self._spreads) if not spread.is_tight and spread.size]
         far = [i for i in loose if not self._is_near(i, results[i], None if exposed is None else exposed[i])]
         notes = []

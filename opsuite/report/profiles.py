@@ -12,8 +12,8 @@ _LEFT, _TOP, _WIDTH, _HEIGHT = 44, 8, 1040, 200
 _LEAST, _MOST = 1e-18, 1e2
 _LEGEND = {"within": "error", "allowed": "allowance", "bad": "wrong"}
 _ABOUT = (
-    "Each column is an operation that rounds, in the order in which they run. Its error and its allowance are shares of "
-    "its result's size, on the operands that the device gave it. Point at a column to see its line."
+    "Each column is an operation that rounds, in the order in which they run. Its error and its allowance are shares "
+    "of its result's size, on the operands that the device gave it. Point at a column to see its line."
 )
 
 
