@@ -25,8 +25,8 @@ def compiled(text, replicas, partitions, bytecode=None, callbacks=(), **flags):
     with mlir.make_ir_context():
         module = ir.Module.parse(bytecode or text)
         module.operation.attributes["sym_name"] = ir.StringAttr.get("program")
-        device_list = xla_client.DeviceList(tuple(devices))
-        executable = compiler.backend_compile_and_load(backend.get_backend(), module, device_list, options, [*callbacks])
+        listed = xla_client.DeviceList(tuple(devices))
+        executable = compiler.backend_compile_and_load(backend.get_backend(), module, listed, options, [*callbacks])
     whole = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(devices), "all"), jax.P())
 
     def placed(ops, count):

@@ -1,7 +1,7 @@
 """Edits a copy of a module so that its intermediate values are results too.
 
-Every operation stays where it was. A barrier follows each exposed value, so that the next operation gets that very value,
-and not one that a fusion has worked out anew. A loop keeps the values of some turns in buffers that it carries along.
+Every operation stays where it was. A barrier follows each exposed value, so that the next operation gets that very
+value, and not one that a fusion has worked out anew. A loop keeps the values of some turns in buffers that it carries.
 """
 
 import dataclasses
@@ -29,7 +29,7 @@ class Exposure:
     """The values that a barrier follows."""
     returned: Collection[int]
     turns: Mapping[Loop, Sequence[int]]
-    """Those that each loop keeps, in order. Its values gain a first axis for them, with one more place for the latest other."""
+    """Those that each loop keeps, in order. Its values gain a first axis for them and for the latest other."""
 
 
 def expose(module: Any, listing: Listing, exposure: Exposure) -> list[Key]:

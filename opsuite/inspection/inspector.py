@@ -65,7 +65,7 @@ class Inspector:
         self._unexposed = ""
 
     def outcome(self, results: Sequence[np.ndarray], has_values: bool) -> Outcome:
-        """Of the unmodified program, which gave these results. Only the user's own values can show it to be unstable."""
+        """Of the unmodified program, which gave these results. Only the user's own values show it to be unstable."""
         try:
             return self._outcome(results, has_values)
         finally:

@@ -1,4 +1,4 @@
-"""Finds where a program's own arithmetic makes a NaN, overflows or loses its digits, and follows that to its results."""
+"""Finds where a program's own arithmetic makes a NaN, overflows or loses its digits, and follows that to a result."""
 
 import dataclasses
 import enum

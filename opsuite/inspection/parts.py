@@ -1,4 +1,4 @@
-"""A part of one operation, with the parts of its operands that it needs: small enough for the oracle, and for a finding."""
+"""A part of one operation, with the parts of its operands that it needs: small enough for the oracle and a finding."""
 
 import dataclasses
 from collections.abc import Sequence

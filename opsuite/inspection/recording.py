@@ -42,7 +42,7 @@ class Plan:
         self._producers = {value: item for item in self.items for value in item.results}
         self._sources = self._passed_on()
         self.replayed: set[Item] = set()
-        """Moves that would only copy a large array. The host repeats them, and the next operation shows their faults."""
+        """Moves that would only copy a large array. The host repeats them; the next operation shows their faults."""
         for item in self.items:
             if isinstance(item, Unit) and self._is_replayed(item):
                 self.replayed.add(item)
@@ -151,7 +151,7 @@ class Plan:
 
 
 def _sample(trips: int | None, most: int) -> list[int]:
-    """The first turns, and others that are spread over the rest. The latest of those that are left is always kept too."""
+    """The first turns, and others that are spread over the rest. The latest of those left is always kept too."""
     if trips is not None and trips <= most + 1:
         return list(range(trips - 1))
     first = most // 2

@@ -43,7 +43,7 @@ _MOST_BITS_BY_DESIGN = 16
 
 
 def title(finding: Finding) -> str:
-    """One plain sentence without its full stop, as an issue tracker wants it. A place in the user's code comes first."""
+    """One plain sentence without its full stop, as an issue tracker wants it. A place in user code comes first."""
     return f"{finding.place}: {_sentence(finding)}" if finding.place else _sentence(finding)
 
 
