@@ -18,7 +18,6 @@ from opsuite.oracle.compare import compare, outside
 from opsuite.oracle.evidence import mismatch_of
 from opsuite.oracle.fills import Fills
 from opsuite.oracle.pattern import Pattern
-from opsuite.oracle.projection import Projection
 from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.promises import Device
@@ -258,24 +257,6 @@ def test_saturation_is_named_and_shows_only_on_data_out_of_range():
         comparison = compare(fills, fill, np.clip(a.astype(int) @ b, -128, 127).astype(np.int8))
         assert (comparison.verdict == "pass") == fill.in_range
         assert fill.in_range or str(mismatch_of(comparison, "int8").pattern) == "saturated"
-
-
-def test_a_projection_accepts_the_right_result_and_sees_one_wrong_element():
-    checked = 0
-    for case in drawn(
-        200, Bounds(max_work=10**5), ops=["conv", "dot"], dtypes=["f32", "int32", "bf16", "int8"], contexts=()
-    ):
-        fills = fills_of(case)
-        if projection := Projection.of(fills, least_work=1):
-            quanta = fills.small(3)
-            dtype = DTYPES[case.plan.reference.output.type.dtype].numpy
-            right = np.array(fills.evaluate(quanta, projection.arrays, CPU).results[0].value).astype(dtype)
-            assert projection.agrees(right), case
-            right.flat[right.size // 2] += 1
-            assert not projection.agrees(right), case
-            checked += 1
-    assert checked > 100
-    assert not Projection.of(fills_of(matmul(64, 64, 64, "bf16")), least_work=1)
 
 
 @pytest.mark.older_jax

@@ -165,7 +165,7 @@ def test_arguments_that_only_jit_would_convert_are_no_finding(unruly):
 
 
 def test_what_is_too_large_is_skipped_with_its_limit(unruly):
-    assert "--max-elements" in unruly.run(matmul(10**5, 1, 10**5)).summary
+    assert "--max-elements" in unruly.run(matmul(10**6, 1, 10**6)).summary
 
 
 def test_a_cpu_gets_as_many_devices_as_a_case_needs(unruly):

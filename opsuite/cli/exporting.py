@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from opsuite.cases.case import Case
-from opsuite.cases.limits import MAX_WORK
+from opsuite.cases.limits import FULL_WORK
 from opsuite.cli.selection import Filter, sources_from
 from opsuite.cli.stored import stored_findings
 from opsuite.database.files import write_json, writing
@@ -42,7 +42,7 @@ def export(args: argparse.Namespace, shared: SharedOptions) -> int:
         progress.status = lambda: f"{plural(len(written), 'vector')} written"
         for case in cases:
             try:
-                limits = shared.max_elements or _MAX_ELEMENTS, shared.max_work or MAX_WORK
+                limits = shared.max_elements or _MAX_ELEMENTS, shared.max_work or FULL_WORK
                 vector = vectors.vector_of(case, shared.assume, *limits, shown_on.get(case))
                 files = forms.FORMS[args.form](vector)
             except vectors.NotExported as reason:

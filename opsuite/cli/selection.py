@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
+from opsuite.cases.limits import FULL_ELEMENTS, FULL_WORK
 from opsuite.engine.filters import domain_from
 from opsuite.errors import printable
 from opsuite.formats.base import DIRECTIONS, ReadOptions
@@ -26,8 +26,8 @@ def sources_from(args: argparse.Namespace, shared: SharedOptions, names: Sequenc
         tiers=tuple(args.tier or ()),
         strict=args.strict,
     )
-    # Well inside the limits, since a case that only just fits them takes many seconds.
-    limits = shared.max_elements or MAX_ELEMENTS // 8, shared.max_work or MAX_WORK // 32
+    # Well inside what is judged in full, since a case that only just fits takes many seconds.
+    limits = shared.max_elements or FULL_ELEMENTS // 8, shared.max_work or FULL_WORK // 32
     return Sources(names, options, _warn, limits if args.scale_down else None)
 
 

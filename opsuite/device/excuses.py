@@ -8,8 +8,9 @@ import jax
 from opsuite.cases.case import Case
 from opsuite.cases.compiled import devices_needed
 from opsuite.cases.compiler_settings import DEFAULT, CompilerSetting
-from opsuite.cases.limits import over_limit
+from opsuite.cases.limits import is_large, over_limit
 from opsuite.device import autotuner
+from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import Check
 from opsuite.protocol.settings import Settings
 from opsuite.results.outcome import Outcome
@@ -32,7 +33,26 @@ def excuse_for(request: Check, settings: Settings, platform: str) -> Outcome | N
     for dtype in case.plan.dtypes:
         if dtype != "bool" and not hasattr(jax.numpy, dtype):
             return Outcome("unsupported", f"this JAX has no {dtype}")
-    return None
+    return lack_of_memory(case, settings) if is_large(case) else None
+
+
+def lack_of_memory(case: Case, settings: Settings, scratch: int = 0) -> Outcome | None:
+    """For the inputs and results of a large case, and `scratch` bytes more. The inputs are made on one device."""
+    if settings.lower_only:
+        return None
+    program = case.plan.reference
+    types = [*(spec.type for spec in program.inputs.values()), *(node.type for node in program.outputs)]
+    needed = scratch + sum(type.size * DTYPES[type.dtype].numpy.itemsize for type in types)
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        has = settings.memory_limit * 1e9
+        whose = "a worker may use (--max-memory)"
+    else:
+        has = (device.memory_stats() or {}).get("bytes_limit", needed)
+        whose = "the device has"
+    if needed <= has:
+        return None
+    return Outcome("skipped", f"it needs {needed / 1e9:.3g} GB, more than the {has / 1e9:.3g} GB that {whose}")
 
 
 def _obeys(setting: CompilerSetting, settings: Settings, platform: str) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import os
 import tempfile
@@ -17,7 +18,8 @@ from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import FORCED
 from opsuite.cases.context import RESULT, Context
 from opsuite.device import autotuner
-from opsuite.device.excuses import excuse_for
+from opsuite.device.excuses import excuse_for, lack_of_memory
+from opsuite.device.large import LargeRun, fills_for
 from opsuite.device.pinpoint import Witness
 from opsuite.device.raised import Raised, lacks_setting, outcome_of
 from opsuite.device.sweeping import outcome_of_sweep
@@ -26,11 +28,12 @@ from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.compare import compare, type_mismatch
 from opsuite.oracle.evidence import mismatch_in
 from opsuite.oracle.fills import Fill, Fills
-from opsuite.oracle.projection import Projection
+from opsuite.oracle.sampled import SampledFills
 from opsuite.oracle.stored import StoredFill
 from opsuite.oracle.tightness import Gauge
 from opsuite.program import records
 from opsuite.program.promises import Device
+from opsuite.program.step import Unsampled
 from opsuite.protocol.messages import CHECKING, Stage
 from opsuite.protocol.requests import Check, Locate, Lower, Modules, Pinpoint
 from opsuite.protocol.settings import Settings
@@ -58,11 +61,15 @@ class Judge:
         """What is running, or last ran."""
         self._witness: Witness | None = None
         self._candidates: list[str] = []
+        self._progress = Stage(CHECKING)
+        """How far a large case is. Each later stage says so too."""
 
     def judge(self, request: Check) -> Outcome:
         start = time.perf_counter()
         try:
             outcome = excuse_for(request, self._settings, self.device.platform) or self._with_each_candidate(request)
+        except Unsampled as error:
+            outcome = Outcome("skipped", str(error))
         except MemoryError:
             outcome = Outcome("skipped", "the reference ran out of memory")
         except Exception as error:
@@ -84,25 +91,34 @@ class Judge:
         texts = []
         with contextlib.suppress(Exception):  # The fault itself may be that it cannot be lowered.
             executable = self._subject.executable(request.case, {})
-            fills = self._subject.fills(request.case, self.device)
+            fills = self._fills(request.case)
             fill = fills.restored(request.data) if request.data else next(iter(fills))
-            with self._in_stage("tracing"), executable.defined(fill.arrays):
-                executable.lower(fill.arrays)
+            arrays = fills.to_lower(fill)
+            with self._in_stage("tracing"), executable.defined(arrays):
+                executable.lower(arrays)
                 texts.append(executable.stablehlo())
                 texts.append(executable.hlo())
-            texts.append(self._subject.commands(executable.entry(fill.arrays)[1] if request.data else None))
+            has_inputs = request.data and not isinstance(fills, SampledFills)
+            texts.append(self._subject.commands(executable.entry(arrays)[1] if has_inputs else None))
         return Modules(*map(symptoms.without_paths, texts))
+
+    def _fills(self, case: Case) -> Fills:
+        return fills_for(case, self._subject, self.device, self._settings)
 
     @contextlib.contextmanager
     def _in_stage(self, stage: str, fill: Fill | None = None) -> Iterator[None]:
         self._data = fill.stored if fill else None
-        self._on_stage(Stage(stage, records.encoded(self._data)))
+        self._on_stage(dataclasses.replace(self._progress, name=stage, data=records.encoded(self._data)))
         try:
             yield
         except Exception as error:
             raise Raised(error, stage) from None
         finally:
-            self._on_stage(Stage(CHECKING))
+            self._on_stage(dataclasses.replace(self._progress, name=CHECKING))
+
+    def _announce(self, stage: Stage) -> None:
+        self._progress = stage
+        self._on_stage(stage)
 
     def _with_each_candidate(self, request: Check) -> Outcome:
         """The first failure of the autotuner's choice, or of any other candidate that compiling the case listed."""
@@ -120,7 +136,7 @@ class Judge:
 
     def _on_all_data(self, request: Check) -> Outcome:
         case = request.case
-        fills = self._subject.fills(case, self.device)
+        fills = self._fills(case)
         stored = []
         with contextlib.suppress(CaseError):  # A kernel may declare other arguments than it did.
             if request.data:
@@ -129,20 +145,14 @@ class Judge:
             outcome = self._attempt(request, fills, iter([stored.pop()]))
             if not outcome.passed:
                 return outcome
-        projection = Projection.of(fills) if self._subject.may_be_projected and not case.context.mistake else None
-        return self._attempt(request, fills, itertools.chain(stored, fills), None if stored else projection)
+        return self._attempt(request, fills, itertools.chain(stored, fills))
 
-    def _attempt(
-        self, request: Check, fills: Fills, each: Iterator[Fill], projection: Projection | None = None
-    ) -> Outcome:
+    def _attempt(self, request: Check, fills: Fills, each: Iterator[Fill]) -> Outcome:
         case = request.case
-        if projection:
-            arrays = projection.arrays
-        elif first := next(each, None):
-            arrays = first.arrays
-            each = itertools.chain([first], each)
-        else:
+        if not (first := next(each, None)):
             return Outcome("skipped", self._subject.without_data)
+        arrays = fills.to_lower(first)
+        each = itertools.chain([first], each)
         executable = self._subject.executable(case, request.options)
         try:
             with contextlib.ExitStack() as stack:
@@ -157,8 +167,8 @@ class Judge:
                         with self._in_stage("tracing"):
                             executable.lower(arrays)
                         self._compile(executable, request)
-                    if projection and self._agrees(executable, projection):
-                        outcome = Outcome("pass", weak=True)  # Small integers say nothing of precision.
+                    if isinstance(fills, SampledFills):
+                        outcome = self._run_large(request, executable, fills, each)
                     else:
                         outcome = self._on_each_seed(request, executable, fills, each)
         except Raised as raised:
@@ -178,10 +188,13 @@ class Judge:
             if log.exists():
                 self._candidates = autotuner.candidates_in(log.read_text(), module)
 
-    def _agrees(self, executable: Executable, projection: Projection) -> bool:
-        with self._in_stage("running"):
-            results = executable.results(projection.arrays)
-        return all(len(arrays) == 1 and projection.agrees(arrays[0]) for arrays in results)
+    def _run_large(self, request: Check, executable: Executable, fills: SampledFills, each: Iterable[Fill]) -> Outcome:
+        if lack := lack_of_memory(request.case, self._settings, executable.scratch_bytes()):
+            return lack
+        running = functools.partial(self._in_stage, "running")
+        misshapen = functools.partial(self._misshapen, request.case, fills)
+        run = LargeRun(fills, executable, self._announce, running, misshapen)
+        return run.outcome(each, request.measure or self._subject.measures)
 
     def _on_each_seed(self, request: Check, executable: Executable, fills: Fills, each: Iterable[Fill]) -> Outcome:
         case = request.case

@@ -3,17 +3,22 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from opsuite.cases.case import Case
 from opsuite.cases.compiled import devices_needed
 from opsuite.cases.script import IMPORTS, needs_x64
+from opsuite.device.large import fills_for
 from opsuite.oracle.expression import LITERAL_ELEMENTS, literal
-from opsuite.oracle.fills import Fill
+from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.pattern import Look, Pattern
+from opsuite.oracle.sampled import SampledFills
 from opsuite.program.dtypes import DTYPES
+from opsuite.program.places import places_of
 from opsuite.program.promises import Device
 from opsuite.program.step import dtype_source
 from opsuite.protocol.requests import WriteScript
-from opsuite.protocol.settings import export_platform
+from opsuite.protocol.settings import Settings, export_platform
 from opsuite.results.environment import Environment
 from opsuite.results.outcome import OUT_OF_MEMORY, WRONG, Outcome
 from opsuite.subjects.base import Subject
@@ -29,18 +34,18 @@ def watch_memory():
 threading.Thread(target=watch_memory, daemon=True).start()"""
 
 
-def script(request: WriteScript, subject: Subject, device: Device, environment: Environment, backend: str) -> str:
-    """A case that was only lowered is lowered for `backend`."""
+def script(request: WriteScript, subject: Subject, device: Device, environment: Environment, settings: Settings) -> str:
+    """A case that was only lowered is lowered for the backend of the settings."""
     case = request.case
     outcome = request.outcome
-    fills = subject.fills(case, device)
+    fills = fills_for(case, subject, device, settings)
     fill = fills.restored(outcome.data) if outcome.data else next(iter(fills))
     source = subject.script(case, outcome, request.module)
     run = f"run({', '.join(source.arguments)})"
     if environment.lowered_only:
-        platform = export_platform(backend)
+        platform = export_platform(settings.backend)
         run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)}).out_avals[0]"
-    check = _check(case, outcome, fill, run)
+    check = _check(case, outcome, fills, fill, run)
     lines = [
         *(f"# {_printable(line)}" for line in (case.name, f"{outcome.verdict}: {outcome.summary}")),
         *_preamble(case, outcome, environment, request.imports),
@@ -85,14 +90,14 @@ def _preamble(case: Case, outcome: Outcome, environment: Environment, imports: S
     return lines
 
 
-def _check(case: Case, outcome: Outcome, fill: Fill, run: str) -> str:
+def _check(case: Case, outcome: Outcome, fills: Fills, fill: Fill, run: str) -> str:
     if case.context.mistake:
         accepted = f"invalid input accepted: {case.context.mistake}"
         attempt = f"try:\n    jax.block_until_ready({run})\nexcept Exception as error:\n    print(error)"
         return f"{attempt}\nelse:\n    raise SystemExit({accepted!r})"
     body = "jax.block_until_ready(result)"
     if outcome.verdict == "wrong":
-        body = "\n".join(_comparison(case, outcome, fill))
+        body = "\n".join(_comparison(case, outcome, fills, fill))
     if case.context.threads > 1:
         pool = f"__import__('concurrent.futures').futures.ThreadPoolExecutor({case.context.threads})"
         results = f"{pool}.map(lambda _: {run}, range({8 * case.context.threads}))"
@@ -111,7 +116,7 @@ def _may_vary(outcome: Outcome) -> bool:
     return outcome.stage == "running" and outcome.verdict != "wrong"
 
 
-def _comparison(case: Case, outcome: Outcome, fill: Fill) -> Iterable[str]:
+def _comparison(case: Case, outcome: Outcome, fills: Fills, fill: Fill) -> Iterable[str]:
     wrong = outcome.mismatch
     position = wrong.result if wrong else 0
     type = case.plan.reference.outputs[position].type
@@ -134,7 +139,13 @@ def _comparison(case: Case, outcome: Outcome, fill: Fill) -> Iterable[str]:
         yield "    differs = np.asarray(result)[shard.index] != np.asarray(shard.data)"
         yield "    got[shard.index] = np.where(differs, shard.data, got[shard.index])"
         got = "got"
-    if type.size > LITERAL_ELEMENTS:
+    is_whole = type.size <= LITERAL_ELEMENTS and not isinstance(fills, SampledFills)
+    if isinstance(fills, SampledFills):
+        places = [int(places_of(element.index, type.shape)) for element in wrong.elements]
+        yield f"got = {got}.flat[{places}].astype({wide})  # Some of the wrong elements."
+        enclosure = fills.at(fill, position, np.array(places))[1].evaluation.results[position]
+        expected = enclosure.value
+    elif not is_whole:
         index = tuple(map(list, zip(*(element.index for element in wrong.elements))))
         yield f"got = {got}[{', '.join(map(str, index))}].astype({wide})  # Some of the wrong elements."
         expected = expected[index]
@@ -146,7 +157,7 @@ def _comparison(case: Case, outcome: Outcome, fill: Fill) -> Iterable[str]:
         yield f"np.testing.assert_array_equal(np.signbit(got), np.signbit(want), {WRONG!r})"
     elif bound or enclosure.doubtful:
         # Bounds differ by element, so only one that broke its own is compared.
-        first = 0 if type.size > LITERAL_ELEMENTS else wrong.elements[0].index
+        first = wrong.elements[0].index if is_whole else 0
         yield f"np.testing.assert_allclose(got[{first}], want[{first}], rtol=0, atol={bound!r}, err_msg={WRONG!r})"
     else:
         yield f"np.testing.assert_array_equal(got, want, {WRONG!r})"

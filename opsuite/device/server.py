@@ -72,7 +72,7 @@ class Server:
                 return judge.pinpoint(locate)
             case WriteScript() as wanted:
                 environment = backend.info(self._settings, request.target, subject).environment
-                return reproducer.script(wanted, subject, device, environment, self._settings.backend)
+                return reproducer.script(wanted, subject, device, environment, self._settings)
 
     def subject(self, target: Target | None) -> Subject:
         if target and target not in self._subjects:

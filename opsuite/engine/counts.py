@@ -22,6 +22,7 @@ class Counts:
         self._gradients: dict[object, bool] = {}
         """For each argument of a kernel whose gradient was tried: whether that was ever checked."""
         self._weak = self._idle = self._judged = self._candidates = 0
+        self._sampled = 0
 
     @property
     def cases(self) -> int:
@@ -36,6 +37,8 @@ class Counts:
             self._gradients[gradient] = self._gradients.get(gradient, False) or outcome.checked
         if outcome.weak:
             self._weak += 1
+        if outcome.sampled:
+            self._sampled += 1
         if outcome.idle and outcome.passed:
             self._idle += 1
         if (outcome.passed or outcome.verdict == "wrong") and not (outcome.weak or outcome.idle):
@@ -54,6 +57,7 @@ class Counts:
             seconds=round(seconds, 2),
             verdicts=dict(self.verdicts),
             weak=self._weak,
+            sampled=self._sampled,
             idle=self._idle,
             judged=self._judged,
             unsupported=dict(self._reasons["unsupported"].most_common()),

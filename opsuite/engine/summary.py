@@ -95,6 +95,8 @@ class Summary:
     seconds: float
     verdicts: Mapping[str, int]
     weak: int
+    sampled: int = 0
+    """How many of the weak passes looked only at a sample of a large result."""
     idle: int
     """How many of the passes never called the target."""
     judged: int

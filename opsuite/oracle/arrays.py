@@ -41,6 +41,10 @@ def poison(array: np.ndarray, offset: int, live: tuple, integer: int | None) -> 
     return result.reshape(array.shape)
 
 
+def make_resized(table: np.ndarray, shape: tuple) -> np.ndarray:
+    return np.resize(table, shape)
+
+
 def make_identity(shape: tuple, dtype: np.dtype) -> np.ndarray:
     return np.broadcast_to(np.eye(*shape[-2:]) if len(shape) > 1 else 1, shape).astype(dtype)
 

@@ -12,6 +12,7 @@ from opsuite.oracle.compare import Comparison
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.pattern import NOISE, Look, Pattern, pattern_of
 from opsuite.program.dtypes import DTYPES
+from opsuite.program.places import coordinates_of
 
 _SHOWN = 5
 _GRID = 24
@@ -21,6 +22,7 @@ _TELLING = 4
 _STILL_NEAR = 0.5
 OTHER_VALUES = "other values"
 _LOST = Pattern(Look.LOST_PRECISION)
+_ALONG_AXES = Look.TRANSPOSED, Look.REVERSED, Look.SHIFTED
 _OF_RANGE = _LOST, Pattern(Look.SATURATED), Pattern(Look.NAN_LOST)
 
 
@@ -65,11 +67,14 @@ class Mismatch:
     """Of all the values that came out."""
     right_bits: int | None = None
     """Where it merely loses precision: about how many leading bits of the result are right."""
+    sampled: bool = False
+    """Whether `wrong` and `total` count only the elements of a sample."""
 
     @property
     def summary(self) -> str:
         first, pattern = self.elements[0], f", {self.pattern}" if self.pattern else ""
-        count = f"{self.wrong} of {self.total} elements wrong{pattern}"
+        noun = "sampled elements" if self.sampled else "elements"
+        count = f"{self.wrong} of {self.total} {noun} wrong{pattern}"
         return f"{count}: {first.actual} at {list(first.index)}, not {first.expected}"
 
     @property
@@ -109,6 +114,22 @@ def mismatch_in(
         return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
     return dataclasses.replace(
         found, pattern=None if found.pattern == _LOST else found.pattern, in_range=True, unusual=()
+    )
+
+
+def placed(found: Mismatch, places: np.ndarray, wrong: np.ndarray, shape: tuple[int, ...]) -> Mismatch:
+    """A mismatch in a row of sampled elements, as one in the result that has them at `places`."""
+    elements = []
+    for element in found.elements:
+        index = tuple(int(at) for at in coordinates_of(places[element.index], shape))
+        elements.append(dataclasses.replace(element, index=index))
+    first = int(places[wrong][0])
+    last = int(places[wrong][-1])
+    where = f"at flat index {first}" if first == last else f"from flat index {first} to {last}"
+    # The order of a sample says nothing of axes.
+    pattern = None if found.pattern and found.pattern.look in _ALONG_AXES else found.pattern
+    return dataclasses.replace(
+        found, shape=shape, elements=tuple(elements), where=where, pattern=pattern, grid=None, sampled=True
     )
 
 

@@ -93,8 +93,11 @@ class Fill:
         expressions: dict[str, Expression] = {}
         for name, spec in program.inputs.items():
             is_small = spec.type.size <= LITERAL_ELEMENTS
-            expressions[name] = self.arrays[name] if is_small else self.recipes[name].expression(spec)
+            expressions[name] = self.arrays[name] if is_small else self.expression(spec)
         return assignments(expressions)
+
+    def expression(self, spec: Input) -> Expression:
+        return self.recipes[spec.name].expression(spec)
 
     @property
     def in_range(self) -> bool:
@@ -136,6 +139,8 @@ class Fills:
     With `special` there are more of them, and one on which something overflows is kept for its other elements.
     With `nonfinite` there is one with a few NaN, and one with a few infinities.
     """
+
+    _fill_class = Fill
 
     def __init__(
         self,
@@ -233,6 +238,10 @@ class Fills:
         else:
             yield from self._makers()
 
+    def to_lower(self, fill: Fill) -> Arrays:
+        """The arrays with which the program is defined and lowered."""
+        return fill.arrays
+
     def on_given(self) -> Fill:
         return self._fill("given", self.small(3) | self._given)
 
@@ -247,7 +256,7 @@ class Fills:
             if recipe is None:
                 raise CaseError(f"the stored data needs the given values of {each.name}, and there are none")
             recipes[each.name] = recipe
-            arrays[each.name] = checked_array(recipe, inputs[each.name])
+            arrays[each.name] = checked_array(*self._as_made(recipe, inputs[each.name]))
         try:
             return self._evaluated(stored.name, recipes, arrays)
         except Endless:
@@ -287,21 +296,25 @@ class Fills:
     def _tailored(self, exact: Recipes, walked: int) -> list[Callable[[], Fill]]:
         """Where a tailored fill says nothing, an input has the data of the exact fill."""
         program = self.program
-        elements = walked or sum(node.type.size for node in program.nodes)
-        room = _TAILORED_BUDGET // (1 + program.work + _ELEMENT_WORK * elements)
         wanted = list(tailored_fills(program, self.seed))
         if self.device.liberties:
             # A kernel's partitions leave no rows over.
             wanted = [fill for fill in wanted if fill[0] not in ("short", "no rows")]
             mixed = itertools.zip_longest(varied_fills(program, self.seed), wanted)
             wanted = [fill for pair in mixed for fill in pair if fill]
-        kept = wanted[: max(_LEAST_TAILORED, room)]
+        kept = wanted[: self._room(walked, len(wanted))]
         self._partial |= len(kept) < len(wanted) and bool(attention_in(program))  # Some key is then in no mean.
         if self.device.liberties:
             kept += signed_zero_fills(program, self.seed)
         if self.nonfinite and not program.differentiated and program.work < _TAILORED_BUDGET:
             kept += nonfinite_fills(program, self.seed, self.small(1, 6))
         return [functools.partial(self._fill, name, exact | recipes) for name, recipes in kept]
+
+    def _room(self, walked: int, wanted: int) -> int:
+        """How many of the tailored fills it gets."""
+        elements = walked or sum(node.type.size for node in self.program.nodes)
+        room = _TAILORED_BUDGET // (1 + self.program.work + _ELEMENT_WORK * elements)
+        return min(wanted, max(_LEAST_TAILORED, room))
 
     def _is_usable(self, fill: Fill) -> bool:
         """Where a derivative meets an overflow or a pole, even the elements around it may be anything."""
@@ -339,8 +352,15 @@ class Fills:
 
     def _fill(self, name: str, recipes: Recipes) -> Fill:
         recipes = recipes | self._fixed
-        arrays = {key: recipe.array(self.program.inputs[key]) for key, recipe in recipes.items()}
-        return self._evaluated(name, recipes, arrays)
+        return self._evaluated(name, recipes, self._arrays(recipes))
+
+    def _arrays(self, recipes: Recipes) -> dict[str, np.ndarray]:
+        made = {name: self._as_made(recipe, self.program.inputs[name]) for name, recipe in recipes.items()}
+        return {name: recipe.array(spec) for name, (recipe, spec) in made.items()}
+
+    def _as_made(self, recipe: Recipe, spec: Input) -> tuple[Recipe, Input]:
+        """What makes the array that a fill holds for an input."""
+        return recipe, spec
 
     def _evaluated(self, name: str, recipes: Recipes, arrays: dict[str, np.ndarray]) -> Fill:
         evaluation = self.evaluate(recipes, arrays, self.device)
@@ -355,7 +375,7 @@ class Fills:
             return self.evaluate(recipes, arrays, self.device, self.may_use_transforms, dice).results
 
         survey = Survey(evaluation.surveyor, walk_again)
-        return Fill(name, recipes, arrays, evaluation, survey, Noise(evaluation, simulate))
+        return self._fill_class(name, recipes, arrays, evaluation, survey, Noise(evaluation, simulate))
 
     def _each(self, recipe: Callable[[DType, Input], Recipe], salt: int) -> Recipes:
         """An input with a role keeps to it."""

@@ -142,6 +142,20 @@ def _attention(inputs: _Inputs) -> Tailored:
         yield "mean", mean(turn)
 
 
+def equal_queries(program: Program, seed: int) -> dict[str, Recipe]:
+    """The first mean of attention, but with keys that weigh differently. Empty for any other program."""
+    node = attention_in(program)
+    if not node or not isinstance(node.step, Attention):
+        return {}
+    inputs = _Inputs(program, (seed + 1) * 1000 + 100)
+    _, mean = next(_attention(inputs))
+    query = node.operands[0].type
+    deviation = abs(node.step.factor(query)) * math.sqrt(query.shape[-1])
+    exponent = min(10, max(-10, -round(math.log2(deviation)))) if deviation else 0
+    queries = inputs.all("query", Recipe(0, 1, 1, scale=2.0**exponent))
+    return mean | queries | inputs.all("key", Recipe(inputs.seed(), 1, 1, signed=True))
+
+
 def nonfinite_fills(program: Program, seed: int, small: dict[str, Recipe]) -> Tailored:
     """NaN in one input and infinities in one, so rare that most elements of the result stay finite."""
     used = {node.name for node in program.needed()}

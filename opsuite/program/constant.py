@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import graphlib
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from opsuite.program.promises import Device
 from opsuite.program.records import changed
 from opsuite.program.step import Step, call, dtype_source, listed
 from opsuite.program.types import Input, Shape, Type
+
+if TYPE_CHECKING:
+    from opsuite.program.sampling import Sampler
 
 _PLAIN = {"0", "-0.0", "1", "-1", "2", "0.5", "inf", "-inf", "nan", "0j"}
 _GENERATED = ("2", "3", "1", "6", "4", "7", "5")
@@ -72,6 +75,13 @@ class Constant(Step):
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         return self._enclosure
+
+    @property
+    def is_uniform(self) -> bool:
+        return len(self.numbers) == 1
+
+    def sampled(self, sampler: "Sampler", node: Node, places: np.ndarray) -> Node:
+        return sampler.known(self.numbers[places % len(self.numbers)], self.dtype)
 
     def is_trivially_zero(self, *zeros: bool) -> bool:
         return not widen(self.numbers, self.dtype).any()

@@ -54,9 +54,8 @@ class Evaluation:
     ) -> "Evaluation":
         evaluation = cls(device, program.sharded, transforms, dice)
         evaluation.differentiated = program.differentiated
-        computing = [node for node in program.needed() if node.step and node.operands and node.step.computes]
-        evaluation.lone = _lone_step(program, computing)
-        evaluation.takes_liberties &= len(computing) > 1
+        evaluation.lone = lone_step(program)
+        evaluation.takes_liberties &= len(_computing(program)) > 1 or program.has_unseen_steps
         evaluation.results = evaluation.run(program, [inputs[name] for name in program.inputs], evaluation.values)
         # Resharding may add zeros to move data, which loses the sign of a zero.
         if evaluation.sharded:
@@ -89,8 +88,13 @@ class Evaluation:
         return self.dice.settled(x) if self.dice else x
 
 
-def _lone_step(program: Program, computing: Sequence[Node]) -> Node | None:
-    if len(computing) != 1:
+def _computing(program: Program) -> list[Node]:
+    return [node for node in program.needed() if node.step and node.operands and node.step.computes]
+
+
+def lone_step(program: Program) -> Node | None:
+    computing = _computing(program)
+    if len(computing) != 1 or program.has_unseen_steps:
         return None
     # XLA folds a step of constants on the host, and rewrites one that has a constant operand.
     sources = (node for node in program.needed(computing) if not node.operands)

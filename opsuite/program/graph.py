@@ -51,6 +51,8 @@ class Program:
         self.nodes: list[Node] = []
         self.outputs: list[Node] = []
         self.differentiated = False
+        self.has_unseen_steps = False
+        """Whether it stands for a part of a program that computes more than its own steps show."""
 
     @property
     def output(self) -> Node:

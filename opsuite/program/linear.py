@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -22,8 +22,12 @@ from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.promises import Device, Promise
 from opsuite.program.rounding import Rounding, may_round, narrowed
-from opsuite.program.step import Step
+from opsuite.program.step import Step, Unsampled
+from opsuite.program.streams import Box, Factor, Stream
 from opsuite.program.types import Role, Shape, Type
+
+if TYPE_CHECKING:
+    from opsuite.program.sampling import Sampler
 
 Algebra = Literal["move", "sum", "product"]
 # FFT and Winograd errors, in roundoffs of the largest magnitude. The transforms of F(4x4, 3x3) alone
@@ -56,6 +60,19 @@ class Linear(Step):
     @property
     def computes(self) -> bool:
         return not self.only_rounds and (self.algebra != "move" or self.absolute() is not self)
+
+    def sampled_adjoint(self, sampler: "Sampler", adjoint: "Adjoint", node: Node, places: np.ndarray) -> Node:
+        """As `sampled`, for a node whose step is an adjoint of this one."""
+        if not self.pointwise:
+            raise Unsampled(f"the derivative of {self.kind or type(self).__name__} is not judged by samples")
+        operands = [sampler.at(operand, places) for operand in node.operands]
+        return sampler.apply(adjoint.replace(type=node.type.with_shape(places.shape)), *operands)
+
+    def adjoint_checksum(
+        self, adjoint: "Adjoint", box: Box, weights: Sequence[Factor], *operands: Stream
+    ) -> int | None:
+        """As `checksum`, for an adjoint of this step."""
+        return None
 
     def absolute(self) -> "Linear":
         """The step with every coefficient made positive."""
@@ -305,6 +322,20 @@ class Linear(Step):
 
 class Move(Linear):
     algebra: Algebra = "move"
+    is_strided: ClassVar[bool] = False
+    """Whether it has one operand, and a step along any axis of its result is a fixed step through that operand."""
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        """For each operand, the place in it of each of these elements, or `NOWHERE`. A later operand wins."""
+        raise Unsampled(f"{self.kind or type(self).__name__} is not judged by samples")
+
+    def sampled(self, sampler: "Sampler", node: Node, places: np.ndarray) -> Node:
+        if self.pointwise:
+            return super().sampled(sampler, node, places)
+        origins = [np.broadcast_to(x, places.shape) for x in self.origins(places, node.type, *node.operand_types)]
+        if len(origins) == 1:
+            return sampler.moved(node.operands[0], origins[0])
+        return sampler.merged(node.operands, origins)
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         # Moving the elements' own numbers shows where each one went; 0 marks the other operands.
@@ -346,6 +377,12 @@ class Adjoint(Linear):
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         raise NotImplementedError("`cotangent` goes back to the forward step")
+
+    def sampled(self, sampler: "Sampler", node: Node, places: np.ndarray) -> Node:
+        return self.forward.sampled_adjoint(sampler, self, node, places)
+
+    def checksum(self, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        return self.forward.adjoint_checksum(self, box, weights, *operands)
 
     def absolute(self) -> Linear:
         return self.replace(forward=self.forward.absolute())

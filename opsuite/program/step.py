@@ -17,9 +17,15 @@ if TYPE_CHECKING:
     from opsuite.program.evaluation import Site
     from opsuite.program.graph import Node, Program
     from opsuite.program.outside import Draft, Operation
+    from opsuite.program.sampling import Sampler
+    from opsuite.program.streams import Box, Factor, Stream
 
 KINDS: dict[str, type["Step"]] = {}
 """Every kind that a graph can hold, by name. Importing `opsuite.steps` fills it."""
+
+
+class Unsampled(Exception):
+    """Some elements of a result cannot be worked out without the rest. The message says why."""
 
 
 class Step(abc.ABC):
@@ -43,6 +49,8 @@ class Step(abc.ABC):
     """Whether it still makes sense with one operand fewer."""
     between_shards: ClassVar[bool] = False
     """Whether it may stand only in a body that runs on each shard."""
+    pointwise: ClassVar[bool] = False
+    """Whether each element of its result depends only on the same element of each operand, or on a scalar."""
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -87,6 +95,30 @@ class Step(abc.ABC):
     def cotangent(self, program: "Program", node: "Node", slot: int, cotangent: "Node") -> "Node | None":
         """Appends the cotangent of operand `slot`. With `NotImplemented`, the steps of `tangent` are transposed."""
         return NotImplemented
+
+    @property
+    def keeps_places(self) -> bool:
+        """Whether it is pointwise once its arrays are flattened."""
+        return self.pointwise
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether all elements of its result are the same on any data."""
+        return False
+
+    def sampled(self, sampler: "Sampler", node: "Node", places: np.ndarray) -> "Node":
+        """Appends to the sampler's program what computes these elements of the node, in the shape of `places`."""
+        if not self.pointwise:
+            raise Unsampled(f"{self.kind or type(self).__name__} is not judged by samples")
+        operands = [sampler.at(x, places if x.type.rank else np.zeros_like(places)) for x in node.operands]
+        return sampler.apply(self, *operands)
+
+    def checksum(self, box: "Box", weights: Sequence["Factor"], *operands: "Stream") -> int | None:
+        """The sum of a box of its result, with weights along each axis, on operands that are integers.
+
+        None unless that takes far less work than the result does.
+        """
+        return None
 
     def bodies(self) -> tuple["Block", ...]:
         return ()

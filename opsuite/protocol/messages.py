@@ -9,6 +9,8 @@ CHECKING = "checking"
 """The stage of opsuite's own work, between those of the backend."""
 EXPOSING = "exposing values"
 """The stage in which a program runs with its intermediate values as results. A failure there is not the program's."""
+MAKING_DATA = "making data"
+"""The stage in which the device makes the inputs of a large case. A failure there is not the case's."""
 
 
 @dataclasses.dataclass(frozen=True)

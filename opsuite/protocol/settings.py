@@ -3,7 +3,7 @@
 import dataclasses
 import os
 
-from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK
+from opsuite.cases.limits import FULL_ELEMENTS, FULL_WORK, MAX_ELEMENTS, MAX_WORK
 from opsuite.protocol.target import Target
 from opsuite.results.environment import LOWERED
 
@@ -48,6 +48,13 @@ class Settings:
     @property
     def kind(self) -> str:
         return kind_of(self.backend)
+
+    @property
+    def limits_in_full(self) -> tuple[int, int]:
+        """Of a case that cannot be judged by samples. Only a limit that was asked for lets the reference grow."""
+        elements = FULL_ELEMENTS if self.max_elements == MAX_ELEMENTS else self.max_elements
+        work = FULL_WORK if self.max_work == MAX_WORK else self.max_work
+        return elements, work
 
     @property
     def is_exclusive(self) -> bool:

@@ -57,6 +57,8 @@ def counts(summary: Summary) -> list[str]:
     """The verdicts, how much the passes say, and why cases went unchecked."""
     weak = f" ({summary.weak:,} of the passes weak)" if summary.weak else ""
     lines = [f"{verdicts(summary.verdicts) or 'no verdicts'}{weak}"]
+    if summary.sampled:
+        lines.append(f"of {plural(summary.sampled, 'large case')} only a sample was judged, with no checksum")
     if summary.idle:
         lines.append(f"{plural(summary.idle, 'case')} never called the target")
     if summary.bound_used:

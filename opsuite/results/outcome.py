@@ -74,6 +74,8 @@ class Outcome:
     """What it was running on when it failed."""
     weak: bool = False
     """It passed, on data that could not show every fault."""
+    sampled: bool = False
+    """It passed, but only a sample of its elements was looked at. Such a pass is weak."""
     idle: bool = False
     """It never called the target, and so says nothing of that."""
     tightness: Tightness | None = None

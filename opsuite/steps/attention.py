@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,11 +11,14 @@ from opsuite.program.dtypes import F32
 from opsuite.program.enclosure import FRACTION, Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
+from opsuite.program.places import coordinates_of, places_of
 from opsuite.program.promises import Promise
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import Composite, Step, call
 from opsuite.program.types import Shape, Type
 from opsuite.steps.arithmetic import Unchanged
 from opsuite.steps.attending import Softmax, attended, promise_for, rounding
+from opsuite.steps.bitwise import And
 from opsuite.steps.conversions import Convert
 from opsuite.steps.dot import DotGeneral
 from opsuite.steps.moves import Broadcast, Transpose, reshaped
@@ -63,6 +66,37 @@ class Attention(Composite):
         results = attended(self.softmax(at, query, key, *operands[3:]), value)[: 1 + self.residual]
         return [x.moved(lambda array: array[0]) if unbatched else x for x in results]
 
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        """Attention with one sequence for each wanted head of the keys. A mask says what its wanted queries see."""
+        query, key, value, *rest = node.operands
+        extras = dict(zip(self.extras, rest))
+        query_shape = (1, *query.type.shape)[-4:]
+        key_shape = (1, *key.type.shape)[-4:]
+        heads, channels = query_shape[2:]
+        keys, key_heads = key_shape[1:3]
+        group = heads // key_heads
+        is_residual = node is not node.results[0]
+        at = coordinates_of(places * channels if is_residual else places, query_shape)
+        pairs, pair_of = np.unique(at[0] * key_heads + at[2] // group, return_inverse=True)
+        rows, row_of = np.unique(at[1] * group + at[2] % group, return_inverse=True)
+        sampler.spend(pairs.size * keys * (2 * channels + rows.size))
+
+        # These broadcast to [pair, 1, row, key], as logits do.
+        sequence, key_head = np.divmod(pairs.reshape(-1, 1, 1, 1), key_heads)
+        position, member = np.divmod(rows[:, None], group)
+        logits = [sequence, key_head * group + member, position, np.arange(keys)]
+        channel = np.arange(channels)
+        query_places = places_of([sequence, position, logits[1], channel], query_shape).swapaxes(1, 2)
+        key_places = places_of([sequence, np.arange(keys)[:, None], key_head, channel], key_shape).swapaxes(1, 2)
+        small = _sampled_extras(sampler, extras, logits, self.reach)
+        step = self.replace(extras=tuple(small), scale=self.factor(query.type), causal=False, window=())
+        operands = sampler.at(query, query_places), sampler.at(key, key_places), sampler.at(value, key_places)
+        results = sampler.apply(step, *operands, *small.values()).results
+        picks = (pair_of * rows.size + row_of).reshape(places.shape)
+        if is_residual:
+            return sampler.picked(picks, results[1])
+        return sampler.picked(picks * channels + at[3], results[0])
+
     def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
         query, key, value = (reshaped(program, x, (1, *x.type.shape)[-4:]) for x in operands[:3])
         slack, dtype = Slack(query.type.dtype), query.type.dtype
@@ -94,6 +128,31 @@ class Attention(Composite):
             implementation=self.implementation and repr(self.implementation),
             return_residual=self.residual or None,
         )
+
+
+def _sampled_extras(
+    sampler: Sampler, extras: Mapping[Extra, Node], logits: Sequence[np.ndarray], reach: tuple[float, float]
+) -> dict[Extra, Node]:
+    """For the logits at these coordinates, whose queries are in order."""
+    sequence, head, query, key = logits
+    shape = np.broadcast_shapes(head.shape, key.shape)
+
+    def at_logits(node: Node) -> Node:
+        coordinates = [at % size for at, size in zip(logits, node.type.shape)]
+        return sampler.at(node, np.broadcast_to(places_of(coordinates, node.type.shape), shape))
+
+    visible = (query - reach[0] <= key) & (key <= query + reach[1])
+    if "key_value_seq_lengths" in extras:
+        visible = visible & (key < sampler.values(extras["key_value_seq_lengths"])[sequence])
+    small: dict[Extra, Node] = {"mask": sampler.known(np.broadcast_to(visible, shape), "bool")}
+    if "mask" in extras:
+        small["mask"] = sampler.apply(And(), small["mask"], at_logits(extras["mask"]))
+    if "bias" in extras:
+        small["bias"] = at_logits(extras["bias"])
+    if "query_seq_lengths" in extras:
+        is_inside = query < sampler.values(extras["query_seq_lengths"])[sequence]
+        small["query_seq_lengths"] = sampler.known(is_inside.sum((1, 2, 3)), "int32")
+    return small
 
 
 def _with_batch(x: Enclosure) -> Enclosure:

@@ -106,6 +106,7 @@ class Select(Move):
     """Its second operand where the first is true, and else its third."""
 
     kind, weight, inverses = "select", 8, ("select", "reduce")
+    pointwise = True
 
     def infer(self, *operands: Type) -> Type:
         mask, yes, no = operands
@@ -232,6 +233,7 @@ class Relu(Step):
     """Its first operand where its last is positive, else 0. With two operands it is ReLU's derivative, or a mask."""
 
     kind, reads, weight, inverses = "relu", (), 2, ("add",)
+    pointwise = True
 
     def infer(self, *operands: Type) -> Type:
         require(operands[-1].kind in ("float", "int"), f"no ReLU of {operands[-1].dtype}")

@@ -1,11 +1,7 @@
 """What dots and convolutions share."""
 
-import abc
 import dataclasses
-from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
-
-import numpy as np
 
 from opsuite.errors import require
 from opsuite.program.dtypes import DTYPES, Format, higher
@@ -16,9 +12,7 @@ from opsuite.program.outside import Draft, Operation
 from opsuite.program.promises import Algorithm, Device, Precision, Promise, contraction_promise
 from opsuite.program.source import sharding_source
 from opsuite.program.step import dtype_source
-from opsuite.program.types import Shape, Spec, Type
-
-Weights = Callable[[Shape], np.ndarray]
+from opsuite.program.types import Spec, Type
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,13 +28,6 @@ class Contraction(Linear):
     @property
     def algebra(self) -> Algebra:
         return "product"
-
-    @abc.abstractmethod
-    def projected(self, result: np.ndarray, weights: Weights, *operands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What `result` should be, and what it is, once summed along its free axes with `weights`.
-
-        The arrays have their own types, and the weights the wide one to compute in.
-        """
 
     def result_of(self, lhs: Type, rhs: Type) -> str:
         result = self.result_dtype or higher(lhs.dtype, rhs.dtype)
@@ -61,12 +48,6 @@ class Contraction(Linear):
             "preferred_element_type": self.result_dtype and dtype_source(self.result_dtype),
             "out_sharding": None if self.out_sharding is None else sharding_source(self.out_sharding),
         }
-
-
-def weighted_sum(array: np.ndarray, labels: Sequence[int], weights: np.ndarray, over: Sequence[int]) -> np.ndarray:
-    """Sums the axes labelled `over`, in the type of `weights`. The array is never widened as a whole."""
-    kept = [label for label in labels if label not in over]
-    return np.einsum(array, list(labels), weights, list(over), kept, dtype=weights.dtype, casting="unsafe")
 
 
 def read_options(op: Operation) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Algebra, Linear
 from opsuite.program.outside import FLOATS, NUMBERS, REAL, Draft, Operation
 from opsuite.program.promises import Promise
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import Step, call, dtype_source
 from opsuite.program.types import Shape, Type
 from opsuite.steps.comparisons import undecided
@@ -37,6 +38,7 @@ class Convert(Linear):
     }
     algebra: Algebra = "sum"
     only_rounds = True
+    pointwise = True
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -132,6 +134,17 @@ class Bitcast(Step):
         unsure = unsure.any(-1) if new.bits > old.bits else unsure[..., None] if new.bits < old.bits else unsure
         result = dataclasses.replace(Enclosure.of(bits, self.dtype), verbatim=False)
         return result.opened(np.broadcast_to(unsure, at.type.shape))
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        (x,) = node.operands
+        if node.type.size > x.type.size:
+            parts = node.type.shape[-1]
+            split = sampler.apply(self, sampler.at(x, places // parts))
+            return sampler.picked(np.arange(places.size).reshape(places.shape) * parts + places % parts, split)
+        if node.type.size < x.type.size:
+            parts = x.type.shape[-1]
+            return sampler.apply(self, sampler.at(x, places[..., None] * parts + np.arange(parts)))
+        return sampler.apply(self, sampler.at(x, places))
 
     def call(self, *operands: str) -> str:
         return call("lax.bitcast_convert_type", *operands, dtype_source(self.dtype))

@@ -12,13 +12,17 @@ from opsuite.program.dtypes import DTYPES, Format
 from opsuite.program.edits import LINKED
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.graph import Node, Program
+from opsuite.program.linear import Adjoint
 from opsuite.program.outside import Draft, Operation
 from opsuite.program.promises import Device, Promise
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import Step, call, listed, type_of
+from opsuite.program.streams import Box, Factor, Stream
 from opsuite.program.types import Axes, Shape, Type
 from opsuite.steps import raw
-from opsuite.steps.contraction import Contraction, Weights, draw_options, read_options, weighted_sum
+from opsuite.steps.contraction import Contraction, draw_options, read_options
 from opsuite.steps.convolving import Convolver
+from opsuite.steps.patches import Cut, Patches
 from opsuite.steps.pooling import ReduceWindow, window_traits
 from opsuite.steps.window import Padding, Window, draw_window, read_windows
 
@@ -102,19 +106,36 @@ class Convolution(Contraction):
     def is_trivially_zero(self, *zeros: bool) -> bool:
         return any(zeros) or not all(window.meets_data for window in self.windows)
 
-    def projected(self, result: np.ndarray, weights: Weights, *operands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x, w, y = (array.transpose(spec) for array, spec in zip((*operands, result), self.specs))
-        images, features = weights((len(y),)), weights((len(w) // (self.feature_groups * self.batch_groups),))
+    def _patches(self, lhs: Shape, rhs: Shape) -> Patches:
+        return Patches(self._convolver(lhs, rhs), self.specs)
 
-        def summed(array: np.ndarray, axis: int, by: np.ndarray) -> np.ndarray:
-            """Along `axis`, within each group."""
-            grouped = array.reshape(
-                *array.shape[:axis], array.shape[axis] // len(by), len(by), *array.shape[axis + 1 :]
-            )
-            return weighted_sum(grouped, range(grouped.ndim), by, [axis + 1])
+    def _on_patches(self, cut: Cut) -> "Convolution":
+        return self.replace(windows=(), specs=((0, 1),) * 3, feature_groups=cut.groups, batch_groups=1, padding=None)
 
-        thin = self.replace(specs=(tuple(range(x.ndim)),) * 3)
-        return thin.evaluate(summed(x, 0, images), summed(w, 0, features)), summed(summed(y, 0, images), 1, features)
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        x, w = node.operands
+        cut = self._patches(x.type.shape, w.type.shape).of_result(sampler, places)
+        small = sampler.apply(self._on_patches(cut), sampler.padded(x, cut.first), sampler.at(w, cut.second))
+        return sampler.picked(cut.picks, small)
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        a, b = node.operands
+        if adjoint.slot == 0:
+            cut = self._patches(node.type.shape, b.type.shape).of_input(sampler, places)
+        else:
+            cut = self._patches(a.type.shape, node.type.shape).of_kernel(sampler, places)
+        step = Adjoint(self._on_patches(cut), adjoint.slot, node.type.with_shape(cut.shape))
+        return sampler.picked(cut.picks, sampler.apply(step, sampler.padded(a, cut.first), sampler.at(b, cut.second)))
+
+    def checksum(self, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        x, w = operands
+        return self._patches(x.shape, w.shape).checksum_of_result(box, weights, x, w)
+
+    def adjoint_checksum(self, adjoint: Adjoint, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        a, b = operands
+        if adjoint.slot == 0:
+            return self._patches(adjoint.type.shape, b.shape).checksum_of_input(box, weights, a, b)
+        return self._patches(a.shape, adjoint.type.shape).checksum_of_kernel(box, weights, a, b)
 
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * max(1, math.prod(self._canonical(1, operands[1].shape)[1:]))

@@ -10,11 +10,15 @@ import numpy as np
 from opsuite.errors import require
 from opsuite.program.edits import axes_of
 from opsuite.program.graph import Node, Program
+from opsuite.program.linear import Adjoint
 from opsuite.program.outside import NUMBERS, Draft, Operation
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import call
+from opsuite.program.streams import Box, Factor, Stream
 from opsuite.program.types import Axes, Shape, Type
-from opsuite.steps.contraction import Contraction, Weights, draw_options, read_options, weighted_sum
+from opsuite.steps.contraction import Contraction, draw_options, read_options
 from opsuite.steps.moves import check_axes
+from opsuite.steps.products import Labels, Matrices, product_checksum
 
 DimensionNumbers = tuple[tuple[Axes, Axes], tuple[Axes, Axes]]
 
@@ -83,15 +87,43 @@ class DotGeneral(Contraction):
         labels = self.labels(*(len(shape) if i == slot else x.ndim for i, x in enumerate(operands)))
         return contract(operands[slot], labels[2], operands[1 - slot], labels[1 - slot], labels[slot])
 
-    def projected(self, result: np.ndarray, weights: Weights, *operands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lhs, rhs = operands
-        left, right, out = self.labels(lhs.ndim, rhs.ndim)
-        free = [label for label in right if label not in left]
-        paired, kept = ([label for label in labels if label not in free] for labels in (right, out))
-        r = weights(tuple(rhs.shape[right.index(label)] for label in free))
-        thin = weighted_sum(rhs, right, r, free)
-        expected = np.einsum(lhs, left, thin, paired, kept, dtype=r.dtype, casting="unsafe")
-        return expected, weighted_sum(result, out, r, free)
+    def of_matrices(self) -> "DotGeneral":
+        """The product of [batch, row, term] and [batch, term, column], with this step's options."""
+        return DotGeneral.of((((2,), (1,)), ((0,), (0,))), result_dtype=self.result_dtype, precision=self.precision)
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        a, b = node.operands
+        matrices = Matrices.of(sampler, node, places, Labels(*self.labels(a.type.rank, b.type.rank)))
+        product = sampler.apply(self.of_matrices(), sampler.at(a, matrices.lhs), sampler.at(b, matrices.rhs))
+        return sampler.picked(matrices.picks, product)
+
+    def checksum(self, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        a, b = operands
+        return product_checksum(Labels(*self.labels(len(a.shape), len(b.shape))), box, weights, a, b)
+
+    def _adjoint_labels(self, slot: int, rank: int, other_rank: int) -> Labels:
+        """The cotangent for `slot` is a product of the result's cotangent, in that slot, and the other operand."""
+        if slot == 0:
+            lhs, rhs, out = self.labels(rank, other_rank)
+            return Labels(out, rhs, lhs)
+        lhs, rhs, out = self.labels(other_rank, rank)
+        return Labels(lhs, out, rhs)
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        slot = adjoint.slot
+        labels = self._adjoint_labels(slot, node.type.rank, node.operands[1 - slot].type.rank)
+        matrices = Matrices.of(sampler, node, places, labels)
+        # The forward product of which the small one is the adjoint.
+        summed = ((2,), (2,)) if slot == 0 else ((1,), (1,))
+        forward = DotGeneral.of((summed, ((0,), (0,))), result_dtype=self.result_dtype, precision=self.precision)
+        small = Adjoint(forward, slot, node.type.with_shape(matrices.shape))
+        a, b = node.operands
+        product = sampler.apply(small, sampler.at(a, matrices.lhs), sampler.at(b, matrices.rhs))
+        return sampler.picked(matrices.picks, product)
+
+    def adjoint_checksum(self, adjoint: Adjoint, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        labels = self._adjoint_labels(adjoint.slot, len(box), len(operands[1 - adjoint.slot].shape))
+        return product_checksum(labels, box, weights, operands[0], operands[1])
 
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * max(1, math.prod(operands[0].shape[axis] for axis in self.lhs_summed))

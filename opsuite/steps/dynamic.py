@@ -12,7 +12,9 @@ from opsuite.program.edits import LINKED, along, axes_of, smaller
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
 from opsuite.program.outside import INTEGERS, Draft, Operation
+from opsuite.program.places import coordinates_of, places_of, places_within
 from opsuite.program.records import replaced
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import Step, call, listed, type_of
 from opsuite.program.types import Axes, Role, Shape, Type
 from opsuite.steps.moves import check_axes
@@ -37,6 +39,10 @@ class _Dynamic(Move):
         given = {axis: n + whole[axis] * (self.wraps and n < 0) for axis, n in zip(self.axes, map(int, starts))}
         clamped = (min(max(given.get(axis, 0), 0), size - n) for axis, (size, n) in enumerate(zip(whole, piece)))
         return (*(slice(start, start + n) for start, n in zip(clamped, piece)), ...)
+
+    def _corner(self, sampler: Sampler, whole: Shape, piece: Shape, starts: Sequence[Node]) -> list[int]:
+        """Where the piece starts."""
+        return [span.start for span in self._index(whole, piece, [sampler.values(x) for x in starts])[:-1]]
 
     def _call(self, function: str, *arguments: object) -> str:
         return call(function, *arguments, allow_negative_indices=None if self.wraps else False)
@@ -70,6 +76,12 @@ class DynamicSlice(_Dynamic):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return operands[0][self._index(operands[0].shape, self._piece(operands[0].shape), operands[1:])]
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        x, *starts = node.operands
+        corner = self._corner(sampler, x.type.shape, node.type.shape, starts)
+        coordinates = [at + start for at, start in zip(coordinates_of(places, node.type.shape), corner)]
+        return sampler.moved(x, np.broadcast_to(places_of(coordinates, x.type.shape), places.shape))
 
     def call(self, *operands: str) -> str:
         x, *starts = operands
@@ -130,6 +142,13 @@ class DynamicUpdate(_Dynamic):
         result = whole.astype(np.result_type(whole, piece))
         result[self._index(whole.shape, piece.shape, starts)] = piece
         return result
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        x, piece, *starts = node.operands
+        corner = self._corner(sampler, x.type.shape, piece.type.shape, starts)
+        coordinates = [at - start for at, start in zip(coordinates_of(places, node.type.shape), corner)]
+        written = np.broadcast_to(places_within(coordinates, piece.type.shape), places.shape)
+        return sampler.merged([x, piece], [places, written])
 
     def call(self, *operands: str) -> str:
         x, piece, *starts = operands

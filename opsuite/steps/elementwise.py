@@ -22,6 +22,7 @@ class Elementwise(Step):
     """Kinds of dtype."""
     drawn_on: ClassVar[Sequence[str]] = ()
     """Those of them that JAX's function takes, if that is fewer."""
+    pointwise = True
 
     def infer(self, *operands: Type) -> Type:
         first = operands[0]

@@ -14,9 +14,11 @@ from opsuite.program.edits import DTYPE, LINKED, SIZE, along, axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.linear import Move
+from opsuite.program.linear import Adjoint, Move
 from opsuite.program.outside import REAL, Draft, Operation
+from opsuite.program.places import NOWHERE, coordinates_of, places_of, places_within
 from opsuite.program.records import changed, replaced
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import KINDS, Step, call, dtype_source, listed, type_of
 from opsuite.program.types import Axes, Shape, Type
 from opsuite.steps.arithmetic import Subtract, Unchanged
@@ -32,6 +34,7 @@ class Transpose(Move):
 
     order: Axes = dataclasses.field(metadata=axes_of(0))
     kind, weight, inverses = "transpose", 9, ("reshape", "reduce", "dot_general")
+    is_strided = True
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -40,6 +43,15 @@ class Transpose(Move):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return operands[0].transpose(self.order)
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        coordinates = coordinates_of(places, result.shape)
+        return [places_of([coordinates[self.order.index(axis)] for axis in range(result.rank)], operands[0].shape)]
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        coordinates = coordinates_of(places, node.type.shape)
+        copies = places_of([coordinates[axis] for axis in self.order], node.operands[0].type.shape)
+        return summed_copies(sampler, node, np.broadcast_to(copies, places.shape)[..., None])
 
     def call(self, *operands: str) -> str:
         return call("lax.transpose", *operands, self.order)
@@ -69,6 +81,16 @@ class Reshape(Move):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return operands[0].reshape(self.shape)
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        return [places]
+
+    @property
+    def keeps_places(self) -> bool:
+        return True
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        return summed_copies(sampler, node, places[..., None])
 
     def call(self, *operands: str) -> str:
         return call("lax.reshape", *operands, self.shape)
@@ -124,6 +146,7 @@ class Slice(Move):
     """For each axis: low, high and stride."""
     kind, weight, inverses = "slice", 10, ("concatenate", "pad", "reshape", "dynamic_update_slice")
     traits = {"strided_slice": "A slice has a stride."}
+    is_strided = True
 
     @classmethod
     def along(cls, type: Type, axis: int, start: int, stop: int, stride: int = 1) -> Self:
@@ -137,6 +160,17 @@ class Slice(Move):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return operands[0][(*(slice(low, -high or None, by) for low, high, by in self.cuts), ...)]
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        coordinates = coordinates_of(places, result.shape)
+        return [places_of([low + at * by for at, (low, _, by) in zip(coordinates, self.cuts)], operands[0].shape)]
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        coordinates = []
+        for at, (low, _, by) in zip(coordinates_of(places, node.type.shape), self.cuts):
+            coordinates.append(np.where((at - low) % by == 0, (at - low) // by, NOWHERE))
+        copies = places_within(coordinates, node.operands[0].type.shape)
+        return summed_copies(sampler, node, np.broadcast_to(copies, places.shape)[..., None])
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
         return ["strided_slice"] * any(by > 1 for _, _, by in self.cuts)
@@ -219,6 +253,13 @@ class Pad(Move):
         result[np.ix_(*(place[keep] for place, keep in zip(places, kept)))] = array[np.ix_(*kept)]
         return result
 
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        coordinates = []
+        for at, (low, _, gap) in zip(coordinates_of(places, result.shape), self.config):
+            coordinates.append(np.where((at - low) % (gap + 1) == 0, (at - low) // (gap + 1), NOWHERE))
+        inside = places_within(coordinates, operands[0].shape)
+        return [inside, np.where(inside == NOWHERE, 0, NOWHERE)]
+
     def cotangent(self, program: Program, node: Node, slot: int, cotangent: Node) -> Node | None:
         if slot == 0:
             return super().cotangent(program, node, slot, cotangent)
@@ -258,6 +299,7 @@ class Reverse(Move):
 
     axes: Axes = dataclasses.field(metadata=axes_of(0))
     kind, weight, inverses = "reverse", 6, ("slice", "pad", "reshape", "cumulative")
+    is_strided = True
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -266,6 +308,16 @@ class Reverse(Move):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return np.flip(operands[0], self.axes)
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        coordinates = coordinates_of(places, result.shape)
+        for axis in self.axes:
+            coordinates[axis] = result.shape[axis] - 1 - coordinates[axis]
+        return [places_of(coordinates, result.shape)]
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        (copies,) = self.origins(places, node.type, node.type)
+        return summed_copies(sampler, node, np.broadcast_to(copies, places.shape)[..., None])
 
     def call(self, *operands: str) -> str:
         return call("lax.rev", *operands, self.axes)
@@ -299,6 +351,14 @@ class Concatenate(Move):
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return np.concatenate(operands, self.axis)
 
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        coordinates = coordinates_of(places, result.shape)
+        found = []
+        for operand in operands:
+            found.append(places_within(coordinates, operand.shape))
+            coordinates[self.axis] = coordinates[self.axis] - operand.shape[self.axis]
+        return found
+
     def call(self, *operands: str) -> str:
         return call("lax.concatenate", listed(operands), self.axis)
 
@@ -330,6 +390,7 @@ class Broadcast(Move):
     dimensions: Axes = dataclasses.field(metadata=along(0) | axes_of(-1))
     kind, weight, inverses = "broadcast_in_dim", 9, ("reduce", "slice", "reshape", "transpose", "add", "gather")
     traits = {"permuted": "A broadcast puts its operand's axes in another order."}
+    is_strided = True
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -343,6 +404,18 @@ class Broadcast(Move):
         in_order = operands[0].transpose([self.dimensions.index(d) for d in sorted(self.dimensions)])
         new_axes = tuple(axis for axis in range(len(self.shape)) if axis not in self.dimensions)
         return np.broadcast_to(np.expand_dims(in_order, new_axes), self.shape)
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        shape = operands[0].shape
+        coordinates = coordinates_of(places, result.shape)
+        return [places_of([coordinates[axis] % size for axis, size in zip(self.dimensions, shape)], shape)]
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        along = zip(self.dimensions, coordinates_of(places, node.type.shape), node.type.shape)
+        kept = {axis: at for axis, at, size in along if size == self.shape[axis]}
+        starts = places_of([kept.get(axis, 0) for axis in range(len(self.shape))], self.shape)
+        spread = sampler.offsets(self.shape, [axis for axis in range(len(self.shape)) if axis not in kept], places.size)
+        return summed_copies(sampler, node, np.broadcast_to(starts, places.shape)[..., None] + spread)
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
         return ["permuted"] * (list(self.dimensions) != sorted(self.dimensions))
@@ -391,14 +464,20 @@ class Iota(Step):
         return Type(self.shape, self.dtype)
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        index, dtype = np.arange(self.shape[self.axis]), DTYPES[self.dtype]
+        return self._counted(np.arange(self.shape[self.axis])).moved(Broadcast(self.shape, (self.axis,)).evaluate)
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        return sampler.enclosed(self._counted(np.asarray(coordinates_of(places, self.shape)[self.axis])))
+
+    def _counted(self, index: np.ndarray) -> Enclosure:
+        dtype = DTYPES[self.dtype]
         if dtype.format:
             result = Enclosure(index.astype(complex if dtype.kind == "complex" else float), self.dtype)
             rounds = index > 2**dtype.format.digits
             result = result.widened(rounds * index * 2 * dtype.format.roundoff) if rounds.any() else result
         else:
             result = Enclosure(wrap(index, self.dtype), self.dtype)
-        return result.opened(index > dtype.greatest).moved(Broadcast(self.shape, (self.axis,)).evaluate)
+        return result.opened(index > dtype.greatest)
 
     def call(self, *operands: str) -> str:
         return call("lax.broadcasted_iota", dtype_source(self.dtype), self.shape, self.axis)
@@ -421,6 +500,13 @@ class Barrier(Unchanged):
     @classmethod
     def read(cls, op: Operation, program: Program) -> Sequence[Node]:
         return [program.apply(cls(), operand) for operand in op.operands]
+
+
+def summed_copies(sampler: Sampler, node: Node, copies: np.ndarray) -> Node:
+    """A sample of an adjoint that sums its cotangent over the places along the last axis of `copies`."""
+    shape = copies.shape[:-1]
+    step = Adjoint(Broadcast(copies.shape, tuple(range(len(shape)))), 0, node.type.with_shape(shape))
+    return sampler.apply(step, sampler.padded(node.operands[0], copies))
 
 
 def sliced(program: Program, node: Node, axis: int, start: int, stop: int, stride: int = 1) -> Node:

@@ -11,11 +11,15 @@ from opsuite.program.edits import along
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Adjoint
 from opsuite.program.outside import REAL, Draft, Operation
+from opsuite.program.places import strides_of
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import Composite, Step, call, dtype_source, type_of
+from opsuite.program.streams import Box, Factor, Stream, folded
 from opsuite.program.types import Shape, Type
 from opsuite.steps.combining import Combining, Winner, combiner_of, identity, is_identity
-from opsuite.steps.reductions import draw_combiner, with_initial
-from opsuite.steps.window import Padding, Window, draw_window, read_windows, reads
+from opsuite.steps.moves import summed_copies
+from opsuite.steps.reductions import Reduce, draw_combiner, with_initial
+from opsuite.steps.window import Padding, Window, draw_window, places_read, places_reading, read_windows, reads
 
 _FUNCTIONS = {"add": "add", "maximum": "max", "minimum": "min", "multiply": "mul"}
 _FUNCTIONS |= {name: f"bitwise_{name}" for name in ("and", "or", "xor")}
@@ -52,6 +56,25 @@ class ReduceWindow(Combining):
         for band, places in reads(self.windows, 1):
             np.add.at(total, places.ravel(), np.tile(operands[0].ravel()[band], len(places)))
         return total[:-1].reshape(shape)
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        (x,) = node.operands
+        sampler.spend(places.size * math.prod(w.kernel for w in self.windows))
+        read = places_read(self.windows, places.ravel(), strides_of(x.type.shape)).reshape(-1, *places.shape)
+        taps = sampler.padded(x, read, identity(self.combiner, x.type.dtype))
+        return sampler.apply(Reduce((0,), combiner=self.combiner), taps)
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        sampler.spend(places.size * math.prod(w.kernel for w in self.windows))
+        readers = places_reading(self.windows, places.ravel(), strides_of(node.operands[0].type.shape))
+        return summed_copies(sampler, node, readers.T.reshape(*places.shape, -1))
+
+    def checksum(self, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        if self.combiner != "add":
+            return None
+        inputs = tuple(w.inputs_of(span) for w, span in zip(self.windows, box))
+        readers = [w.readers(span, weight) for w, span, weight in zip(self.windows, box, weights)]
+        return int(folded(operands[0], inputs, readers).sum())
 
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * math.prod(w.kernel for w in self.windows)

@@ -12,14 +12,17 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.outside import INTEGERS, Operation
+from opsuite.program.places import NOWHERE, coordinates_of, places_of
 from opsuite.program.promises import Device
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import call, listed
+from opsuite.program.streams import Box, Factor, Stream, whole
 from opsuite.program.types import Axes, Role, Shape, Type
-from opsuite.steps.contraction import Contraction, Weights, read_options, weighted_sum
+from opsuite.steps.contraction import Contraction, read_options
 from opsuite.steps.dot import DotGeneral, contract
+from opsuite.steps.products import Labels, Matrices, product_checksum
 
 Mode = Literal["rows", "contracting", "batch"]
-Labels = tuple[list[int], list[int], list[int]]
 Piece = dict[int, int | slice]
 """The part of each labelled axis that belongs to one group."""
 _GROUP, _RESULT = 51, 2
@@ -58,7 +61,7 @@ class RaggedDotGeneral(Contraction):
         for axis in self.group:
             out.remove(rhs[axis])
             rhs[axis] = _GROUP
-        return lhs, rhs, [_GROUP] * (self.mode == "contracting") + out
+        return Labels(lhs, rhs, [_GROUP, *out] if self.mode == "contracting" else out)
 
     def infer(self, *operands: Type) -> Type:
         a, b, sizes = operands
@@ -132,16 +135,49 @@ class RaggedDotGeneral(Contraction):
         spreads = not (a.finite and b.finite) or any(x.doubtful and np.isinf(x.radius).any() for x in shared)
         return result.opened(~np.isnan(result.value)) if spreads else result
 
-    def projected(self, result: np.ndarray, weights: Weights, *operands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _groups_at(self, coordinates: Sequence[np.ndarray], shape: Shape, sizes: np.ndarray) -> np.ndarray:
+        """The group of these elements of the left operand. It is the number of groups for one that lies in none."""
+        length = shape[self.ragged]
+        ends = np.cumsum(sizes.reshape(-1, sizes.shape[-1]), -1)
+        outer = self.outer_axes(len(shape))[: sizes.ndim - 1]
+        row = places_of([coordinates[axis] for axis in outer], sizes.shape[:-1])
+        # With each row of ends raised above the one before, one search serves all.
+        raised = ends + np.arange(len(ends))[:, None] * (length + 1)
+        found = np.searchsorted(raised.ravel(), row * (length + 1) + coordinates[self.ragged], "right")
+        return found - row * ends.shape[1]
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        a, b, given = node.operands
+        sizes = sampler.values(given).astype(np.int64)
+        labels = self._labels(a.type.rank, b.type.rank)
+        at = dict(zip(labels.result, coordinates_of(places, node.type.shape)))
+        is_open = np.full(places.shape, (sizes < 0).any() or (sizes.sum(-1) > a.type.shape[self.ragged]).any())
+        if self.mode == "contracting":
+            groups = at[_GROUP]
+        else:
+            groups = self._groups_at([at.get(label, places * 0) for label in labels.lhs], a.type.shape, sizes)
+            is_open |= groups >= sizes.shape[-1]
+            groups = np.clip(groups, 0, sizes.shape[-1] - 1)
+        matrices = Matrices.of(sampler, node, places, labels, {_GROUP: groups})
+        lhs = matrices.lhs
+        if self.mode == "contracting":
+            owners = self._groups_at(coordinates_of(lhs, a.type.shape), a.type.shape, sizes)
+            lhs = np.where(owners == matrices.batches[_GROUP][:, None, None], lhs, NOWHERE)
+        step = self.dot.replace(result_dtype=self.result_dtype, precision=self.precision).of_matrices()
+        product = sampler.apply(step, sampler.padded(a, lhs), sampler.at(b, matrices.rhs))
+        return sampler.unspecified(sampler.picked(matrices.picks, product), is_open)
+
+    def checksum(self, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
         a, b, sizes = operands
-        lhs, rhs, out = self._labels(a.ndim, b.ndim)
-        free = [label for label in rhs if label not in (*lhs, _GROUP)]
-        r = weights(tuple(b.shape[rhs.index(label)] for label in free))
-        thin, summed = (
-            np.expand_dims(weighted_sum(array, labels, r, free), tuple(map(labels.index, free)))
-            for array, labels in ((b, rhs), (result, out))
-        )
-        return self.evaluate(a.astype(r.dtype), thin, sizes), summed
+        labels = self._labels(len(a.shape), len(b.shape))
+        total = 0
+        for piece in self._pieces(sizes.read(whole(sizes.shape)), len(a.shape)):
+            limits = {
+                label: range(part.start, part.stop) if isinstance(part, slice) else range(part, part + 1)
+                for label, part in piece.items()
+            }
+            total += product_checksum(labels, box, weights, a, b, limits)
+        return total
 
     def work(self, result: Type, *operands: Type) -> int:
         groups = max(1, operands[2].shape[-1]) if self.mode == "contracting" else 1

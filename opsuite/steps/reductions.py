@@ -14,12 +14,17 @@ from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
+from opsuite.program.linear import Adjoint
 from opsuite.program.outside import NUMBERS, ORDERED, Draft, Operation
+from opsuite.program.places import coordinates_of, places_of, starts_of, strides_of
 from opsuite.program.refitting import refitted_block
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import KINDS, Step, call, dtype_source, listed
+from opsuite.program.streams import Box, Factor, Stream, ones, weighted_sum
 from opsuite.program.types import Axes, Shape, Type
 from opsuite.steps.combining import Combiner, Combining, combiner_of, is_identity
 from opsuite.steps.moves import Pad, Slice, check_axes, spread_to, stacked
+from opsuite.steps.tally import TALLIED, Tally
 from opsuite.steps.window import read_windows
 
 _JAX_NAMES = {"add": "sum", "maximum": "max", "minimum": "min", "multiply": "prod"}
@@ -62,6 +67,31 @@ class Reduce(Combining):
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         return np.broadcast_to(np.expand_dims(operands[0], self.axes), shape)
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        (x,) = node.operands
+        starts = starts_of(places, node.type.shape, x.type.shape, self.axes)
+        period = sampler.period(x)
+        if period and 4 * period < x.type.size // node.type.size and self.combiner in TALLIED:
+            return Tally.of(sampler, x, self.axes, starts, period, self.combiner)
+        terms = sampler.offsets(x.type.shape, sorted(self.axes), places.size)
+        return sampler.apply(self.replace(axes=(places.ndim,)), sampler.at(x, starts[..., None] + terms))
+
+    def sampled_adjoint(self, sampler: Sampler, adjoint: Adjoint, node: Node, places: np.ndarray) -> Node:
+        (cotangent,) = node.operands
+        kept = [at for axis, at in enumerate(coordinates_of(places, node.type.shape)) if axis not in self.axes]
+        spread = sampler.at(cotangent, np.broadcast_to(places_of(kept, cotangent.type.shape), places.shape))
+        return sampler.apply(Adjoint(self.replace(axes=()), 0, spread.type), spread)
+
+    def checksum(self, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        if self.combiner != "add":
+            return None
+        spans = list(box)
+        factors = list(weights)
+        for axis in sorted(self.axes):
+            spans.insert(axis, range(operands[0].shape[axis]))
+            factors.insert(axis, ones)
+        return weighted_sum(operands[0], tuple(spans), factors)
 
     def work(self, result: Type, *operands: Type) -> int:
         return max(result.size, operands[0].size)
@@ -115,6 +145,14 @@ class Cumulative(Combining):
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         return self.replace(reverse=not self.reverse).evaluate(*operands)
 
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        shape = node.type.shape
+        along = coordinates_of(places, shape)[self.axis]
+        starts, line = np.unique(places - along * strides_of(shape)[self.axis], return_inverse=True)
+        terms = sampler.offsets(shape, [self.axis], starts.size)
+        lines = sampler.apply(self.replace(axis=1), sampler.at(node.operands[0], starts[:, None] + terms))
+        return sampler.picked(line.reshape(places.shape) * terms.size + along, lines)
+
     def work(self, result: Type, *operands: Type) -> int:
         return result.size * min(result.shape[self.axis], 32)
 
@@ -155,6 +193,12 @@ class ArgReduce(Step):
         rival = (radius > 0) & ~(apart > radius)
         np.put_along_axis(rival, best, False, self.axis)
         return result.opened(rival.any(self.axis))
+
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        (x,) = node.operands
+        starts = starts_of(places, node.type.shape, x.type.shape, [self.axis])
+        terms = sampler.offsets(x.type.shape, [self.axis], places.size)
+        return sampler.apply(self.replace(axis=places.ndim), sampler.at(x, starts[..., None] + terms))
 
     def work(self, result: Type, *operands: Type) -> int:
         return operands[0].size

@@ -1,6 +1,7 @@
 """`scaled_dot` as a step, with its NumPy reference."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,10 +11,14 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Algebra, Linear
+from opsuite.program.places import coordinates_of, places_of
 from opsuite.program.promises import Device, Promise, contraction_promise
+from opsuite.program.sampling import Sampler
 from opsuite.program.step import call, dtype_source, type_of
+from opsuite.program.streams import Box, Factor, Stream, indices
 from opsuite.program.types import Shape, Type
 from opsuite.steps.dot import DotGeneral
+from opsuite.steps.products import Labels, Matrices
 
 _NO_DERIVATIVE = "scaled_dot has no derivative"
 
@@ -63,6 +68,24 @@ class ScaledDotGeneral(Linear):
         together = np.prod([scale.magnitude.max(initial=0) for scale in scales])
         return super().enclose(at, *data, *scales).opened(bool(together > BF16.largest))
 
+    def sampled(self, sampler: Sampler, node: Node, places: np.ndarray) -> Node:
+        data = node.operands[:2]
+        matrices = Matrices.of(sampler, node, places, Labels(*self.dot.labels(*(x.type.rank for x in data))))
+        wanted = matrices.lhs, matrices.rhs
+        small = [sampler.at(x, each) for x, each in zip(data, wanted)]
+        for side, scale in zip(self.sides, node.operands[2:]):
+            shape = data[side].type.shape
+            coordinates = coordinates_of(wanted[side], shape)
+            blocks = [at // (size // count) for at, size, count in zip(coordinates, shape, scale.type.shape)]
+            small.append(sampler.at(scale, np.broadcast_to(places_of(blocks, scale.type.shape), wanted[side].shape)))
+        return sampler.picked(matrices.picks, sampler.apply(self.replace(dot=self.dot.of_matrices()), *small))
+
+    def checksum(self, box: Box, weights: Sequence[Factor], *operands: Stream) -> int | None:
+        scaled = list(operands[:2])
+        for side, scale in zip(self.sides, operands[2:]):
+            scaled[side] = _Scaled(scaled[side], scale)
+        return self.dot.checksum(box, weights, *scaled)
+
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         raise CaseError(_NO_DERIVATIVE)
 
@@ -89,6 +112,23 @@ class ScaledDotGeneral(Linear):
             dimension_numbers=None if usual else self.dot.dimension_numbers,
             preferred_element_type=None if self.dtype == "bfloat16" else dtype_source(self.dtype),
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Scaled:
+    data: Stream
+    scale: Stream
+
+    @property
+    def shape(self) -> Shape:
+        return self.data.shape
+
+    def read(self, box: Box) -> np.ndarray:
+        blocks = [indices(span) // (size // count) for span, size, count in zip(box, self.shape, self.scale.shape)]
+        scales = self.scale.read(tuple(range(each[0], each[-1] + 1) for each in blocks))
+        for axis, each in enumerate(blocks):
+            scales = scales.take(each - each[0], axis)
+        return self.data.read(box) * scales
 
 
 def _with_scaling_error(x: Enclosure, scale: Enclosure) -> Enclosure:

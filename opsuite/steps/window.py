@@ -12,7 +12,9 @@ import numpy as np
 from opsuite.errors import at_least, require
 from opsuite.program.choices import Choices
 from opsuite.program.edits import SIZE
+from opsuite.program.places import NOWHERE, coordinates_of, strides_of
 from opsuite.program.records import changed, replaced
+from opsuite.program.streams import Factor, indices
 
 Padding = Literal["SAME", "SAME_LOWER", "VALID"]
 _BAND_ELEMENTS = 1 << 21
@@ -63,6 +65,39 @@ class Window:
         places = (output * self.stride + tap * self.kernel_dilation - self.low for output, tap in taps)
         return any(0 <= place < self.dilated and place % self.input_dilation == 0 for place in places)
 
+    @property
+    def _reaches(self) -> np.ndarray:
+        """How far past an output's start each tap reads, in the dilated input."""
+        return np.arange(self.kernel)[:: -1 if self.reversed else 1] * self.kernel_dilation - self.low
+
+    def read_by(self, outputs: np.ndarray) -> np.ndarray:
+        """At [tap, output]: the input that is read, or `NOWHERE` for padding and holes."""
+        return _whole_below(outputs * self.stride + self._reaches[:, None], self.input_dilation, self.size)
+
+    def reading(self, inputs: np.ndarray) -> np.ndarray:
+        """At [tap, input]: the output that reads it, or `NOWHERE`."""
+        return _whole_below(inputs * self.input_dilation - self._reaches[:, None], self.stride, self.output)
+
+    def inputs_of(self, outputs: range) -> range:
+        """Those that these outputs may read."""
+        first = outputs[0] * self.stride - self.low
+        last = outputs[-1] * self.stride - self.low + self.extent - 1
+        return range(max(0, -(-first // self.input_dilation)), min(self.size, last // self.input_dilation + 1))
+
+    def outputs_of(self, inputs: range) -> range:
+        """Those that may read these inputs."""
+        first = inputs[0] * self.input_dilation + self.low - self.extent + 1
+        last = inputs[-1] * self.input_dilation + self.low
+        return range(max(0, -(-first // self.stride)), min(self.output, last // self.stride + 1))
+
+    def readers(self, outputs: range, weights: Factor) -> Factor:
+        """At [input, tap]: the weight of the one of `outputs` that reads it, or 0."""
+        return lambda inputs: _weighed(self.reading(indices(inputs)).T, outputs, weights)
+
+    def reads(self, inputs: range, weights: Factor) -> Factor:
+        """At [output, tap]: the weight of the one of `inputs` that it reads, or 0."""
+        return lambda outputs: _weighed(self.read_by(indices(outputs)).T, inputs, weights)
+
     def padded_as(self, mode: str) -> "Window":
         """The window with the padding that `SAME`, `SAME_LOWER` or `VALID` stands for."""
         outputs = -(-self.size // self.stride)
@@ -75,6 +110,22 @@ class Window:
         low, high = (self.low, self.high) if size >= self.size else (max(self.low, 1 - size), max(self.high, 0))
         window = dataclasses.replace(self, size=size, low=low, high=high)
         return dataclasses.replace(window, kernel=min(self.kernel, (window.padded - 1) // self.kernel_dilation + 1))
+
+
+def _whole_below(dividend: np.ndarray, divisor: int, end: int) -> np.ndarray:
+    """The quotient where it is a whole number from 0 to just below `end`, and else `NOWHERE`."""
+    quotient, rest = np.divmod(dividend, divisor)
+    return np.where((rest == 0) & (quotient >= 0) & (quotient < end), quotient, NOWHERE)
+
+
+def _weighed(positions: np.ndarray, span: range, weights: Factor) -> np.ndarray:
+    """The weight of each position, and 0 for those outside the span."""
+    found = np.zeros(positions.shape, np.int64)
+    inside = (positions >= span.start) & (positions < span.stop)
+    if inside.any():
+        used = range(positions[inside].min(), positions[inside].max() + 1)
+        found[inside] = weights(used)[positions[inside] - used.start, 0]
+    return found
 
 
 def check_padding(padding: Padding | None, windows: Sequence[Window]) -> None:
@@ -130,16 +181,31 @@ def draw_window(choices: Choices, size: int) -> Window:
 @functools.lru_cache(4)  # Every fill asks for the same ones, several times.
 def positions(windows: tuple[Window, ...], start: int, stop: int) -> np.ndarray:
     """The flat input position read at [tap, output]. Padding and holes read the position one past the end."""
-    flat, later = np.arange(start, stop), math.prod(w.output for w in windows)
-    index, real = np.zeros((1, len(flat)), np.int64), np.ones((1, len(flat)), bool)
-    for w in windows:
-        later //= w.output
-        taps = np.arange(w.kernel)[:: -1 if w.reversed else 1, None]
-        place = flat // later % w.output * w.stride + taps * w.kernel_dilation - w.low
-        inside = (place >= 0) & (place < w.dilated) & (place % w.input_dilation == 0)
-        index = (index[:, None] * w.size + place // w.input_dilation).reshape(-1, len(flat))
-        real = (real[:, None] & inside).reshape(-1, len(flat))
-    return np.where(real, index, math.prod(w.size for w in windows))
+    sizes = tuple(w.size for w in windows)
+    places = places_read(windows, np.arange(start, stop), strides_of(sizes))
+    return np.where(places == NOWHERE, math.prod(sizes), places)
+
+
+def places_read(windows: Sequence[Window], outputs: np.ndarray, strides: Sequence[int]) -> np.ndarray:
+    """At [tap, output], for flat output positions and an input with these strides. Padding and holes are `NOWHERE`."""
+    coordinates = coordinates_of(outputs, tuple(w.output for w in windows))
+    return _joined([w.read_by(at) for w, at in zip(windows, coordinates)], strides, len(outputs))
+
+
+def places_reading(windows: Sequence[Window], inputs: np.ndarray, strides: Sequence[int]) -> np.ndarray:
+    """The other way round: at [tap, input], the place of the output that reads it."""
+    coordinates = coordinates_of(inputs, tuple(w.size for w in windows))
+    return _joined([w.reading(at) for w, at in zip(windows, coordinates)], strides, len(inputs))
+
+
+def _joined(coordinates: Sequence[np.ndarray], strides: Sequence[int], count: int) -> np.ndarray:
+    """From a coordinate at [tap, element] along each axis, the place for each combination of taps."""
+    index = np.zeros((1, count), np.int64)
+    real = np.ones((1, count), bool)
+    for at, stride in zip(coordinates, strides):
+        index = (index[:, None] + at * stride).reshape(-1, count)
+        real = (real[:, None] & (at != NOWHERE)).reshape(-1, count)
+    return np.where(real, index, NOWHERE)
 
 
 def reads(windows: tuple[Window, ...], rows: int) -> Iterator[tuple[slice, np.ndarray]]:

@@ -34,8 +34,8 @@ class Subject:
     traits: ClassVar[Traits] = Traits()
     measures: ClassVar[bool] = False
     """Whether each pass says how much of its bound it used."""
-    may_be_projected: ClassVar[bool] = True
-    """Whether a checksum may stand in for the reference of a large case."""
+    may_be_sampled: ClassVar[bool] = True
+    """Whether samples and checksums may stand in for the reference of a large case."""
     without_data: ClassVar[str] = "on every fill it overflows, has no derivative or does not end"
     """Why a case that has no fill is skipped."""
 

@@ -119,7 +119,7 @@ class CompilerExecutable(CaseExecutable):
     def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
         return None, [np.asarray(arrays[name], order="C") for name in parameters_of(self._case.plan)]
 
-    def results(self, arrays: Arrays) -> list[Results]:
+    def returned(self, arrays: Arrays) -> list[Results]:
         returned = self._run([array.copy() for array in self.entry(arrays)[1]])  # It may overwrite them.
         return [[np.asarray(array) for array in (returned if isinstance(returned, list | tuple) else [returned])]]
 

@@ -59,6 +59,14 @@ class Executable(abc.ABC):
     def results(self, arrays: Arrays) -> list[Results]:
         """The results from each thread and device that the case asks for, and from any replica that differs."""
 
+    def returned(self, arrays: Arrays) -> list[list[Any]]:
+        """The results from each thread and device, left where they are. The arrays may lie on the device too."""
+        return self.results({name: np.asarray(array) for name, array in arrays.items()})
+
+    def scratch_bytes(self) -> int:
+        """Once compiled: the memory that a call takes beyond its arguments and results, as far as that is known."""
+        return 0
+
     def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
         """Once compiled: XLA's executable, and the array for each parameter of its module."""
         raise NotImplementedError
@@ -141,25 +149,32 @@ class CaseExecutable(Executable):
         last = frames[-1]
         return self._source.splitlines()[(last.lineno or 1) - 1] if last.filename == FILENAME else None
 
+    def scratch_bytes(self) -> int:
+        analysis = self._run.memory_analysis() if isinstance(self._run, jax.stages.Compiled) else None
+        return getattr(analysis, "temp_size_in_bytes", 0)
+
     def results(self, arrays: Arrays) -> list[Results]:
+        return [variant for results in self.returned(arrays) for variant in fetched(tuple(results))]
+
+    def returned(self, arrays: Arrays) -> list[list[Any]]:
         context = self._case.context
         if context.threads == 1 and not context.every_device:
             try:
-                return fetched(self._run(*self._place(arrays)))
+                return [_listed(self._run(*self._place(arrays)))]
             except ValueError as error:
                 # A function compiled ahead of time refuses arguments that `jit`, as users call it, would convert.
                 if "was compiled for input" not in str(error):
                     raise
                 self._run = self._names["run"]
-                return fetched(self._run(*self._place(arrays)))
+                return [_listed(self._run(*self._place(arrays)))]
 
-        def once(device: Any) -> list[Results]:
+        def once(device: Any) -> list[Any]:
             with jax.default_device(device), self._scope():
-                return fetched(self._names["run"](*self._place(arrays)))
+                return jax.block_until_ready(_listed(self._names["run"](*self._place(arrays))))
 
         devices = jax.local_devices() if context.every_device else [jax.config.jax_default_device]
         with concurrent.futures.ThreadPoolExecutor(context.threads) as threads:
-            return [result for results in threads.map(once, devices * context.threads) for result in results]
+            return list(threads.map(once, devices * context.threads))
 
     def entry(self, arrays: Arrays) -> tuple[Any, list[np.ndarray]]:
         passed = [arrays[name] for name in self._case.plan.parameters]
@@ -196,8 +211,12 @@ class ModuleExecutable(Executable):
             return fetched(self._run(*self.entry(arrays)[1], shapes=shapes))
 
 
+def _listed(returned: Any) -> list[Any]:
+    return list(returned) if isinstance(returned, tuple) else [returned]
+
+
 def fetched(returned: Any) -> list[Results]:
-    arrays = list(returned) if isinstance(returned, tuple) else [returned]
+    arrays = _listed(returned)
     variants = [[np.asarray(array) for array in arrays]]
     for index, (array, whole) in enumerate(zip(arrays, variants[0])):
         shards = getattr(array, "addressable_shards", [])

@@ -43,7 +43,7 @@ _STORED_TEXT = 2_000_000
 
 class WholeProgram(Subject, abc.ABC):
     traits = Traits(is_users_code=True)
-    may_be_projected = False
+    may_be_sampled = False
 
     def __init__(self, name: str, admitted: Admitted, given: Arrays):
         """`given` has the values of its arguments, as far as there are any."""

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from opsuite.cases.limits import is_large
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding, Flaky, joined
 from opsuite.protocol.target import Target, label_of
@@ -250,7 +251,8 @@ class Triage:
             other.matched = other is ticket
         self._report(kept)
         # Shrinking may have left behind a second fault, or gone over to one.
-        rest = self.identity.match(failure).rest
+        # The least size of a large one is seldom found in time, and each smaller case would pass for a second fault.
+        rest = None if is_large(finding.case) else self.identity.match(failure).rest
         if rest and not was_examined and not (duplicate and rest == failure):
             ticket.failure = rest
             ticket.confirmed = ticket.examined = rest == failure

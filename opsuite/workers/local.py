@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from opsuite.cases.compiled import devices_needed
+from opsuite.cases.limits import is_large
 from opsuite.device.dumps import dump_options, dumped_passes
 from opsuite.errors import CannotRun, InputError
 from opsuite.oracle.stored import StoredFill
 from opsuite.program import records
-from opsuite.protocol.messages import CHECKING, BadInput, Died, Forked, NotStarted, Reply, Stage
+from opsuite.protocol.messages import CHECKING, MAKING_DATA, BadInput, Died, Forked, NotStarted, Reply, Stage
 from opsuite.protocol.requests import (
     Check,
     CompilerOptions,
@@ -43,6 +44,10 @@ from opsuite.workers.worker import Cancelled, Worker
 _START_SECONDS = 120.0
 _RETRY_SECONDS = (1.0, 2.0, 4.0)
 _CHECKING_SECONDS = 3600.0
+# A large case that does fewer multiplications or elements a second than these is taken to hang.
+_CPU_RATE = 1e8
+_ACCELERATOR_RATE = 5e9
+_ELEMENT_RATE = 1e7
 # A child is renewed before compiled code piles up.
 _MAX_CASES = 1000
 _MAX_GROWTH = 400e6
@@ -125,6 +130,11 @@ class LocalWorker(Worker):
         if self._child and self._child.served and (request.fresh or request.case.context.compiler.lists_candidates):
             self._renew()
         outcome = self._exchange(request, self.settings.timeout or request.patience * self._timeout(request))
+        if _is_sampled(request):
+            self._renew()  # A device's allocator keeps what it has once taken, and other workers need it.
+            if outcome.verdict == "crash" and outcome.trace.max_memory:
+                return Outcome("skipped", "it needs more than --max-memory", seconds=outcome.seconds)
+            return outcome
         if outcome.passed:
             self._recent.append(outcome.seconds)
         poisoned = outcome.stage == "running" or re.search(_STICKY, outcome.trace.log)
@@ -143,7 +153,13 @@ class LocalWorker(Worker):
         # Accelerators autotune, and a large case takes its time on any device.
         floor = 15.0 if self.settings.backend == "cpu" else 90.0
         plan = request.case.plan
-        return max(floor, 100 * usual) + plan.work / 2e6 + plan.forward.foldable_work / 2e4
+        is_cpu = self.settings.backend == "cpu"
+        if _is_sampled(request) and not (is_cpu and request.target):  # On a CPU, a kernel is often interpreted.
+            rate = _CPU_RATE if is_cpu else _ACCELERATOR_RATE
+            for_size = plan.work / rate + sum(node.type.size for node in plan.reference.nodes) / _ELEMENT_RATE
+        else:
+            for_size = plan.work / 2e6
+        return max(floor, 100 * usual) + for_size + plan.forward.foldable_work / 2e4
 
     def _exchange(self, request: Request[Any], timeout: float) -> Any:
         """With a child that suits the request. `timeout` is for each stage of the backend."""
@@ -272,6 +288,8 @@ class LocalWorker(Worker):
         stage = wait.stage.name
         if wait.gave_up:
             return wait.gave_up
+        if stage == MAKING_DATA:
+            return Outcome("skipped", "the worker died or hung while the device made the data")
         if not isinstance(died := wait.message, Died):
             if wait.in_own_work:
                 return Outcome("skipped", f"the reference took more than {_CHECKING_SECONDS:.0f} s")
@@ -303,3 +321,7 @@ class LocalWorker(Worker):
             if not isinstance(message, Died) or message.supervisor:
                 self.close()
         self._child = None
+
+
+def _is_sampled(request: OfCase[Any]) -> bool:
+    return is_large(request.case) and not (request.target and request.target.whole)

@@ -11,6 +11,7 @@ import numpy as np
 from opsuite.ops.gemm.storage import Storage
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
+from opsuite.program.places import NOWHERE, coordinates_of, places_within
 from opsuite.program.step import call
 from opsuite.program.types import Type
 from opsuite.steps.moves import Broadcast, Reshape, reshaped, sliced
@@ -37,6 +38,10 @@ class StridedRead(Move):
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return operands[0][_places(self.axes)]
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        coordinates = coordinates_of(places, result.shape)
+        return [np.asarray(sum(at * stride for at, (_, stride) in zip(coordinates, self.axes)))]
 
     def call(self, *operands: str) -> str:
         return f"{operands[0]}[{_places_source(self.axes)}]"
@@ -73,6 +78,11 @@ class Update(Move):
         result = operands[0].astype(np.result_type(*operands))
         result[tuple(slice(at, at + size) for at, size in zip(self.start, operands[1].shape))] = operands[1]
         return result
+
+    def origins(self, places: np.ndarray, result: Type, *operands: Type) -> list[np.ndarray]:
+        coordinates = [at - start for at, start in zip(coordinates_of(places, result.shape), self.start)]
+        written = places_within(coordinates, operands[1].shape)
+        return [np.where(written == NOWHERE, places, NOWHERE), written]
 
     def call(self, *operands: str) -> str:
         return call("lax.dynamic_update_slice", *operands, self.start)
