@@ -61,7 +61,7 @@ class Judge:
         """What is running, or last ran."""
         self._witness: Witness | None = None
         self._candidates: list[str] = []
-        self._progress = Stage(CHECKING)
+        self._announced = Stage(CHECKING)
         """How far a large case is. Each later stage says so too."""
 
     def judge(self, request: Check) -> Outcome:
@@ -108,16 +108,16 @@ class Judge:
     @contextlib.contextmanager
     def _in_stage(self, stage: str, fill: Fill | None = None) -> Iterator[None]:
         self._data = fill.stored if fill else None
-        self._on_stage(dataclasses.replace(self._progress, name=stage, data=records.encoded(self._data)))
+        self._on_stage(dataclasses.replace(self._announced, name=stage, data=records.encoded(self._data)))
         try:
             yield
         except Exception as error:
             raise Raised(error, stage) from None
         finally:
-            self._on_stage(dataclasses.replace(self._progress, name=CHECKING))
+            self._on_stage(dataclasses.replace(self._announced, name=CHECKING))
 
     def _announce(self, stage: Stage) -> None:
-        self._progress = stage
+        self._announced = stage
         self._on_stage(stage)
 
     def _with_each_candidate(self, request: Check) -> Outcome:

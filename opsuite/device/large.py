@@ -24,7 +24,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.program.sampling import TooCostly
 from opsuite.program.step import Unsampled
-from opsuite.protocol.messages import CHECKING, MAKING_DATA, Stage
+from opsuite.protocol.messages import MAKING_DATA, Stage
 from opsuite.protocol.settings import Settings
 from opsuite.results import symptoms
 from opsuite.results.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome
@@ -70,7 +70,9 @@ class LargeRun:
             for done, fill in enumerate(itertools.chain(each, fills.spare())):
                 total = max(fills.planned, done + 1)
                 left = (time.monotonic() - start) * (total - done) / done if done else None
-                self.on_stage(Stage(MAKING_DATA, doing=f"a large case at fill {done + 1} of {total}", seconds_left=left))
+                self.on_stage(
+                    Stage(MAKING_DATA, doing=f"a large case at fill {done + 1} of {total}", seconds_left=left)
+                )
                 if failure := self._failure_on(fill):
                     return failure
         except Mishandled as error:

@@ -13,8 +13,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from opsuite.cases.limits import is_large
 from opsuite.cases.case import Case
+from opsuite.cases.limits import is_large
 from opsuite.database.finding import Finding, Flaky, joined
 from opsuite.protocol.target import Target, label_of
 from opsuite.triage.examination import Examination
