@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from opsuite.cases.case import Case
 from opsuite.cases.limits import is_large, over_limit
 from opsuite.device import resident
+from opsuite.device.pace import Pace
 from opsuite.device.resident import Mishandled, Resident
 from opsuite.oracle.compare import compare
 from opsuite.oracle.evidence import Mismatch, mismatch_in, placed
@@ -24,7 +24,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.program.sampling import TooCostly
 from opsuite.program.step import Unsampled
-from opsuite.protocol.messages import MAKING_DATA, Stage
+from opsuite.protocol.messages import Stage
 from opsuite.protocol.settings import Settings
 from opsuite.results import symptoms
 from opsuite.results.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome
@@ -62,17 +62,13 @@ class LargeRun:
         """The results of which every element was found right on some fill."""
         self._inexact = False
         self._gauge = Gauge()
+        self._pace = Pace(self.on_stage)
 
     def outcome(self, each: Iterable[Fill], measure: bool) -> Outcome:
         fills = self.fills
-        start = time.monotonic()
         try:
             for done, fill in enumerate(itertools.chain(each, fills.spare())):
-                total = max(fills.planned, done + 1)
-                left = (time.monotonic() - start) * (total - done) / done if done else None
-                self.on_stage(
-                    Stage(MAKING_DATA, doing=f"a large case at fill {done + 1} of {total}", seconds_left=left)
-                )
+                self._pace.begin_fill(done, max(fills.planned, done + 1))
                 if failure := self._failure_on(fill):
                     return failure
         except Mishandled as error:
@@ -108,7 +104,7 @@ class LargeRun:
             return found
         if self.fills.is_complete(position) or (position in self._cleared and fill.name != EQUAL_QUERIES):
             return None
-        if not (screening := screened(self.fills, fill, position, result)):
+        if not (screening := screened(self.fills, fill, position, self._pace.screening(result))):
             return None
         if screening.suspect is not None:
             end = min(screening.suspect + _NEIGHBOURS, result.array.size)

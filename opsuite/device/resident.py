@@ -6,6 +6,7 @@ Both take compiled code, which may itself be wrong at such sizes. That is no fau
 import contextlib
 import dataclasses
 import functools
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,8 @@ from opsuite.program.types import Shape
 # An array of up to so many bytes is copied to the host, which takes no compiled code.
 COPIED_BYTES = 1 << 28
 _PROBES = 4096
+# Several threads read, and the 64-bit mode is that of the whole process.
+_MODE = threading.Lock()
 
 
 class Mishandled(Exception):
@@ -32,8 +35,7 @@ class Mishandled(Exception):
 @contextlib.contextmanager
 def _handling() -> Iterator[None]:
     try:
-        with in_64_bit_mode(True):
-            yield
+        yield
     except Exception as error:
         raise Mishandled(f"{type(error).__name__}: {error}") from None
 
@@ -58,7 +60,7 @@ def made(table: np.ndarray, shape: Shape) -> Any:
     size = int(np.prod(shape, dtype=np.int64))
     if table.size == size:
         return table.reshape(shape)
-    with _handling():
+    with _handling(), in_64_bit_mode(True):
         array = _repeated(table, shape).block_until_ready()
     check(array, table, np.concatenate([landmarks(size), np.random.default_rng(0).integers(size, size=_PROBES)]))
     return array
@@ -92,7 +94,7 @@ class Resident:
     def at(self, places: np.ndarray) -> np.ndarray:
         if not self.needs_compiled_code:
             return np.asarray(self.array).flat[places]
-        with _handling():
+        with _handling(), in_64_bit_mode(True):
             return np.asarray(_taken(self.array, places))
 
     def read(self, box: Box) -> np.ndarray:
@@ -100,7 +102,9 @@ class Resident:
             return np.asarray(self._on_host[slices(box)])
         starts = np.array([span.start for span in box], np.int64)
         with _handling():
-            return np.asarray(_sliced(self.array, self.shape, tuple(map(len, box)), starts))
+            with _MODE, in_64_bit_mode(True):
+                piece = _sliced(self.array, self.shape, tuple(map(len, box)), starts)
+            return np.asarray(piece)
 
     @functools.cached_property
     def _on_host(self) -> np.ndarray:

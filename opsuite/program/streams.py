@@ -4,16 +4,20 @@ The sums are of integers, modulo 2**64. Every weight is odd, so one wrong elemen
 cancel only by chance.
 """
 
+import concurrent.futures
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from opsuite.program.types import Shape
 
-PIECE = 1 << 20
+T = TypeVar("T")
+_THREADS = min(8, os.cpu_count() or 1)
+PIECE = 1 << 21
 """So many elements are read at once."""
 Box = tuple[range, ...]
 """A range of indices along each axis."""
@@ -55,6 +59,22 @@ def pieces(box: Box, most: int = PIECE) -> Iterator[Box]:
     return itertools.product(*cuts)
 
 
+def for_each_piece(job: Callable[[Box], T], box: Box) -> Iterator[T]:
+    """In order. A few pieces are worked on side by side, since NumPy and a device's transfers leave the lock."""
+    if size_of(box) <= PIECE:
+        yield from map(job, pieces(box))
+        return
+
+    def quietly(piece: Box) -> T:
+        with np.errstate(all="ignore"):
+            return job(piece)
+
+    waiting = pieces(box)
+    with concurrent.futures.ThreadPoolExecutor(_THREADS) as threads:
+        while batch := list(itertools.islice(waiting, 4 * _THREADS)):
+            yield from threads.map(quietly, batch)
+
+
 def ones(span: range) -> np.ndarray:
     return np.ones((len(span), 1), np.int64)
 
@@ -63,11 +83,15 @@ def folded(array: Stream, box: Box, factors: Sequence[Factor | None]) -> np.ndar
     """The box of an int64 array, with each axis that has a factor multiplied by that matrix. The other axes stay."""
     shape = [factor(span[:1]).shape[1] if factor else len(span) for span, factor in zip(box, factors)]
     total = np.zeros(shape, np.int64)
-    for piece in pieces(box):
+
+    def of_piece(piece: Box) -> tuple[Box, np.ndarray]:
         part = array.read(piece)
         for axis in sorted(range(len(box)), key=lambda axis: -len(piece[axis])):
             if factor := factors[axis]:
                 part = _multiplied(part, axis, factor(piece[axis]))
+        return piece, part
+
+    for piece, part in for_each_piece(of_piece, box):
         kept = [slice(None) if factor else span for span, factor in zip(slices(piece, box), factors)]
         total[tuple(kept)] += part
     return total

@@ -60,13 +60,25 @@ class _Integers:
         dtype = DTYPES[array.dtype.name]
         if not dtype.inexact:
             return array.astype(np.int64)
-        numbers: np.ndarray = array.astype(np.float64 if dtype.bits > 32 else np.float32, copy=False)
-        if self.quantum != 1:
-            numbers = numbers / self.quantum
-        nearest = np.rint(numbers)
-        integers = np.asarray(nearest).astype(np.int64)
-        is_whole = (abs(nearest) < _NO_INTEGER) & (self.rounds or nearest == numbers)
-        return integers if is_whole.all() else np.where(is_whole, integers, _NO_INTEGER)
+        if dtype.bits == 16:  # Looking up its bits is several times faster than any arithmetic.
+            return _of_bits(array.dtype, self.quantum, self.rounds).take(array.view(np.uint16))
+        return _as_integers(array, self.quantum, self.rounds)
+
+
+@functools.lru_cache(4)
+def _of_bits(dtype: np.dtype, quantum: float, rounds: bool) -> np.ndarray:
+    return _as_integers(np.arange(1 << 16, dtype=np.uint16).view(dtype), quantum, rounds)
+
+
+def _as_integers(array: np.ndarray, quantum: float, rounds: bool) -> np.ndarray:
+    """Whatever is no whole number of quanta becomes a number that no result has."""
+    numbers: np.ndarray = array.astype(np.float64 if array.itemsize > 4 else np.float32, copy=False)
+    if quantum != 1:
+        numbers = numbers / quantum
+    nearest = np.rint(numbers)
+    is_whole = (abs(nearest) < _NO_INTEGER) & (rounds or nearest == numbers)
+    integers = np.asarray(nearest).astype(np.int64)
+    return integers if is_whole.all() else np.where(is_whole, integers, _NO_INTEGER)
 
 
 def by_checksum(views: Views, node: Node, result: Result, rounds: bool) -> Screened | None:

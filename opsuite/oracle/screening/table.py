@@ -8,7 +8,7 @@ from opsuite.oracle.screening.base import Result, Screened, place_in
 from opsuite.oracle.views import View
 from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.enclosure import is_tight
-from opsuite.program.streams import pieces, whole
+from opsuite.program.streams import Box, for_each_piece, whole
 
 
 def by_table(view: View, result: Result) -> Screened | None:
@@ -18,17 +18,23 @@ def by_table(view: View, result: Result) -> Screened | None:
     entries = np.arange(view.layout.period)
     # A backend gives the same bits for nearly every repetition, so each value is held to its bound about once.
     accepted = table.value.astype(DTYPES[table.dtype].numpy)
-    for box in pieces(whole(result.shape)):
+
+    def suspect_in(box: Box) -> int | None:
         actual = result.read(box).ravel()
         expected = view.layout.read(accepted, box).ravel()
-        if actual.tobytes() == expected.tobytes():
-            continue
+        if np.array_equal(_bytes(actual), _bytes(expected)):
+            return None
         differing = np.flatnonzero((_bytes(actual) != _bytes(expected)).any(1))
         own = view.layout.read(entries, box).ravel()[differing]
-        wrong = outside(widen(actual[differing], table.dtype), table.moved(lambda array: array[own]))  # noqa: B023
+        wrong = outside(widen(actual[differing], table.dtype), table.moved(lambda array: array[own]))
         if wrong.any():
-            return Screened(place_in(box, differing[wrong][0], result.shape), clears_the_rest=False)
+            return place_in(box, differing[wrong][0], result.shape)
         accepted[own] = actual[differing]
+        return None
+
+    for suspect in for_each_piece(suspect_in, whole(result.shape)):
+        if suspect is not None:
+            return Screened(suspect, clears_the_rest=False)
     return Screened()
 
 
