@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from core_tools import drawn, matmul
+from core_tools import drawn, matmul, opsuite, write_cases
 from jax import lax
 from judging import Here
 
@@ -210,3 +210,11 @@ def test_a_large_case_says_how_far_it_is():
     running = [stage for stage in stages if stage.name == "running"]
     assert [stage.doing for stage in running] == [f"a large case at fill {n} of 4" for n in (1, 2, 3, 4)]
     assert all(stage.seconds_left > 0 for stage in running[1:])
+
+
+def test_a_run_of_sampled_passes_says_so_and_exits_3(tmp_path):
+    padded = {"kind": "pad", "of": ["x0", "x1"], "config": [[1 << 25, 1, 0]]}
+    inputs = [{"name": "x0", "shape": [1 << 21], "dtype": "int8"}, {"name": "x1", "dtype": "int8"}]
+    case = Case.from_json({"op": "graph", "geometry": {"inputs": inputs, "steps": [padded], "results": ["t0"]}})
+    status, output = opsuite("run", write_cases(tmp_path / "cases.jsonl", case), cwd=tmp_path)
+    assert status == 3 and "only a sample was judged" in output

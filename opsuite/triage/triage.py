@@ -251,8 +251,8 @@ class Triage:
             other.matched = other is ticket
         self._report(kept)
         # Shrinking may have left behind a second fault, or gone over to one.
-        # The least size of a large one is seldom found in time, and each smaller case would pass for a second fault.
-        rest = None if is_large(finding.case) else self.identity.match(failure).rest
+        # The least size of a large one is seldom found in time, so each smaller case would pass for a second fault.
+        rest = None if is_large(failure.case) else self.identity.match(failure).rest
         if rest and not was_examined and not (duplicate and rest == failure):
             ticket.failure = rest
             ticket.confirmed = ticket.examined = rest == failure
