@@ -9,8 +9,9 @@ from opsuite.cases.lowering import Plan
 DEFINITION = """\
 def compiled(text, replicas, partitions, bytecode=None, callbacks=(), **flags):
     from jax._src import compiler
+    from jax._src.sharding_impls import GSPMDSharding
     from jax.experimental.layout import Format, Layout
-    from jax.extend import backend, sharding
+    from jax.extend import backend
     from jax.interpreters import mlir
     from jaxlib import xla_client
     from jaxlib.mlir import ir
@@ -19,7 +20,7 @@ def compiled(text, replicas, partitions, bytecode=None, callbacks=(), **flags):
         jax.jit(jnp.linalg.cholesky).lower(np.eye(2, dtype="float32"))  # JAX loads LAPACK when it first lowers a call.
     devices = jax.local_devices()[: replicas * partitions]
     ids = np.reshape([device.id for device in devices], (replicas, partitions))
-    options = backend.get_compile_options(replicas, partitions, ids, env_options_overrides=flags)
+    options = compiler.get_compile_options(replicas, partitions, ids, env_options_overrides=flags)
     options.executable_build_options.use_shardy_partitioner = "sdy." in text or "{mesh[" in text
     options.executable_build_options.use_spmd_partitioning = partitions > 1
     with mlir.make_ir_context():
@@ -27,10 +28,10 @@ def compiled(text, replicas, partitions, bytecode=None, callbacks=(), **flags):
         module.operation.attributes["sym_name"] = ir.StringAttr.get("program")
         listed = xla_client.DeviceList(tuple(devices))
         executable = compiler.backend_compile_and_load(backend.get_backend(), module, listed, options, [*callbacks])
-    whole = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(devices), "all"), jax.P())
+    whole = jax.sharding.NamedSharding(jax.sharding.Mesh(np.array(devices), "all"), jax.sharding.PartitionSpec())
 
     def placed(ops, count):
-        return [sharding.GSPMDSharding(devices, op) for op in ops] if ops and partitions > 1 else [whole] * count
+        return [GSPMDSharding(devices, op) for op in ops] if ops and partitions > 1 else [whole] * count
 
     def execute(arguments):
         if "layout_mode" in text:  # XLA takes for granted that each argument has the layout that it compiled for.

@@ -167,9 +167,11 @@ class Finding:
 
     def is_of(self, case: Case) -> bool:
         """Whether that is its own case. A user's case has the newest data, whatever it had when it was stored."""
-        if case.geometry != self.case.geometry:
-            return False
-        return dataclasses.replace(case, data_version=self.case.data_version) == self.case
+        own = [self.case]
+        if self.original and self.case.geometry.module:  # It has no rule by which to know the module that it came from.
+            own.append(self.original)
+        alike = (each for each in own if each.geometry == case.geometry)
+        return any(dataclasses.replace(case, data_version=each.data_version) == each for each in alike)
 
     def stands_for(self, case: Case, outcome: Outcome) -> bool:
         """Whether this failure is the very one whose values are withheld."""

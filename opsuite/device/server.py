@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import itertools
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -15,9 +16,11 @@ from opsuite.protocol.messages import Stage
 from opsuite.protocol.requests import (
     Check,
     Describe,
+    EditModule,
     Locate,
     Lower,
     OfCase,
+    ReadModule,
     ReadProgram,
     Request,
     RoundTrip,
@@ -26,7 +29,7 @@ from opsuite.protocol.requests import (
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.target import Target, code_of
 from opsuite.results.outcome import Outcome
-from opsuite.subjects import loading
+from opsuite.subjects import loading, module_cases
 from opsuite.subjects.base import Subject
 
 _OPSUITE = str(Path(__file__).parents[1])
@@ -54,6 +57,10 @@ class Server:
                 return backend.info(self._settings, request.target, self.subject(request.target))
             case ReadProgram():
                 return self.subject(request.target).outline()
+            case ReadModule():
+                return self.subject(request.target).as_module()
+            case EditModule():
+                return tuple(itertools.islice(module_cases.edited(request.case, request.start), request.count))
         assert isinstance(request, OfCase)
         subject = self.subject(request.target)
         bound = subject.bound(request.case)

@@ -14,6 +14,7 @@ from opsuite.errors import CaseError
 from opsuite.importer.exposing import Exposure, Key
 from opsuite.importer.listing import Branch, Item, Listing, Loop, Path, Unit, place_of, unfolded
 from opsuite.inspection.estimates import Estimator
+from opsuite.inspection.neighbourhood import neighbourhoods
 from opsuite.inspection.recording import Plan, Recording
 from opsuite.inspection.results import Judgement, ResultJudge
 from opsuite.inspection.stepwise import Stepwise
@@ -139,7 +140,8 @@ class Inspector:
         path, unit = next(site for site in unfolded(self._listing.main) if sites[cured - 1] in site[1].results)
         assert isinstance(unit, Unit)
         note = f"the fault needs a fusion: it vanishes once the result of this {unit.kind} is exposed"
-        return dataclasses.replace(judgement, place=str(place_of(path, unit)), notes=(note,))
+        around = neighbourhoods(self._listing, path, unit)
+        return dataclasses.replace(judgement, place=str(place_of(path, unit)), notes=(note,), neighbourhoods=around)
 
     def _judge_other_turns(self) -> None:
         runs = 0
@@ -170,6 +172,7 @@ class Inspector:
             idle=tuple(filter(None, map(_alone, idle[:_MOST_IDLE]))),
             faults=stepwise.faults,
             place=judgement.place,
+            neighbourhoods=judgement.neighbourhoods,
             doubt=judgement.doubt,
             deviation=judgement.deviation,
             step_sensitivity=float(np.quantile(allowances, 0.9)) if allowances else 0.0,

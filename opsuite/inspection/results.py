@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from opsuite.cases.case import Case
 from opsuite.importer.listing import Listing, Loop, Unit, place_of, unfolded
 from opsuite.inspection import wording
 from opsuite.inspection.estimates import Cause, Estimator
@@ -46,6 +47,7 @@ class Judgement:
     sensitivity: float | None = None
     is_tight: bool = False
     notes: tuple[str, ...] = ()
+    neighbourhoods: tuple[Case, ...] = ()
 
 
 class ResultJudge:

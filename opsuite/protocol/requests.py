@@ -103,6 +103,37 @@ class ReadProgram(Request[Outline]):
 
 
 @dataclasses.dataclass(frozen=True)
+class ReadModule(Request[Case | None]):
+    """A user's program as its module and without its values, if a case can hold that."""
+
+    answer = Case | None
+
+    def unanswered(self, end: Outcome) -> None:
+        return None
+
+
+@dataclasses.dataclass(frozen=True)
+class Edited:
+    """A case whose module is smaller by one edit."""
+
+    number: int
+    case: Case | None
+    """None where the edit ended the process."""
+
+
+@dataclasses.dataclass(frozen=True)
+class EditModule(OfCase[tuple[Edited, ...]]):
+    """The first `count` edits of the case's module that make it smaller, from the one with the number `start` on."""
+
+    start: int
+    count: int
+    answer = tuple[Edited, ...]
+
+    def unanswered(self, end: Outcome) -> tuple[Edited, ...]:
+        return (Edited(self.start, None),)
+
+
+@dataclasses.dataclass(frozen=True)
 class Modules:
     """The text of what JAX hands to the compiler. It is empty where the case cannot be lowered."""
 

@@ -49,6 +49,8 @@ class Inspection:
     faults: tuple[StepFault, ...] = ()
     place: str = ""
     """Of what is wrong or unstable in the results, where no operation is at fault."""
+    neighbourhoods: tuple[Case, ...] = ()
+    """Where a fault needs a fusion: ever more of the operations around that place."""
     doubt: str = ""
     """Why the results could not be judged."""
     deviation: float | None = None

@@ -88,6 +88,10 @@ def _identity(shape: tuple[int, ...]) -> Expand:
 
 def _simpler(case: Case, unit: int) -> Iterator[Case]:
     context = case.context
+    if case.geometry.module:  # Only a worker can edit that.
+        for geometry in case.geometry.simpler(unit):
+            yield from with_geometry(case, geometry)
+        return
     for inner in inner_cases(case):
         yield from in_context(inner, case)
     yield from changed(case, context=Context())

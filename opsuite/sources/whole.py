@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.cases.module_text import is_donating
 from opsuite.engine.engine import Engine
 from opsuite.engine.summary import ProgramReport
 from opsuite.errors import CaseError
@@ -16,7 +18,7 @@ from opsuite.ops.graph import variants
 from opsuite.ops.graph.geometry import Graph
 from opsuite.ops.graph.windows import operations, windows
 from opsuite.protocol.messages import EXPOSING
-from opsuite.protocol.requests import Check, Outline
+from opsuite.protocol.requests import Check, Outline, ReadModule
 from opsuite.protocol.target import Target, code_of
 from opsuite.results.inspection import Inspection, Profile, StepFault
 from opsuite.results.outcome import WRONG_VALUES, Outcome
@@ -40,7 +42,7 @@ class WholeCheck:
         domain: Domain,
         tried: dict[tuple[Target | None, Case], Outcome],
     ):
-        """`tried` has the windows that have run. The programs of one run share many."""
+        """`tried` has the parts that have run. The programs of one run share many."""
         assert isinstance(outline.steps.geometry, Graph)
         self.name = program.shown
         self.verdict: Outcome | None = None
@@ -194,16 +196,18 @@ class WholeCheck:
         if self._own.verdict == "unstable" and not self._further.failed:
             self._keep_whole(self._own, self._place, "its own arithmetic is at fault, on its own values")
             return
-        left = [fault for fault in self._inspection.faults if not self._account_alone(fault)]
-        if left or self._further.failed or not self._inspection.faults:
+        inspection = self._inspection
+        left = [fault for fault in inspection.faults if not self._account_alone(fault.cases, fault.place)]
+        is_cut_out = bool(inspection.faults) or self._account_alone(inspection.neighbourhoods, inspection.place)
+        if left or self._further.failed or not is_cut_out:
             self._account_own(left)
 
-    def _account_alone(self, fault: StepFault) -> bool:
-        """Returns whether the operation fails by itself."""
-        for case in fault.cases:
+    def _account_alone(self, parts: Sequence[Case], place: str) -> bool:
+        """Of the first part of the program that fails by itself. Returns whether there is one."""
+        for case in parts:
             outcome = self._run(case, self._code)
             if outcome.symptom == WRONG_VALUES:
-                self._engine.account_part(self._failure(case, outcome, self.name, fault.place))
+                self._engine.account_part(self._failure(case, outcome, self.name, place))
                 return True
         return False
 
@@ -240,9 +244,10 @@ class WholeCheck:
 
     def _reproduced(self, position: int | None) -> Failure | None:
         """A case that fails as the program did, in the result at `position` if it has several."""
-        for case in dict.fromkeys(self._as_cases(position)):
-            outcome = self._run(case, self._code)
-            if outcome.same_symptom(self._outcome):
+        for case in self._as_cases(position):
+            if (self._code, case) not in self._tried:
+                self._tried[self._code, case] = self._run(case, self._code)
+            if _is_alike(outcome := self._tried[self._code, case], self._outcome):
                 return self._failure(case, outcome, self.name)
         return None
 
@@ -250,7 +255,11 @@ class WholeCheck:
         """The plainest first: its steps, then those with their values, and last its module."""
         kept = self._outline.kept
         if not kept and self._outcome.verdict == "wrong" and not self._inspection.is_small:
-            return  # A worst case would say nothing of so large a program, and take long.
+            # A worst case would say nothing of so large a program, and take long. It does tell of a result that a
+            # donation has spoilt, which no operation is to blame for.
+            if not self._place and (module := self._module) and is_donating(module.geometry.module):
+                yield module
+            return
         graphs = [case.geometry for case in (self._outline.steps, kept) if case and isinstance(case.geometry, Graph)]
         for alone in dict.fromkeys([position, None]):
             for graph in graphs:
@@ -259,6 +268,12 @@ class WholeCheck:
                     yield Case(Graph.of(variants.evaluable(graph.program, outputs), graph.mesh))
         if kept and kept.geometry.module:
             yield kept
+        elif module := self._module:
+            yield module
+
+    @functools.cached_property
+    def _module(self) -> Case | None:
+        return self._engine.pool.ask(ReadModule(target=self._target))
 
     def _failure(self, case: Case, outcome: Outcome, label: str, place: str = "") -> Failure:
         return Failure(dataclasses.replace(case, label=label), outcome, self._code, is_users=True, place=place)
@@ -270,6 +285,12 @@ class WholeCheck:
         failure = self._failure(self._outline.steps, outcome, self.name, place)
         if not self._engine.foresees(failure.case, outcome):
             self._engine.triage.keep_whole(failure, f"{why}; `run --whole` checks it again", self._engine.seconds)
+
+
+def _is_alike(part: Outcome, whole: Outcome) -> bool:
+    """A compiler that reads freed memory dies in one way or another, as that memory happens to lie."""
+    both_crash = part.verdict == whole.verdict == "crash" and part.stage == whole.stage
+    return both_crash or part.same_symptom(whole)
 
 
 def _is_expressible(window: Outcome) -> bool:

@@ -92,6 +92,10 @@ class Subject:
         """Of a whole program."""
         raise NotImplementedError
 
+    def as_module(self) -> Case | None:
+        """Of a whole program: without its values, if a case can hold it."""
+        raise NotImplementedError
+
 
 def declared_domain(target: Target, namespace: Any) -> Domain:
     refuse_misspelt(namespace, ["DOMAIN"], lambda _: target.shown)

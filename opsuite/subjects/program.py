@@ -35,6 +35,7 @@ from opsuite.protocol.requests import Outline
 from opsuite.results.environment import Traits
 from opsuite.results.outcome import Outcome
 from opsuite.results.symptoms import without_paths
+from opsuite.subjects import module_cases
 from opsuite.subjects.base import Subject
 
 # A finding keeps so long a module.
@@ -107,6 +108,14 @@ class WholeProgram(Subject, abc.ABC):
         has_values = any(not program.inputs[name].constant for name in self._given)
         return Outline(Case(steps), self._kept(steps), self._disagreement(), has_values, self._devices)
 
+    def as_module(self) -> Case | None:
+        text = self._stored_text()
+        return Case(module_cases.graph_of(text)) if text else None
+
+    def _stored_text(self) -> str:
+        text = self.module()
+        return without_paths(text) if len(text) <= _STORED_TEXT else ""
+
     def _kept(self, steps: Graph) -> Case | None:
         if sum(array.size for array in self._given.values()) > STORED_ELEMENTS:
             return None
@@ -114,9 +123,7 @@ class WholeProgram(Subject, abc.ABC):
         for index, given in enumerate(inputs):
             if given.name in self._given:
                 inputs[index] = dataclasses.replace(given, values=text_of(self._given[given.name], given.dtype) or None)
-        text = self.module()
-        module = without_paths(text) if len(text) <= _STORED_TEXT else ""
-        return Case(dataclasses.replace(steps, inputs=tuple(inputs), module=module))
+        return Case(dataclasses.replace(steps, inputs=tuple(inputs), module=self._stored_text()))
 
     def _disagreement(self) -> str:
         """Between the values that the file expects and the reference."""

@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 
+from opsuite.cases import module_text
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.needs import in_words
@@ -48,7 +49,8 @@ def title(finding: Finding) -> str:
 
 
 def _sentence(finding: Finding) -> str:
-    if finding.outcome.verdict == "unstable" or (finding.whole and finding.place):  # Its summary names the operation.
+    is_unreduced = finding.whole and finding.place and not finding.case.geometry.module
+    if finding.outcome.verdict == "unstable" or is_unreduced:  # Its summary names the operation.
         return finding.outcome.summary
     if finding.known and finding.catalogue:
         note = finding.known.note
@@ -96,6 +98,8 @@ def _subject(case: Case) -> str:
     if isinstance(sweep := case.geometry, Sweep):
         function = f"`{sweep.function}` in {case.dtype}"
         return f"the function {function}" if sweep.derivative == "none" else f"the derivative of {function}"
+    if traits := module_text.traits(case.geometry.module):
+        return f"a module with {' and '.join(traits)}"
     nodes = (node for node in case.plan.forward.everywhere() if node is node.results[0])
     steps = [node.step.kind for node in nodes if node.step and node.operands]
     idle = ("", "shard_map") if case.geometry.dtype else ("", "broadcast_in_dim")

@@ -4,7 +4,7 @@ import dataclasses
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.database.finding import Finding
+from opsuite.database.finding import Finding, joined
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.ops.kernel.geometry import Kernel
 from opsuite.protocol.target import Target
@@ -26,7 +26,7 @@ _PATIENCE_WITH_A_HANG = 0.15
 _SEEDS = 8
 # A kernel has many more fills for each seed.
 _SEEDS_OF_A_KERNEL = 3
-_ONLY_AS_A_MODULE = "it fails only as the module stands, and not as the same steps written in JAX, so it is kept whole"
+_ONLY_AS_A_MODULE = "it fails only as a module, and not as the same steps written in JAX"
 
 
 @dataclasses.dataclass
@@ -64,7 +64,9 @@ class Examination:
         trials.without_autotuning = autotuning.shows_untuned(finding, trials)
         shrunk = self._reduced(finding, trials, is_same)
         if shrunk.case.geometry.module:
-            return dataclasses.replace(shrunk, whole=_ONLY_AS_A_MODULE)
+            signatures = joined(finding.signatures, filter(None, [first.signature, shrunk.outcome.signature]))
+            return dataclasses.replace(shrunk, whole=_ONLY_AS_A_MODULE, signatures=signatures)
+        shrunk = dataclasses.replace(shrunk, whole="")
         trials.limit(trials.seconds_left + (1 - _SHRINKING_SHARE) * self.seconds)
         if isinstance(shrunk.case.geometry, Sweep) and shrunk.outcome.mismatch:
             examined = surveyed(shrunk, trials)

@@ -10,7 +10,7 @@ from opsuite.cases.compiler_settings import AUTOTUNED, NO_AUTOTUNING
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
 from opsuite.program.records import changed
-from opsuite.protocol.requests import Check, CompilerOptions
+from opsuite.protocol.requests import Check, CompilerOptions, EditModule
 from opsuite.protocol.target import Target
 from opsuite.results.outcome import OUT_OF_TIME, Outcome
 from opsuite.search.shrinking import simpler
@@ -89,6 +89,10 @@ class Trials:
 
     def reduce(self, case: Case, is_same: IsSame) -> tuple[Case, bool]:
         """The case once no single simplification shows its fault; and False where time ran out first."""
+        if case.geometry.module:
+            case, is_minimal = self._reduce_module(case, is_same)
+            if not is_minimal:
+                return case, False
         visited = {case}
         start = 0
         while True:
@@ -106,6 +110,27 @@ class Trials:
                 tried += not outcome.out_of_time
             else:
                 return case, tried == len(order)
+
+    def _reduce_module(self, case: Case, is_same: IsSame) -> tuple[Case, bool]:
+        """It goes through the edits until a whole round of them has not helped."""
+        start = 0
+        at_first = case
+        while self.seconds_left:
+            edits = self.pool.ask(EditModule(case, start, len(self.pool), target=self.target, limit=self.seconds_left))
+            if not edits and case is at_first:
+                return case, True
+            if not edits:
+                start = 0
+                at_first = case
+                continue
+            start = edits[-1].number + 1
+            numbers = {edit.case: edit.number for edit in edits if edit.case}
+            for candidate, outcome in self.each(numbers):
+                if outcome.failed and is_same(case, candidate, outcome):
+                    start = numbers[candidate]
+                    case = candidate
+                    break
+        return case, False
 
 
 def untuned(case: Case) -> Case:
