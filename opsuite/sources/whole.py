@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -196,18 +196,16 @@ class WholeCheck:
         if self._own.verdict == "unstable" and not self._further.failed:
             self._keep_whole(self._own, self._place, "its own arithmetic is at fault, on its own values")
             return
-        inspection = self._inspection
-        left = [fault for fault in inspection.faults if not self._account_alone(fault.cases, fault.place)]
-        is_cut_out = bool(inspection.faults) or self._account_alone(inspection.neighbourhoods, inspection.place)
-        if left or self._further.failed or not is_cut_out:
+        left = [fault for fault in self._inspection.faults if not self._account_alone(fault)]
+        if left or self._further.failed or not self._inspection.faults:
             self._account_own(left)
 
-    def _account_alone(self, parts: Sequence[Case], place: str) -> bool:
-        """Of the first part of the program that fails by itself. Returns whether there is one."""
-        for case in parts:
+    def _account_alone(self, fault: StepFault) -> bool:
+        """Returns whether the operation fails by itself."""
+        for case in fault.cases:
             outcome = self._run(case, self._code)
             if outcome.symptom == WRONG_VALUES:
-                self._engine.account_part(self._failure(case, outcome, self.name, place))
+                self._engine.account_part(self._failure(case, outcome, self.name, fault.place))
                 return True
         return False
 
@@ -235,7 +233,7 @@ class WholeCheck:
                 tickets.append(ticket)
 
     def _keep_unreduced(self, faults: list[StepFault]) -> None:
-        why = f"it fails only as {Path(self.name).name} stands, with values or a module too large to store"
+        why = f"it fails only as {Path(self.name).name} stands, and no part of it that can be stored does"
         if not faults:
             self._keep_whole(self._outcome, self._inspection.place, why)
         for fault in faults:
@@ -252,7 +250,9 @@ class WholeCheck:
         return None
 
     def _as_cases(self, position: int | None) -> Iterator[Case]:
-        """The plainest first: its steps, then those with their values, and last its module."""
+        """The plainest first: what lies around the place, its steps, those with their values, and last its module."""
+        if not self._inspection.is_small:
+            yield from self._inspection.neighbourhoods
         kept = self._outline.kept
         if not kept and self._outcome.verdict == "wrong" and not self._inspection.is_small:
             # A worst case would say nothing of so large a program, and take long. It does tell of a result that a
