@@ -34,7 +34,7 @@ def _loop_depth(text: str) -> int:
     def depth_of(name: str) -> int:
         deepest = 0
         around: list[int] = []
-        for indent, line in re.findall(r'(?m)^( *)((?:%|(?:func\.)?call ).*)', functions.pop(name, "")):
+        for indent, line in re.findall(r"(?m)^( *)((?:%|(?:func\.)?call ).*)", functions.pop(name, "")):
             around = [outer for outer in around if outer < len(indent)]
             if "stablehlo.while" in line:
                 around.append(len(indent))

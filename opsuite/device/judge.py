@@ -100,7 +100,7 @@ class Judge:
                 texts.append(executable.hlo())
             has_inputs = request.data and not isinstance(fills, SampledFills)
             texts.append(self._subject.commands(executable.entry(arrays)[1] if has_inputs else None))
-        return Modules(*map(symptoms.without_paths, texts))
+        return Modules(*map(symptoms.without_paths, texts or [request.case.geometry.module]))
 
     def _fills(self, case: Case) -> Fills:
         return fills_for(case, self._subject, self.device, self._settings)
@@ -150,7 +150,7 @@ class Judge:
     def _attempt(self, request: Check, fills: Fills, each: Iterator[Fill]) -> Outcome:
         case = request.case
         if not (first := next(each, None)):
-            return Outcome("skipped", self._subject.without_data)
+            return self._without_data(request)
         arrays = fills.to_lower(first)
         each = itertools.chain([first], each)
         executable = self._subject.executable(case, request.options)
@@ -174,6 +174,16 @@ class Judge:
         except Raised as raised:
             return self._raised(case, executable, raised)
         return dataclasses.replace(outcome, idle=executable.idle)
+
+    def _without_data(self, request: Check) -> Outcome:
+        """A module needs none to fail in the compiler."""
+        if request.case.geometry.module and self._subject.traits.uses_xla and not self._settings.lower_only:
+            executable = self._subject.executable(request.case, request.options)
+            try:
+                self._compile(executable, request)
+            except Raised as raised:
+                return self._raised(request.case, executable, raised)
+        return Outcome("skipped", self._subject.without_data)
 
     def _compile(self, executable: Executable, request: Check) -> None:
         context = request.case.context

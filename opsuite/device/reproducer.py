@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.cases.compiled import devices_needed
+from opsuite.cases.compiled import Grid, devices_needed
 from opsuite.cases.script import IMPORTS, needs_x64
 from opsuite.device.large import fills_for
 from opsuite.oracle.expression import LITERAL_ELEMENTS, literal
@@ -39,20 +39,24 @@ def script(request: WriteScript, subject: Subject, device: Device, environment: 
     case = request.case
     outcome = request.outcome
     fills = fills_for(case, subject, device, settings)
-    fill = fills.restored(outcome.data) if outcome.data else next(iter(fills))
+    fill = fills.restored(outcome.data) if outcome.data else next(iter(fills), None)
     source = subject.script(case, outcome, request.module)
     run = f"run({', '.join(source.arguments)})"
     if environment.lowered_only:
         platform = export_platform(settings.backend)
         run = f"jax.export.export(jax.jit(run), platforms=[{platform!r}])({', '.join(source.arguments)}).out_avals[0]"
-    check = _check(case, outcome, fills, fill, run)
+    if fill:
+        values_matter = outcome.verdict == "wrong" or outcome.stage == "running" or bool(case.plan.baked)
+        inputs = fill.source(case.plan.reference, values_matter)
+        check = _check(case, outcome, fills, fill, run)
+    else:  # It is a module that fails in the compiler, and has no data on which its loops surely end.
+        inputs = []
+        check = "compiled(MODULE, {}, {})".format(*Grid.declared_in(case.geometry.module))
     lines = [
         *(f"# {_printable(line)}" for line in (case.name, f"{outcome.verdict}: {outcome.summary}")),
         *_preamble(case, outcome, environment, request.imports),
         "",
-        *fill.source(
-            case.plan.reference, outcome.verdict == "wrong" or outcome.stage == "running" or bool(case.plan.baked)
-        ),
+        *inputs,
         "",
         source.definitions,
         "",
