@@ -192,6 +192,12 @@ def test_a_fault_that_vanishes_when_its_value_is_exposed_is_still_placed():
     assert (outcome.verdict, outcome.inspection.faults, outcome.inspection.place) == ("wrong", (), line("tanh"))
 
 
+def test_no_line_of_opsuite_is_given_as_the_place():
+    with miscompiled(lambda ops: scale(named(ops, "tanh")[0], 2)):
+        (fault,) = inspected(jnp.tanh, normal(4)).inspection.faults
+    assert "python_program.py" not in fault.place
+
+
 def test_a_program_too_large_for_one_run_takes_several(monkeypatch):
     monkeypatch.setitem(inspector._BUDGET, True, 40_000)
     monkeypatch.setattr(recording, "_WEIGHTS", 1000)

@@ -147,7 +147,7 @@ def reduced(text, fails):
 def test_a_module_loses_its_calls_branches_loops_and_sizes():
     def function(x):
         looped = lax.scan(lambda x, _: (jax.nn.softmax(x), None), x, length=3)[0]
-        return lax.cond(x[0] > 0, jnp.sin, jnp.cos, looped)
+        return lax.cond(x[0] > 0, jnp.sin, jnp.cos, looped * 1j).real
 
     def fails(text):
         return "exponential" in text and re.search(r"@main.* -> .*f32", text)
@@ -164,6 +164,12 @@ def test_dead_code_goes_only_where_the_fault_does_without_it():
       return %result : tensor<f32>
     }"""
     assert operations(reduced(text, lambda text: ".sine" in text and "return %0" not in text)) == {"sine"}
+
+
+def test_a_reduction_keeps_its_combiner_and_its_initial_value():
+    text = jax.jit(lambda x: lax.cummax(x) + x.min()).lower(np.ones(6, "float32")).as_text()
+    text = reduced(text, lambda text: "reduce_window" in text)
+    assert "stablehlo.maximum" in text and "0xFF800000" in text and "minimum" not in text
 
 
 def test_a_donation_follows_its_result():

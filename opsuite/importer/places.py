@@ -1,10 +1,12 @@
 """Where in the user's code an operation comes from."""
 
 import dataclasses
+import itertools
 import re
 from pathlib import PurePath
 from typing import Any
 
+_OPSUITE = f"{PurePath(__file__).parents[1]}/"
 _FRAME = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+)')
 _NAME = re.compile(r'loc\("((?:[^"\\]|\\.)*)"\(')
 _LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]|^<frozen")
@@ -30,6 +32,7 @@ class Place:
         """`file` names the text that the module was parsed from."""
         location = str(op.location)
         frames = [(_unescaped(path), line) for path, line in _FRAME.findall(location)]
+        frames = list(itertools.takewhile(lambda frame: not frame[0].startswith(_OPSUITE), frames))
         own = [frame for frame in frames if not _LIBRARY.search(frame[0])]
         line = ""
         for path, number in (own or frames)[:1]:

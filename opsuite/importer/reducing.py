@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from jaxlib.mlir import ir
 
+from opsuite.cases.compiled import Grid
 from opsuite.cases.module_text import ALIASING
 from opsuite.errors import CaseError, require
 from opsuite.importer.attributes import names_of, type_of
@@ -21,6 +22,7 @@ from opsuite.importer.reader import RETURNS
 T = TypeVar("T")
 Edit = Callable[[], None]
 _SPARED = "opsuite.spared"
+_REDUCTIONS = ("reduce", "reduce_window", "select_and_scatter", "all_reduce", "reduce_scatter", "scatter", "sort")
 _ZEROS = {"bool": "false", "float": "0.0", "complex": "(0.0, 0.0)"}
 _SHAPE = re.compile(r"tensor<((?:\d+x)+)")
 # A smaller number may just as well be that of an axis.
@@ -31,7 +33,7 @@ def size_of(text: str) -> tuple[int, ...]:
     """What an edit must lower, the weightiest first. That it always falls is what makes reducing end."""
     operations = re.findall(r'(?m)^\s*(?:%\S+ = )?"?((?:\w+\.)?\w+)', text)
     computing = sum(not name.endswith(".constant") for name in operations)
-    return computing, len(operations), sum(map(math.prod, _shapes(text))), len(text)
+    return computing, len(operations), Grid.declared_in(text).devices, sum(map(math.prod, _shapes(text))), len(text)
 
 
 def _shapes(text: str) -> list[list[int]]:
@@ -53,6 +55,18 @@ def _is_used(value: Any) -> bool:
 
 def _is_dead(op: Any) -> bool:
     return op.name not in RETURNS and not any(map(_is_used, op.results))
+
+
+def _is_part_of_a_reduction(op: Any) -> bool:
+    """Whether it lies in a combiner, or makes an initial value. With others the result would not be defined."""
+
+    def reduces(other: Any) -> bool:
+        return other.name.removeprefix("stablehlo.") in _REDUCTIONS
+
+    scalars = (value for value in op.results if (type := type_of(value.type)) and not type.shape)
+    users = [use.owner.operation for value in scalars for use in value.uses]
+    is_spread = op.name.endswith(".constant") and any(map(_is_part_of_a_reduction, users))
+    return reduces(op.parent) or any(map(reduces, users)) or is_spread
 
 
 def _last(block: Any) -> Any:
@@ -85,15 +99,17 @@ class Draft:
 
     def edits(self) -> list[Edit]:
         """Boldest first. Each may raise `CaseError`."""
-        ops = [op for op in self._operations() if op.name not in RETURNS]
+        ops = [op for op in self._operations() if op.name not in RETURNS and not _is_part_of_a_reduction(op)]
         computing = [op for op in ops if not op.name.endswith(".constant")]
-        own = [op for op in children(self._main) if op.results and op.operands]
+        outermost = [op for op in ops if op.parent == self._main and op.results]
+        own = [op for op in outermost if op.operands]
         unused = [index for index, value in enumerate(self._block.arguments) if not _is_used(value)]
         attributes = self._extra_attributes()
         names = dict.fromkeys(name for _, name in attributes)
         sizes = sorted({size for shape in _shapes(str(self._module)) for size in shape if size >= _LEAST_RESIZED})
         loops = [op for op in ops if op.name == "stablehlo.while"]
-        regions = [_inside(region) for op in ops for region in op.regions]
+        editable = set(computing)
+        regions = [[x for x in _inside(region) if x in editable] for op in ops for region in op.regions]
         kinds: list[tuple[Callable[[Any], None], Sequence[Any]]] = [
             (self._drop_attributes, [[each for each in attributes if each[1] == name] for name in names]),
             (self._resize, [dict.fromkeys(sizes, 2), *({size: new} for size in sizes[::-1] for new in (2, 3, 4))]),
@@ -101,8 +117,8 @@ class Draft:
             (self._end_with, list(dict.fromkeys(stretch[0] for stretch in _stretches(own)))),
             (self._unspare, [*_stretches(list(filter(_is_dead, ops)))]),
             (self._bypass, [*_stretches(computing)]),
-            (self._make_arguments, [*_stretches([op for op in children(self._main) if op.results])]),
-            (self._make_zeros, [*regions, *_stretches(computing)]),
+            (self._make_arguments, [*_stretches(outermost)]),
+            (self._make_zeros, [*filter(None, regions), *_stretches(computing)]),
             (self._inline, [(op, block) for op in ops for block in self._blocks_run_by(op)]),
             (self._drop_carried, [(op, slots) for op in loops for slots in _stretches(range(len(op.results)))]),
             (self._drop_arguments, [*_stretches(unused)]),
@@ -216,9 +232,11 @@ class Draft:
             value = op.results[index]
             if not (type := type_of(value.type)):
                 raise CaseError("only an array has zeros")
-            numbers = ir.Attribute.parse(f"dense<{_ZEROS.get(type.kind, '0')}> : {value.type}")
-            with ir.InsertionPoint(op):
-                return ir.Operation.create("stablehlo.constant", [value.type], [], {"value": numbers}).result
+            # The bindings have no class for an attribute of complex numbers.
+            text = f"stablehlo.constant dense<{_ZEROS.get(type.kind, '0')}> : {value.type}"
+            source = ir.Module.parse(text)
+            (constant,) = children(source.operation)
+            return constant.clone(ir.InsertionPoint(op)).result
 
         self._replace(ops, zeros)
 
