@@ -17,14 +17,16 @@ from benchmarks import (
     lowerings,
     memory,
     mistakes,
+    model_faults,
+    model_growth,
     modules,
     pinpoint,
     real_faults,
     right_kernels,
+    right_models,
     shrinking,
     speed,
     startup,
-    training,
     waste,
 )
 from opsuite.database.outputs import check_outputs
@@ -48,7 +50,9 @@ SECTIONS = {
         pinpoint,
         modules,
         harnesses,
-        training,
+        model_faults,
+        right_models,
+        model_growth,
         speed,
         waste,
         startup,
@@ -97,9 +101,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--shrink-time", type=float, default=30, metavar="SECONDS", help="for each finding; 0 for none (30)")
     add = parser.add_argument_group("speed, for which --only names an operator").add_argument
     add("--rounds", type=_positive, default=3, metavar="N", help="of each run, in turn (3)")
-    add = parser.add_argument_group("modules, harnesses and training, which also take --only").add_argument
+    add = parser.add_argument_group("modules and harnesses, which also take --only").add_argument
     add("--modules", metavar="DIR", help="StableHLO or HLO files")
     add("--sample", type=_positive, default=4, metavar="N", help="harnesses of each primitive (4)")
+    add = parser.add_argument_group("model_faults and right_models, which also take --only and --seeds").add_argument
+    add("--first-seed", type=int, default=0, metavar="N", help="of the weights, the sizes and the faults (0)")
+    add("--plants", type=_positive, metavar="N", help="faults in each program (one of each kind)")
+    add("--gpt2", metavar="DIR", help="has the model.safetensors of openai-community/gpt2")
+    add("--resnet18", metavar="DIR", help="has the model.safetensors of timm/resnet18.a1_in1k")
+    add("--stop-after", type=_positive, metavar="SECONDS", help="start no further check after this long")
     add = parser.add_argument_group("memory, known and real_faults").add_argument
     add("--db", metavar="DIR", help="keep the session's findings here")
     add = parser.add_argument_group("real_faults, which also takes --seeds and --shrink-time").add_argument

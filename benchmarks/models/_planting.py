@@ -1,14 +1,10 @@
 """Doubles the last element of every float result of one operation, if that has eight elements or more."""
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax._src import compiler
 from jax._src.interpreters import mlir
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
-
-from benchmarks.planted_lowerings import _planting
 
 _LEAST = 8
 
@@ -38,16 +34,3 @@ def in_the_compiler(name: str) -> None:
         return compile(backend, copy, *args, **kwargs)
 
     compiler.backend_compile_and_load = compile_wrongly
-
-
-def in_the_lowering(name: str) -> None:
-    """`name` is JAX's. The module holds the fault too, so only its steps, lowered again, can show it."""
-
-    def spoiled(y: jax.Array) -> jax.Array:
-        return jnp.where(jnp.arange(y.size).reshape(y.shape) == y.size - 1, y + y, y)
-
-    def rule(eqn: _planting.Eqn) -> _planting.Rewrite:
-        result = _planting.result(eqn)
-        return _planting.after(eqn, spoiled) if result.dtype == np.float32 and result.size >= _LEAST else None
-
-    _planting.single(name, rule)()
