@@ -93,9 +93,12 @@ def _series(checker: Checker, job: _Job) -> _Series | None:
         right = _compiled(program)
     module = jax.jit(program.function).lower(*program.args).compiler_ir()
     rng = np.random.default_rng([recipe.seed, zlib.crc32(recipe.name.encode())])
+    drawn = plants.drawn(module, rng)
+    if checker.settings.kind == "gpu":  # There TF32 is what the default precision means.
+        drawn = [plant for plant in drawn if plant.kind != plants.TF32]
     trials = []
     silent = 0
-    for plant in plants.drawn(module, rng)[: job.most_plants]:
+    for plant in drawn[: job.most_plants]:
         if checker.is_late:
             break
         about = f"{recipe.name}, seed {recipe.seed}: {plant.kind}, {plant.site.operation} at {plant.site.line}"
@@ -111,7 +114,7 @@ def _series(checker: Checker, job: _Job) -> _Series | None:
         trial = _Trial(recipe, plant, outcome.verdict, place_of(outcome), *failures)
         trials.append(trial)
         grade = "placed" if trial.is_placed else "MISPLACED" if trial.is_caught else "MISSED"
-        print(f"{about}: {grade} ({trial.verdict} {trial.place})", flush=True)
+        print(f"{about}: {grade} ({trial.verdict} {trial.place}); the usual tests fail: {failures}", flush=True)
     jax.clear_caches()
     return _Series(trials, silent, usual.fails_allclose(right), usual.fails_twice_eager(right))
 

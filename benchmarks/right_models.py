@@ -16,7 +16,7 @@ from benchmarks.models.pretrained import PRETRAINED
 from benchmarks.models.programs import Recipe, recipes
 from opsuite.results.outcome import Outcome
 
-_GRADES = ("pass", "not judged in full", "unstable", "false alarm")
+_GRADES = ("pass", "pass, a result unbounded", "not judged in full", "unstable", "false alarm")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +42,8 @@ def _graded(outcome: Outcome) -> tuple[str, str]:
         return "not judged in full", f"{outcome.verdict}: {outcome.summary}"
     if gaps := outcome.inspection.doubt or ", ".join(outcome.inspection.unchecked):
         return "not judged in full", gaps
+    if outcome.inspection.result_sensitivity is None:
+        return "pass, a result unbounded", "; ".join(outcome.inspection.notes)
     return "pass", ""
 
 

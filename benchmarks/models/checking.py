@@ -12,6 +12,7 @@ from typing import TypeVar
 from unittest import mock
 
 from benchmarks.models.programs import Program
+from opsuite.device import backend
 from opsuite.device.server import Server
 from opsuite.protocol.requests import Check, ReadProgram
 from opsuite.protocol.settings import Settings
@@ -47,10 +48,13 @@ class Checker:
 
     def map(self, work: Callable[["Checker", Job], Answer], jobs: Sequence[Job], fresh: bool = False) -> list[Answer]:
         """With `fresh`, each job has a process to itself."""
-        platform = "cuda" if self.settings.backend == "gpu" else self.settings.backend
-        environment = environment_for(self.settings) | {"OPENBLAS_NUM_THREADS": "1", "JAX_PLATFORMS": platform}
+        environment = environment_for(self.settings) | {"OPENBLAS_NUM_THREADS": "1"}
         pool = concurrent.futures.ProcessPoolExecutor(
-            self.settings.lanes, multiprocessing.get_context("spawn"), max_tasks_per_child=1 if fresh else None
+            self.settings.lanes,
+            multiprocessing.get_context("spawn"),
+            initializer=backend.start,
+            initargs=(self.settings, 0),
+            max_tasks_per_child=1 if fresh else None,
         )
         with mock.patch.dict(os.environ, environment), pool:
             return list(pool.map(work, [self] * len(jobs), jobs))

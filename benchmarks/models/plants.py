@@ -209,8 +209,9 @@ class _Kind:
     spoil: Callable[[ir.Operation, Plant], None]
 
 
+TF32 = "a product in TF32"
 KINDS = {
-    "a product in TF32": _Kind(lambda op: _is(op, _PRODUCTS, ("f32",)), _tf32),
+    TF32: _Kind(lambda op: _is(op, _PRODUCTS, ("f32",)), _tf32),
     "two terms dropped": _Kind(lambda op: _summed_axis(op) is not None, _dropped_terms),
     "one mask element flipped": _Kind(lambda op: _is(op, ("compare",), ("i1",)), _mask_element),
     "10% off in one turn": _Kind(lambda op: _is(op, _ARITHMETIC) and bool(_Counter.of(op.parent)), _one_turn),
