@@ -12,7 +12,8 @@ from opsuite.engine.summary import Summary
 from opsuite.errors import CannotRun
 from opsuite.protocol.target import Target
 from opsuite.results.outcome import PASSES
-from opsuite.sources.programs import Programs, limits_for, programs_in
+from opsuite.sources.programs import Programs, programs_in
+from opsuite.workers.programs import limits_for
 
 
 def checked(names: Sequence[str], args: argparse.Namespace, shrink_seconds: float) -> Summary:

@@ -25,14 +25,14 @@ if TYPE_CHECKING:
     from opsuite.testing.base import TestCase, named_cases
     from opsuite.testing.checking import check
     from opsuite.testing.comparing import assert_close, fills
-    from opsuite.testing.failures import Crash, Error, Fault, Hang, Unstable, WrongResult
-    from opsuite.testing.functions import check_function
+    from opsuite.testing.failures import Crash, Differs, Error, Fault, Hang, Unstable, WrongResult
+    from opsuite.testing.functions import check_function, diff
     from opsuite.testing.kernels import kernel_test
 
 # Names are imported on first use: workers have no Hypothesis or absl, and `--help` should not wait for JAX.
 _MODULES = {
     "testing.checking": ("check",),
-    "testing.functions": ("check_function",),
+    "testing.functions": ("check_function", "diff"),
     "testing.kernels": ("kernel_test",),
     "testing.comparing": ("fills", "assert_close"),
     "testing.base": ("TestCase", "named_cases"),
@@ -42,17 +42,17 @@ _MODULES = {
     "cases.context": ("Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform"),
     "steps.window": ("Window",),
     "ops.gemm.storage": ("Matrix",),
-    "testing.failures": ("Fault", "WrongResult", "Error", "Crash", "Hang", "Unstable"),
+    "testing.failures": ("Fault", "WrongResult", "Error", "Crash", "Hang", "Unstable", "Differs"),
     "errors": ("CannotRun", "CaseError", "InputError"),
 }
 # fmt: off
 __all__ = [
-    "check", "check_function", "kernel_test", "fills", "assert_close",
+    "check", "check_function", "diff", "kernel_test", "fills", "assert_close",
     "TestCase", "named_cases", "cases_from", "Case", "Domain",
     "Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform",
     "Conv", "Window", "Dot", "Expand", "Gemm", "Matrix", "Depthwise", "ImageFilter", "TiledExpand",
     "RaggedDot", "ScaledDot", "Attention", "Pool",
-    "Fault", "WrongResult", "Error", "Crash", "Hang", "Unstable", "CannotRun", "CaseError", "InputError",
+    "Fault", "WrongResult", "Error", "Crash", "Hang", "Unstable", "Differs", "CannotRun", "CaseError", "InputError",
 ]
 # fmt: on
 

@@ -24,6 +24,7 @@ LAYERS = [
     "formats",
     "strategies",
     "results",
+    "differences",
     "inspection",
     "protocol",
     "subjects",

@@ -15,8 +15,9 @@ from opsuite.expected.baseline import Baseline
 from opsuite.options import SharedOptions
 from opsuite.protocol.target import Target
 from opsuite.sources.cases import Cases, Given
-from opsuite.sources.programs import Programs, limits_for, programs_in
+from opsuite.sources.programs import Programs, programs_in
 from opsuite.sources.stored import Entries, Findings
+from opsuite.workers.programs import limits_for
 
 # Fewer findings than this are not worth starting a second worker for.
 _FEW_FINDINGS = 4

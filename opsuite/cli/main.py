@@ -15,8 +15,9 @@ from opsuite.options import number
 _EPILOG = "Exit status: 0 judged and right, 1 something is wrong, 2 bad usage or input, 3 not judged."
 
 
-_OUTPUTS = ("json", "record", "out", "write-xfail", "junit", "markdown")
+_OUTPUTS = ("json", "record", "out", "write-xfail", "junit", "markdown", "save")
 _ONE_CASE = [name for name in options.OPTIONS if name not in ("dtype", "context", "no-context", "json")]
+_NOT_FOR_TWO = ("target", "dtype", "context", "no-context", "lower-only", "ray")
 _CATALOGUE = [name for name in _ONE_CASE if name not in ("db", "outputs", "shrink-time", "xfail")]
 
 
@@ -83,6 +84,29 @@ def build_parser() -> argparse.ArgumentParser:
     )
     accuracy.add_argument("functions", nargs="*", metavar="FUNCTION", help="such as exp or sigmoid; by default all")
     accuracy.add_argument("--exhaustive", action="store_true", help="take every float32, and not a sample")
+    diff = command(
+        "diff",
+        "comparing.diff",
+        "say why two runs of a program, or two programs, differ",
+        [name for name in options.OPTIONS if name not in _NOT_FOR_TWO],
+    )
+    diff.add_argument("sources", nargs="+", metavar="FILE", help="one or two programs, or runs that --save wrote")
+    diff.add_argument(
+        "--against",
+        action="append",
+        default=[],
+        metavar="WAY",
+        help="how the second side runs: eager (the default for one file), unsharded, jax=VERSION, python=PATH, "
+        "backend=NAME or flags=XLA_FLAGS",
+    )
+    diff.add_argument(
+        "--batch",
+        **options.LIST,
+        default=[],
+        metavar="ARG[:AXIS]",
+        help="compare with each example alone; the arrays of these arguments, counted from 0, hold the examples",
+    )
+    diff.add_argument("--save", metavar="FILE.npz", help="only run the one program, and keep its run for a later diff")
     export = command(
         "export",
         "exporting.export",

@@ -114,6 +114,8 @@ class Finding:
     """Why it is kept as the user's whole program, where it fails only so."""
     place: str = ""
     """Where a user's program last showed it: `FILE:LINE`, and then any scope and turn."""
+    between: tuple[str, ...] = ()
+    """Of a program that `differs`: the two releases of JAX, the older first."""
     rules: tuple[Condition, ...] = ()
     """A failure can be this fault only where one of these holds."""
     signatures: tuple[str, ...] = ()

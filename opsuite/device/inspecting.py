@@ -4,10 +4,12 @@ import time
 
 import numpy as np
 
+from opsuite.device import saving
 from opsuite.device.judge import Judge
 from opsuite.device.raised import Raised
 from opsuite.importer.exposing import Exposure
 from opsuite.inspection.inspector import Exposed, Inspector, Unexposed
+from opsuite.inspection.witness import Witness
 from opsuite.protocol.messages import CHECKING, EXPOSING, Stage
 from opsuite.protocol.requests import Check
 from opsuite.results.outcome import Outcome
@@ -24,6 +26,8 @@ class ProgramJudge(Judge):
     def _on_all_data(self, request: Check) -> Outcome:
         case = request.case
         arrays = self._subject.arguments(case)
+        if request.saving:
+            arrays = saving.adopted(request.saving, self._subject, arrays)
         executable = self._subject.executable(case, request.options)
         try:
             with executable.defined(arrays):
@@ -39,14 +43,21 @@ class ProgramJudge(Judge):
         self._exposes = request.values == "exposed"
         self._doing = ""
         self._started = self._said = 0.0
-        outcome = self._inspected(results)
+        witness = Witness() if request.saving else None
+        outcome = self._inspected(results, witness)
         for other in replicas[:1]:
-            outcome = self._inspected(other) if outcome.passed else outcome
+            if outcome.passed and not (again := self._inspected(other, None)).passed:
+                outcome = again
+        if witness:
+            saving.save(request, self._settings, self._subject, arrays, results, outcome, witness)
         return outcome
 
-    def _inspected(self, results: Results) -> Outcome:
-        inspector = Inspector(self._subject.listing, self._arguments, self.device, self._expose, self._progress)
-        return inspector.outcome(results, self._subject.has_all_values)
+    def _inspected(self, results: Results, witness: Witness | None) -> Outcome:
+        subject = self._subject
+        inspector = Inspector(
+            subject.listing, self._arguments, self.device, self._expose, self._progress, witness, subject.runs_as_listed
+        )
+        return inspector.outcome(results, subject.has_all_values)
 
     def _expose(self, exposure: Exposure) -> Exposed:
         if not self._exposes:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from opsuite.engine.summary import Summary
 from opsuite.errors import CannotRun, InputError, printable
+from opsuite.results.difference import Difference
 
 
 class Status(enum.IntEnum):
@@ -40,6 +41,23 @@ def conclusion(summary: Summary, is_shard: bool = False) -> Conclusion:
         return Conclusion(Status.BAD_INPUT, problems)
     if reason := problems or _why_not_judged(summary, is_shard):
         return Conclusion(Status.NOT_JUDGED, reason)
+    return Conclusion(Status.RIGHT)
+
+
+def conclusion_of_two(difference: Difference | None, summaries: Sequence[Summary]) -> Conclusion:
+    """Of a comparison, and of the runs that it took. One side may speak for what the other could not judge."""
+    own = [conclusion(summary) for summary in summaries]
+    if difference and difference.verdict == "differs":
+        own.append(Conclusion(Status.WRONG))
+    for status in (Status.WRONG, Status.BAD_INPUT):
+        if ends := [end for end in own if end.status == status]:
+            return ends[0]
+    is_judged = difference is not None and difference.verdict is not None
+    hindered = (end for end, summary in zip(own, summaries) if summary.hindrances or not is_judged)
+    if end := next((end for end in hindered if end.status == Status.NOT_JUDGED), None):
+        return end
+    if difference and not is_judged:
+        return Conclusion(Status.NOT_JUDGED, "the difference could not be judged")
     return Conclusion(Status.RIGHT)
 
 

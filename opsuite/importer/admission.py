@@ -12,7 +12,7 @@ from jaxlib.mlir import ir
 from opsuite.errors import InputError
 from opsuite.importer import devices, rewriting
 from opsuite.importer.module import read
-from opsuite.importer.parsing import declare, grid_of, main_of, parsed, refused, target_of, walk
+from opsuite.importer.parsing import declare, from_bytecode, grid_of, main_of, parsed, refused, target_of, walk
 from opsuite.importer.reader import Imported
 from opsuite.importer.refusal import Refused
 
@@ -53,6 +53,14 @@ def of_lowered(name: str, lowered: Any) -> Admitted:
     module = lowered.compiler_ir("stablehlo")
     with _naming(name):
         return Admitted(read(module), grid_of(module).devices, mlir.module_to_bytecode(module))
+
+
+def unsharded(name: str, bytecode: bytes) -> Admitted:
+    module = from_bytecode(bytecode)
+    with _naming(name), module.context, ir.Location.unknown():
+        rewriting.drop_shardings(module)
+        grid = grid_of(module)
+        return Admitted(read(module, grid.replicas), grid.devices, mlir.module_to_bytecode(module))
 
 
 def standalone(text: str) -> str:

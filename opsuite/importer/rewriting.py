@@ -7,8 +7,13 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
+from opsuite.cases.compiled import Grid
 from opsuite.importer.attributes import names_of
-from opsuite.importer.parsing import children, target_of, walk
+from opsuite.importer.parsing import children, declare, grid_of, named, refused, target_of, walk
+
+_SHARDINGS = ("sdy.sharding", "mhlo.sharding")
+_RESHARDING = ("sdy.sharding_constraint", "sdy.reshard", "Sharding", "xla.sdy.FuncResultSharding")
+_MANUAL = ("sdy.manual_computation", "SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape")
 
 
 def undo_backend(module: Any) -> None:
@@ -86,6 +91,25 @@ def drop_foreign_attributes(module: Any) -> None:
                 op.attributes[name] = ir.ArrayAttr.get([_own_entries(each) for each in op.attributes[name]])
             elif name != "value" and _is_foreign(op.attributes[name]):
                 del op.attributes[name]
+
+
+def drop_shardings(module: Any) -> None:
+    """Makes it a module for one device. Raises `Refused` where it says itself what each device computes."""
+    for op in list(walk(module.operation)):
+        if target_of(op) in _MANUAL:
+            raise refused(op, "a shard_map has no unsharded form; compare it with a file that does without")
+        if target_of(op) in _RESHARDING:
+            _replace(op, list(op.operands))
+            continue
+        for name in names_of(op):
+            if name in ("arg_attrs", "res_attrs"):
+                kept = ({x.name: x.attr for x in each if x.name not in _SHARDINGS} for each in op.attributes[name])
+                op.attributes[name] = ir.ArrayAttr.get(list(map(ir.DictAttr.get, kept)))
+            elif name in _SHARDINGS:
+                del op.attributes[name]
+    for mesh in named(module, "sdy.mesh").values():
+        mesh.erase()
+    declare(module, Grid(grid_of(module).replicas))
 
 
 def _own_entries(dictionary: Any) -> Any:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opsuite.inspection.points import enclosed, sizes, wide
+from opsuite.inspection.points import enclosed, wide
+from opsuite.oracle.norms import sizes
 from opsuite.program.dtypes import DTYPES, F32
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.graph import Node

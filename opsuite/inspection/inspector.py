@@ -18,16 +18,16 @@ from opsuite.inspection.neighbourhood import neighbourhoods
 from opsuite.inspection.recording import Plan, Recording
 from opsuite.inspection.results import Judgement, ResultJudge
 from opsuite.inspection.stepwise import Stepwise
+from opsuite.inspection.witness import Witness, digest_of
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.promises import Device
-from opsuite.results.inspection import Inspection, StepError
+from opsuite.results.inspection import Inspection, thinned
 from opsuite.results.outcome import WRONG_VALUES, Outcome
 
 # A run returns so many bytes at most. An accelerator's memory is not the host's.
 _BUDGET = {True: 1 << 30, False: 4 << 30}
 _SMALL_OPERATIONS, _SMALL_WORK = 100, 1 << 26
 _SMALL_TURNS = 200
-_MOST_PLOTTED = 700
 _MOST_IDLE = 200
 # Where the results are wrong and some turns were not looked at, further runs keep so many of them each.
 _FURTHER_TURNS, _FURTHER_RUNS = 512, 24
@@ -51,8 +51,18 @@ Progress = Callable[[str, int, int], None]
 
 class Inspector:
     def __init__(
-        self, listing: Listing, arguments: Sequence[np.ndarray], device: Device, expose: Expose, progress: Progress
+        self,
+        listing: Listing,
+        arguments: Sequence[np.ndarray],
+        device: Device,
+        expose: Expose,
+        progress: Progress,
+        witness: Witness | None = None,
+        runs_as_listed: bool = True,
     ):
+        """Without `runs_as_listed`, the results come from other modules, as eager ones do."""
+        self._witness = witness
+        self._runs_as_listed = runs_as_listed
         self._listing = listing
         self._arguments = arguments
         self._device = device
@@ -62,7 +72,7 @@ class Inspector:
         self._turns = self._plan.turns({})
         self._estimator = Estimator(device, listing.is_sharded)
         self._threads = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-        self._stepwise = Stepwise(self._estimator, self._threads)
+        self._stepwise = Stepwise(self._estimator, self._threads, self._witness)
         self._unexposed = ""
 
     def outcome(self, results: Sequence[np.ndarray], has_values: bool) -> Outcome:
@@ -80,17 +90,31 @@ class Inspector:
             better = self._plan.turns(self._stepwise.counts)
             if not self._stepwise.faults and any(self._keeps_more(better, loop) for loop in self._stepwise.sampled):
                 self._turns = better
-                self._stepwise = Stepwise(self._estimator, self._threads)
+                self._stepwise = Stepwise(self._estimator, self._threads, self._witness)
                 exposed = self._judge_steps(better)
         except Unexposed as error:
             self._unexposed = str(error)
+        if self._witness and exposed is not None:
+            self._witness.exposed = digest_of(exposed)
+        if self._stepwise.faults and not self._runs_as_listed:
+            exposed = None
+            self._unexposed = "it is wrong as one module"
+            self._stepwise = Stepwise(self._estimator, self._threads, None)
+            if self._witness:
+                self._witness.forget_device()
         judgement = Judgement()
         if not self._stepwise.faults:
             judge = ResultJudge(
-                self._listing, self._arguments, self._estimator, self._threads, self._stepwise, self._progress
+                self._listing,
+                self._arguments,
+                self._estimator,
+                self._threads,
+                self._stepwise,
+                self._progress,
+                self._witness,
             )
             judgement = judge.judgement(results, exposed, has_values)
-            if judgement.outcome.verdict == "wrong" and exposed is not None:
+            if judgement.outcome.verdict == "wrong" and exposed is not None and self._runs_as_listed:
                 with contextlib.suppress(Unexposed):
                     judgement = self._placed(judgement, judge, exposed)
         inspection = self._inspection(judgement)
@@ -178,7 +202,7 @@ class Inspector:
             step_sensitivity=float(np.quantile(allowances, 0.9)) if allowances else 0.0,
             result_sensitivity=judgement.sensitivity,
             notes=(*self._sampling(), *judgement.notes),
-            steps=_thinned(steps),
+            steps=thinned(steps),
             is_small=self._is_small(sites),
         )
 
@@ -214,10 +238,3 @@ def _alone(item: Item) -> Case | None:
         with contextlib.suppress(CaseError):
             return Case(Graph.of(item.program))
     return None
-
-
-def _thinned(steps: Sequence[StepError]) -> tuple[StepError, ...]:
-    """Of each stretch of a long program, the step that comes nearest to its allowance."""
-    stride = -(-len(steps) // _MOST_PLOTTED) or 1
-    stretches = (steps[start : start + stride] for start in range(0, len(steps), stride))
-    return tuple(max(each, key=lambda x: (x.is_wrong, x.error / (x.allowance or 1))) for each in stretches)

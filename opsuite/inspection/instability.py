@@ -8,7 +8,8 @@ import numpy as np
 
 from opsuite.importer.listing import Unit, place_of
 from opsuite.inspection.lanes import EXACT, Lane, Value, Where
-from opsuite.inspection.points import results_of, rms, sizes, wide
+from opsuite.inspection.points import results_of, wide
+from opsuite.oracle.norms import rms, sizes
 from opsuite.program.promises import Device
 
 LITERAL = Lane(is_literal=True, follows=True)

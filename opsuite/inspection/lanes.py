@@ -15,6 +15,7 @@ import numpy as np
 from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, Unit
 from opsuite.inspection.estimates import Cause, Estimate, Estimator
 from opsuite.inspection.points import THREADED, enclosed, exact, wide
+from opsuite.program.constant import Constant
 from opsuite.program.dtypes import DTYPES, F32
 from opsuite.program.evaluation import Endless
 from opsuite.program.graph import Node
@@ -46,6 +47,8 @@ class Lane:
     """Whether it takes each discrete choice as the exact lane does."""
     works_anew: bool = False
     """Whether a value may have another error at each use, as where several fusions work it out."""
+    moves_constants: bool = False
+    """Whether each constant that may have been rounded is a few roundings off."""
 
 
 EXACT = Lane()
@@ -102,7 +105,7 @@ class Walk:
 
     def _item(self, item: Item, operands: list[Value], values: Mapping[int, Value], where: Where) -> list[Value]:
         if isinstance(item, Literal):
-            return [Value(dict.fromkeys(where.lanes, item.array))]
+            return [Value({lane: _constant(lane, item.array, item.array.dtype.name) for lane in where.lanes})]
         if isinstance(item, Unit):
             results = self._opaque(item, operands, where) if item.opaque else self._unit(item, operands, where)
             self.observer(where, item, operands, results)
@@ -174,7 +177,9 @@ class Walk:
         results = []
         for position, result in enumerate(node.results):
             own = {lane: outcome[position] for lanes, outcome in zip(groups, outcomes) for lane in lanes}
-            if not estimate.relative and own[where.lanes[0]].error is None:
+            if isinstance(node.step, Constant):
+                lanes = {lane: _constant(lane, x.value, node.type.dtype) for lane, x in own.items()}
+            elif not estimate.relative and own[where.lanes[0]].error is None:
                 lanes = {lane: x.value for lane, x in own.items()}
             else:
                 rounded = each(lambda lane: self._rounded(lane, result, own[lane], estimate, measured), own)  # noqa: B023
@@ -268,10 +273,25 @@ def _merged(ends: Sequence[list[Value]], groups: Sequence[Sequence[Lane]]) -> li
     """The values of lanes that went separate ways."""
     if len(ends) == 1:
         return ends[0]
-    return [
-        Value({lane: x.lanes[lane] for x, lanes in zip(each, groups) for lane in lanes if x.lanes})
-        for each in zip(*ends)
-    ]
+    merged = []
+    for each in zip(*ends):
+        lanes = {lane: x.lanes[lane] for x, group in zip(each, groups) for lane in group if x.lanes}
+        merged.append(Value(lanes, next((x.note for x, group in zip(each, groups) if EXACT in group), None)))
+    return merged
+
+
+def _constant(lane: Lane, array: np.ndarray, dtype: str) -> np.ndarray:
+    """Equal constants move alike. Whole numbers and powers of two stay, since they may be exponents."""
+    format = DTYPES[dtype].format
+    if not (lane.moves_constants and format and DTYPES[dtype].kind == "float"):
+        return array
+    numbers = wide(array, dtype)
+    mantissa, exponent = np.frexp(numbers)
+    is_rounded = (numbers != np.round(numbers)) & (abs(mantissa) != 0.5) & np.isfinite(numbers)
+    if not is_rounded.any():
+        return array
+    chance = np.sin(1e6 * mantissa + exponent)
+    return np.where(is_rounded, numbers * (1 + (np.sign(chance) + chance) * 2 * format.roundoff), numbers)
 
 
 def _is_held(value: np.ndarray, dtype: str) -> bool:

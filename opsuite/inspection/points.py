@@ -61,18 +61,3 @@ def results_of(unit: Unit, operands: Sequence[np.ndarray], device: Device) -> li
                 results = [x.value for x in enclosed(node, arrays, Evaluation(device))] if value is None else [value]
                 values.update(zip(node.results, results))
     return [values[node] for node in unit.program.outputs]
-
-
-def sizes(array: np.ndarray) -> np.ndarray:
-    """Absolute values, and 0 in place of what is no number."""
-    size = abs(array)
-    return size if np.isfinite(size.sum()) else np.where(np.isfinite(size), size, 0)
-
-
-def rms(size: np.ndarray) -> float:
-    """Of absolute values, however large or small they are."""
-    largest = float(size.max(initial=0))
-    if not 0 < largest < np.inf:
-        return largest
-    flat = size.ravel() if 1e-100 < largest < 1e100 else size.ravel() / largest
-    return float(np.sqrt(flat @ flat / flat.size)) * (1 if 1e-100 < largest < 1e100 else largest)

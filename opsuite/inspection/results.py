@@ -15,13 +15,16 @@ from opsuite.inspection import wording
 from opsuite.inspection.estimates import Cause, Estimator
 from opsuite.inspection.instability import LITERAL, LOST, NOISY, Birth, Diagnosis, Trouble, history_of
 from opsuite.inspection.lanes import EXACT, Lane, Observer, Value, Walk
-from opsuite.inspection.points import rms, sizes, wide
-from opsuite.inspection.spread import LOUDNESS, Spread
+from opsuite.inspection.points import wide
+from opsuite.inspection.spread import LOUDNESS, NOISE, Spread
 from opsuite.inspection.stepwise import Stepwise
+from opsuite.inspection.witness import CONSTANTS, Witness
+from opsuite.oracle.norms import rms, sizes
 from opsuite.oracle.tightness import INFINITELY_FAR
 from opsuite.program.dtypes import DTYPES, F64
 from opsuite.program.enclosure import LOOSE
 from opsuite.program.evaluation import Endless
+from opsuite.results.inspection import Share
 from opsuite.results.outcome import WRONG_VALUES, Outcome
 
 # A result is wrong after so many lanes. Where no choice is near a tie and it is far outside, the first few suffice.
@@ -36,6 +39,8 @@ _ZERO = 1e-5
 # Among more results than this, one that is lost must also be large enough to matter.
 _FEW_RESULTS = 4
 _WORTH_EXPLAINING = 1e-5
+# A sum may magnify a small error, so only one that is this much smaller than another is left out of the account.
+_NEGLIGIBLE = 1e6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +64,9 @@ class ResultJudge:
         threads: concurrent.futures.Executor,
         stepwise: Stepwise,
         progress: Callable[[str, int, int], None],
+        witness: Witness | None,
     ):
+        self._witness = witness
         self._listing = listing
         self._arguments = arguments
         self._estimator = estimator
@@ -136,46 +143,55 @@ class ResultJudge:
 
     def _first_walk(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> list[str]:
         """Returns what it finds out about the causes of the error."""
-        noisy = Lane(LOUDNESS)
-        causes = [Lane(1.0, cause) for cause in self._causes()]
-        causes = causes if len(causes) < self._width else []
-        values = self._walk([noisy, *causes], "simulating rounding")
+        causes = self._causes()
+        lanes = [Lane(1.0, cause) for cause in causes] if 1 < len(causes) < self._width else []
+        if witness := self._witness:
+            witness.measured = self._stepwise.measured
+        values = self._walk([NOISE, *lanes, *([CONSTANTS] if witness else [])], "simulating rounding", witness)
         self._spreads = [Spread(x.lanes[EXACT], *rest) for x, *rest in zip(values, results, self._dtypes)]
         for position, (spread, value) in enumerate(zip(self._spreads, values)):
-            spread.add_lane(value.lanes[noisy])
+            spread.add_lane(value.lanes[NOISE])
             if exposed is not None and not self._stepwise.sampled:
                 spread.add_right_run(exposed[position])
-        return self._explained(values, causes)
+        error, shares = self._shares(values, causes, lanes)
+        if witness:
+            witness.note_results(values, self._spreads, shares, self._tie)
+        if error < _WORTH_EXPLAINING or not shares:
+            return []
+        return [f"its error is {error:.1e} of a result's size, and {shares[0]}"]
 
     def _causes(self) -> list[Cause]:
         """Those that are not far smaller, in every operation, than the largest."""
         largest: dict[Cause, float] = collections.defaultdict(float)
         for measured in self._stepwise.measured.values():
             largest[measured.cause] = max(largest[measured.cause], measured.relative)
-        worth = [cause for cause, error in largest.items() if error > _WORTH_EXPLAINING / 1000]
-        return worth if len(worth) > 1 else []
+        return [cause for cause, error in largest.items() if error > max(largest.values()) / _NEGLIGIBLE]
 
-    def _explained(self, values: Sequence[Value], lanes: Sequence[Lane]) -> list[str]:
+    def _shares(
+        self, values: Sequence[Value], causes: Sequence[Cause], lanes: Sequence[Lane]
+    ) -> tuple[float, list[Share]]:
+        """The relative error of the result that has most, and its causes from the largest."""
         floats = [(x, value) for x, value, dtype in zip(self._spreads, values, self._dtypes) if DTYPES[dtype].inexact]
         telling = [(x, value) for x, value in floats if x.error < LOST * x.size]
-        if not telling or not lanes:
-            return []
+        if not telling:
+            return 0.0, []
         spread, value = max(telling, key=lambda pair: pair[0].error / pair[0].size)
-        variances = {lane.cause: spread.error_of(value.lanes[lane]) ** 2 for lane in lanes if lane.cause}
+        variances = {cause: spread.error_of(value.lanes[lane]) ** 2 for cause, lane in zip(causes, lanes)}
+        if len(causes) == 1:
+            variances = {causes[0]: 1.0}
         total = sum(variances.values())
-        if spread.error < _WORTH_EXPLAINING * spread.size or not 0 < total < math.inf:
-            return []
-        cause = max(variances, key=variances.__getitem__)
+        if not 0 < total < math.inf:
+            return 0.0, []
+        device = self._estimator.device
+        shares = (wording.share_of(x, variance / total, self._lines(x), device) for x, variance in variances.items())
+        return spread.error / spread.size, sorted(shares, key=lambda share: -share.share)
+
+    def _lines(self, cause: Cause) -> list[str]:
         weights: dict[str, float] = collections.defaultdict(float)
         for (path, item), measured in self._stepwise.measured.items():
             if measured.cause == cause and (line := place_of(path, item).line):
                 weights[line] += measured.relative**2
-        lines = sorted(weights, key=weights.__getitem__, reverse=True)
-        return [
-            wording.explanation(
-                spread.error / spread.size, cause, variances[cause] / total, lines, self._estimator.device
-            )
-        ]
+        return sorted(weights, key=weights.__getitem__, reverse=True)
 
     def _is_wrong(self) -> bool:
         """The noise only grows with each lane, so it stops as soon as every result is within it."""

@@ -4,15 +4,19 @@ import dataclasses
 
 import numpy as np
 
-from opsuite.inspection.points import rms, sizes, wide
+from opsuite.inspection.lanes import Lane
+from opsuite.inspection.points import wide
 from opsuite.oracle.compare import Comparison
 from opsuite.oracle.evidence import Mismatch, mismatch_of
+from opsuite.oracle.norms import measures, rms, sizes
 from opsuite.oracle.pattern import Look, Pattern
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import LOOSE, gap
 
 LOUDNESS = 3.0
 """Of the lanes that simulate. Their errors are that many times as large as rounding can be expected to be."""
+NOISE = Lane(LOUDNESS)
+"""The first of them."""
 # The bound is so many times the error of such a lane, or of a run in which every operation was right.
 _OF_LANES, _OF_RIGHT_RUN = 2, 4
 
@@ -23,46 +27,46 @@ class Spread:
     def __init__(self, exact: np.ndarray, actual: np.ndarray, dtype: str):
         self._dtype = dtype
         self._format = DTYPES[dtype].format
-        self._exact = wide(exact, dtype)
+        self.exact = wide(exact, dtype)
         self._actual = actual
-        self._counts = np.isfinite(self._exact)
+        self._counts = np.isfinite(self.exact)
         """A NaN that the program itself makes says nothing of the compiler."""
-        self._allowed = np.zeros(3)
-        self.size = rms(sizes(self._exact * 1.0))
+        self.allowed = np.zeros(3)
+        self.size = rms(sizes(self.exact * 1.0))
         if self._format:
-            self._allowed = 2 * self._format.roundoff * _measures(sizes(self._exact)) + self._format.tiny
-        self._errors = self._errors_of(actual)
+            self.allowed = 2 * self._format.roundoff * measures(sizes(self.exact)) + self._format.tiny
+        self._errors = self.errors_of(actual)
 
     def _distance(self, array: np.ndarray) -> np.ndarray:
         array = wide(array, self._dtype)
         if not self._format:
-            return np.asarray(array != self._exact, float)
-        distance = np.asarray(abs(array - self._exact))
+            return np.asarray(array != self.exact, float)
+        distance = np.asarray(abs(array - self.exact))
         if np.isfinite(distance.sum()) and self._counts.all():
             return distance
         return np.where(self._counts, np.nan_to_num(distance, nan=np.inf, posinf=np.inf), 0)
 
-    def _errors_of(self, array: np.ndarray) -> np.ndarray:
-        return _measures(self._distance(array))
+    def errors_of(self, array: np.ndarray) -> np.ndarray:
+        return measures(self._distance(array))
 
     def add_lane(self, array: np.ndarray) -> None:
-        self._allow(self._errors_of(array), _OF_LANES)
+        self._allow(self.errors_of(array), _OF_LANES)
 
     def add_right_run(self, array: np.ndarray) -> None:
         """One in which each operation was judged on its own operands."""
         both_lost = ~np.isfinite(wide(array, self._dtype)) & ~np.isfinite(wide(self._actual, self._dtype))
         if both_lost.any():
             self._counts = self._counts & ~both_lost
-            self._errors = self._errors_of(self._actual)
-        self._allow(self._errors_of(array), _OF_RIGHT_RUN)
+            self._errors = self.errors_of(self._actual)
+        self._allow(self.errors_of(array), _OF_RIGHT_RUN)
 
     def _allow(self, errors: np.ndarray, factor: float) -> None:
         """Nothing says how far one other choice among integers leads."""
         if errors.any():
-            self._allowed = np.maximum(self._allowed, factor * errors if self._format else np.inf)
+            self.allowed = np.maximum(self.allowed, factor * errors if self._format else np.inf)
 
     def error_of(self, array: np.ndarray) -> float:
-        return float(self._errors_of(array)[0])
+        return float(self.errors_of(array)[0])
 
     @property
     def error(self) -> float:
@@ -70,25 +74,25 @@ class Spread:
 
     def excess_of(self, array: np.ndarray) -> float:
         """How many times its bound the error is, by the measure that is furthest out."""
-        return self._excess(self._errors_of(array))
+        return self._excess(self.errors_of(array))
 
     @property
     def excess(self) -> float:
         return self._excess(self._errors)
 
     def _excess(self, errors: np.ndarray) -> float:
-        ratios = np.where((errors > 0) & np.isfinite(self._allowed), errors / self._allowed, 0)
+        ratios = np.where((errors > 0) & np.isfinite(self.allowed), errors / self.allowed, 0)
         # Noise as large as the result may well end in 0/0.
         return 0.0 if np.isinf(errors).any() and not self.is_tight else float(ratios.max())
 
     @property
     def sensitivity(self) -> float:
         """The share of its size by which it could be off without showing."""
-        return float(self._allowed[0] / self.size) if self.size else 0.0
+        return float(self.allowed[0] / self.size) if self.size else 0.0
 
     @property
     def is_tight(self) -> bool:
-        return self.sensitivity < 4 * LOOSE and bool(np.isfinite(self._allowed).all())
+        return self.sensitivity < 4 * LOOSE and bool(np.isfinite(self.allowed).all())
 
     @property
     def deviation(self) -> float:
@@ -96,26 +100,17 @@ class Spread:
         if not self._errors[2]:
             return 0.0
         distance = (
-            self._errors[2] if self._format else gap(wide(self._actual, self._dtype) * 1.0, self._exact * 1.0).max()
+            self._errors[2] if self._format else gap(wide(self._actual, self._dtype) * 1.0, self.exact * 1.0).max()
         )
-        return float(distance / np.float64(sizes(self._exact * 1.0).max()))
+        return float(distance / np.float64(sizes(self.exact * 1.0).max()))
 
     def mismatch(self, position: int) -> Mismatch:
         distance = self._distance(self._actual)
-        measure = int(np.flatnonzero(self._errors > self._allowed)[-1])
-        bound = np.broadcast_to(self._allowed[measure], distance.shape)
+        measure = int(np.flatnonzero(self._errors > self.allowed)[-1])
+        bound = np.broadcast_to(self.allowed[measure], distance.shape)
         wrong = np.asarray(distance > bound)
         actual = wide(self._actual, self._dtype)
-        found = mismatch_of(Comparison("wrong", actual, self._exact, bound, wrong), self._dtype)
+        found = mismatch_of(Comparison("wrong", actual, self.exact, bound, wrong), self._dtype)
         if self._format and self._errors[2] < LOOSE * self.size:
             found = dataclasses.replace(found, pattern=Pattern(Look.LOST_PRECISION))
         return dataclasses.replace(found, fill="given", result=position)
-
-
-def _measures(distance: np.ndarray) -> np.ndarray:
-    largest = float(distance.max(initial=0))
-    if not 0 < largest < np.inf:
-        return np.full(3, largest)
-    rows = np.atleast_2d(distance / largest)
-    squares = np.einsum("...i,...i->...", rows, rows) / rows.shape[-1]
-    return largest * np.sqrt([squares.mean(), squares.max(), 1])

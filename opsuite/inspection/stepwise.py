@@ -17,12 +17,14 @@ from opsuite.importer.listing import Body, Branch, Call, Item, Literal, Loop, Pa
 from opsuite.inspection.estimates import Estimate, Estimator, cause_of, is_elementwise
 from opsuite.inspection.lanes import Guides, Measured
 from opsuite.inspection.parts import Part
-from opsuite.inspection.points import THREADED, results_of, rms, sizes, wide
+from opsuite.inspection.points import THREADED, results_of, wide
 from opsuite.inspection.recording import Batch, Frame, Recording
+from opsuite.inspection.witness import Witness
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import Comparison
 from opsuite.oracle.evidence import mismatch_of
-from opsuite.program.enclosure import LOOSE, Enclosure, gap
+from opsuite.oracle.norms import distances, rms, sizes
+from opsuite.program.enclosure import LOOSE, Enclosure
 from opsuite.program.evaluation import Endless
 from opsuite.results.inspection import StepError, StepFault
 
@@ -53,8 +55,9 @@ class _Execution:
 class Stepwise:
     """It takes the runs of one program in turn."""
 
-    def __init__(self, estimator: Estimator, threads: concurrent.futures.Executor):
+    def __init__(self, estimator: Estimator, threads: concurrent.futures.Executor, witness: Witness | None):
         self._estimator = estimator
+        self._witness = witness
         self._threads = threads
         self.judged: set[Site] = set()
         self.unjudged: dict[Site, str] = {}
@@ -131,6 +134,8 @@ class Stepwise:
             if not isinstance(item, Unit) or item in frame.recording.plan.replayed:
                 return _Execution(frame, item)
             results = list(map(frame.value, item.results))
+            if self._witness:
+                self._witness.saw(frame.path, frame.turns, item, results)
             if item.opaque:
                 self.guides[frame.path, frame.turns, item] = [np.array(result) for result in results]
                 return _Execution(frame, item, unjudged=item.opaque)
@@ -150,7 +155,7 @@ class Stepwise:
 
         exact = wide(values[0], node.type.dtype)
         actual = wide(results[0], node.type.dtype)
-        distance = _distance(actual, exact)
+        distance = distances(actual, exact)
         size = sizes(exact)
         arguments = dict(zip(unit.program.arguments, operands))
         estimate = Estimate()
@@ -321,11 +326,3 @@ def _are_equal(expected: np.ndarray, actual: np.ndarray) -> bool:
         expected, actual = wide(expected, dtype), wide(actual, dtype)
     same = expected == actual
     return bool(same.all() or (same | (expected != expected) & (actual != actual)).all())
-
-
-def _distance(actual: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    """0 between two NaN, and infinite between one and a number."""
-    distance = np.asarray(abs(actual - exact))
-    if np.isfinite(distance.sum()):
-        return distance
-    return np.where(np.isnan(actual) & np.isnan(exact), 0, np.nan_to_num(gap(actual, exact), nan=np.inf, posinf=np.inf))

@@ -6,16 +6,19 @@ import numpy as np
 
 from opsuite.inspection.estimates import Cause
 from opsuite.inspection.instability import Birth, Trouble
-from opsuite.inspection.points import sizes
+from opsuite.oracle.norms import sizes
 from opsuite.program.promises import Device
+from opsuite.results.inspection import NAMED_LINES, Share
 
-_NAMED_LINES = 3
-_NARROWED = {"tf32": "TF32 in dots and convolutions", "bfloat16": "bfloat16 passes in dots and convolutions"}
+_NARROWED = {"tf32": "TF32 in dots and convolutions", "bfloat16": "the use of bfloat16 in dots and convolutions"}
 _CAUSES = {
-    Cause.OPERANDS: ("narrowed operands in dots", 'precision="highest" would cure that'),
+    Cause.OPERANDS: ("the narrowing of operands in dots", 'precision="highest" would cure that'),
     Cause.NARROW: ("rounding to types narrower than float32", "computing those lines in float32 would lessen it"),
-    Cause.SUMS: ("rounding within sums", "only a wider type would lessen it"),
-    Cause.ARITHMETIC: ("elementwise arithmetic and functions", "only a wider type or another formula would lessen it"),
+    Cause.SUMS: ("the order and rounding of sums", "only a wider type would lessen it"),
+    Cause.ARITHMETIC: (
+        "the rounding of elementwise arithmetic and functions",
+        "only a wider type or another formula would lessen it",
+    ),
 }
 _BIRTHS = {
     Trouble.NAN: "a NaN is born in {kind}",
@@ -25,12 +28,11 @@ _BIRTHS = {
 }
 
 
-def explanation(error: float, cause: Cause, share: float, lines: Sequence[str], device: Device) -> str:
+def share_of(cause: Cause, share: float, lines: Sequence[str], device: Device) -> Share:
     name, cure = _CAUSES[cause]
     if cause == Cause.OPERANDS:
         name = _NARROWED.get(device.assumptions.precision, name)
-    where = f", most of all at {', '.join(lines[:_NAMED_LINES])}," if lines else ""
-    return f"its error is {error:.1e} of a result's size, and {name}{where} accounts for {share:.0%} of that; {cure}"
+    return Share(name, cure, share, tuple(lines[:NAMED_LINES]))
 
 
 def instability(birth: Birth, result: np.ndarray, exact: np.ndarray, position: int | None) -> str:

@@ -55,6 +55,17 @@ class RoundTrip(Request[bool | None]):
         return None
 
 
+@dataclasses.dataclass(frozen=True)
+class Saving:
+    """Where a program's run is kept, to be compared with another."""
+
+    path: str
+    other: str = ""
+    """The file of the other run, if that came first. Its values stand for the arguments that have none."""
+    is_same_program: bool = False
+    """Whether they stand for all. A file may make other values on another backend or release."""
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Check(OfCase[Outcome]):
     measure: bool = False
@@ -73,6 +84,7 @@ class Check(OfCase[Outcome]):
     """How many it needs, where that is more than its mesh says."""
     values: Literal["exposed", "results"] | None = None
     """Of a whole program: it is judged on its own values and on no fill, with or without those in between."""
+    saving: Saving | None = None
     answer = Outcome
 
     def unanswered(self, end: Outcome) -> Outcome:

@@ -34,6 +34,8 @@ class Settings:
     exclusive: bool | None = None
     lower_only: bool = False
     fast_compile: bool = False
+    xla_flags: str = ""
+    """Beyond those in `XLA_FLAGS`."""
     max_elements: int = MAX_ELEMENTS
     max_work: int = MAX_WORK
     max_memory: float | None = None

@@ -8,6 +8,14 @@ from opsuite.compilers import SHIPPED
 
 
 @dataclasses.dataclass(frozen=True)
+class BatchAxis:
+    """Every array within this one of a program's arguments has its examples along this axis."""
+
+    argument: int
+    axis: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
 class Target:
     name: str
     """A path, or the name of a module or of a shipped compiler."""
@@ -18,6 +26,9 @@ class Target:
     """
     whole: bool = False
     """Whether it is a program that runs as it stands. Any case that is sent with it is then its outline."""
+    way: Literal["", "eager", "unsharded", "each example alone"] = ""
+    """Of a program that does not run as it stands after all."""
+    batch: tuple[BatchAxis, ...] = ()
 
     @classmethod
     def named(cls, name: str) -> "Target":
@@ -55,7 +66,7 @@ def code_of(target: Target | None) -> Target | None:
     """The Python that a worker runs in order to load the target. It cannot be unloaded again."""
     if target is None or target.form == "text":
         return None
-    return dataclasses.replace(target, whole=False)
+    return Target(target.name, target.form)
 
 
 def label_of(target: Target | None) -> str | None:

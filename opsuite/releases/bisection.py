@@ -11,13 +11,12 @@ from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.target import label_of
-from opsuite.releases import environments, index, uv
+from opsuite.releases import index, uv
+from opsuite.releases.rerunning import Rerun, needs_its_file, pool_on, rerunner
 from opsuite.releases.search import Bounds, State, search
 from opsuite.results.environment import Environment, parsed_label
 from opsuite.results.symptoms import without_paths
 from opsuite.triage.identity import has_symptom
-from opsuite.triage.trials import rerun
-from opsuite.workers.pool import WorkerPool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,11 +93,12 @@ def bisect(
     trials: dict[str, Trial] = {}
 
     def probe(release: str) -> State:
-        trials[release] = trial = _try(finding, release, settings)
+        trials[release] = trial = _try(finding, release, settings, rerunning)
         on_trial(trial)
         return trial.state
 
-    bounds = search(line, _near(seen_on, line), probe)
+    with rerunner(finding, settings) as rerunning:
+        bounds = search(line, _near(finding.between[1:] or seen_on, line), probe)
     return Bisection(line, bounds, tuple(trials[release] for release in line if release in trials))
 
 
@@ -110,12 +110,11 @@ def _near(seen_on: Sequence[str], releases: Sequence[str]) -> list[str]:
     return near
 
 
-def _try(finding: Finding, release: str, settings: Settings) -> Trial:
+def _try(finding: Finding, release: str, settings: Settings, rerunning: Rerun) -> Trial:
     try:
-        python = environments.python_for(release, "cpu" if settings.lower_only else settings.backend)
-        with WorkerPool(dataclasses.replace(settings, python=python)) as pool:
+        with pool_on(release, finding, settings) as pool:
             environment = pool.info.environment
-            outcome = rerun(pool, finding, settings.target)
+            outcome = rerunning(pool)
     except uv.Absent:
         raise
     except (CannotRun, InputError) as error:
@@ -123,7 +122,7 @@ def _try(finding: Finding, release: str, settings: Settings) -> Trial:
     if outcome.passed:
         return Trial(release, "good", outcome.verdict, environment)
     said = f"{outcome.verdict}: {outcome.summary}"
-    if has_symptom(finding, outcome):
+    if has_symptom(finding, outcome) or (needs_its_file(finding) and outcome.verdict == finding.outcome.verdict):
         return Trial(release, "bad", said, environment)
     state: State = "unsupported" if outcome.verdict == "unsupported" else "skipped"
     return Trial(release, state, f"fails in another way: {said}" if outcome.failed else said, environment)

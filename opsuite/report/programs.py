@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from opsuite.engine.summary import ProgramReport
-from opsuite.report.terminal import plural
+from opsuite.report.terminal import plural, sentence
 from opsuite.results.outcome import PASSES
 
 _LISTED = 8
@@ -19,19 +19,15 @@ def lines_of(reports: Sequence[ProgramReport], unchecked: Mapping[str, int]) -> 
         passed = [report for report in passed if report.has_values]
     for report in passed:
         lines.append(_judged(report.name, [report]))
-        lines += [f"  {_sentence(note)}" for note in report.notes]
+        lines += [f"  {sentence(note)}" for note in report.notes]
     others = [report for report in reports if report.verdict not in PASSES]
     for report in others[: 2 * _LISTED]:
         lines.append(f"{report.name}: {report.verdict}: {report.summary[:300]}")
-        lines += [f"  {_sentence(note)}" for note in report.notes]
+        lines += [f"  {sentence(note)}" for note in report.notes]
     lines += [f"{count:,} not checked: {reason[:150]}" for reason, count in list(unchecked.items())[:_LISTED]]
     if len(unchecked) > _LISTED or len(others) > 2 * _LISTED:
         lines.append("... and more; --json has them all")
     return lines
-
-
-def _sentence(words: str) -> str:
-    return f"{words[:1].upper()}{words[1:]}."
 
 
 def _judged(name: str, reports: Sequence[ProgramReport]) -> str:

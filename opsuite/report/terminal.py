@@ -12,6 +12,12 @@ from opsuite.errors import printable
 _ORDER = ("pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "unstable", "internal")
 
 
+def sentence(words: str) -> str:
+    """A file's name keeps its case."""
+    is_name = "." in words.partition(" ")[0]
+    return f"{words}." if is_name else f"{words[:1].upper()}{words[1:]}."
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

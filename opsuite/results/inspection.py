@@ -1,10 +1,13 @@
 """What judging a program on its own values found."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.oracle.evidence import Mismatch
+
+NAMED_LINES = 3
+_MOST_PLOTTED = 700
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +39,30 @@ class Profile:
 
     name: str
     steps: tuple[StepError, ...]
+    is_of_two: bool = False
+    """Whether its errors are the distances between two runs, and its allowances their noise."""
+
+
+def thinned(steps: Sequence[StepError]) -> tuple[StepError, ...]:
+    """Of each stretch of a long program, the step that comes nearest to its allowance."""
+    stride = -(-len(steps) // _MOST_PLOTTED) or 1
+    stretches = (steps[start : start + stride] for start in range(0, len(steps), stride))
+    return tuple(max(each, key=lambda x: (x.is_wrong, x.error / (x.allowance or 1))) for each in stretches)
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    """One kind of rounding, and how much of a result's squared error it accounts for."""
+
+    name: str
+    cure: str
+    share: float
+    lines: tuple[str, ...]
+    """Those that round most."""
+
+    def __str__(self) -> str:
+        where = f", most of all at {', '.join(self.lines)}," if self.lines else ""
+        return f"{self.name}{where} accounts for {self.share:.0%} of it; {self.cure}"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

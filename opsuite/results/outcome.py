@@ -14,12 +14,13 @@ from opsuite.program import records
 from opsuite.results.inspection import Inspection
 
 Verdict = Literal[
-    "pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "unstable", "internal"
+    "pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash", "hang", "unstable", "differs", "internal"
 ]
-"""`unstable` is a program whose own arithmetic spoils a result. `internal` is a bug of opsuite's own."""
+"""`unstable` is a program whose own arithmetic spoils a result, and `differs` one that is right on each of two releases
+and not the same. `internal` is a bug of opsuite's own."""
 
 PASSES = ("pass", "inexact")
-FAILURES = ("wrong", "error", "crash", "hang", "unstable")
+FAILURES = ("wrong", "error", "crash", "hang", "unstable", "differs")
 # The symptoms that opsuite words itself, and acts on. Databases hold them.
 WRONG_VALUES = "wrong values"
 LOST_DIGITS = "a derivative loses its digits"

@@ -13,15 +13,12 @@ from opsuite.engine.engine import Engine, Source
 from opsuite.engine.summary import ProgramReport, Summary
 from opsuite.errors import InputError
 from opsuite.formats.xla import dump
-from opsuite.protocol.requests import ReadProgram
-from opsuite.protocol.settings import Settings
+from opsuite.protocol.requests import ReadProgram, Saving
 from opsuite.protocol.target import Target, code_of
 from opsuite.results.inspection import Profile
 from opsuite.results.outcome import Outcome
 from opsuite.sources.whole import WholeCheck
 
-_MOST_ELEMENTS = 1 << 31
-_MOST_WORK = 1 << 44
 _MOST_PLOTTED = 12
 _MODULES = (".mlir", ".stablehlo", ".hlo")
 
@@ -52,8 +49,9 @@ def programs_in(names: Sequence[str]) -> list[str]:
 class Programs(Source[Target]):
     noun = "program"
 
-    def __init__(self, programs: Sequence[Target], domain: Domain):
+    def __init__(self, programs: Sequence[Target], domain: Domain, saving: Saving | None = None):
         """A program outside the `domain` is skipped."""
+        self._saving = saving
         self.total = len(programs)
         self._programs = programs
         self._domain = domain
@@ -75,7 +73,7 @@ class Programs(Source[Target]):
             except InputError as error:  # A file that cannot be read does not keep the others from running.
                 self._unread[item] = str(error)
                 return
-            check = WholeCheck(engine, item, outline, self._domain, self._windows)
+            check = WholeCheck(engine, item, outline, self._domain, self._windows, self._saving)
             self._checks[item] = check
             check.run(self._say)
             if code_of(item):
@@ -106,10 +104,3 @@ def _profiles(checks: Sequence[WholeCheck]) -> tuple[Profile, ...]:
         (check for check in checks if check.profile.steps), key=lambda x: not (x.verdict and x.verdict.failed)
     )
     return tuple(check.profile for check in plotted[:_MOST_PLOTTED])
-
-
-def limits_for(settings: Settings, elements: int | None, work: int | None) -> Settings:
-    """Models are larger than single operators, unless the user names limits."""
-    return dataclasses.replace(
-        settings, max_elements=elements or _MOST_ELEMENTS, max_work=work or _MOST_WORK, has_own_threads=True
-    )

@@ -6,7 +6,6 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -17,20 +16,20 @@ from opsuite.errors import CaseError
 from opsuite.ops.graph import variants
 from opsuite.ops.graph.geometry import Graph
 from opsuite.ops.graph.windows import operations, windows
-from opsuite.protocol.messages import EXPOSING
-from opsuite.protocol.requests import Check, Outline, ReadModule
+from opsuite.protocol.requests import Check, Outline, ReadModule, Saving
 from opsuite.protocol.target import Target, code_of
+from opsuite.results.difference import Difference
 from opsuite.results.inspection import Inspection, Profile, StepFault
 from opsuite.results.outcome import WRONG_VALUES, Outcome
 from opsuite.triage.failure import Failure
 from opsuite.triage.triage import Ticket
+from opsuite.workers.programs import on_its_values, patient
 
 _WINDOW_LENGTH = 10
 # Each worker of a program in Python runs its file, and may then hold its weights.
 _WORKERS_OF_A_FILE = 4
 # One fault may spoil hundreds of results. So many are examined at a time, until some fault is new.
 _RESULTS_AT_A_TIME = 4
-_OPERATIONS_A_TIMEOUT = 40
 
 
 class WholeCheck:
@@ -41,8 +40,13 @@ class WholeCheck:
         outline: Outline,
         domain: Domain,
         tried: dict[tuple[Target | None, Case], Outcome],
+        saving: Saving | None = None,
     ):
-        """`tried` has the parts that have run. The programs of one run share many."""
+        """`tried` has the parts that have run. The programs of one run share many.
+
+        With `saving` it is one side of a comparison, which asks only about its own values.
+        """
+        self._saving = saving
         assert isinstance(outline.steps.geometry, Graph)
         self.name = program.shown
         self.verdict: Outcome | None = None
@@ -55,8 +59,7 @@ class WholeCheck:
         self._graph = outline.steps.geometry
         self._excluded = dataclasses.replace(domain, devices=math.prod(self._graph.mesh)).excludes(outline.steps)
         self._tried = tried
-        self._length = len(operations(self._graph.program))
-        self._inspection = Inspection(operations=self._length, judged=0)
+        self._inspection = Inspection(operations=len(operations(self._graph.program)), judged=0)
         self._own = Outcome("skipped")
         """On its own values."""
         self._further = Outcome("skipped")
@@ -80,9 +83,9 @@ class WholeCheck:
     def run(self, say: Callable[[str], None]) -> None:
         self._on_its_values()
         try:
-            if self._inspection.is_small:
+            if self._inspection.is_small and not self._saving:
                 self._further = self._run(self._outline.steps, self._target)
-            if not self._own.failed:
+            if not (self._own.failed or self._saving):
                 self._run_windows(say)
             self._conclude()
             say("reducing what failed")
@@ -132,6 +135,8 @@ class WholeCheck:
         self._engine.count(self._case, self.verdict)
 
     def _has_own_failure(self) -> bool:
+        if self._saving and self._outcome.verdict == "unstable":  # The comparison says whether that matters.
+            return False
         return self._outcome.failed and not self._engine.is_recorded(self._case, self._outcome)
 
     def _keep_unexamined(self) -> None:
@@ -150,16 +155,12 @@ class WholeCheck:
         elif disagreement := self._outline.disagreement:
             self._own = Outcome("internal", f"{self.name}: {disagreement}", f"{self.name} expects other values")
         else:
-            outcome = self._run(self._outline.steps, self._target, values="exposed")
-            if outcome.stage == EXPOSING:
-                outcome = self._run(self._outline.steps, self._target, values="results")
+            outcome = on_its_values(self._engine.pool, self._target, self._outline, self._saving)
             self._inspection = outcome.inspection or self._inspection
             self._own = dataclasses.replace(outcome, inspection=None)
 
-    def _run(self, case: Case, target: Target | None, **fields: Any) -> Outcome:
-        patience = 1 + self._length / _OPERATIONS_A_TIMEOUT
-        request = Check(case, target=target, patience=patience, devices=self._outline.devices, **fields)
-        return self._engine.pool.check(request)
+    def _run(self, case: Case, target: Target | None) -> Outcome:
+        return self._engine.pool.check(patient(self._outline, Check(case, target=target)))
 
     def _run_windows(self, say: Callable[[str], None]) -> None:
         cases = list(dict.fromkeys(self._inspection.idle))
@@ -278,13 +279,19 @@ class WholeCheck:
     def _failure(self, case: Case, outcome: Outcome, label: str, place: str = "") -> Failure:
         return Failure(dataclasses.replace(case, label=label), outcome, self._code, is_users=True, place=place)
 
-    def _keep_whole(self, outcome: Outcome, place: str, why: str) -> None:
+    def keep_change(self, difference: Difference, releases: tuple[str, ...]) -> None:
+        """Of a program that is right on each of two releases, and differs between them."""
+        outcome = Outcome("differs", difference.summary, f"differs between jax {' and '.join(releases)}")
+        self._keep_whole(outcome, difference.place or "", "it differs between two releases", releases)
+
+    def _keep_whole(self, outcome: Outcome, place: str, why: str, releases: tuple[str, ...] = ()) -> None:
         """Its line is part of its symptom, so that accepting it excuses no other line."""
         if line := place.partition(", ")[0]:
             outcome = dataclasses.replace(outcome, symptom=f"{outcome.symptom} at {line}")
         failure = self._failure(self._outline.steps, outcome, self.name, place)
         if not self._engine.foresees(failure.case, outcome):
-            self._engine.triage.keep_whole(failure, f"{why}; `run --whole` checks it again", self._engine.seconds)
+            why = f"{why}; `{'diff' if self._saving else 'run --whole'}` checks it again"
+            self._engine.triage.keep_whole(failure, why, self._engine.seconds, releases)
 
 
 def _is_alike(part: Outcome, whole: Outcome) -> bool:

@@ -45,6 +45,8 @@ _STORED_TEXT = 2_000_000
 class WholeProgram(Subject, abc.ABC):
     traits = Traits(is_users_code=True)
     may_be_sampled = False
+    runs_as_listed = True
+    """Whether its results come from the one module that it is read from."""
 
     def __init__(self, name: str, admitted: Admitted, given: Arrays):
         """`given` has the values of its arguments, as far as there are any."""
@@ -72,6 +74,14 @@ class WholeProgram(Subject, abc.ABC):
     @property
     def has_all_values(self) -> bool:
         return self._given.keys() == self._imported.program.inputs.keys()
+
+    @property
+    def leaves(self) -> list[int | None]:
+        """For each argument of its module: its place among the program's own, unless it is a constant."""
+        return list(range(len(self._imported.program.inputs)))
+
+    def is_given(self, name: str) -> bool:
+        return name in self._given
 
     @property
     def compile_settings(self) -> dict[str, Any]:

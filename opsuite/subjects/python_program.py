@@ -2,7 +2,7 @@
 
 import dataclasses
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,18 +30,20 @@ def is_program(namespace: Any) -> bool:
 
 
 class PythonProgram(WholeProgram):
-    def __init__(self, name: str, namespace: Any):
-        self._function = _Function(name, namespace)
-        admitted = admission.of_lowered(name, self._function.lowered)
+    def __init__(self, name: str, function: "Function"):
+        self._function = function
+        admitted = admission.of_lowered(name, function.lowered)
         super().__init__(name, admitted, self._function.given(admitted.imported.program))
 
     @classmethod
     def of(cls, target: Target, namespace: Any) -> Self | None:
         if not target.whole or target.form == "text":
             return None
-        if not is_program(namespace):
-            raise InputError(f"{target.shown} must define `function` and `args`")
-        return cls(target.shown, namespace)
+        return cls(target.shown, Function.of(target.shown, namespace))
+
+    @property
+    def leaves(self) -> list[int | None]:
+        return [source if isinstance(source, int) else None for source in self._function.sources]
 
     def module(self) -> str:
         return admission.standalone(self._function.lowered.as_text())
@@ -51,81 +53,87 @@ class PythonProgram(WholeProgram):
         return compile_settings(self._function.lowered)
 
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
-        return _FunctionExecutable(case, self._function)
+        return FunctionExecutable(case, self._function)
 
 
-class _Function:
-    def __init__(self, name: str, defined: Any):
-        function = defined.function
-        args = defined.args
-        if not callable(function) or not isinstance(args, tuple | list):
-            raise InputError(f"{name}: `function` must be a function, and `args` a tuple of its arguments")
-        if not isinstance(function, _JITTED):
-            function, args = _on_arrays(function, tuple(args))
-        self.leaves = jax.tree.leaves(tuple(args))
+class Function:
+    """A user's function, as one of the leaves of its arguments that JAX traces."""
+
+    def __init__(self, name: str, function: Callable[..., Any], args: tuple[Any, ...]):
+        self._function = function
+        self._every_leaf, self._tree = jax.tree.flatten(args)
         try:
-            self.lowered = function.lower(*args)
+            if isinstance(function, _JITTED):
+                self.lowered = function.lower(*args)
+                self._traced = _traced_leaves(args, self.lowered.in_tree)
+            else:
+                self._traced = [index for index, leaf in enumerate(self._every_leaf) if self._is_traced(leaf)]
+                self.lowered = jax.jit(self.on_leaves).lower(*self.leaves)
         except Exception as error:
-            own = [
-                frame
-                for frame in traceback.extract_tb(error.__traceback__)
-                if Path(frame.filename).name == Path(name).name
-            ]
-            raise InputError(
-                f"{name}{f':{own[-1].lineno}' if own else ''}: JAX cannot lower it: {first_line(error)}"
-            ) from None
-        # Static arguments are no part of the lowered function's own.
-        self._traced = _traced_leaves(tuple(args), self.lowered.in_tree)
-        self._sources = module_arguments(self.lowered, self._traced)
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if Path(frame.filename).name == Path(name).name]
+            line = f":{own[-1].lineno}" if own else ""
+            raise InputError(f"{name}{line}: JAX cannot lower it: {first_line(error)}") from None
+        self.sources = module_arguments(self.lowered, range(len(self._traced)))
+        """For each argument of the module: its leaf, or the constant that JAX passes there."""
+        owners = [position for position, arg in enumerate(args) for _ in jax.tree.leaves(arg)]
+        self.owners = [owners[index] for index in self._traced]
+        """For each leaf, the argument that it is part of."""
+
+    @classmethod
+    def of(cls, name: str, namespace: Any) -> Self:
+        if not is_program(namespace):
+            raise InputError(f"{name} must define `function` and `args`")
+        if not callable(namespace.function) or not isinstance(namespace.args, tuple | list):
+            raise InputError(f"{name}: `function` must be a function, and `args` a tuple of its arguments")
+        return cls(name, namespace.function, tuple(namespace.args))
+
+    @property
+    def leaves(self) -> list[Any]:
+        return [self._every_leaf[index] for index in self._traced]
+
+    def _is_traced(self, leaf: Any) -> bool:
+        """A library's own wrapper around `jit`, such as Equinox's, takes numbers as static."""
+        is_wrapper = hasattr(self._function, "lower") and not isinstance(self._function, _JITTED)
+        return hasattr(leaf, "dtype") or (isinstance(leaf, int | float | complex) and not is_wrapper)
+
+    def on_leaves(self, *leaves: Any) -> list[Any]:
+        """The leaves of its results."""
+        given = dict(zip(self._traced, leaves))
+        args = self._tree.unflatten([given.get(index, leaf) for index, leaf in enumerate(self._every_leaf)])
+        return [leaf for leaf in jax.tree.leaves(self._function(*args)) if self._is_traced(leaf)]
 
     def given(self, program: Program) -> dict[str, np.ndarray]:
         """The values of the module's arguments. Those that JAX made of constants stay as they are on every fill."""
         given = {}
-        for node, source in zip(program.arguments, self._sources):
-            value = self.leaves[source] if isinstance(source, int) else source
+        leaves = self.leaves
+        for node, source in zip(program.arguments, self.sources):
+            value = leaves[source] if isinstance(source, int) else source
             if not isinstance(source, int):
                 program.inputs[node.name] = dataclasses.replace(program.inputs[node.name], constant="data")
             if not isinstance(value, jax.ShapeDtypeStruct):
-                value = jax.random.key_data(value) if _is_key(value) else value
-                given[node.name] = np.asarray(value).astype(DTYPES[node.type.dtype].numpy, copy=False)
+                given[node.name] = np.asarray(plain(value)).astype(DTYPES[node.type.dtype].numpy, copy=False)
         return given
 
-    def arguments(self, arrays: list[np.ndarray]) -> list[Any]:
-        """For the compiled function, from those of the module."""
-        own = {source: array for source, array in zip(self._sources, arrays) if isinstance(source, int)}
+    def placed(self, arrays: Sequence[np.ndarray]) -> list[Any]:
+        """Its leaves on their devices, from the arguments of the module."""
+        own = {source: array for source, array in zip(self.sources, arrays) if isinstance(source, int)}
         leaves = []
-        for index in self._traced:
-            leaf = self.leaves[index]
+        for index, leaf in enumerate(self.leaves):
             if index in own:
                 kind = jax.random.key_impl(leaf) if _is_key(leaf) and isinstance(leaf, jax.Array) else None
                 value = jax.random.wrap_key_data(own[index], impl=kind) if _is_key(leaf) else own[index]
             else:
                 value = jax.numpy.zeros(leaf.shape, leaf.dtype) if isinstance(leaf, jax.ShapeDtypeStruct) else leaf
-            placed = getattr(leaf, "sharding", None) if getattr(leaf, "committed", True) else None
-            leaves.append(
-                value.item()
-                if isinstance(leaf, int | float | complex) and index in own
-                else jax.device_put(value, placed)
-            )
-        return list(self.lowered.in_tree.unflatten(leaves)[0])
+            sharding = getattr(leaf, "sharding", None) if getattr(leaf, "committed", True) else None
+            is_number = isinstance(leaf, int | float | complex) and index in own
+            leaves.append(value.item() if is_number else jax.device_put(value, sharding))
+        return leaves
 
 
-def _on_arrays(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
-    """The function under `jax.jit`, and its arguments. Other leaves than arrays and numbers stay as they are.
-
-    Under a library's own wrapper around `jit`, such as Equinox's, so do numbers.
-    """
-    leaves, tree = jax.tree.flatten(args)
-    numbers = () if hasattr(function, "lower") else (int, float, complex)
-    traced = [index for index, leaf in enumerate(leaves) if hasattr(leaf, "dtype") or isinstance(leaf, numbers)]
-
-    def on_arrays(*arrays: Any) -> list[Any]:
-        given = dict(zip(traced, arrays))
-        results = function(*tree.unflatten([given.get(index, leaf) for index, leaf in enumerate(leaves)]))
-        return [leaf for leaf in jax.tree.leaves(results) if hasattr(leaf, "dtype") or isinstance(leaf, numbers)]
-
-    on_arrays.__name__ = getattr(function, "__name__", "function")
-    return jax.jit(on_arrays), tuple(leaves[index] for index in traced)
+def plain(array: Any) -> Any:
+    """A random key as its data."""
+    return jax.random.key_data(array) if _is_key(array) else array
 
 
 def _is_key(leaf: Any) -> bool:
@@ -146,8 +154,8 @@ def _traced_leaves(args: tuple[Any, ...], traced: Any) -> list[int]:
     return found
 
 
-class _FunctionExecutable(Executable):
-    def __init__(self, case: Case, function: _Function):
+class FunctionExecutable(Executable):
+    def __init__(self, case: Case, function: Function):
         self._case = case
         self._function = function
 
@@ -155,8 +163,11 @@ class _FunctionExecutable(Executable):
         return self._function.lowered.as_text()
 
     def compile(self) -> None:
-        self._run = self._function.lowered.compile()
+        self._compiled = self._function.lowered.compile()
+
+    def _run(self, leaves: list[Any]) -> Any:
+        return self._compiled(*self._function.lowered.in_tree.unflatten(leaves)[0])
 
     def results(self, arrays: Arrays) -> list[Results]:
-        returned = self._run(*self._function.arguments([arrays[name] for name in self._case.plan.forward.inputs]))
-        return fetched(tuple(jax.random.key_data(x) if _is_key(x) else x for x in jax.tree.leaves(returned)))
+        returned = self._run(self._function.placed([arrays[name] for name in self._case.plan.forward.inputs]))
+        return fetched(tuple(map(plain, jax.tree.leaves(returned))))

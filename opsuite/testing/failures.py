@@ -12,6 +12,7 @@ from opsuite.oracle.evidence import Mismatch
 from opsuite.protocol.target import Target
 from opsuite.report.findings import advice, command
 from opsuite.report.terminal import labelled
+from opsuite.results.difference import Difference
 from opsuite.results.outcome import WRONG_VALUES, Outcome
 from opsuite.triage.bug_report import facts
 from opsuite.triage.ledger import Ledger
@@ -52,6 +53,16 @@ class Unstable(Fault):
     """The compiler is right, but on the given values the program makes a NaN, overflows or loses its digits."""
 
     __module__ = "opsuite"
+
+
+class Differs(Fault):
+    """Two runs differ by more than rounding, though neither is wrong. `difference` says how."""
+
+    __module__ = "opsuite"
+
+    def __init__(self, text: str, difference: Difference | None = None):
+        super().__init__(text)
+        self.difference = difference
 
 
 _BY_VERDICT = {"unstable": Unstable, "wrong": WrongResult, "error": Error, "crash": Crash, "hang": Hang}

@@ -50,7 +50,7 @@ def title(finding: Finding) -> str:
 
 def _sentence(finding: Finding) -> str:
     is_unreduced = finding.whole and finding.place and not finding.case.geometry.module
-    if finding.outcome.verdict == "unstable" or is_unreduced:  # Its summary names the operation.
+    if finding.outcome.verdict in ("unstable", "differs") or is_unreduced:  # Its summary names the operation.
         return finding.outcome.summary
     if finding.known and finding.catalogue:
         note = finding.known.note

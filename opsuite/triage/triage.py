@@ -87,13 +87,14 @@ class Triage:
         if not any(resembles(finding, failure.case, failure.outcome) for finding in excused):
             self._hold(Ticket(failure, seconds))
 
-    def keep_whole(self, failure: Failure, why: str, seconds: float) -> None:
+    def keep_whole(self, failure: Failure, why: str, seconds: float, between: tuple[str, ...] = ()) -> None:
         """Of a program that no stored case stands for."""
         finding = self._first_seen(failure, unique=False)
         for earlier in self._ledger.on_record(finding.target):
             if earlier.id == finding.id and spoils_more(earlier, failure.case, failure.outcome):
                 finding = self._first_seen(failure)
-        self._count(self._ledger.store(dataclasses.replace(finding, whole=why)), Ticket(failure, seconds))
+        finding = dataclasses.replace(finding, whole=why, between=between)
+        self._count(self._ledger.store(finding), Ticket(failure, seconds))
 
     def is_excused(self, finding: Finding) -> bool:
         """Whether it is known, wherever this run has met it."""

@@ -40,8 +40,9 @@ main()
 def environment_for(settings: Settings) -> dict[str, str]:
     """For any process that starts the backend."""
     env = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **os.environ, "JAX_ENABLE_COMPILATION_CACHE": "false"}
-    if settings.fast_compile:
-        env["XLA_FLAGS"] = f"{env.get('XLA_FLAGS', '')} {_FAST_COMPILE.get(settings.kind, '')}".strip()
+    fast = _FAST_COMPILE.get(settings.kind, "") if settings.fast_compile else ""
+    if fast or settings.xla_flags:
+        env["XLA_FLAGS"] = " ".join(filter(None, [env.get("XLA_FLAGS"), fast, settings.xla_flags]))
     if settings.python:
         env.pop("PYTHONPATH", None)
     return env

@@ -1,0 +1,1 @@
+"""Says why two runs differ, from what each left behind. It needs no backend."""

@@ -1,0 +1,329 @@
+"""Finds where two programs start to compute different things, by matching the exact values along them.
+
+A value that the other program has too is shared. A refactoring makes values of its own, and then shared ones again.
+A slip makes one from which nothing shared follows.
+"""
+
+import collections
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from opsuite.differences.side import Sketch, Trail
+from opsuite.program.dtypes import DTYPES, F64
+
+IDENTICAL = 1e-9
+"""Two evaluations of one value in float64 are no further apart than this, unless they cancel."""
+# Two values that are this close are the same quantity.
+_CLOSE = 1e-2
+# So many roundings of constants may lie between two ways to write one value.
+_ROUNDINGS = 16
+_MOST_COMPARED, _FEW = 400, 40
+
+
+@dataclasses.dataclass(frozen=True)
+class Parting:
+    sketches: tuple[Sketch | None, Sketch | None]
+    """The first value of each side that the other lacks. A side may have none, where it only leaves something out."""
+    places: tuple[str, str]
+    index: int | None
+    """Of the first side's sketch."""
+
+    @property
+    def has_other_constants(self) -> bool:
+        first, second = self.sketches
+        return bool(first and second and _have_other_constants(first, second))
+
+    @property
+    def is_tie(self) -> bool:
+        """Whether both make the same choice, and rounding decides it."""
+        first, second = self.sketches
+        if not (first and second):
+            return False
+        is_alike = (first.kind, first.type, first.constants) == (second.kind, second.type, second.constants)
+        return is_alike and first.is_near_tie and second.is_near_tie
+
+
+def apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The relative distance between rows of samples. A few huge elements, as of a mask, do not hide the others."""
+    size = np.maximum(abs(first), abs(second))
+    typical = np.sort(np.where(size > 0, size, np.inf), axis=-1)[..., size.shape[-1] // 4, None]
+    typical = np.where(np.isinf(typical), size.max(axis=-1, keepdims=True), typical)
+    shares = abs(first - second) / np.maximum(np.maximum(size, typical), F64.tiny)
+    return np.sqrt((shares**2).mean(axis=-1))
+
+
+class _Values:
+    """Those of one side."""
+
+    def __init__(self, trail: Trail, results: Iterable[int | None]):
+        self.trail = trail
+        self.sketches = trail.sketches
+        self.noise = apart(trail.exact, trail.noisy)
+        results = list(results)
+        # A long trail is cut short, and then leads to no result.
+        self.ends = range(len(self.sketches)) if None in results else [x for x in results if x is not None]
+        is_wide = np.array([_roundoff(x) == F64.roundoff for x in self.sketches], bool)
+        self.identical = IDENTICAL + self.noise * np.where(is_wide, 4, 1e-5 * (self.noise < _CLOSE))
+        groups = collections.defaultdict(list)
+        for index, sketch in enumerate(self.sketches):
+            groups[sketch.type.size].append(index)
+        self._by_size = {size: np.array(group) for size, group in groups.items()}
+
+    def alike(self, sketch: Sketch) -> np.ndarray:
+        return self._by_size.get(sketch.type.size, np.zeros(0, int))
+
+    def match(self, other: "_Values", tolerances: np.ndarray) -> list[int | None]:
+        """For each value, the other side's first that is within its tolerance."""
+        return [self._counterpart(index, other, tolerance) for index, tolerance in enumerate(tolerances)]
+
+    def _counterpart(self, index: int, other: "_Values", tolerance: float) -> int | None:
+        sketch = self.sketches[index]
+        candidates = other.alike(sketch)
+        moments = self.trail.moments[index]
+        gaps = abs(other.trail.moments[candidates] - moments) - tolerance * moments[[0, 0, 2]]
+        candidates = candidates[~(gaps > 0).any(axis=1)]
+        if not len(candidates):
+            return None
+        shape = _squeezed(sketch)
+        candidates = candidates[np.argsort(abs(candidates - index), kind="stable")][:_MOST_COMPARED]
+        same_shape = [x for x in candidates if _squeezed(other.sketches[x]) == shape]
+        if not same_shape:  # The same elements in another layout.
+            return int(candidates[0])
+        distances = apart(other.trail.exact[same_shape], self.trail.exact[index])
+        near = [int(x) for x, distance in zip(same_shape, distances) if distance <= tolerance]
+        return min(near, key=lambda x: other.sketches[x].kind != sketch.kind, default=None)
+
+    def own(self, matches: Sequence[int | None]) -> list[int]:
+        """In order, the unshared values that lead to a result, and from which nothing shared follows."""
+        leads = np.zeros(len(matches), bool)
+        leads[list(self.ends)] = True
+        rejoins = np.zeros(len(matches), int)
+        """The size of the largest shared value that follows. A smaller one may be just the part that is still right."""
+        for index in reversed(range(len(matches))):
+            sketch = self.sketches[index]
+            operands = list(sketch.operands)
+            if matches[index] is None:
+                leads[operands] |= leads[index]
+            elif self._is_telling(index):
+                rejoins[index] = max(rejoins[index], sketch.type.size)
+            rejoins[operands] = np.maximum(rejoins[operands], rejoins[index])
+        unshared = (index for index, match in enumerate(matches) if match is None and leads[index])
+        return [x for x in unshared if self.sketches[x].kind and rejoins[x] < max(1, self.sketches[x].type.size)]
+
+    def _is_telling(self, index: int) -> bool:
+        """A mask, or a value that hardly varies, comes out alike from operands that differ."""
+        type = self.sketches[index].type
+        samples = self.trail.exact[index]
+        return type.inexact and (type.size == 1 or np.ptp(samples) > _CLOSE * abs(samples).max())
+
+    @functools.cached_property
+    def lines(self) -> dict[str, object]:
+        """What each line of the program does, in the order of their first operations."""
+        lines: dict[str, dict[object, None]] = collections.defaultdict(dict)
+        for sketch in self.sketches:
+            lines[sketch.line][_spelling(sketch)] = None
+        return {line: tuple(operations) for line, operations in lines.items()}
+
+    def before(self, index: int, matches: Sequence[int | None]) -> tuple[list[int], list[int]]:
+        """The unshared values that lead to this one, itself among them, and the shared ones that those start from."""
+        unshared = [index]
+        shared = set()
+        seen = {index}
+        for each in unshared:
+            for operand in set(self.sketches[each].operands) - seen:
+                seen.add(operand)
+                if matches[operand] is None:
+                    unshared.append(operand)
+                else:
+                    shared.add(operand)
+        return unshared, sorted(shared)
+
+
+class Matching:
+    def __init__(self, trails: Sequence[Trail], results: Sequence[Iterable[int | None]]):
+        """`results` has the sketches of each side's results that differ."""
+        self._sides = [_Values(trail, ends) for trail, ends in zip(trails, results)]
+
+    def _pairs(self) -> Iterator[tuple[_Values, _Values]]:
+        return zip(self._sides, reversed(self._sides))
+
+    @functools.cached_property
+    def _identical(self) -> list[list[int | None]]:
+        return [side.match(other, side.identical) for side, other in self._pairs()]
+
+    @functools.cached_property
+    def _own(self) -> list[list[int]]:
+        return [side.own(matches) for side, matches in zip(self._sides, self._identical)]
+
+    @functools.cached_property
+    def _near_miss(self) -> tuple[int, int, float] | None:
+        """The first two values that are the same quantity and not identical, and how far apart they are."""
+        first, second = self._sides
+        others = np.array(self._own[1][:_MOST_COMPARED], int)
+        for index in self._own[0][:_MOST_COMPARED]:
+            sketch = first.sketches[index]
+            candidates = np.intersect1d(second.alike(sketch), others)
+            distances = apart(second.trail.exact[candidates], first.trail.exact[index])
+            moments = first.trail.moments[index]
+            gaps = abs(second.trail.moments[candidates, 0] - moments[0]) / max(moments[0], F64.tiny)
+            distances = np.fmax(distances, gaps)
+            if sketch.type.inexact and distances.min(initial=1) < _CLOSE:
+                best = int(np.argmax(distances <= 2 * distances.min()))
+                return index, int(candidates[best]), float(distances[best])
+        return None
+
+    @functools.cached_property
+    def _is_near_miss_a_slip(self) -> bool:
+        """Whether its two values are further apart than rounding their constants explains."""
+        if not self._near_miss:
+            return False
+        pair = self._near_miss[:2]
+        allowed = 0.0
+        for side, matches, index in zip(self._sides, self._identical, pair):
+            unshared, shared = side.before(index, matches)
+            sketches = [side.sketches[x] for x in unshared]
+            if not all(sketch.kind for sketch in sketches):
+                return False  # A table or an argument that one side worked out beforehand, with errors of its own.
+            rounding = max(max(_roundoff(sketch), sketch.rounding) for sketch in sketches)
+            growth = side.noise[index] / (side.noise[shared].max(initial=0) + rounding)
+            allowed = max(allowed, _ROUNDINGS * rounding * max(1, growth))
+        return self._near_miss[2] > allowed
+
+    @functools.cached_property
+    def _other_constant(self) -> tuple[int, int] | None:
+        """The first operation that both have with other constants, and that moves their values a little apart."""
+        first, second = self._sides
+        spellings = [set(map(_spelling, side.sketches)) for side in self._sides]
+        mine, theirs = (
+            [x for x in own if side.sketches[x].constants and _spelling(side.sketches[x]) not in known][:_FEW]
+            for side, own, known in zip(self._sides, self._own, reversed(spellings))
+        )
+        for one, other in itertools.product(mine, theirs):
+            a, b = first.sketches[one], second.sketches[other]
+            if a.type != b.type or len(a.operands) != len(b.operands) or not _have_other_constants(a, b):
+                continue
+            before = apart(first.trail.exact[list(a.operands)], second.trail.exact[list(b.operands)]).max(initial=0)
+            if a.operands and _ROUNDINGS * before < apart(first.trail.exact[one], second.trail.exact[other]) < _CLOSE:
+                return one, other
+        return None
+
+    @property
+    def has_slip(self) -> bool:
+        """Whether the two compute different things at some place, however little that does to their results."""
+        return self._is_near_miss_a_slip or self._other_constant is not None
+
+    @functools.cached_property
+    def _within_noise(self) -> list[list[int | None]]:
+        return [side.match(other, side.identical + np.minimum(side.noise, _CLOSE)) for side, other in self._pairs()]
+
+    def parting(self) -> Parting | None:
+        """None where no value that was kept shows it."""
+        matches = self._identical
+        firsts = [own[0] if own else None for own in self._own]
+        if self._near_miss and not self._is_near_miss_a_slip:  # From there on no two values are identical.
+            loosely = [side.own(each) for side, each in zip(self._sides, self._within_noise)]
+            if self._other_constant and self._other_constant[0] <= min(loosely[0], default=math.inf):
+                firsts = list(self._other_constant)
+            elif any(loosely):
+                matches = self._within_noise
+                firsts = [own[0] if own else None for own in loosely]
+        if firsts == [None, None]:
+            return None
+        sketches = [None if x is None else side.sketches[x] for side, x in zip(self._sides, firsts)]
+        places = [sketch.place if sketch else "" for sketch in sketches]
+        blamed = self._blamed(firsts, matches)
+        if (sketch := sketches[blamed]) and (line := self._same_line(blamed, sketch.line)):
+            other = sketches[1 - blamed]
+            places[1 - blamed] = other.place if other and other.line == line else line
+        elif blamed == 1:
+            places[0] = places[0] if self._is_edited(0, firsts[0]) else ""
+        else:
+            places[1] = places[1] if self._is_edited(1, firsts[1]) else ""
+        return Parting((sketches[0], sketches[1]), (places[0], places[1]), firsts[0])
+
+    def _blamed(self, firsts: Sequence[int | None], matches: Sequence[Sequence[int | None]]) -> int:
+        """The side whose first own value is the slip. The other may only have gone on to its next operation."""
+
+        def weight(side: int) -> tuple[bool, bool, int]:
+            index = firsts[side]
+            shared = {match for match, x in zip(matches[side][:index], self._sides[side].sketches) if x.kind}
+            return index is not None, self._is_edited(side, index), -len(shared - {None})
+
+        return max((1, 0), key=weight)
+
+    def _is_edited(self, side: int, index: int | None) -> bool:
+        """Whether the other side has fewer lines that do just what this value's line does."""
+        if index is None:
+            return False
+        own, other = (list(self._sides[x].lines.values()) for x in (side, 1 - side))
+        operations = self._sides[side].lines[self._sides[side].sketches[index].line]
+        return own.count(operations) > other.count(operations)
+
+    def _same_line(self, side: int, line: str) -> str:
+        """The other side's line that stands where this one does, going by the nearest ones that both have alike."""
+        file, number = _parsed(line)
+        own, other = self._sides[side].lines, self._sides[1 - side].lines
+        counts = collections.Counter([*own.values(), *other.values()])
+        theirs = {operations: _parsed(each) for each, operations in other.items() if counts[operations] == 2}
+        shifts = {}
+        for each, operations in own.items():
+            if _parsed(each)[0] == file and operations in theirs:
+                at = _parsed(each)[1]
+                shifts[at] = theirs[operations][0], theirs[operations][1] - at
+        above = [shifts[at] for at in sorted(shifts) if at <= number][-1:]
+        below = [shifts[at] for at in sorted(shifts) if at >= number][:1]
+        if not number or len({*above, *below}) != 1:
+            return ""
+        name, shift = [*above, *below][0]
+        return f"{name}:{number + shift}"
+
+    def counterparts(self) -> list[int | None]:
+        """For each value of the first side. Where none is identical, it is the other's of that line, kind and shape."""
+        first, second = self._sides
+        lines = {
+            first.sketches[index].line: second.sketches[match].line
+            for index, match in enumerate(self._identical[0])
+            if match is not None and first.sketches[index].kind == second.sketches[match].kind
+        }
+        by_key = collections.defaultdict(list)
+        for index, sketch in enumerate(second.sketches):
+            by_key[sketch.line, sketch.kind, _squeezed(sketch)].append(index)
+            by_key[None, sketch.kind, _squeezed(sketch)].append(index)
+        seen: collections.Counter[object] = collections.Counter()
+        found = []
+        for sketch, match in zip(first.sketches, self._identical[0]):
+            key = lines.get(sketch.line), sketch.kind, _squeezed(sketch)
+            by_order = by_key[key][seen[key] : seen[key] + 1]
+            seen.update({key, (None, *key[1:])})
+            found.append(match if match is not None or not by_order else by_order[0])
+        return found
+
+
+def _parsed(line: str) -> tuple[str, int]:
+    file, _, number = line.rpartition(":")
+    return file, int(number or 0)
+
+
+def _spelling(sketch: Sketch) -> object:
+    return sketch.kind, sketch.type, repr(sketch.constants)
+
+
+def _squeezed(sketch: Sketch) -> tuple[int, ...]:
+    return tuple(size for size in sketch.type.shape if size != 1)
+
+
+def _roundoff(sketch: Sketch) -> float:
+    format = DTYPES[sketch.type.dtype].format
+    return format.roundoff if format else 0.0
+
+
+def _have_other_constants(first: Sketch, second: Sketch) -> bool:
+    if first.kind != second.kind or len(first.constants) != len(second.constants):
+        return False
+    tolerance = _ROUNDINGS * max(_roundoff(first), _roundoff(second))
+    return not np.allclose(first.constants, second.constants, rtol=tolerance, atol=0, equal_nan=True)

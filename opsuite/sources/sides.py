@@ -1,0 +1,229 @@
+"""The two sides of a comparison. Each is a whole program on an engine of its own, or a run that was saved."""
+
+import dataclasses
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from opsuite.cases.domain import Domain
+from opsuite.database.finding import version
+from opsuite.differences.comparison import Comparison
+from opsuite.differences.side import SUFFIX, Saved
+from opsuite.engine.engine import Engine, Source
+from opsuite.engine.setup import settings_from
+from opsuite.engine.summary import Summary
+from opsuite.errors import CannotRun, InputError
+from opsuite.options import SharedOptions
+from opsuite.protocol.requests import Saving
+from opsuite.protocol.settings import Settings
+from opsuite.protocol.target import BatchAxis, Target
+from opsuite.results.difference import Difference, SideReport
+from opsuite.results.inspection import Profile
+from opsuite.results.outcome import FAILURES
+from opsuite.sources.programs import Programs
+from opsuite.workers.programs import limits_for
+
+Run = Callable[[Source[Any], SharedOptions, Settings], Summary]
+_WAYS = "eager, unsharded, jax=VERSION, python=PATH, backend=NAME or flags=XLA_FLAGS"
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """How one side runs."""
+
+    program: Target
+    shared: SharedOptions
+    flags: str = ""
+
+    @property
+    def settings(self) -> Settings:
+        settings = limits_for(settings_from(self.shared), self.shared.max_elements, self.shared.max_work)
+        return dataclasses.replace(settings, xla_flags=self.flags)
+
+    @property
+    def name(self) -> str:
+        """For a side that leaves nothing to tell it by."""
+        shared = self.shared
+        release = f"jax {shared.jax}" if shared.jax else shared.python
+        words = [Path(self.program.shown).name, self.program.way, shared.backend, release, self.flags]
+        return ", ".join(filter(None, words))
+
+    def against(self, word: str) -> "Plan":
+        name, _, value = word.partition("=")
+        shared = self.shared
+        if word in ("eager", "unsharded") and not self.program.way:
+            if word == "eager" and self.program.form == "text":
+                raise InputError(f"{self.program.shown} is a module, and only a Python function runs eagerly")
+            return dataclasses.replace(self, program=dataclasses.replace(self.program, way=word))  # type: ignore[arg-type]
+        if word in ("eager", "unsharded"):
+            raise InputError(f"--against {word} cannot be combined with {self.program.way}")
+        if name == "flags" and value.strip().startswith("--"):
+            return dataclasses.replace(self, flags=f"{self.flags} {value}".strip())
+        if name == "backend" and value:
+            shared = dataclasses.replace(shared, backend=value.lower())
+        elif name == "jax" and value:
+            shared = dataclasses.replace(shared, jax=value, python=None)
+        elif name == "python" and value:
+            shared = dataclasses.replace(shared, python=value, jax=None)
+        else:
+            raise InputError(f"--against takes {_WAYS}, and not {word!r:.60}")
+        return dataclasses.replace(self, shared=shared)
+
+
+def planned(
+    programs: Sequence[Target | Saved], against: Sequence[str], batch: Sequence[str], shared: SharedOptions
+) -> list[Plan | Saved]:
+    """Of one program or two. The second side runs as `against` says."""
+    shared = dataclasses.replace(shared, target=None, lower_only=False, ray=None)
+    first, second = (x if isinstance(x, Saved) else Plan(x, shared) for x in (programs[0], programs[-1]))
+    if len(programs) == 1 and not (against or batch):
+        against = ["eager"]
+    if isinstance(second, Saved):
+        if against or batch:
+            raise InputError(f"{second.path} has run already; name a program after it")
+        return [first, second]
+    if batch:
+        if len(programs) > 1 or second.program.form == "text":
+            raise InputError("--batch takes one program, in Python")
+        together = dataclasses.replace(second.program, batch=tuple(map(_batch_axis, batch)))
+        first = Plan(together, shared)
+        second = Plan(dataclasses.replace(together, way="each example alone"), shared)
+    for word in against:
+        second = second.against(word)
+    return [first, second]
+
+
+def _batch_axis(text: str) -> BatchAxis:
+    if not (found := re.fullmatch(r"(\d{1,4})(?::(-?\d{1,2}))?", text)):
+        raise InputError(f"--batch takes an argument's number and any axis, such as 1 or 1:2, and not {text!r:.40}")
+    return BatchAxis(int(found[1]), int(found[2] or 0))
+
+
+@dataclasses.dataclass(frozen=True)
+class Ran:
+    plan: Plan
+    summary: Summary
+
+
+@dataclasses.dataclass(frozen=True)
+class Compared:
+    runs: tuple[Ran, ...]
+    difference: Difference | None = None
+    """None where a run came to no verdict."""
+    profile: Profile | None = None
+
+
+class _Side(Programs):
+    """`then` is called once it has run. It returns the releases between which the program has only changed, if any."""
+
+    def __init__(self, plan: Plan, saving: Saving, then: Callable[[], tuple[Difference, tuple[str, ...]] | None]):
+        super().__init__([plan.program], Domain(), saving)
+        self._then = then
+
+    def check(self, engine: Engine, item: Target) -> None:
+        super().check(engine, item)
+        self.doing = "comparing"
+        if change := self._then():
+            self._checks[item].keep_change(*change)
+
+    def completed(self, engine: Engine, summary: Summary) -> Summary:
+        summary = super().completed(engine, summary)
+        way = self._programs[0].way
+        named = (dataclasses.replace(x, name=f"{x.name}, {way}") if way else x for x in summary.profiles)
+        return dataclasses.replace(summary, profiles=tuple(named))
+
+
+def saved(plan: Plan, path: str, run: Run) -> Summary:
+    """An earlier file stays whole until the new one is."""
+    with tempfile.TemporaryDirectory(prefix=".opsuite-", dir=Path(path).parent) as folder:
+        file = Path(folder, f"side{SUFFIX}").resolve()
+        summary = run(_Side(plan, Saving(str(file)), lambda: None), plan.shared, plan.settings)
+        if not file.exists():
+            return dataclasses.replace(summary, hindrances=(*summary.hindrances, f"it gave no results for {path}"))
+        shutil.move(file, path)
+    return dataclasses.replace(summary, notes=(f"{path} holds the run, with its arguments and results.",))
+
+
+class Sides:
+    def __init__(self, sides: Sequence[Plan | Saved], run: Run):
+        self._sides = sides
+        self._run = run
+        self._saved = {index: side for index, side in enumerate(sides) if isinstance(side, Saved)}
+        self._compared: Compared | None = None
+
+    def compared(self) -> Compared:
+        plans = {index: side for index, side in enumerate(self._sides) if isinstance(side, Plan)}
+        settings = {index: plan.settings for index, plan in plans.items()}  # Bad ones are refused before any work.
+        runs: dict[int, Ran] = {}
+        with tempfile.TemporaryDirectory(prefix="opsuite-") as folder:
+            for index, plan in plans.items():
+                runs[index] = self._ran(index, plan, settings[index], Path(folder, f"{index}{SUFFIX}"))
+                if index not in self._saved and not self._has_failed(runs[index].summary):
+                    return Compared(tuple(runs.values()))
+            if not plans:
+                self._compare()
+        compared = self._compared or Compared((), self._without_results(runs))
+        return dataclasses.replace(compared, runs=tuple(runs.values()))
+
+    def _ran(self, index: int, plan: Plan, settings: Settings, path: Path) -> Ran:
+        saving = Saving(str(path))
+        if other := self._saved.get(1 - index):
+            earlier = self._sides[1 - index]
+            is_same = Path(plan.program.shown).name == other.side.program
+            if isinstance(earlier, Plan):
+                is_same = plan.program.name == earlier.program.name
+            saving = Saving(str(path), str(Path(other.path).resolve()), is_same)
+
+        def then() -> tuple[Difference, tuple[str, ...]] | None:
+            if path.exists():
+                self._saved[index] = Saved(str(path))
+            if len(self._saved) < 2:
+                return None
+            difference = self._compare()
+            releases = tuple(sorted({side.environment.jax for side in difference.sides}, key=version))
+            is_right = all(side.verdict != "wrong" for side in difference.sides)
+            has_changed = difference.verdict == "differs" and is_right and len(releases) == 2
+            return (difference, releases) if has_changed and saving.is_same_program else None
+
+        try:
+            return Ran(plan, self._run(_Side(plan, saving, then), plan.shared, settings))
+        except CannotRun as error:
+            if plan.flags:
+                raise InputError(f"XLA does not start with the flags {plan.flags}: {error}") from None
+            raise
+
+    def _has_failed(self, summary: Summary) -> bool:
+        return not summary.interrupted and any(report.verdict in FAILURES for report in summary.programs or ())
+
+    def _compare(self) -> Difference:
+        comparison = Comparison(self._saved[0], self._saved[1])
+        difference = comparison.difference()
+        first, second = (self._saved[index].side for index in (0, 1))
+        if second.way == "unsharded" and not first.is_sharded:
+            note = "nothing in it is sharded, so both sides are one program"
+            difference = dataclasses.replace(difference, notes=(*difference.notes, note))
+        self._compared = Compared((), difference, comparison.profile())
+        return difference
+
+    def _without_results(self, runs: dict[int, Ran]) -> Difference:
+        """A side raised an error, crashed or hung."""
+        reports = []
+        for index, side in enumerate(self._sides):
+            if isinstance(side, Saved):
+                own = side.side
+                name = Path(side.path).name
+                reports.append(SideReport(name=name, environment=own.environment, verdict=own.verdict))
+            else:
+                summary = runs[index].summary
+                (report,) = summary.programs or ()
+                reports.append(
+                    SideReport(
+                        name=side.name, environment=summary.environment, verdict=report.verdict, summary=report.summary
+                    )
+                )
+        failed = [report for index, report in enumerate(reports) if index not in self._saved]
+        words = "; ".join(f"{report.name} gives no results: {report.verdict}: {report.summary}" for report in failed)
+        return Difference(verdict="differs" if len(failed) == 1 else None, summary=words, sides=tuple(reports))
