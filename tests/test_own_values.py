@@ -164,7 +164,8 @@ def summing(x, turns):
 
 
 @pytest.mark.parametrize(("turns", "turn"), [(12, 7), (12, 11), (700, 333)], ids=["early", "last", "not sampled"])
-def test_a_fault_in_one_turn_is_placed_in_that_turn(turns, turn):
+def test_a_fault_in_one_turn_is_placed_in_that_turn(turns, turn, monkeypatch):
+    monkeypatch.setattr(recording, "_MOST_TURNS", 256)
     with miscompiled(in_turn(turn)):
         outcome = inspected(lambda x: summing(x, turns), normal(4))
     assert [fault.place for fault in outcome.inspection.faults] == [f"{line('turn')}, turn {turn}"]
@@ -181,13 +182,17 @@ def test_a_loop_that_ends_early_is_wrong():
     assert (fault.place, fault.summary) == (line("scan"), "while: it takes 19 turns, not 20")
 
 
-def test_a_fault_that_vanishes_when_its_value_is_exposed_is_still_placed():
-    def only_fused(ops):
+def only_fused(factor):
+    def edit(ops):
         tanh = named(ops, "tanh")[9]
         if all(use.owner.name == "stablehlo.add" for use in tanh.result.uses):
-            scale(tanh, 1.001)
+            scale(tanh, factor)
 
-    with miscompiled(only_fused):
+    return edit
+
+
+def test_a_fault_that_vanishes_when_its_value_is_exposed_is_still_placed():
+    with miscompiled(only_fused(1.001)):
         outcome = inspected(unrolled, *arguments())
     assert (outcome.verdict, outcome.inspection.faults, outcome.inspection.place) == ("wrong", (), line("tanh"))
 
@@ -196,6 +201,39 @@ def test_no_line_of_opsuite_is_given_as_the_place():
     with miscompiled(lambda ops: scale(named(ops, "tanh")[0], 2)):
         (fault,) = inspected(jnp.tanh, normal(4)).inspection.faults
     assert "python_program.py" not in fault.place
+def test_so_is_one_within_the_noise_of_a_narrow_type():
+    with miscompiled(only_fused(1.1)):
+        (fault,) = inspected(unrolled, *arguments("bfloat16")).inspection.faults
+    assert fault.place == line("tanh")
+
+
+@pytest.mark.parametrize("mask", [-1e9, -1e5])
+def test_rows_of_padding_neither_hide_a_fault_nor_make_a_program_unstable(mask):
+    def padded(x, weights, is_padding):
+        return jax.nn.softmax(unrolled(x, weights) + mask * is_padding)
+
+    given = *arguments(depth=10), np.float32(np.arange(8) > 2)[:, None]
+    assert inspected(padded, *given).passed
+    with miscompiled(only_fused(1.002)):
+        assert inspected(padded, *given).verdict == "wrong"
+
+
+@pytest.mark.skipif(jax.device_count() < 4, reason="it needs four devices")
+def test_the_operations_in_a_shard_map_are_judged_on_each_device():
+    def body(x, weights):
+        def summed(x, w):
+            return x + lax.psum(jnp.tanh(x @ w) @ w.T, "i") * (1 + lax.axis_index("j")), None  # mapped
+
+        return lax.scan(summed, x, weights)[0]
+
+    mesh = jax.make_mesh((2, 2), ("i", "j"), (jax.sharding.AxisType.Auto,) * 2)
+    function = jax.shard_map(body, mesh=mesh, in_specs=(jax.P("j"), jax.P(None, None, "i")), out_specs=jax.P("j"))
+    given = arguments("bfloat16", depth=3)
+    right = inspected(function, *given)
+    assert right.passed and right.inspection.judged == right.inspection.operations > 30
+    with miscompiled(lambda ops: scale(named(ops, "tanh")[0], 1.03)):
+        (fault,) = inspected(function, *given).inspection.faults
+    assert fault.place == f"{line('mapped')}, turn 0"
 
 
 def test_a_program_too_large_for_one_run_takes_several(monkeypatch):

@@ -49,7 +49,7 @@ def mlp(x, p):
 
 def layer(x, p):
     x = x + attention(norm(x, p["first"]), p)
-    x = x + mlp(norm(x, p["second"]), p)
+    x += mlp(norm(x, p["second"]), p)
     return x
 
 

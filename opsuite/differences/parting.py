@@ -22,7 +22,7 @@ IDENTICAL = 1e-9
 _CLOSE = 1e-2
 # So many roundings of constants may lie between two ways to write one value.
 _ROUNDINGS = 16
-_MOST_COMPARED, _FEW = 400, 40
+_MOST_COMPARED = 400
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,17 +103,25 @@ class _Values:
         leads = np.zeros(len(matches), bool)
         leads[list(self.ends)] = True
         rejoins = np.zeros(len(matches), int)
-        """The size of the largest shared value that follows. A smaller one may be just the part that is still right."""
+        """The size of the largest shared value that it leads to. A smaller one may be the part that is right."""
         for index in reversed(range(len(matches))):
             sketch = self.sketches[index]
             operands = list(sketch.operands)
             if matches[index] is None:
                 leads[operands] |= leads[index]
+                rejoins[operands] = np.maximum(rejoins[operands], rejoins[index])
             elif self._is_telling(index):
-                rejoins[index] = max(rejoins[index], sketch.type.size)
-            rejoins[operands] = np.maximum(rejoins[operands], rejoins[index])
+                rejoins[operands] = np.maximum(rejoins[operands], sketch.type.size)
         unshared = (index for index, match in enumerate(matches) if match is None and leads[index])
         return [x for x in unshared if self.sketches[x].kind and rejoins[x] < max(1, self.sketches[x].type.size)]
+
+    def with_constants(self, indices: Iterable[int]) -> list[int]:
+        """Those that use any, each in the first turn of its line."""
+        firsts: dict[object, int] = {}
+        for index in indices:
+            if (sketch := self.sketches[index]).constants:
+                firsts.setdefault((sketch.line, _spelling(sketch)), index)
+        return list(firsts.values())[:_MOST_COMPARED]
 
     def _is_telling(self, index: int) -> bool:
         """A mask, or a value that hardly varies, comes out alike from operands that differ."""
@@ -198,11 +206,7 @@ class Matching:
     def _other_constant(self) -> tuple[int, int] | None:
         """The first operation that both have with other constants, and that moves their values a little apart."""
         first, second = self._sides
-        spellings = [set(map(_spelling, side.sketches)) for side in self._sides]
-        mine, theirs = (
-            [x for x in own if side.sketches[x].constants and _spelling(side.sketches[x]) not in known][:_FEW]
-            for side, own, known in zip(self._sides, self._own, reversed(spellings))
-        )
+        mine, theirs = (side.with_constants(own) for side, own in zip(self._sides, self._own))
         for one, other in itertools.product(mine, theirs):
             a, b = first.sketches[one], second.sketches[other]
             if a.type != b.type or len(a.operands) != len(b.operands) or not _have_other_constants(a, b):

@@ -13,7 +13,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from opsuite.importer.attributes import names_of
-from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Loop, numbered
+from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Loop, ShardMap, numbered
 from opsuite.importer.parsing import callee_of, main_of, named, walk
 
 Key = tuple[int, ...]
@@ -39,7 +39,7 @@ def expose(module: Any, listing: Listing, exposure: Exposure) -> list[Key]:
         if "arg_attrs" in main.attributes:
             kept = ({x.name: x.attr for x in each if x.name not in _DONATION} for each in main.attributes["arg_attrs"])
             main.attributes["arg_attrs"] = ir.ArrayAttr.get(list(map(ir.DictAttr.get, kept)))
-        keys = list(_Exposer(module, exposure).function(main, listing.main))
+        keys = list(_Exposer(module, listing, exposure).function(main, listing.main))
         _mend_calls(module)
     return keys
 
@@ -68,8 +68,11 @@ def _replaced(old: Any, types: Sequence[Any], operands: Sequence[Any]) -> Any:
 
 
 class _Exposer:
-    def __init__(self, module: Any, exposure: Exposure):
-        self._exposure = exposure
+    def __init__(self, module: Any, listing: Listing, exposure: Exposure):
+        """A value within a `shard_map` is exposed on all devices or on none, under the first one's number."""
+        self._turns = exposure.turns
+        self._fenced = {number % listing.stride for number in exposure.fenced}
+        self._returned = {number % listing.stride for number in exposure.returned}
         self._ops, self._values = numbered(module)
         self._functions = named(module, "func.func")
         self._added: dict[Body, dict[Key, Any]] = {}
@@ -92,19 +95,21 @@ class _Exposer:
         return self._added[body]
 
     def _body(self, body: Body) -> dict[Key, Any]:
-        exposed: dict[Key, Any] = {(x,): self._values[x] for x in body.arguments if x in self._exposure.returned}
+        exposed: dict[Key, Any] = {(x,): self._values[x] for x in body.arguments if x in self._returned}
         for item in body.items:
             inner = self._within(item)
             exposed |= {(item.number, *key): value for key, value in inner.items()}
             for number in item.results:
-                if number in self._exposure.fenced:
+                if number in self._fenced:
                     self._fence(item, number)
-                if number in self._exposure.returned:
+                if number in self._returned:
                     exposed[number,] = self._values[number]
         return exposed
 
     def _within(self, item: Item) -> dict[Key, Any]:
         match item:
+            case ShardMap():
+                return self._shard_map(item)
             case Call():
                 op = self._ops[item.number]
                 added = self.function(self._functions[str(callee_of(op))], item.function)
@@ -128,9 +133,25 @@ class _Exposer:
         """Gives the item's operation more results and operands. Returns those results."""
         new = _replaced(self._ops[item.number], types, operands)
         self._ops[item.number] = new
-        for number, value in zip(item.results, new.results):
+        own = [number for number in item.results if number < len(self._values)]
+        for number, value in zip(own, new.results):
             self._values[number] = value
-        return list(new.results)[len(item.results) :]
+        return list(new.results)[len(own) :]
+
+    def _shard_map(self, item: ShardMap) -> dict[Key, Any]:
+        """Its values gain a first axis for the devices."""
+        exposed = self._body(item.function)
+        if not exposed:
+            return {}
+        op = self._ops[item.number]
+        block = op.regions[0].blocks[0]
+        with ir.InsertionPoint.at_block_terminator(block):
+            pieces = [stablehlo.reshape(_stacked(1, value), value) for value in exposed.values()]
+        _return_too(block, pieces)
+        shardings = "".join(f", <{item.stacking}{', {}' * value.type.rank}]>" for value in exposed.values())
+        own = str(op.attributes["out_shardings"]).removesuffix("]>")
+        op.attributes["out_shardings"] = ir.Attribute.parse(f"{own}{shardings}]>")
+        return dict(zip(exposed, self._with_results(item, [_stacked(item.devices, x) for x in exposed.values()])))
 
     def _branch(self, item: Branch) -> dict[Key, Any]:
         each = [self._body(body) for body in item.branches]
@@ -145,14 +166,12 @@ class _Exposer:
 
     def _loop(self, item: Loop) -> dict[Key, Any]:
         exposed = self._body(item.body)
-        if item not in self._exposure.turns:
+        if item not in self._turns:
             return {}
         op = self._ops[item.number]
-        turns = self._exposure.turns[item]
+        turns = self._turns[item]
         with ir.InsertionPoint(op):
-            types = (
-                ir.RankedTensorType.get([len(turns) + 1, *x.type.shape], x.type.element_type) for x in exposed.values()
-            )
+            types = (_stacked(len(turns) + 1, value) for value in exposed.values())
             state = [_integers(0), _integers(0), *map(_zeros, types)]
         condition, body = (region.blocks[0] for region in op.regions)
         for value in state:
@@ -181,11 +200,15 @@ def _integers(values: int | Sequence[int]) -> Any:
     return stablehlo.constant(ir.DenseElementsAttr.get(np.array(values, np.int32)))
 
 
+def _stacked(count: int, value: Any) -> Any:
+    return ir.RankedTensorType.get([count, *value.type.shape], value.type.element_type)
+
+
 def _zeros(type: Any) -> Any:
     zero = stablehlo.convert(ir.RankedTensorType.get([], type.element_type), _integers(0))
     return stablehlo.broadcast_in_dim(type, zero, ir.DenseI64ArrayAttr.get([]))
 
 
 def _written(buffer: Any, value: Any, slot: Any) -> Any:
-    piece = stablehlo.reshape(ir.RankedTensorType.get([1, *value.type.shape], value.type.element_type), value)
+    piece = stablehlo.reshape(_stacked(1, value), value)
     return stablehlo.dynamic_update_slice(buffer, piece, [slot, *[_integers(0)] * value.type.rank])

@@ -1,6 +1,7 @@
 """A module operation by operation, with its calls, loops and branches as they stand.
 
-Operations and values have numbers, by which `exposing` finds them again in a copy of the module.
+Operations and values have numbers, by which `exposing` finds them again in a copy of the module. The body of a
+`shard_map` is listed for all of its devices in step, and each device's values have numbers of their own.
 """
 
 import dataclasses
@@ -9,21 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from jaxlib.mlir import ir
 
-from opsuite.importer.attributes import attributes_of, type_of
-from opsuite.importer.parsing import callee_of, grid_of, main_of, named, target_of, walk
+from opsuite.importer.parsing import walk
 from opsuite.importer.places import Place
-from opsuite.importer.reader import RETURNS, Reader
-from opsuite.program.constant import Constant, literal
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Node, Program
 from opsuite.program.types import Type
-from opsuite.steps.arithmetic import Add
-from opsuite.steps.comparisons import Compare
 from opsuite.steps.opaque import Opaque
-
-_BRANCHES = ("stablehlo.case", "stablehlo.if")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,6 +72,8 @@ class Unit(Item):
 
     program: Program
     kind: str
+    is_implied: bool = False
+    """Whether the module has no operation for it, as where a `shard_map` cuts and joins its arrays."""
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
@@ -92,6 +87,8 @@ class Unit(Item):
     @functools.cached_property
     def is_operation(self) -> bool:
         """False for one that only makes a constant or marks a sharding."""
+        if self.is_implied:
+            return False
         return bool(self.opaque) or any(x.operands and x.step and x.step.kind != "identity" for x in self.nodes)
 
 
@@ -102,6 +99,13 @@ class Call(Item):
     @property
     def bodies(self) -> tuple[Body, ...]:
         return (self.function,)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ShardMap(Call):
+    devices: int
+    stacking: str
+    """The start of a sharding that splits a first axis over all of them."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -141,18 +145,8 @@ class Listing:
     """A token has none."""
     is_sharded: bool
     can_be_exposed: bool = True
-
-    @classmethod
-    def of(cls, module: Any, file: str, program: Program) -> "Listing":
-        """`program` has the module's steps. They serve where its own values are not plain arrays on one replica."""
-        ops, values = numbered(module)
-        has_tuples = any(isinstance(value.type, ir.TupleType) for value in values)
-        has_shards = any(target_of(op).startswith("xla.sdy.GlobalToLocal") for op in ops)
-        if has_tuples or has_shards or grid_of(module).replicas > 1:
-            return cls.of_steps(program)
-        with module.context:
-            lister = _Lister(module, file, ops, values)
-            return cls(lister.function(main_of(module)), lister.types, grid_of(module).partitions > 1)
+    stride: int = 1 << 62
+    """From the number of a value on one device to that on the next. One that the module lacks has a negative number."""
 
     @classmethod
     def of_steps(cls, program: Program) -> "Listing":
@@ -213,91 +207,3 @@ def values_in(ops: Sequence[Any]) -> list[Any]:
     """Their results, and the arguments of their regions."""
     arguments = (value for op in ops for region in op.regions for block in region for value in block.arguments)
     return [*arguments, *(value for op in ops for value in op.results)]
-
-
-class _Lister:
-    def __init__(self, module: Any, file: str, ops: Sequence[Any], values: Sequence[Any]):
-        self._file = file
-        self._reader = Reader(module)
-        self._functions = named(module, "func.func")
-        self._ops = {op: number for number, op in enumerate(ops)}
-        self._values = {value: number for number, value in enumerate(values)}
-        self._literals: dict[int, np.ndarray] = {}
-        self._bodies: dict[Any, Body] = {}
-        self.types = {number: type for number, value in enumerate(values) if (type := type_of(value.type))}
-
-    def function(self, op: Any) -> Body:
-        if op not in self._bodies:
-            self._bodies[op] = self._body(op.regions[0])
-        return self._bodies[op]
-
-    def _numbers(self, values: Sequence[Any]) -> tuple[int, ...]:
-        return tuple(self._values[value] for value in values)
-
-    def _body(self, region: Any) -> Body:
-        block = region.blocks[0]
-        *ops, last = (view.operation for view in block)
-        assert last.name in RETURNS
-        items = (self._item(op) for op in ops if any(value in self.types for value in self._numbers(op.results)))
-        return Body(self._numbers(block.arguments), tuple(items), self._numbers(last.operands))
-
-    def _item(self, op: Any) -> Item:
-        head = self._ops[op], self._numbers(op.operands), self._numbers(op.results), Place.of(op, self._file)
-        if op.name.endswith(".constant"):
-            self._literals[head[2][0]] = attributes_of(op)["value"]
-            return Literal(*head, self._literals[head[2][0]])
-        if op.name == "func.call" and (callee := callee_of(op)):
-            return Call(*head, self.function(self._functions[callee]))
-        if op.name == "stablehlo.while":
-            condition, body = map(self._body, op.regions)
-            return Loop(*head, condition, body, self._trips(head[1], condition, body))
-        if op.name in _BRANCHES:
-            return Branch(*head, tuple(map(self._body, op.regions)), op.name == "stablehlo.if")
-        return self._unit(op, head[0], head[3])
-
-    def _unit(self, op: Any, number: int, place: Place) -> Item:
-        program = Program()
-        inner = set(values_in([op, *walk(op)])) - set(op.results)
-        used = (value for each in (op, *walk(op)) for value in each.operands if value not in inner)
-        nodes: dict[Any, Any] = {}
-        operands = []
-        for value in dict.fromkeys(used):
-            own = self._values[value]
-            if own not in self.types:
-                nodes[value] = [None]
-            elif own in self._literals and not self.types[own].shape:
-                nodes[value] = [literal(program, self._literals[own], self.types[own], private=True)]
-            else:
-                nodes[value] = [program.fresh(self.types[own])]
-                operands.append(own)
-        read = zip(self._numbers(op.results), self._reader.operation(program, op, nodes, 1))
-        results = {value: node for value, (node,) in read if value in self.types}
-        program.outputs = list(results.values())
-        if op.name == "stablehlo.broadcast_in_dim" and not operands and not program.output.type.shape:
-            (value,) = results  # JAX spells the initial value of a window so.
-            self._literals[value] = self._literals[self._values[op.operands[0]]]
-        kind = target_of(op).removeprefix("stablehlo.").removeprefix("chlo.")
-        return Unit(number, tuple(operands), tuple(results), place, program, kind)
-
-    def _trips(self, operands: Sequence[int], condition: Body, body: Body) -> int | None:
-        """Of a counter that starts at a constant, and goes up by a constant while it is below another."""
-        test = condition.producers.get(condition.results[0])
-        limit = _constant_in(test, Compare("lt"))
-        if limit is None or not test or test.operands[0] not in condition.arguments:
-            return None
-        slot = condition.arguments.index(test.operands[0])
-        advance = body.producers.get(body.results[slot])
-        step = _constant_in(advance, Add())
-        if not step or step < 0 or not advance or advance.operands != (body.arguments[slot],):
-            return None
-        start = self._literals.get(operands[slot])
-        return None if start is None else max(0, -((int(start) - limit) // step))
-
-
-def _constant_in(item: Item | None, step: Any) -> int | None:
-    """Where it applies this step to one integer and then a constant."""
-    if not isinstance(item, Unit) or item.program.output.step != step or len(item.operands) != 1:
-        return None
-    constant = item.program.output.operands[1]
-    is_integer = DTYPES[constant.type.dtype].integer
-    return int(constant.step.numbers[0]) if isinstance(constant.step, Constant) and is_integer else None

@@ -13,7 +13,9 @@ _LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]|^<frozen")
 # What JAX itself puts among the names of scopes.
 _CALL = re.compile(r"\b(p?jit|named_call)\([^()]*\)")
 _TRANSFORM = re.compile(r"\w+\(|\)")
-_CONTROL = re.compile(r"while|body|cond|branch_\d+_fun|closed_call|checkpoint|rematted_computation|custom_\w+_call|")
+_CONTROL = re.compile(
+    r"while|shard_map|body|cond|branch_\d+_fun|closed_call|checkpoint|rematted_computation|custom_\w+_call|"
+)
 
 
 @dataclasses.dataclass(frozen=True)

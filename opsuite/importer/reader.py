@@ -7,6 +7,7 @@ their values. Every value is therefore a list with one item for each device.
 import collections
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,10 +66,10 @@ class Reader:
     def __init__(self, module: Any):
         self._functions = named(module, "func.func")
         declared = named(module, "sdy.mesh")
-        self._meshes = {name: meshes.mesh_in(str(op.attributes["mesh"])) for name, op in declared.items()}
+        self.meshes = {name: meshes.mesh_in(str(op.attributes["mesh"])) for name, op in declared.items()}
         self._own_id = "replica_id" if grid_of(module).replicas > 1 else "partition_id"
-        self._function_talks = functools.cache(lambda name: self._talks(self._functions[name]))
-        self.placing = meshes.Placing(self._meshes)
+        self._function_talks = functools.cache(lambda name: self.differs_between_devices(self._functions[name]))
+        self.placing = meshes.Placing(self.meshes)
         self.result = Imported()
 
     def body(self, program: Program, op: Any, arguments: Sequence[Value], devices: int) -> list[Value]:
@@ -115,9 +116,11 @@ class Reader:
             return [[full(program, id, Type((), "uint32")) for id in ids]]
         if target == "sdy.manual_computation":
             require(devices == 1, "it lies inside another")
-            return shards.mapped(program, op, operands, self._meshes, functools.partial(self.body, program, op))
+            count = math.prod(self.meshes[shards.mesh_name(op)].values())
+            results = self.body(program, op, shards.cut(program, op, operands, self.meshes), count)
+            return shards.joined(program, op, results, self.meshes)
         if target in ("xla.sdy.GlobalToLocalShape", "xla.sdy.LocalToGlobalShape"):
-            return shards.reshaped(program, op, operands, self._meshes)
+            return shards.reshaped(program, op, operands, self.meshes)
         if target.startswith("check.expect_"):
             if len(operands) > 1 and program is self.result.program:
                 check = target.removeprefix("check.expect_")
@@ -138,17 +141,17 @@ class Reader:
         require(kinds, "")
         if issubclass(kinds[0], Collective):
             operation = self._plain(op, [value[0] for value in operands], {}, [0])
-            return shards.exchanged(program, kinds[0], operation, operands, self._meshes, devices)
-        if devices > 1 and self._talks(op):
+            return shards.exchanged(program, kinds[0], operation, operands, self.meshes, devices)
+        if devices > 1 and self.differs_between_devices(op):
             require(op.name == "stablehlo.while", "its devices may take different branches")
             flat = self._read(program, op, [node for value in operands for node in value], values, range(devices))
             return [flat[i : i + devices] for i in range(0, len(flat), devices)]
         apart = [self._read(program, op, [value[d] for value in operands], values, [d]) for d in range(devices)]
         return [list(nodes) for nodes in zip(*apart)]
 
-    def _talks(self, op: Any) -> bool:
-        """Whether what it holds differs between devices by more than its operands."""
-        for inner in walk(op):
+    def differs_between_devices(self, op: Any) -> bool:
+        """By more than its operands."""
+        for inner in (op, *walk(op)):
             if (callee := callee_of(inner)) and self._function_talks(callee):
                 return True
             if inner.name.endswith(self._own_id) or any(kind.between_shards for kind in _readers(inner.name)):

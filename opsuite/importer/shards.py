@@ -1,13 +1,12 @@
 """What happens between devices, as plain steps between their values. A value is a list with a node for each."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opsuite.errors import require
 from opsuite.importer import meshes
 from opsuite.importer.attributes import names_of, type_of
-from opsuite.importer.meshes import Mesh, Splits, Tile
+from opsuite.importer.meshes import Mesh, Tile
 from opsuite.importer.parsing import target_of
 from opsuite.program.graph import Node, Program
 from opsuite.program.outside import Operation
@@ -30,21 +29,28 @@ def exchanged(
     return [[result[device] for device in range(devices)] for result in results]
 
 
-def mapped(
-    program: Program, op: Any, operands: Values, named: Mapping[str, Mesh], body: Callable[[Values, int], Values]
-) -> Values:
-    """The results of a `shard_map`. `body` reads its region on so many devices."""
-    given = meshes.shardings_in(str(op.attributes["in_shardings"]))
-    returned = meshes.shardings_in(str(op.attributes["out_shardings"]))
-    mesh = named[[*given, *returned][0][0]]
+def cut(program: Program, op: Any, operands: Values, named: Mapping[str, Mesh]) -> Values:
+    """The arguments of a `shard_map`'s body."""
+    tilings = _tilings(op, "in_shardings", named)
+    return [[_cut(program, value[0], tile) for tile in tiles] for value, tiles in zip(operands, tilings)]
+
+
+def joined(program: Program, op: Any, results: Values, named: Mapping[str, Mesh]) -> Values:
+    """The results of a `shard_map`, from those of its body."""
+    return [[_joined(program, nodes, tiles)] for nodes, tiles in zip(results, _tilings(op, "out_shardings", named))]
+
+
+def mesh_name(op: Any) -> str:
+    """Of a `shard_map`."""
+    return meshes.shardings_in(f"{op.attributes['in_shardings']} {op.attributes['out_shardings']}")[0][0]
+
+
+def _tilings(op: Any, attribute: str, named: Mapping[str, Mesh]) -> list[list[Tile]]:
     manual = str(op.attributes["manual_axes"])
-
-    def tiles(splits: Splits) -> list[Tile]:
-        return meshes.tiles_of([[name for name in names if f'"{name}"' in manual] for names in splits], mesh)
-
-    shards = [[_cut(program, value[0], tile) for tile in tiles(splits)] for value, (_, splits) in zip(operands, given)]
-    results = body(shards, math.prod(mesh.values()))
-    return [[_joined(program, nodes, tiles(splits))] for nodes, (_, splits) in zip(results, returned)]
+    return [
+        meshes.tiles_of([[name for name in names if f'"{name}"' in manual] for names in splits], named[mesh])
+        for mesh, splits in meshes.shardings_in(str(op.attributes[attribute]))
+    ]
 
 
 def reshaped(program: Program, op: Any, operands: Values, named: Mapping[str, Mesh]) -> Values:

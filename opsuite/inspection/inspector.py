@@ -5,7 +5,7 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from opsuite.importer.exposing import Exposure, Key
 from opsuite.importer.listing import Branch, Item, Listing, Loop, Path, Unit, place_of, unfolded
 from opsuite.inspection.estimates import Estimator
 from opsuite.inspection.neighbourhood import neighbourhoods
+from opsuite.inspection.fusions import Suspect, halves, suspects
 from opsuite.inspection.recording import Plan, Recording
 from opsuite.inspection.results import Judgement, ResultJudge
 from opsuite.inspection.stepwise import Stepwise
 from opsuite.inspection.witness import Witness, digest_of
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.promises import Device
-from opsuite.results.inspection import Inspection, thinned
+from opsuite.results.inspection import NAMED_LINES, Inspection, thinned
 from opsuite.results.outcome import WRONG_VALUES, Outcome
 
 # A run returns so many bytes at most. An accelerator's memory is not the host's.
@@ -29,6 +30,8 @@ _BUDGET = {True: 1 << 30, False: 4 << 30}
 _SMALL_OPERATIONS, _SMALL_WORK = 100, 1 << 26
 _SMALL_TURNS = 200
 _MOST_IDLE = 200
+_MOST_SUSPECTS = 4
+_COMPOUND = ("while", "case", "if", "composite", "sdy.manual_computation")
 # Where the results are wrong and some turns were not looked at, further runs keep so many of them each.
 _FURTHER_TURNS, _FURTHER_RUNS = 512, 24
 
@@ -117,6 +120,9 @@ class Inspector:
             if judgement.outcome.verdict == "wrong" and exposed is not None and self._runs_as_listed:
                 with contextlib.suppress(Unexposed):
                     judgement = self._placed(judgement, judge, exposed)
+            elif exposed is not None and self._runs_as_listed and judge.is_further_off_than(exposed):
+                with contextlib.suppress(Unexposed):
+                    self._judge_fusions()
         inspection = self._inspection(judgement)
         if not inspection.faults:
             return dataclasses.replace(judgement.outcome, inspection=inspection)
@@ -167,6 +173,25 @@ class Inspector:
         around = neighbourhoods(self._listing, path, unit)
         return dataclasses.replace(judgement, place=str(place_of(path, unit)), notes=(note,), neighbourhoods=around)
 
+    def _judge_fusions(self) -> None:
+        """Each of two runs leaves every other operation unexposed."""
+        for hidden in halves(self._listing, self._plan):
+            if found := self._suspects(hidden):
+                alone = (each for each in found[:_MOST_SUSPECTS] if not found[1:] or self._suspects({each.unit}))
+                self._stepwise.add(next(alone, found[0]).fault)
+                return
+
+    def _suspects(self, hidden: Collection[Unit]) -> list[Suspect]:
+        self._progress("judging operations as they may be fused", 0, 0)
+        plan = Plan(self._listing, _BUDGET[self._device.runs_on_cpu], frozenset(hidden))
+        for batch in plan.batches(self._turns):
+            recording = Recording(
+                plan, batch.exposure, self._arguments, self._expose(batch.exposure).outputs, self._device
+            )
+            if found := list(suspects(recording, batch, self._stepwise.measured)):
+                return found
+        return []
+
     def _judge_other_turns(self) -> None:
         runs = 0
         for loop in [loop for loop in self._plan.loops if loop in self._stepwise.sampled]:
@@ -201,7 +226,7 @@ class Inspector:
             deviation=judgement.deviation,
             step_sensitivity=float(np.quantile(allowances, 0.9)) if allowances else 0.0,
             result_sensitivity=judgement.sensitivity,
-            notes=(*self._sampling(), *judgement.notes),
+            notes=(*self._sampling(), *_of_compounds(judged), *judgement.notes),
             steps=thinned(steps),
             is_small=self._is_small(sites),
         )
@@ -231,6 +256,14 @@ class Inspector:
 
 def _is_operation(item: Item) -> bool:
     return item.is_operation if isinstance(item, Unit) else isinstance(item, Loop | Branch)
+
+
+def _of_compounds(sites: Collection[tuple[Path, Item]]) -> list[str]:
+    compounds = [(path, item) for path, item in sites if isinstance(item, Unit) and item.kind in _COMPOUND]
+    lines = sorted({place_of(*site).line for site in compounds})
+    if not lines:
+        return []
+    return [f"the shard_map, composite, loop or branch at {', '.join(lines[:NAMED_LINES])} was judged only as a whole"]
 
 
 def _alone(item: Item) -> Case | None:

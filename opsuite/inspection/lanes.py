@@ -20,6 +20,9 @@ from opsuite.program.dtypes import DTYPES, F32
 from opsuite.program.evaluation import Endless
 from opsuite.program.graph import Node
 from opsuite.program.linear import Move
+from opsuite.steps.arithmetic import Add
+
+_MASK = -9e8
 
 Guides = dict[tuple[Path, tuple[int, ...], Item], list[np.ndarray]]
 """What the device gave for the operations that cannot be evaluated, in each turn of the loops around them."""
@@ -208,7 +211,7 @@ class Walk:
     def _exactly(self, node: Node, arrays: Sequence[np.ndarray]) -> list["_Exact"]:
         with np.errstate(all="ignore"):
             if (value := exact(node, arrays)) is not None:
-                return [_Exact(value)]
+                return [_masked(value, arrays) if _may_mask(node) else _Exact(value)]
             return [
                 _Exact(x.value, x.error if x.doubtful else None) for x in enclosed(node, arrays, self.estimator.walk())
             ]
@@ -241,7 +244,9 @@ class Walk:
         errors *= 2 * loudness * estimate.relative
         errors += 1
         moved = x.value * errors
-        return np.asarray(moved if shift is None else moved + np.copysign(1, x.value.real) * (x.value != 0) * shift)
+        if shift is not None:
+            moved = moved + np.copysign(1, x.value.real) * (x.value != 0) * shift
+        return np.asarray(moved if x.is_mask is None else np.where(x.is_mask, x.value, moved))
 
     def _choose(self, lanes: dict[Lane, np.ndarray], where: Where, unit: Unit) -> None:
         """Notes the lanes that choose otherwise. Those that choose alike share the result again."""
@@ -260,6 +265,20 @@ class _Exact:
     value: np.ndarray
     error: np.ndarray | None = None
     """The step's own bound, where it has no estimate."""
+    is_mask: np.ndarray | None = None
+
+
+def _may_mask(node: Node) -> bool:
+    return isinstance(node.step, Add) and node.type.dtype in ("float32", "bfloat16")
+
+
+def _masked(total: np.ndarray, terms: Sequence[np.ndarray]) -> _Exact:
+    """A mask is added in order to absorb the other term, and does so on every device."""
+    if not total.min(initial=0) < _MASK:
+        return _Exact(total)
+    mask = np.minimum(*terms)
+    is_mask = (mask < _MASK) & (abs(np.maximum(*terms)) < -mask * F32.roundoff / 2)
+    return _Exact(np.where(is_mask, mask, total), is_mask=is_mask)
 
 
 def _grouped(lanes: Sequence[Lane], key: Callable[[Lane], Any]) -> dict[Any, tuple[Lane, ...]]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opsuite.cases.case import Case
+from opsuite.errors import CaseError
 from opsuite.importer.listing import Unit
 from opsuite.inspection.estimates import is_elementwise
 from opsuite.ops.graph.geometry import Graph
@@ -91,7 +92,14 @@ class Part:
         where = f"in the part from {list(self.origin)}, {found.where}"
         return dataclasses.replace(found, elements=tuple(moved), where=where)
 
-    def case(self) -> Case | None:
+    def cases(self, whole: Program) -> tuple[Case, ...]:
+        """Itself on its real operands, and the `whole` that it is a part of on generated ones."""
+        try:
+            return tuple(filter(None, [self._case(), Case(Graph.of(whole))]))
+        except CaseError:  # A graph holds no collective outside a `shard_map` of its own.
+            return ()
+
+    def _case(self) -> Case | None:
         """With its operands as its first data, if a finding can keep so many."""
         if sum(x.size for x in self.operands) > STORED_ELEMENTS:
             return None

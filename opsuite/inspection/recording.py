@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from opsuite.importer.exposing import TURNS, Exposure, Key
-from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, Unit, unfolded
+from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, ShardMap, Unit, unfolded
 from opsuite.inspection.points import results_of
 from opsuite.program.promises import Device
 
-_MOST_TURNS = 256
-_MOST_EXECUTIONS = 60_000
+_MOST_TURNS = 16_384
+_MOST_EXECUTIONS = 40_000
 # Loops keep fewer turns before the values need more runs than this.
 _MOST_RUNS = 3
 # A move of so many elements, straight from an argument, is a view of the weights.
@@ -33,7 +33,9 @@ class Batch:
 class Plan:
     """No run returns more than `budget` bytes, unless one operation alone needs more."""
 
-    def __init__(self, listing: Listing, budget: int):
+    def __init__(self, listing: Listing, budget: int, hidden: frozenset[Unit] = frozenset()):
+        """The values of the `hidden` operations are not exposed either."""
+        self.hidden = hidden
         self.listing = listing
         self._budget = budget
         self._unfolded = list(unfolded(listing.main))
@@ -46,6 +48,7 @@ class Plan:
         for item in self.items:
             if isinstance(item, Unit) and self._is_replayed(item):
                 self.replayed.add(item)
+        self.replayed |= hidden
         units = (item for item in self.items if isinstance(item, Unit) and item not in self.replayed)
         self.sites = [value for unit in units for value in unit.results]
         """The values that a barrier follows, in order."""
@@ -188,34 +191,48 @@ class Frame:
     parent: "Frame | None" = None
     path: Path = ()
     turns: tuple[int, ...] = ()
-    slots: tuple[int, ...] = ()
-    """Where the buffers of the loops around it have those turns."""
+    slots: tuple[int | None, ...] = ()
+    """Where the buffers of the loops around it have those turns. None stands for the device in a `shard_map`."""
 
-    def _output(self, *key: int) -> np.ndarray | None:
+    def _output(self, *key: int, device: int = 0) -> np.ndarray | None:
         array = self.recording.outputs.get((*(item.number for item in self.path), *key))
-        return None if array is None else np.asarray(array)[(*self.slots, ...)]
+        slots = (device if slot is None else slot for slot in self.slots)
+        return None if array is None else np.asarray(array)[(*slots, ...)]
+
+    def _exposed(self, number: int) -> np.ndarray | None:
+        device, first = divmod(number, self.recording.plan.listing.stride)
+        return self._output(first, device=device) if number in self.recording.exposure.returned else None
+
+    def source_of(self, number: int) -> tuple["Frame", int]:
+        """Where the value is exposed or made, if calls and loops only hand it on."""
+        producer = self.body.producers.get(number)
+        is_own = producer is not None or number in self.body.arguments
+        if is_own and number in self.recording.exposure.returned:
+            return self, number
+        if isinstance(producer, Call):
+            function = producer.function
+            return self.within(producer, function).source_of(function.results[producer.results.index(number)])
+        if isinstance(producer, Loop):
+            return self.source_of(producer.operands[producer.results.index(number)])
+        if producer or not self.parent:
+            return self, number
+        return self.parent.source_of(self.path[-1].operands[self.body.arguments.index(number)] if is_own else number)
 
     def value(self, number: int) -> np.ndarray:
-        if (array := self._output(number)) is not None:
+        frame, number = self.source_of(number)
+        if (array := frame._exposed(number)) is not None:
             return array
-        if number in self.body.arguments:
-            slot = self.body.arguments.index(number)
-            return self.parent.value(self.path[-1].operands[slot]) if self.parent else self.recording.arguments[slot]
-        match self.body.producers.get(number):
+        match frame.body.producers.get(number):
             case Literal() as literal:
                 return literal.array
-            case Call() as call:
-                return self.within(call, call.function).value(call.function.results[call.results.index(number)])
-            case Loop() as loop:
-                return self.value(loop.operands[loop.results.index(number)])
             case Unit() as unit:
-                operands = list(map(self.value, unit.operands))
+                operands = list(map(frame.value, unit.operands))
                 return results_of(unit, operands, self.recording.device)[unit.results.index(number)]
-        assert self.parent
-        return self.parent.value(number)
+        return self.recording.arguments[frame.body.arguments.index(number)]
 
     def within(self, item: Item, body: Body) -> "Frame":
-        return Frame(self.recording, body, self, (*self.path, item), self.turns, self.slots)
+        slots = (*self.slots, None) if isinstance(item, ShardMap) else self.slots
+        return Frame(self.recording, body, self, (*self.path, item), self.turns, slots)
 
     def count(self, loop: Loop) -> int:
         count = self._output(loop.number, TURNS)

@@ -39,6 +39,7 @@ _ZERO = 1e-5
 # Among more results than this, one that is lost must also be large enough to matter.
 _FEW_RESULTS = 4
 _WORTH_EXPLAINING = 1e-5
+_HIDING = 1e-3
 # A sum may magnify a small error, so only one that is this much smaller than another is left out of the account.
 _NEGLIGIBLE = 1e6
 
@@ -106,6 +107,12 @@ class ResultJudge:
     def accepts(self, results: Sequence[np.ndarray]) -> bool:
         """Whether these results of another run are within the noise."""
         return all(spread.excess_of(result) <= 1 for spread, result in zip(self._spreads, results))
+
+    @np.errstate(all="ignore")
+    def is_further_off_than(self, exposed: Sequence[np.ndarray]) -> bool:
+        """Whether the noise could hide a fault of some size, and a result has more error than with no fusion at all."""
+        loose = ((x, result) for x, result in zip(self._spreads, exposed) if x.sensitivity > _HIDING or not x.is_tight)
+        return any(spread.is_worse_than(result) for spread, result in loose)
 
     def _turns(self, loop: Loop) -> int:
         return self._stepwise.counts.get(loop, loop.trips or 1)
@@ -231,6 +238,9 @@ class ResultJudge:
             )
         elif far:
             doubt = f"rounding could make anything of result {far[0]}"
+        elif noisy := [position for position in loose if DTYPES[self._dtypes[position]].inexact]:
+            which = f"result {noisy[0]}" + (f" and {len(noisy) - 1:,} more" if noisy[1:] else "")
+            notes.append(f"noise could be half of {which}, so only a gross error would have shown there")
         sensitivities = [spread.sensitivity for spread in self._spreads if spread.is_tight]
         sensitivity = None if far else max(sensitivities, default=None)
         return Judgement(

@@ -19,6 +19,10 @@ NOISE = Lane(LOUDNESS)
 """The first of them."""
 # The bound is so many times the error of such a lane, or of a run in which every operation was right.
 _OF_LANES, _OF_RIGHT_RUN = 2, 4
+# The noise of one row is less sure than that of all, so its own bound is that much wider.
+_ROW_MARGIN = 16
+# The three measures of two right runs seldom differ by these factors, in a result of so many elements or in a smaller.
+_WORSE, _MANY, _FAR_WORSE = np.array([1.15, 1.6, 2]), 256, 4
 
 
 class Spread:
@@ -36,6 +40,8 @@ class Spread:
         if self._format:
             self.allowed = 2 * self._format.roundoff * measures(sizes(self.exact)) + self._format.tiny
         self._errors = self.errors_of(actual)
+        self._rows = _rows(sizes(self.exact)) * (2 * self._format.roundoff if self._format else np.inf)
+        """What is allowed in each row. A few rows may have far more noise than the rest, as padding has."""
 
     def _distance(self, array: np.ndarray) -> np.ndarray:
         array = wide(array, self._dtype)
@@ -50,7 +56,7 @@ class Spread:
         return measures(self._distance(array))
 
     def add_lane(self, array: np.ndarray) -> None:
-        self._allow(self.errors_of(array), _OF_LANES)
+        self._allow(array, _OF_LANES)
 
     def add_right_run(self, array: np.ndarray) -> None:
         """One in which each operation was judged on its own operands."""
@@ -58,12 +64,28 @@ class Spread:
         if both_lost.any():
             self._counts = self._counts & ~both_lost
             self._errors = self.errors_of(self._actual)
-        self._allow(self.errors_of(array), _OF_RIGHT_RUN)
+        self._allow(array, _OF_RIGHT_RUN)
 
-    def _allow(self, errors: np.ndarray, factor: float) -> None:
+    def _allow(self, array: np.ndarray, factor: float) -> None:
         """Nothing says how far one other choice among integers leads."""
+        distance = self._distance(array)
+        errors = measures(distance)
         if errors.any():
             self.allowed = np.maximum(self.allowed, factor * errors if self._format else np.inf)
+            self._rows = np.fmax(self._rows, factor * _rows(distance))
+
+    def _allowed_in_rows(self) -> np.ndarray | None:
+        """None where that is no less than in the worst row."""
+        noisy = self._rows[self._rows > 0]
+        if not (self._format and noisy.size):
+            return None
+        quiet = _ROW_MARGIN * np.quantile(noisy, 0.1, method="lower") + self._format.tiny
+        return np.maximum(_ROW_MARGIN * self._rows, quiet) if quiet < self.allowed[1] else None
+
+    def is_worse_than(self, array: np.ndarray) -> bool:
+        if not self._format:
+            return not np.array_equal(array, self._actual)
+        return bool((self._errors > (_WORSE if self.exact.size >= _MANY else _FAR_WORSE) * self.errors_of(array)).any())
 
     def error_of(self, array: np.ndarray) -> float:
         return float(self.errors_of(array)[0])
@@ -74,16 +96,17 @@ class Spread:
 
     def excess_of(self, array: np.ndarray) -> float:
         """How many times its bound the error is, by the measure that is furthest out."""
-        return self._excess(self.errors_of(array))
+        errors = self._errors if array is self._actual else self.errors_of(array)
+        if np.isinf(errors).any() and not self.is_tight:  # Noise as large as the result may well end in 0/0.
+            return 0.0
+        ratios = np.where((errors > 0) & np.isfinite(self.allowed), errors / self.allowed, 0)
+        if (allowed := self._allowed_in_rows()) is not None:
+            ratios = np.append(ratios, np.nan_to_num(_rows(self._distance(array)) / allowed, nan=0))
+        return float(ratios.max())
 
     @property
     def excess(self) -> float:
-        return self._excess(self._errors)
-
-    def _excess(self, errors: np.ndarray) -> float:
-        ratios = np.where((errors > 0) & np.isfinite(self.allowed), errors / self.allowed, 0)
-        # Noise as large as the result may well end in 0/0.
-        return 0.0 if np.isinf(errors).any() and not self.is_tight else float(ratios.max())
+        return self.excess_of(self._actual)
 
     @property
     def sensitivity(self) -> float:
@@ -106,11 +129,19 @@ class Spread:
 
     def mismatch(self, position: int) -> Mismatch:
         distance = self._distance(self._actual)
-        measure = int(np.flatnonzero(self._errors > self.allowed)[-1])
-        bound = np.broadcast_to(self.allowed[measure], distance.shape)
+        exceeded = self.allowed[self._errors > self.allowed]
+        rows = self._allowed_in_rows()
+        least = exceeded[-1] if exceeded.size or rows is None else rows.reshape(*distance.shape[:-1], 1)
+        bound = np.broadcast_to(least, distance.shape)
         wrong = np.asarray(distance > bound)
         actual = wide(self._actual, self._dtype)
         found = mismatch_of(Comparison("wrong", actual, self.exact, bound, wrong), self._dtype)
         if self._format and self._errors[2] < LOOSE * self.size:
             found = dataclasses.replace(found, pattern=Pattern(Look.LOST_PRECISION))
         return dataclasses.replace(found, fill="given", result=position)
+
+
+def _rows(size: np.ndarray) -> np.ndarray:
+    """The root mean square of each."""
+    rows = np.atleast_2d(size).astype(float, copy=False)
+    return np.sqrt(np.einsum("...i,...i->...", rows, rows) / max(1, rows.shape[-1])).ravel()

@@ -4,15 +4,12 @@ Most results are plainly within a rounding error of the exact value. Only the ot
 """
 
 import concurrent.futures
-import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from opsuite.cases.case import Case
-from opsuite.errors import CaseError
 from opsuite.importer.listing import Body, Branch, Call, Item, Literal, Loop, Path, Unit, place_of
 from opsuite.inspection.estimates import Estimate, Estimator, cause_of, is_elementwise
 from opsuite.inspection.lanes import Guides, Measured
@@ -20,7 +17,6 @@ from opsuite.inspection.parts import Part
 from opsuite.inspection.points import THREADED, results_of, wide
 from opsuite.inspection.recording import Batch, Frame, Recording
 from opsuite.inspection.witness import Witness
-from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import Comparison
 from opsuite.oracle.evidence import mismatch_of
 from opsuite.oracle.norms import distances, rms, sizes
@@ -74,6 +70,10 @@ class Stepwise:
     def faults(self) -> tuple[StepFault, ...]:
         """The first of each kind of operation."""
         return tuple(self._faults.values())
+
+    def add(self, fault: StepFault) -> None:
+        """One that another kind of run has shown."""
+        self._faults[fault.place,] = fault
 
     def take(self, recording: Recording, batch: Batch, progress: Callable[[int, int], None]) -> None:
         listing = recording.plan.listing
@@ -215,11 +215,8 @@ class Stepwise:
             return execution
 
         def fault() -> StepFault:
-            cases = []
-            with contextlib.suppress(CaseError):  # A graph holds no collective outside a `shard_map` of its own.
-                cases = [part.case(), Case(Graph.of(unit.program))]
             summary = f"{unit.kind}: {mismatch.summary}"
-            return StepFault(_place(execution.frame, unit), summary, mismatch, tuple(filter(None, cases)))
+            return StepFault(_place(execution.frame, unit), summary, mismatch, part.cases(unit.program))
 
         return dataclasses.replace(execution, fault=fault)
 

@@ -64,6 +64,8 @@ class Witness:
         for value, node in zip(operands, unit.program.arguments):
             if isinstance(value.note, _Splat):
                 constants += value.note.constants
+            elif value.note is None and not node.type.shape:
+                constants.append(float(_real(value.lanes[EXACT], node.type)))
             else:
                 used.append(self._source(value, node.type) if value.note is None else value.note)
         is_move = isinstance(unit.program.output.step, Move) or not unit.is_operation

@@ -17,6 +17,7 @@ from opsuite.cases.script import IMPORTS
 from opsuite.errors import InputError
 from opsuite.importer.admission import Admitted
 from opsuite.importer.exposing import Exposure, Key, expose
+from opsuite.importer.lister import listing_of
 from opsuite.importer.listing import Listing
 from opsuite.importer.parsing import from_bytecode, grid_of, main_of
 from opsuite.importer.tracing import in_64_bit_mode
@@ -90,7 +91,7 @@ class WholeProgram(Subject, abc.ABC):
 
     @functools.cached_property
     def listing(self) -> Listing:
-        return Listing.of(from_bytecode(self._bytecode), self._name, self._imported.program)
+        return listing_of(from_bytecode(self._bytecode), self._name, self._imported.program)
 
     def arguments(self, case: Case) -> Arrays:
         """Its given values, and plausible ones for the rest."""
