@@ -140,10 +140,13 @@ def test_jit_and_eager_differ_by_excess_precision_in_bfloat16(tmp_path):
 
 def test_what_has_no_bound_is_not_called_rounding(tmp_path):
     text = edited("x = x @ w", "x = jax.pure_callback(lambda x: x * np.float32(FACTOR), x, x)")
-    first, *others = (saved(tmp_path, f"by{i}", text.replace("FACTOR", x)) for i, x in enumerate(["1", "1e-3", "-1"]))
-    assert [Comparison(first, other).difference().verdict for other in others] == ["differs", "differs"]
-    slightly = saved(tmp_path, "slightly", text.replace("FACTOR", "1.01 ** np.arange(16)"))
-    assert Comparison(first, slightly).difference().verdict is None
+    first, *others = (
+        saved(tmp_path, f"by{index}", text.replace("FACTOR", factor).replace("/ 3", scale))
+        for index, (factor, scale) in enumerate(
+            [("1", "/ 3"), ("-1", "/ 3"), ("1.01 ** np.arange(16)", "/ 3"), ("1", "")]
+        )
+    )
+    assert [Comparison(first, other).difference().verdict for other in others] == ["differs", None, "differs"]
 
 
 def test_a_side_that_loses_its_digits_differs(tmp_path):
@@ -205,7 +208,7 @@ def test_a_saved_run_is_compared_later_and_plotted(folder, before):
 def test_a_wrong_side_is_a_finding(folder):
     (folder / "m.py").write_text(MODEL + WRONG_UNDER_JIT)
     status, result = diffed("m.py")
-    assert (status, result["verdict"], result["place"], result["closer"]) == (1, "differs", "m.py:8", None)
+    assert (status, result["verdict"], result["place"], result["closer"]) == (1, "differs", "m.py:8", "eager")
     assert [side["verdict"] for side in result["sides"]] == ["wrong", "pass"] and len(result["findings"]) == 1
 
 

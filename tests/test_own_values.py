@@ -232,8 +232,9 @@ def test_the_operations_in_a_shard_map_are_judged_on_each_device():
     right = inspected(function, *given)
     assert right.passed and right.inspection.judged == right.inspection.operations > 30
     with miscompiled(lambda ops: scale(named(ops, "tanh")[0], 1.03)):
-        (fault,) = inspected(function, *given).inspection.faults
-    assert fault.place == f"{line('mapped')}, turn 0"
+        outcome = inspected(function, *given)
+    assert outcome.inspection, outcome.summary
+    assert [fault.place for fault in outcome.inspection.faults] == [f"{line('mapped')}, turn 0"]
 
 
 def test_a_program_too_large_for_one_run_takes_several(monkeypatch):

@@ -119,7 +119,7 @@ class Comparison:
             return None
         place = next(side.place for side in self._sides if side.verdict == verdict)
         right = [name for name, side in zip(self._names, self._sides) if side.verdict == "pass" and not side.doubt]
-        notes = [*words[1:], *(f"{name} is right" for name in right)]
+        notes = words[1:]
         if self._worst:
             notes.append(self._how_far(self._worst))
         closer = right[0] if right else None
@@ -170,7 +170,8 @@ class Comparison:
         judges = [side for side in self._sides if not side.doubt]
         for gap in unlike:
             is_bounded = any(side.results[gap.position].is_tight for side in judges)
-            if is_bounded or (gap.is_float and gap.actual > 4 * LOOSE and not any(side.tie for side in self._sides)):
+            is_gross = gap.is_float and gap.actual > 4 * LOOSE and not any(side.tie for side in self._sides)
+            if is_bounded or is_gross or self._matching.parts_in_sight:
                 return self._other_things(self._how_far(gap))
         return Difference(verdict=None, summary=f"{self._how_far(unlike[0])}, and that cannot be judged", notes=doubts)
 

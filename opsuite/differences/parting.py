@@ -221,6 +221,12 @@ class Matching:
         """Whether the two compute different things at some place, however little that does to their results."""
         return self._is_near_miss_a_slip or self._other_constant is not None
 
+    @property
+    def parts_in_sight(self) -> bool:
+        """Whether they plainly part at operations that can be evaluated, whatever the others do."""
+        firsts = [side.sketches[own[0]] for side, own in zip(self._sides, self._own) if own]
+        return bool(firsts) and not any(x.is_opaque for x in firsts) and (self.has_slip or not self._near_miss)
+
     @functools.cached_property
     def _within_noise(self) -> list[list[int | None]]:
         return [side.match(other, side.identical + np.minimum(side.noise, _CLOSE)) for side, other in self._pairs()]
@@ -314,7 +320,7 @@ def _parsed(line: str) -> tuple[str, int]:
 
 
 def _spelling(sketch: Sketch) -> object:
-    return sketch.kind, sketch.type, repr(sketch.constants)
+    return sketch.kind, sketch.type.size, sketch.type.dtype, repr(sketch.constants)
 
 
 def _squeezed(sketch: Sketch) -> tuple[int, ...]:

@@ -41,6 +41,8 @@ class Sketch:
     """The relative error that its operation had on the device."""
     is_near_tie: bool = False
     """Whether it is a discrete choice that rounding could change."""
+    is_opaque: bool = False
+    """Whether it cannot be evaluated, so that its exact value is just what the device gave."""
     digest: int | None = None
     """Of its bits on the device."""
 

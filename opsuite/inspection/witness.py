@@ -88,6 +88,7 @@ class Witness:
                 tuple(constants),
                 measured.relative if measured else 0.0,
                 not node.type.inexact and noisy is not exact,
+                bool(unit.opaque),
                 digest,
             )
             value.note = self._add(sketch, exact, noisy, device, is_move)

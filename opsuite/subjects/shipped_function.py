@@ -1,6 +1,8 @@
 """A function and its arguments on their way from a test to a worker, with JAX's settings and their shardings."""
 
 import dataclasses
+import marshal
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -49,6 +51,8 @@ def reduced(value: Any) -> Any:
     if isinstance(value, _JITTED):
         make, arguments, state, *_ = value.__reduce_ex__(2)
         return make, arguments, (state, vars(value)), None, None, _restore
+    if isinstance(value, types.CodeType):  # cloudpickle would drop the name of its file, which a finding starts with.
+        return marshal.loads, (marshal.dumps(value),)
     if isinstance(value, jax.Device):
         return _device, (jax.devices(value.platform).index(value),)
     if isinstance(value, jax.Array) and len(value.sharding.device_set) > 1:
