@@ -37,7 +37,7 @@ SLIPS = {
     "softmax over queries": ("scores, axis=-1", "scores, axis=-2"),
     "heads not transposed": ("values).transpose(0, 2, 1, 3).reshape", "values).reshape"),
     "missing bias": (' + p["bias"]', ""),
-    "missing residual": ("x += mlp(", "x = mlp("),
+    "missing residual": ("return x + mlp(", "return mlp("),
     "another base": ("10000.0", "50000.0"),
     "rotation reversed": ("low * cos - high * sin", "low * cos + high * sin"),
     "keys not rotated": ('rotated(by_head(x @ p["key"]))', 'by_head(x @ p["key"])'),

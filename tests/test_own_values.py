@@ -231,7 +231,7 @@ def test_the_operations_in_a_shard_map_are_judged_on_each_device():
     given = arguments("bfloat16", depth=3)
     right = inspected(function, *given)
     assert right.passed and right.inspection.judged == right.inspection.operations > 30
-    with miscompiled(lambda ops: scale(named(ops, "tanh")[0], 1.03)):
+    with miscompiled(lambda ops: [scale(op, 1.03) for op in named(ops, "tanh")]):
         outcome = inspected(function, *given)
     assert outcome.inspection, outcome.summary
     assert [fault.place for fault in outcome.inspection.faults] == [f"{line('mapped')}, turn 0"]
@@ -282,6 +282,7 @@ RIGHT = {
     "solver": (lambda a, b: jax.scipy.sparse.linalg.cg(a @ a.T + 9 * jnp.eye(9), b)[0], normal(9, 9), normal(9)),
     "masked NaN": (masked_nan, normal(20)),
     "given NaN": (lambda x: x + 1, np.float32([1, np.nan])),
+    "two masks": (lambda x, mask: x + mask + mask, normal(3), np.float32([0, 0, np.finfo("f").min])),
     "impossible": (lambda p: jnp.log(p), np.float32([0, 1])),
     "redundant bias": (redundant_bias, normal(100), np.float32(0.3)),
     "branch": (in_a_branch, normal(5)),
@@ -330,9 +331,25 @@ def two_nans(x):
     return hidden + jnp.sqrt(x)  # reaches
 
 
+def confident(logits):
+    logs = jax.nn.log_softmax(logits)  # confident
+    return logs[np.arange(1)]
+
+
+def counted(table):
+    return table.at[np.zeros(900, int)].add(1)  # counted
+
+
+def chaotic(x):
+    return lax.fori_loop(0, 80, lambda _, x: 3.9 * x * (1 - x), x)  # chaos
+
+
 @pytest.mark.parametrize(
     ("function", "x", "symptom", "place"),
     [
+        (confident, np.float32([20, 0, -1]), "cancellation in log", line("confident")),
+        (counted, np.zeros(2, jnp.bfloat16), "narrow sum in scatter", line("counted")),
+        (chaotic, np.float32([0.1, 0.2, 0.3, 0.4]), "growing error in subtract", line("chaos")),
         (variance, 1e4 + normal(4, 256), "cancellation in subtract", line("cancels")),
         (jax.grad(length), np.zeros(3, "float32"), "NaN in multiply", f"{line('norm')}, in the gradient"),
         (overflowing, np.float16([300, 1]), "overflow in multiply", line("overflows")),
@@ -341,7 +358,8 @@ def two_nans(x):
 )
 def test_an_unstable_program_is_told_where_it_starts(function, x, symptom, place):
     outcome = inspected(function, x)
-    assert (outcome.verdict, outcome.symptom, outcome.inspection.place) == ("unstable", symptom, place)
+    assert (outcome.verdict, outcome.symptom) == ("unstable", symptom)
+    assert outcome.inspection.place.partition(", turn")[0] == place
 
 
 def test_generated_values_show_nothing_to_be_unstable():

@@ -49,8 +49,7 @@ def mlp(x, p):
 
 def layer(x, p):
     x = x + attention(norm(x, p["first"]), p)
-    x += mlp(norm(x, p["second"]), p)
-    return x
+    return x + mlp(norm(x, p["second"]), p)
 
 
 def function(params, tokens):

@@ -49,7 +49,7 @@ def gap_of(sides: Sequence[Saved], position: int) -> Gap:
     results = [saved.side.results[position] for saved in sides]
     given = [saved.actual(position) for saved in sides]
     is_float = all(result.type.inexact for result in results)
-    is_same = results[0].type == results[1].type and np.array_equal(*map(bytes_of, given))
+    is_same = results[0].type == results[1].type and np.array_equal(bytes_of(given[0]), bytes_of(given[1]))
     if is_same and not any(result.allowed for result in results):
         return Gap(position, True, is_float, 0.0, (None, None))
 

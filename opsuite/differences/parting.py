@@ -300,7 +300,7 @@ class Matching:
             for index, match in enumerate(self._identical[0])
             if match is not None and first.sketches[index].kind == second.sketches[match].kind
         }
-        by_key = collections.defaultdict(list)
+        by_key: dict[object, list[int]] = collections.defaultdict(list)
         for index, sketch in enumerate(second.sketches):
             by_key[sketch.line, sketch.kind, _squeezed(sketch)].append(index)
             by_key[None, sketch.kind, _squeezed(sketch)].append(index)

@@ -32,6 +32,8 @@ from opsuite.program.graph import Node, Program
 from opsuite.steps.arithmetic import Add
 from opsuite.steps.comparisons import Compare
 
+_Head = tuple[int, tuple[int, ...], tuple[int, ...], Place]
+"""What every item starts with."""
 _BRANCHES = ("stablehlo.case", "stablehlo.if")
 
 
@@ -115,14 +117,14 @@ class _Lister:
         else:
             yield from (self._unit(op, place, [device]) for device in range(devices))
 
-    def _loop(self, op: Any, head: Any, devices: int) -> Loop | None:
+    def _loop(self, op: Any, head: _Head, devices: int) -> Loop | None:
         condition, body = (self._body(region, devices) for region in op.regions)
         trips = self._trips(head[1], condition, body)
         if devices > 1 and trips is None and not self._reader.differs_between_devices(op):
             return None
         return Loop(*head, Body(condition.arguments, condition.items, condition.results[:1]), body, trips)
 
-    def _shard_map(self, op: Any, head: Any) -> ShardMap | None:
+    def _shard_map(self, op: Any, head: _Head) -> ShardMap | None:
         """None where the compiler still partitions its body over some axes."""
         name = shards.mesh_name(op)
         mesh = self._reader.meshes[name]

@@ -14,7 +14,7 @@ _LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]|^<frozen")
 _CALL = re.compile(r"\b(p?jit|named_call)\([^()]*\)")
 _TRANSFORM = re.compile(r"\w+\(|\)")
 _CONTROL = re.compile(
-    r"while|shard_map|body|cond|branch_\d+_fun|closed_call|checkpoint|rematted_computation|custom_\w+_call|"
+    r"while|shard_map|eval_jaxpr|body|cond|branch_\d+_fun|closed_call|checkpoint|rematted_computation|custom_\w+_call|"
 )
 
 

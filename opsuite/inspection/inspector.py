@@ -14,8 +14,8 @@ from opsuite.errors import CaseError
 from opsuite.importer.exposing import Exposure, Key
 from opsuite.importer.listing import Branch, Item, Listing, Loop, Path, Unit, place_of, unfolded
 from opsuite.inspection.estimates import Estimator
-from opsuite.inspection.neighbourhood import neighbourhoods
 from opsuite.inspection.fusions import Suspect, halves, suspects
+from opsuite.inspection.neighbourhood import neighbourhoods
 from opsuite.inspection.recording import Plan, Recording
 from opsuite.inspection.results import Judgement, ResultJudge
 from opsuite.inspection.stepwise import Stepwise
@@ -169,7 +169,7 @@ class Inspector:
             spoilt, cured = (spoilt, middle) if cures(middle) else (middle, cured)
         path, unit = next(site for site in unfolded(self._listing.main) if sites[cured - 1] in site[1].results)
         assert isinstance(unit, Unit)
-        note = f"the fault needs a fusion: it vanishes once the result of this {unit.kind} is exposed"
+        note = f"the fault needs a fusion or a rewrite: it vanishes once the result of this {unit.kind} is exposed"
         around = neighbourhoods(self._listing, path, unit)
         return dataclasses.replace(judgement, place=str(place_of(path, unit)), notes=(note,), neighbourhoods=around)
 

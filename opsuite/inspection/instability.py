@@ -10,6 +10,7 @@ from opsuite.importer.listing import Unit, place_of
 from opsuite.inspection.lanes import EXACT, Lane, Value, Where
 from opsuite.inspection.points import results_of, wide
 from opsuite.oracle.norms import rms, sizes
+from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 
 LITERAL = Lane(is_literal=True, follows=True)
@@ -28,6 +29,8 @@ class Trouble(enum.StrEnum):
     OVERFLOW = "overflow"
     POLE = "division by zero"
     CANCELLATION = "cancellation"
+    GROWTH = "growing error"
+    NARROW_SUM = "narrow sum"
     GIVEN = "given"
 
 
@@ -51,11 +54,33 @@ class History:
     """Relative to its size."""
     loss: Birth | None = None
     """Where that rose most, on the way that it came."""
+    lost_share: float = 0.0
+    """Of its elements, those that have lost their digits. A few small ones do not show in `error`."""
+    loss_in_part: Birth | None = None
+    """Where that share last leapt."""
 
 
 def history_of(value: Value) -> History:
     """A value that no operation made is an argument or a constant."""
     return value.note or History()
+
+
+def _is_mask(term: Value, dtype: str, total: np.ndarray) -> bool:
+    """Whether it is near its type's least number wherever the sum is infinite, and so stands for an infinity."""
+    format = DTYPES[dtype].format
+    terms = wide(term.lanes[LITERAL], dtype)[np.isinf(total)]
+    return bool(format and terms.dtype.kind == "f" and (terms < -format.largest / 2).all())
+
+
+def cause_of_loss(history: History) -> Birth | None:
+    """None if it has kept its digits. One operation is to blame only for most of the digits that are lost."""
+    birth = history.loss
+    if not birth or history.error < LOST:
+        return None
+    format = DTYPES[birth.dtype].format
+    if birth.trouble == Trouble.CANCELLATION and format and birth.growth**2 < min(history.error, 1) / format.roundoff:
+        return dataclasses.replace(birth, trouble=Trouble.GROWTH)
+    return birth
 
 
 class Diagnosis:
@@ -74,26 +99,37 @@ class Diagnosis:
             born = Birth(Trouble.NAN, str(place_of(where.path, unit, where.turns)), unit.kind, node.type.dtype)
             literal = wide(result.lanes[LITERAL], node.type.dtype)
             exact = wide(result.lanes[EXACT], node.type.dtype)
-            history = self._loss(born, floats, result, exact)
+            history = self._loss(born, unit, floats, result, exact)
             if np.isinf(literal).any():
                 history = dataclasses.replace(history, infinity=self._infinity(born, unit, floats, literal, exact))
             if np.isnan(literal).any():
                 history = dataclasses.replace(history, nan=self._nan(born, unit, operands, position, literal))
             result.note = history
 
-    def _loss(self, born: Birth, floats: Sequence[tuple[Value, str]], result: Value, exact: np.ndarray) -> History:
-        size = rms(sizes(exact))
-        distance = max(rms(sizes(wide(result.lanes[lane], born.dtype) - exact)) for lane in (LITERAL, NOISY))
-        error = distance / size if size else 0.0
+    def _loss(
+        self, born: Birth, unit: Unit, floats: Sequence[tuple[Value, str]], result: Value, exact: np.ndarray
+    ) -> History:
+        size = sizes(exact)
+        distance = np.maximum(*(sizes(wide(result.lanes[lane], born.dtype) - exact) for lane in (LITERAL, NOISY)))
+        error = rms(distance) / rms(size) if size.any() else 0.0
+        share = float(np.mean((distance > LOST * size) & (size > 0))) if size.size else 0.0
         histories = [history_of(x) for x, _ in floats]
         worst = max(histories, key=lambda history: history.error, default=History())
+        most_lost = max(histories, key=lambda history: history.lost_share, default=History())
         growth = error / max(worst.error, self._device.format_of(born.dtype).roundoff)
+        here = dataclasses.replace(born, trouble=Trouble.CANCELLATION, growth=growth)
+        step = unit.program.output.step
+        only_moves = step is not None and not step.computes
+        in_part = most_lost.loss_in_part if only_moves or share <= 2 * most_lost.lost_share else here
+        history = History(error=error, lost_share=share, loss_in_part=in_part)
         overflow = next((x.infinity for x in histories if x.infinity and x.infinity.trouble == Trouble.OVERFLOW), None)
         if overflow and error > LOST:
-            return History(error=error, loss=overflow)
+            return dataclasses.replace(history, loss=overflow)
         if worst.loss and worst.loss.growth >= growth:
-            return History(error=error, loss=worst.loss)
-        return History(error=error, loss=dataclasses.replace(born, trouble=Trouble.CANCELLATION, growth=growth))
+            return dataclasses.replace(history, loss=worst.loss)
+        if only_moves and in_part:  # It picks the elements that were lost before.
+            here = dataclasses.replace(in_part, growth=max(growth, in_part.growth))
+        return dataclasses.replace(history, loss=here)
 
     def _infinity(
         self, born: Birth, unit: Unit, floats: Sequence[tuple[Value, str]], literal: np.ndarray, exact: np.ndarray
@@ -101,6 +137,8 @@ class Diagnosis:
         """None for one that is meant, such as a mask."""
         if inherited := next((history.infinity for x, _ in floats if (history := history_of(x)).infinity), None):
             return inherited
+        if unit.kind == "add" and all(_is_mask(x, dtype, literal) for x, dtype in floats):
+            return None
         if (np.isinf(literal) & np.isfinite(exact)).any():
             return dataclasses.replace(born, trouble=Trouble.OVERFLOW)
         constants = (x.step.numbers for x in unit.nodes if x.step and x.step.kind == "constant")  # type: ignore[attr-defined]
@@ -121,7 +159,7 @@ class Diagnosis:
         for slot, birth in births.items():
             if unit.opaque or self._comes_through(unit, arrays, slot, list(births), position, literal):
                 return birth
-        if unit.kind == "broadcast_in_dim":
+        if unit.kind in ("broadcast_in_dim", "convert"):
             return None
         overflows = (history_of(x).infinity for x in operands)
         return next((birth for birth in overflows if birth and birth.trouble == Trouble.OVERFLOW), born)

@@ -85,7 +85,7 @@ class _Uses:
             return small_recipe(spec, index, 3).array(spec)
         random = np.random.default_rng(index)
         count = min(type.size, _PERIOD)
-        values = random.standard_normal(count)
+        values: np.ndarray = random.standard_normal(count)
         if dtype.kind == "complex":
             values = values + 1j * random.standard_normal(count)
         if index in self._fractions:

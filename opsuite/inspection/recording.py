@@ -196,8 +196,8 @@ class Frame:
 
     def _output(self, *key: int, device: int = 0) -> np.ndarray | None:
         array = self.recording.outputs.get((*(item.number for item in self.path), *key))
-        slots = (device if slot is None else slot for slot in self.slots)
-        return None if array is None else np.asarray(array)[(*slots, ...)]
+        index: Any = (*(device if slot is None else slot for slot in self.slots), ...)
+        return None if array is None else np.asarray(array)[index]
 
     def _exposed(self, number: int) -> np.ndarray | None:
         device, first = divmod(number, self.recording.plan.listing.stride)

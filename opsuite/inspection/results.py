@@ -13,7 +13,7 @@ from opsuite.cases.case import Case
 from opsuite.importer.listing import Listing, Loop, Unit, place_of, unfolded
 from opsuite.inspection import wording
 from opsuite.inspection.estimates import Cause, Estimator
-from opsuite.inspection.instability import LITERAL, LOST, NOISY, Birth, Diagnosis, Trouble, history_of
+from opsuite.inspection.instability import LITERAL, LOST, NOISY, Birth, Diagnosis, Trouble, cause_of_loss, history_of
 from opsuite.inspection.lanes import EXACT, Lane, Observer, Value, Walk
 from opsuite.inspection.points import wide
 from opsuite.inspection.spread import LOUDNESS, NOISE, Spread
@@ -155,7 +155,7 @@ class ResultJudge:
         if witness := self._witness:
             witness.measured = self._stepwise.measured
         values = self._walk([NOISE, *lanes, *([CONSTANTS] if witness else [])], "simulating rounding", witness)
-        self._spreads = [Spread(x.lanes[EXACT], *rest) for x, *rest in zip(values, results, self._dtypes)]
+        self._spreads = list(map(Spread, (value.lanes[EXACT] for value in values), results, self._dtypes))
         for position, (spread, value) in enumerate(zip(self._spreads, values)):
             spread.add_lane(value.lanes[NOISE])
             if exposed is not None and not self._stepwise.sampled:
@@ -274,7 +274,7 @@ class ResultJudge:
         for position in [*spoilt, *lost]:
             history = history_of(values[position])
             result = wide(results[position], self._dtypes[position])
-            birth: Birth | None = history.loss if position in lost and history.error >= LOST else None
+            birth = (cause_of_loss(history) or self._narrow_sum()) if position in lost else None
             if np.isnan(result).any():
                 birth = history.nan or birth
             elif np.isinf(result).any():
@@ -283,6 +283,13 @@ class ResultJudge:
                 exact = wide(values[position].lanes[EXACT], self._dtypes[position])
                 summary = wording.instability(birth, result, exact, position if len(results) > 1 else None)
                 return Outcome("unstable", summary, f"{birth.trouble} in {birth.kind}", stage="running"), birth.place
+        return None
+
+    def _narrow_sum(self) -> Birth | None:
+        """The first that lost its digits on the device, by rounding each partial sum. The lanes round a sum once."""
+        for (path, item), measured in self._stepwise.measured.items():
+            if measured.cause == Cause.NARROW and measured.relative > LOOSE and isinstance(item, Unit):
+                return Birth(Trouble.NARROW_SUM, str(place_of(path, item)), item.kind, item.program.output.type.dtype)
         return None
 
     def _is_lost(self, position: int, floats: Sequence[int]) -> bool:

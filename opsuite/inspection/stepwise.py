@@ -78,7 +78,7 @@ class Stepwise:
     def take(self, recording: Recording, batch: Batch, progress: Callable[[int, int], None]) -> None:
         listing = recording.plan.listing
         executed = [(frame, item) for frame, item in recording.main.executed() if item in batch.items]
-        large = {}
+        large: dict[tuple[int, Item], concurrent.futures.Future[_Execution]] = {}
         for frame, item in executed:
             if (
                 isinstance(item, Unit)
@@ -175,7 +175,9 @@ class Stepwise:
         else:
             tiny = self._estimator.device.format_of(node.type.dtype).tiny
             place = int(np.argmax(np.where(distance > 0, distance / (plain + tiny), 0)))
-        execution = self._by_oracle(execution, operands, results, np.unravel_index(place, node.type.shape))
+        execution = self._by_oracle(
+            execution, operands, results, list(map(int, np.unravel_index(place, node.type.shape)))
+        )
         if not execution.fault and np.any(estimate.summing) and execution.error > LOOSE + execution.allowance:
             return dataclasses.replace(execution, unjudged=f"{unit.kind} (its bound is too wide for its error)")
         return execution
@@ -208,7 +210,7 @@ class Stepwise:
     ) -> _Execution:
         unit = execution.item
         assert isinstance(unit, Unit)
-        part = Part.around(unit, operands, results, list(map(int, index)))
+        part = Part.around(unit, operands, results, index)
         sharded = execution.frame.recording.plan.listing.is_sharded
         _, mismatch = part.judged(self._estimator.device, sharded)
         if not mismatch:

@@ -25,6 +25,8 @@ _BIRTHS = {
     Trouble.OVERFLOW: "{kind} overflows {dtype}",
     Trouble.POLE: "{kind} meets a pole",
     Trouble.CANCELLATION: "{kind} cancels, and the relative error grows {growth}",
+    Trouble.GROWTH: "the relative error grows from step to step, and most in this {kind}, {growth}",
+    Trouble.NARROW_SUM: "{kind} adds up in {dtype}, which loses the later terms",
 }
 
 
