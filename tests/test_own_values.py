@@ -201,6 +201,8 @@ def test_no_line_of_opsuite_is_given_as_the_place():
     with miscompiled(lambda ops: scale(named(ops, "tanh")[0], 2)):
         (fault,) = inspected(jnp.tanh, normal(4)).inspection.faults
     assert "python_program.py" not in fault.place
+
+
 def test_so_is_one_within_the_noise_of_a_narrow_type():
     with miscompiled(only_fused(1.1)):
         (fault,) = inspected(unrolled, *arguments("bfloat16")).inspection.faults

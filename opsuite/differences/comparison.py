@@ -192,7 +192,8 @@ class Comparison:
             best = errors.index(min(errors))
             closer = self._names[best] if errors[1 - best] > _CLOSER * errors[best] else None
             figures = f"{errors[best]:.1e} against {errors[1 - best]:.1e}"
-            summary += f"; {closer or 'neither'} is closer to the exact result, at {figures}"
+            which = f"{closer} is closer" if closer else "both are about as close"
+            summary += f"; {which} to the exact result, at {figures}"
         notes = liberties.explained(self._saved, self._names, gap, self._counterparts)
         if gap.other_tops:
             rows = f"{gap.other_tops:,} of {gap.rows:,} rows"

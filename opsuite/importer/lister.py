@@ -1,8 +1,9 @@
 """Makes the `Listing` of a module."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,25 +38,33 @@ _Head = tuple[int, tuple[int, ...], tuple[int, ...], Place]
 _BRANCHES = ("stablehlo.case", "stablehlo.if")
 
 
-def listing_of(module: Any, file: str, program: Program) -> Listing:
+def listing_of(module: Any, file: str, program: Program, home: str = "") -> Listing:
     """`program` has the module's steps. They serve where its own values are not plain arrays on one replica."""
     ops, values = numbered(module)
     has_tuples = any(isinstance(value.type, ir.TupleType) for value in values)
     has_shards = any(target_of(op).startswith("xla.sdy.GlobalToLocal") for op in ops)
     if has_tuples or has_shards or grid_of(module).replicas > 1:
         return Listing.of_steps(program)
+    locate = functools.partial(Place.of, file=file, home=home)
     with module.context:
-        lister = _Lister(module, file, ops, values, opens_shard_maps=True)
+        lister = _Lister(module, locate, ops, values, opens_shard_maps=True)
         main = lister.function(main_of(module), 1)
         if lister.shares_a_function:
-            lister = _Lister(module, file, ops, values, opens_shard_maps=False)
+            lister = _Lister(module, locate, ops, values, opens_shard_maps=False)
             main = lister.function(main_of(module), 1)
         return Listing(main, lister.types, grid_of(module).partitions > 1, stride=len(values))
 
 
 class _Lister:
-    def __init__(self, module: Any, file: str, ops: Sequence[Any], values: Sequence[Any], opens_shard_maps: bool):
-        self._file = file
+    def __init__(
+        self,
+        module: Any,
+        locate: Callable[[Any], Place],
+        ops: Sequence[Any],
+        values: Sequence[Any],
+        opens_shard_maps: bool,
+    ):
+        self._locate = locate
         self._opens_shard_maps = opens_shard_maps
         self._reader = Reader(module)
         self._functions = named(module, "func.func")
@@ -97,7 +106,7 @@ class _Lister:
     def _items(self, op: Any, devices: int) -> Iterator[Item]:
         """A loop or a branch that each device may take in a way of its own is one unit."""
         number = self._ops[op]
-        place = Place.of(op, self._file)
+        place = self._locate(op)
         head = number, self._numbers(op.operands, devices), self._numbers(op.results, devices), place
         if op.name.endswith(".constant"):
             array = attributes_of(op)["value"]

@@ -30,13 +30,13 @@ class Place:
     """Of the loops around it, counted from 0 and from the outermost."""
 
     @classmethod
-    def of(cls, op: Any, file: str) -> "Place":
-        """`file` names the text that the module was parsed from."""
+    def of(cls, op: Any, file: str, home: str) -> "Place":
+        """`file` names the text that the module was parsed from, and `home` is the line of what has none."""
         location = str(op.location)
         frames = [(_unescaped(path), line) for path, line in _FRAME.findall(location)]
         frames = list(itertools.takewhile(lambda frame: not frame[0].startswith(_OPSUITE), frames))
         own = [frame for frame in frames if not _LIBRARY.search(frame[0])]
-        line = ""
+        line = home
         for path, number in (own or frames)[:1]:
             line = f"{PurePath(file if path == '-' else path).name}:{number}"
         name = _NAME.match(location)

@@ -15,6 +15,7 @@ _ABOUT = (
     "Each column is an operation that rounds, in the order in which they run. Its error and its allowance are shares "
     "of its result's size, on the operands that the device gave it. Point at a column to see its line."
 )
+_OF_TWO = "Here each column is a value that both sides have: how far apart the two gave it, beside its noise."
 
 
 def as_html(runs: Sequence[Run]) -> Markup | None:
@@ -26,7 +27,7 @@ def as_html(runs: Sequence[Run]) -> Markup | None:
         tag(
             "div.card",
             tag("h3", each.name),
-            tag("p.dim", run.environment.describe()),
+            tag("p.dim", _OF_TWO if each.is_of_two else run.environment.describe()),
             tag("div.scroll", _plot(each)),
             _wrong(each),
         )
@@ -37,10 +38,14 @@ def as_html(runs: Sequence[Run]) -> Markup | None:
 
 def _wrong(profile: Profile) -> Markup | None:
     wrong = [step for step in profile.steps if step.is_wrong]
-    return tag("p", "First wrong: ", tag("code", _words(wrong[0]))) if wrong else None
+    heading = "They part at " if profile.is_of_two else "First wrong: "
+    return tag("p", heading, tag("code", _words(profile, wrong[0]))) if wrong else None
 
 
-def _words(step: StepError) -> str:
+def _words(profile: Profile, step: StepError) -> str:
+    if profile.is_of_two:
+        figures = f" differs by {step.error:.1e}, and its noise is {step.allowance:.1e}" if step.allowance else ""
+        return f"{step.place}: {step.kind}{figures}"
     allowance = f"{step.allowance:.1e}" if step.allowance else "nothing"
     error = f"is off by {step.error:.1e}, where {allowance} is allowed" if step.error else "is exact"
     return f"{step.place}: {step.kind} {'is wrong' if step.is_wrong and not step.error else error}"
@@ -69,7 +74,11 @@ def _plot(profile: Profile) -> Markup:
         if step.is_wrong:
             error = bar("bad", y_of(step.error) if step.error else _TOP, least=3)
         return tag(
-            "g.step", tag("title", _words(step)), bar("reach", _TOP), bar("allowed", y_of(step.allowance)), error
+            "g.step",
+            tag("title", _words(profile, step)),
+            bar("reach", _TOP),
+            bar("allowed", y_of(step.allowance)),
+            error,
         )
 
     decades = range(lowest, highest + 1, 1 + (highest - lowest) // 9)

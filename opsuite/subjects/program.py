@@ -89,9 +89,14 @@ class WholeProgram(Subject, abc.ABC):
         """What another module in its place must be compiled with."""
         return {}
 
+    @property
+    def _home(self) -> str:
+        """The line of the operations that come from no line."""
+        return ""
+
     @functools.cached_property
     def listing(self) -> Listing:
-        return listing_of(from_bytecode(self._bytecode), self._name, self._imported.program)
+        return listing_of(from_bytecode(self._bytecode), self._name, self._imported.program, self._home)
 
     def arguments(self, case: Case) -> Arrays:
         """Its given values, and plausible ones for the rest."""

@@ -1,6 +1,8 @@
 """A whole program in Python: a function, and its arguments."""
 
 import dataclasses
+import linecache
+import re
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -44,6 +46,13 @@ class PythonProgram(WholeProgram):
     @property
     def leaves(self) -> list[int | None]:
         return [source if isinstance(source, int) else None for source in self._function.sources]
+
+    @property
+    def _home(self) -> str:
+        """Where `function` is defined. It may be one of JAX's own."""
+        lines = enumerate(linecache.getlines(self._name), 1)
+        numbers = [number for number, text in lines if re.match(r"(def )?function\b", text)]
+        return f"{Path(self._name).name}:{numbers[-1]}" if numbers else ""
 
     def module(self) -> str:
         return admission.standalone(self._function.lowered.as_text())
