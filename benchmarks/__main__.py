@@ -109,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("model_faults and right_models, which also take --only and --seeds").add_argument
     add("--first-seed", type=int, default=0, metavar="N", help="of the weights, the sizes and the faults (0)")
     add("--plants", type=_positive, metavar="N", help="faults in each program (one of each kind)")
+    add("--kind", default="", metavar="REGEX", help="the kinds of fault whose names match")
     add("--gpt2", metavar="DIR", help="has the model.safetensors of openai-community/gpt2")
     add("--resnet18", metavar="DIR", help="has the model.safetensors of timm/resnet18.a1_in1k")
     add("--stop-after", type=_positive, metavar="SECONDS", help="start no further check after this long")

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import re
 import zlib
 
 import jax
@@ -20,6 +21,7 @@ _WIDER = {"float32": "float64", "bfloat16": "float32"}
 class _Job:
     recipe: Recipe
     most_plants: int | None
+    kind: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _series(checker: Checker, job: _Job) -> _Series | None:
         right = _compiled(program)
     module = jax.jit(program.function).lower(*program.args).compiler_ir()
     rng = np.random.default_rng([recipe.seed, zlib.crc32(recipe.name.encode())])
-    drawn = plants.drawn(module, rng)
+    drawn = [plant for plant in plants.drawn(module, rng) if re.search(job.kind, plant.kind)]
     if checker.settings.kind == "gpu":  # There TF32 is what the default precision means.
         drawn = [plant for plant in drawn if plant.kind != plants.TF32]
     trials = []
@@ -126,7 +128,7 @@ def _row(name: str, trials: list[_Trial]) -> list:
 
 def run(args: argparse.Namespace) -> dict:
     jobs = [
-        _Job(dataclasses.replace(recipe, seed=args.first_seed + number), args.plants)
+        _Job(dataclasses.replace(recipe, seed=args.first_seed + number), args.plants, args.kind)
         for number in range(args.seeds)
         for recipe in recipes(ARCHITECTURES, args.only)
     ]

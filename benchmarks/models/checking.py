@@ -18,8 +18,8 @@ from opsuite.protocol.requests import Check, ReadProgram
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.target import Target
 from opsuite.results.outcome import Outcome
-from opsuite.sources.programs import limits_for
 from opsuite.workers.process import environment_for
+from opsuite.workers.programs import limits_for
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
@@ -32,7 +32,7 @@ class Checker:
 
     @classmethod
     def of(cls, args: argparse.Namespace) -> "Checker":
-        return cls(limits_for(args.settings, None, None), time.time() + (args.stop_after or math.inf))
+        return cls(limits_for(args.settings), time.time() + (args.stop_after or math.inf))
 
     @property
     def is_late(self) -> bool:
