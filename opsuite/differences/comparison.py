@@ -220,7 +220,9 @@ class Comparison:
             steps[parted] = dataclasses.replace(
                 steps.get(parted, StepError(sketch.place, sketch.kind, 0.0, 0.0)), is_wrong=True
             )
-        name = f"{self._sides[0].program}: {' against '.join(self._names)}"
+        name = " against ".join(self._names)
+        if self._sides[0].program == self._sides[1].program:
+            name = f"{self._sides[0].program}: {name}"
         return Profile(name, thinned([steps[index] for index in sorted(steps)]), is_of_two=True)
 
 

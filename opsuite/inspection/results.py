@@ -41,7 +41,7 @@ _FEW_RESULTS = 4
 _WORTH_EXPLAINING = 1e-5
 _HIDING = 1e-3
 # A sum may magnify a small error, so only one that is this much smaller than another is left out of the account.
-_NEGLIGIBLE = 1e6
+_NEGLIGIBLE = 1e3
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,7 @@ _ABOUT = (
     "Each column is an operation that rounds, in the order in which they run. Its error and its allowance are shares "
     "of its result's size, on the operands that the device gave it. Point at a column to see its line."
 )
-_OF_TWO = "Here each column is a value that both sides have: how far apart the two gave it, beside its noise."
+_OF_TWO = "Here each column is a value that both sides have: how far apart they gave it when exposed, and its noise."
 
 
 def as_html(runs: Sequence[Run]) -> Markup | None:
