@@ -1,5 +1,6 @@
 """Sums and conversions are held to what backends really do, in the worst case and statistically."""
 
+import jax
 import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
@@ -177,3 +178,9 @@ def test_the_hardware_follows_from_the_names_of_a_device(platform, kind, hardwar
 def test_a_compiler_on_a_cpu_has_the_arithmetic_of_a_cpu():
     compiler = Device("plugin", hardware="cpu").assumptions
     assert compiler == Assumptions(convolution="transforms", scatter="element", nan_order="unspecified")
+
+
+def test_two_additions_may_overflow_where_their_exact_sum_does_not():
+    x = np.array([[-8, -11, -11]], ml_dtypes.float8_e4m3b11fnuz)
+    in_order = x[:, 0] + x[:, 1] + x[:, 2]
+    assert np.isnan(in_order).all() and verdict(lambda x: jax.lax.reduce_sum(x, [1]), [x], in_order) != "wrong"

@@ -107,5 +107,5 @@ class Rounding:
         if self.formats.rounds_once and not (self.at.walk.sharded or self.rounds_products):
             return abs(self.x.value) + error > narrowest.largest
         # One addition is rounded once. That lets a mask of the most negative float pass through it.
-        once = (self.operations <= 2) & (self.peak <= DTYPES[self.at.dtype].greatest)
+        once = (np.maximum(self.operations, self.x.terms) <= 2) & (self.peak <= DTYPES[self.at.dtype].greatest)
         return (2 * self.peak > narrowest.largest) & ~(once & (narrowest == self.formats.result))
