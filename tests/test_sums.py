@@ -184,3 +184,8 @@ def test_two_additions_may_overflow_where_their_exact_sum_does_not():
     x = np.array([[-8, -11, -11]], ml_dtypes.float8_e4m3b11fnuz)
     in_order = x[:, 0] + x[:, 1] + x[:, 2]
     assert np.isnan(in_order).all() and verdict(lambda x: jax.lax.reduce_sum(x, [1]), [x], in_order) != "wrong"
+
+
+def test_a_partial_sum_may_overflow_the_accumulator():
+    x = np.array([[2.0**127, 2.0**127, -(2.0**127)]] * 2, BF16)
+    assert verdict(jnp.dot, [x, np.ones((3, 2), BF16)], np.full((2, 2), np.inf, BF16)) != "wrong"

@@ -105,7 +105,7 @@ class Rounding:
         if self.peak.max(initial=0) <= narrowest.largest / 2:
             return False
         if self.formats.rounds_once and not (self.at.walk.sharded or self.rounds_products):
-            return abs(self.x.value) + error > narrowest.largest
+            return (abs(self.x.value) + error > narrowest.largest) | (self.peak + error > self.x.accumulator.largest)
         # One addition is rounded once. That lets a mask of the most negative float pass through it.
         once = (np.maximum(self.operations, self.x.terms) <= 2) & (self.peak <= DTYPES[self.at.dtype].greatest)
         return (2 * self.peak > narrowest.largest) & ~(once & (narrowest == self.formats.result))
