@@ -21,8 +21,9 @@ _STEPS = """\
 # Steps
 
 Every case is lowered to steps, and a `graph` is any program of them. Each kind is one class in `opsuite/steps/`, and
-`python -m maintenance page` writes this table from those classes. A kind that is not drawn occurs only in programs that
-were read from StableHLO. `call`, `composite`, tuples, shardings and `shard_map` are read as the steps inside them.
+`python -m maintenance page` writes this table from those classes. A kind that graphs do not draw occurs in an
+operator, or in programs that were read from StableHLO.
+`call`, `composite`, tuples, shardings and `shard_map` are read as the steps inside them.
 
 | kind | meaning | drawn | derivative | read from |
 |---|---|---|---|---|
@@ -32,12 +33,13 @@ were read from StableHLO. `call`, `composite`, tuples, shardings and `shard_map`
 
 These have no step. Where a program that is read holds one, it is named and counted, and its result may be anything.
 
-- Linear algebra: `cholesky` and `triangular_solve`.
-- Random numbers: `rng`, `rng_bit_generator`. JAX's default generator lowers to integer steps, which are covered.
-- Custom calls, `infeed`, `outfeed`, `send`, `recv` and tokens.
+- `rng` and `rng_bit_generator`, whose bits StableHLO leaves to the implementation. JAX's default generator lowers to
+  integer steps, which are covered.
+- `approx_max_k` and `approx_min_k`, which promise only an expected recall.
+- Other custom calls, `infeed`, `outfeed`, `send`, `recv` and tokens, whose effects lie outside the program.
 - Shapes that are known only at run time, and quantised types.
-- `map`, `batch_norm_*`, and CHLO's `polygamma` and `zeta`.
-- A `scatter`, or a `reduce_window` of over 64 taps, whose reducer has several operations or takes several arrays.
+- `ragged_all_to_all`.
+- A `scatter`, or a `reduce_window` of over 64 taps, with another reducer or several arrays, as in `scatter_apply`.
 - A sum or product whose initial value is not the identity, since StableHLO lets that value count any number of times.
 - A reducer of several operations that rounds, and a comparator that is no lexicographic order."""
 
@@ -72,7 +74,8 @@ def steps_page() -> str:
     for name, kind in sorted(KINDS.items(), key=lambda item: (item[1].__module__, item[0])):
         derivative = kind.tangent is not Step.tangent or issubclass(kind, Composite) or kind.between_shards
         derivative = derivative and getattr(kind, "slope", True) is not None
-        reads = ", ".join(f"`{op}`" for op in kind.reads if not op.startswith("mhlo.")).replace("stablehlo.", "")
+        names = (re.sub(r"^lapack_\w", "lapack_?", op) for op in kind.reads if not op.startswith(("mhlo.", "hip")))
+        reads = ", ".join(f"`{name}`" for name in dict.fromkeys(names)).replace("stablehlo.", "")
         rows.append(f"| `{name}` | {about(kind)} | {'yes' * bool(kind.weight)} | {'yes' * derivative} | {reads} |")
     return _STEPS.format(rows="\n".join(rows)) + "\n"
 

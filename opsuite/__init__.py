@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from opsuite.ops.depthwise.geometry import Depthwise
     from opsuite.ops.dot.geometry import Dot
     from opsuite.ops.expand.geometry import Expand
+    from opsuite.ops.fft.geometry import Fourier
     from opsuite.ops.gemm.geometry import Gemm
     from opsuite.ops.gemm.storage import Matrix
     from opsuite.ops.image_filter.geometry import ImageFilter
+    from opsuite.ops.linalg.geometry import Linalg
     from opsuite.ops.pool.geometry import Pool
     from opsuite.ops.ragged_dot.geometry import RaggedDot
     from opsuite.ops.scaled_dot.geometry import ScaledDot
@@ -51,7 +53,7 @@ __all__ = [
     "TestCase", "named_cases", "cases_from", "Case", "Domain",
     "Context", "Constant", "Neighbour", "Placement", "Sharding", "Transform",
     "Conv", "Window", "Dot", "Expand", "Gemm", "Matrix", "Depthwise", "ImageFilter", "TiledExpand",
-    "RaggedDot", "ScaledDot", "Attention", "Pool",
+    "RaggedDot", "ScaledDot", "Attention", "Pool", "Linalg", "Fourier",
     "Fault", "WrongResult", "Error", "Crash", "Hang", "Unstable", "Differs", "CannotRun", "CaseError", "InputError",
 ]
 # fmt: on

@@ -3,8 +3,10 @@
 Compilers fail on patterns, so each graph is built from a small random subset of the kinds of step (swarm testing).
 A step is often followed by one of its own kind or by one that undoes it. Every step is evaluated on small integers as
 it is added, and is taken back if its values are constant or uncertain, since it would then hide the steps before it.
+A few graphs are made of just such steps: see `_Grower.fold`.
 """
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
@@ -13,10 +15,12 @@ from typing import Any
 import numpy as np
 
 from opsuite.cases.case import Case
+from opsuite.cases.context import Context
 from opsuite.errors import CaseError, require
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.fills import small_recipe
 from opsuite.program.block import Block
+from opsuite.program.choices import Choices
 from opsuite.program.constant import full, literal
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import Enclosure
@@ -27,9 +31,13 @@ from opsuite.program.promises import Device
 from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import KINDS, Step
 from opsuite.program.types import MESH_AXES, Axes, Input, Role, Shape, Type
-from opsuite.steps.arithmetic import Add
+from opsuite.steps.arithmetic import Add, Subtract
+from opsuite.steps.bitwise import Xor
+from opsuite.steps.comparisons import Compare
 from opsuite.steps.contraction import Contraction
+from opsuite.steps.control import While
 from opsuite.steps.conversions import Convert
+from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.moves import Broadcast
 from opsuite.strategies.contexts import draw_mesh
 from opsuite.strategies.sketch import Sketch
@@ -37,6 +45,7 @@ from opsuite.strategies.sketch import Sketch
 _LENGTHS = {2: 20, 3: 24, 4: 20, 5: 13, 6: 9, 8: 8, 12: 4, 30: 2}
 _RANKS = {1: 22, 2: 44, 3: 24, 4: 7, 0: 2, 5: 1}
 _INDEX_DTYPES = {"int32": 30, "uint32": 2, "int64": 2, "int8": 1, "uint8": 2, "int16": 1}
+_FOLDED_DTYPES = ("float32", "float64", "bfloat16", "float16")
 _ATTEMPTS = 6
 # Graphs look for wrong rewrites, which need no large arrays. These bound what the reference costs beside a compile.
 _ELEMENTS = {"tiny": 300, "tiles": 1200, "wide": 5000, "long": 40_000, "huge": 40_000}
@@ -53,10 +62,30 @@ def draw(sketch: Sketch, swarm: Sequence[type[Step]] = ()) -> Case:
     mesh = draw_mesh(choices, domain.devices) if sharded else ()
     weights = {kind: kind.weight for kind in KINDS.values() if kind.weight and not kind.between_shards}
     weights = {kind: weight for kind, weight in weights.items() if mesh or not kind.needs_mesh}
+    folds = not swarm and choices.chance(8)
     swarm = swarm or [choices.weighted(weights) for _ in range(choices.weighted({2: 3, 3: 5, 4: 5, 6: 4, 10: 2}))]
     grower = _Grower(sketch, mesh, swarm)
-    grower.grow(min(choices.weighted(_LENGTHS), sketch.bounds.max_steps))
-    return Case(grower.finished())
+    if folds:
+        grower.fold()
+    else:
+        grower.grow(min(choices.weighted(_LENGTHS), sketch.bounds.max_steps))
+    graph = grower.finished()
+    if not choices.chance(8):
+        return Case(graph)
+    graph = _with_shared_results(choices, graph)
+    may_donate = "layout" in domain.contexts and not all(x.constant for x in graph.inputs)
+    return Case(graph, context=Context(donate=may_donate and choices.chance(60)))
+
+
+def _with_shared_results(choices: Choices, graph: Graph) -> Graph:
+    """Results that repeat each other or an input share a buffer, unless the runtime copies them."""
+    program = graph.program.copy()
+    repeats = choices.several(choices.integer(0, 3), lambda: choices.pick(program.outputs))
+    passed = [node for node in program.arguments if not repeats or choices.chance(60)]
+    spares = [program.input(Input(f"x{100 + i}", program.output.type)) for i in range(choices.integer(0, 3))]
+    outputs = [*program.outputs, *repeats, *passed, *spares]
+    program.outputs = list(choices.shuffled(outputs)) if choices.chance(50) else outputs
+    return Graph.of(program, graph.mesh)
 
 
 def grown(sketch: Sketch, graph: Graph, shard: bool = False) -> Graph:
@@ -99,6 +128,8 @@ class _Grower:
         """What later steps may build on, oldest first."""
         self._probes: tuple[dict[Node, Enclosure], ...] = {}, {}
         self._roles: dict[Node, Role] = {}
+        self._is_folded = False
+        self._may_have_bodies = True
         self._walk = Evaluation(Device())
         self._limit = min(_ELEMENTS[sketch.scale], sketch.bounds.max_elements)
         # A few sizes recur, as they do in models, so that values fit each other and equal axes can be mixed up.
@@ -121,6 +152,38 @@ class _Grower:
             for attempt in range(_ATTEMPTS):
                 if self._attempt(self._next_kind(attempt)):
                     break
+
+    def fold(self) -> None:
+        """Values that depend on an input and yet are constant, and then several functions of them.
+
+        Some layer of the compiler sees through each, and evaluates the functions with code that nothing else runs.
+        """
+        choices, program = self.choices, self.program
+        floats = {name: 1 for name in _FOLDED_DTYPES if name in self.sketch.domain.dtypes}
+        self._dtype = choices.weighted(floats) if floats and choices.chance(85) else self._dtype
+        x = self.operand()
+        values = choices.several(2, lambda: self._folded(x))
+        kinds = [kind for kind in KINDS.values() if kind.weight and issubclass(kind, Elementwise)]
+        kinds = [kind for kind in kinds if x.type.kind in (kind.drawn_on or kind.takes) and kind.arity < 3]
+        count = min(choices.integer(2, 10), self.sketch.bounds.max_steps // 2 - 3)
+        for kind in choices.shuffled(kinds)[: max(count, 0)]:
+            for value in values:
+                others = choices.several(kind.arity - 1, lambda: choices.pick((*values, x)))
+                with contextlib.suppress(CaseError):
+                    program.outputs.append(self.apply(kind(), *choices.shuffled([value, *others])))
+        program.outputs = program.outputs or values
+        self._is_folded = True
+
+    def _folded(self, x: Node) -> Node:
+        choices, dtype = self.choices, DTYPES[x.type.dtype]
+        if dtype.kind == "float" and dtype.has_infinity and choices.chance(50):
+            constant = full(self.program, choices.pick((math.nan, math.nan, math.inf, -math.inf)), x.type)
+            return self.apply(KINDS[choices.pick(("multiply", "add"))](), x, constant)
+        mask = self.apply(Compare("ne"), x, full(self.program, 0, x.type))
+        same = self.apply(choices.pick((Xor(), Compare("eq"), Compare("gt"))), mask, mask)
+        if dtype.kind != "bool" and choices.chance(30):
+            return self.apply(Subtract(), x, x)
+        return self.apply(Convert(dtype.name), same)
 
     def _next_kind(self, attempt: int) -> type[Step]:
         last, choices = self._values[-1].step if self._values else None, self.choices
@@ -172,6 +235,8 @@ class _Grower:
 
     def finished(self, shard: bool = True) -> Graph:
         program, choices = self.program, self.choices
+        if self._is_folded:
+            return Graph.of(program)
         if not self._values:
             self.operand()
         used = {operand for node in program.nodes for operand in node.operands}
@@ -262,13 +327,17 @@ class _Grower:
         return self._input(type, Role("index", extent))
 
     def block(self, inputs: Sequence[Type], results: Sequence[Type | None], collectives: bool = False) -> Block:
-        require(not self._parent, "bodies do not nest")
+        require(self._may_have_bodies, "bodies nest only once, and not within shards")
         swarm = [kind for kind in self._swarm if not kind.has_bodies() and (collectives or not kind.between_shards)]
         swarm.append(Add)
+        nests = not (self._parent or collectives) and self.choices.chance(30)
+        if nests:
+            swarm = [*swarm[-2:], While, KINDS[self.choices.pick(("discard", "scan", "case"))]]
         if collectives:
             talking = {kind: kind.weight for kind in KINDS.values() if kind.between_shards}
             swarm = swarm[:2] + [self.choices.weighted(talking) for _ in range(3)]
         body = _Grower(self.sketch, self.mesh, swarm, self)
+        body._may_have_bodies = nests
         body._values = [body.program.fresh(type) for type in inputs]
         first, last = body._values[-2:][0], body._values[-1]
         if first is not last and first.type == last.type and self.choices.chance(80):
@@ -294,6 +363,8 @@ class _Grower:
     def _number(self, type: Type) -> float:
         """Those that simplifiers look for come first."""
         numbers = {"bool": (1, 0), "uint": (1, 2, 0, 3, 4, 7), "int": (1, 2, 0, -1, 3, 4, -2, 7)}
+        if type.kind == "float" and DTYPES[type.dtype].has_infinity and self.choices.chance(6):
+            return self.choices.pick((math.inf, -math.inf, math.nan))
         return self.choices.pick(numbers.get(type.kind, (1, 2, 0, -1, 0.5, 3, 4, -2)))
 
     def _new_size(self) -> int:

@@ -1,4 +1,4 @@
-"""The data that released cases run on, as digests. `samples/data-2.jsonl` holds those that release b0499ce gave."""
+"""The data that released cases run on, as digests. `samples/data-2.jsonl` holds those that each operator came with."""
 
 import dataclasses
 import functools

@@ -136,7 +136,7 @@ def test_a_misspelt_feature_is_an_error(where, words):
     ("geometry", "words"),
     [
         ({"inputs": [{"name": "import os"}]}, "must be named x and a number"),
-        ({"steps": [{"kind": "cholesky"}]}, "no kind of step"),
+        ({"steps": [{"kind": "determinant"}]}, "no kind of step"),
         ({"steps": [{"kind": "add", "of": ["x0", "t0"]}]}, "no result of an earlier step"),
         ({"steps": [{"kind": "transpose", "of": ["x0"], "order": [1, 0]}]}, "transpose.f32"),
         ({"steps": [{"kind": "constant", "values": "os.system"}]}, "must be numbers"),

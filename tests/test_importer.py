@@ -1,6 +1,7 @@
 """Operations that are read and never drawn: the reference must admit what JAX computes, and little else."""
 
 import functools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -118,3 +119,40 @@ def test_select_and_scatter_is_written_again_in_its_own_type(dtype, select):
     text = jax.jit(function).lower(np.ones(4, dtype), np.ones(9, dtype)).as_text()
     outcome = Here().judge(Case(Graph.of(imported(text).program)))
     assert (outcome.verdict, outcome.weak) == ("pass", False)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '%y = "stablehlo.batch_norm_inference"(%x, %v, %v, %v, %v) {epsilon = 0.5 : f32, feature_index = 1}'
+        " : (M, V, V, V, V) -> M",
+        '%y, %a, %b = "stablehlo.batch_norm_training"(%x, %v, %v) {epsilon = 0.5 : f32, feature_index = 1}'
+        " : (M, V, V) -> (M, V, V)",
+        '%y, %a, %b = "stablehlo.batch_norm_grad"(%x, %v, %v, %v, %x) {epsilon = 0.5 : f32, feature_index = 1}'
+        " : (M, V, V, V, M) -> (M, V, V)",
+        '%y = "stablehlo.map"(%x, %x) ({ ^bb0(%a: S, %b: S): %c = stablehlo.multiply %a, %b : S\n'
+        "stablehlo.return %c : S }) {dimensions = array<i64: 0, 1>} : (M, M) -> M",
+    ],
+)
+def test_an_operation_that_jax_never_emits_means_what_xla_makes_of_it(body):
+    text = f"func.func @main(%x: M, %v: V) -> M {{\n{body}\nreturn %y : M\n}}"
+    for name, type in {"M": "tensor<5x3xf32>", "V": "tensor<3xf32>", "S": "tensor<f32>"}.items():
+        text = re.sub(rf"\b{name}\b", type, text)
+    outcome = Here().judge(Case(Graph.of(imported(text).program)))
+    assert (outcome.verdict, outcome.weak) == ("pass", False)
+
+
+@pytest.mark.parametrize(
+    ("function", "platform"),
+    [
+        (lambda x: lax.cumsum(x, 1), "cuda"),
+        (lambda x: lax.cumlogsumexp(x, 1, reverse=True), "cpu"),
+        (lambda x: x.at[np.array([1, 1, 0])].subtract(x), "cpu"),
+        (lambda x: lax.mulhi((x * 1e8).astype("int32"), (x * -2e8).astype("int32")), "cpu"),
+    ],
+)
+def test_a_lowering_is_read_as_steps_that_give_what_jax_does(function, platform):
+    x = np.arange(-5, 7, dtype="float32").reshape(3, 4)
+    program = imported(jax.jit(function).trace(x).lower(lowering_platforms=(platform,)).as_text()).program
+    (ours,) = Evaluation.of(program, dict.fromkeys(program.inputs, Enclosure.of(x, "float32")), Device()).results
+    np.testing.assert_allclose(ours.value, jax.jit(function)(x), rtol=1e-6)

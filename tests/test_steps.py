@@ -32,6 +32,7 @@ from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import KINDS
 from opsuite.program.types import Type
 from opsuite.steps import transforms
+from opsuite.steps.incomplete import Incomplete
 from opsuite.steps.opaque import Opaque
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.graph import draw
@@ -79,6 +80,9 @@ def test_a_kind_means_the_same_as_steps_as_json_and_as_what_jax_lowers_it_to(kin
         if not (module := Here().modules(case).stablehlo):
             assert Here().judge(case).verdict == "unsupported", case
             continue
+        if issubclass(KINDS[kind], Incomplete):  # It is a loop that rounding ends, and has no enclosure as such.
+            assert Here().judge(case).passed or "uses_fp8" in case.features, case
+            continue
         program = imported(module).program
         assert not [node.step.reason for node in program.everywhere() if isinstance(node.step, Opaque)]
         used = [node.name for node in case.plan.forward.needed() if not node.step]
@@ -108,6 +112,8 @@ def test_stablehlos_interpreter_agrees_on_drawn_graphs():
     # It aborts the process on what it lacks: CHLO, and the narrow types.
     types = {"dtypes": ["float32", "int32", "uint8", "int8", "bool"], "contexts": []}
     lacks = {f"has_{name}": False for name, kind in KINDS.items() if "chlo" in "".join(kind.reads)}
+    lacks |= {f"has_{name}": False for name in ("fft", "igamma", "igammac", "betainc")}
+    del lacks["has_cumulative"]
     cases = drawn(150, ops=["graph"], where=lacks | {"elements": {"max": 200}, "all_constant": False}, **types)
     # Of a window that lies partly outside, JAX and XLA drop every update, and StableHLO only those outside.
     cases = [case for case in cases if not re.search(r"lax\.scatter.*mode='fill'", render(case.plan).definitions)]
@@ -120,7 +126,8 @@ def test_stablehlos_interpreter_agrees_on_drawn_graphs():
 
 
 WITHOUT_DERIVATIVE = """and or xor not popcnt count_leading_zeros shift_left shift_right_logical while
-shift_right_arithmetic argmax compare iota bitcast_convert reduce_precision remainder complex real imag conjugate"""
+shift_right_arithmetic argmax compare iota bitcast_convert reduce_precision remainder complex real imag conjugate
+lgamma digamma polygamma zeta bessel_i0e bessel_i1e igamma igammac betainc cumlogsumexp fft"""
 
 
 @pytest.mark.parametrize("kind", sorted(set(DRAWN) - set(WITHOUT_DERIVATIVE.split())))

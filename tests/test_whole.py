@@ -178,7 +178,7 @@ def test_an_error_is_a_finding_beside_an_operation_that_has_no_reference(run, tm
         from jax._src import compiler
         def broken(*_, **__):
             raise RuntimeError("code generation failed")
-        function, args = jnp.linalg.cholesky, (np.eye(3, dtype="float32"),)
+        function, args = lambda x: lax.rng_uniform(x, x + 1, (3,)), (np.float32(1),)
         compiler.backend_compile_and_load = broken
         """
     status, output, result = run("run", "--whole", write(tmp_path / "model.py", program), "--shrink-time", 0)
@@ -187,7 +187,7 @@ def test_an_error_is_a_finding_beside_an_operation_that_has_no_reference(run, tm
 
 def test_an_expected_failure_does_not_make_up_for_an_operation_that_was_not_checked(run, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    program = TWO_FAULTS.replace("x + 1, abs(x)", "jnp.linalg.cholesky(jnp.diag(x))")
+    program = TWO_FAULTS.replace("x + 1, abs(x)", "lax.approx_max_k(x, 1)[0]")
     (tmp_path / "x.toml").write_text('[[xfail]]\nwhere = { has_reverse = true }\nverdict = "wrong"\nreason = "filed"')
     status, output, _ = run("run", "--whole", write(tmp_path / "model.py", program), "--xfail", "x.toml")
     assert status == 3 and "not judged in full" in output
@@ -293,7 +293,7 @@ def test_check_function(tmp_path, capsys):
     report = opsuite.check_function(jitted, {"w": jnp.eye(8)}, SQUARE, "w", db=str(tmp_path))
     assert "100% of 1 operation checked" in capsys.readouterr().err and report.judged == 1
     with pytest.raises(opsuite.CannotRun, match="not judged in full"):
-        opsuite.check_function(jnp.linalg.cholesky, jnp.eye(3), db=str(tmp_path))
+        opsuite.check_function(lambda x: jax.lax.approx_max_k(x, 1), jnp.eye(3), db=str(tmp_path))
     with pytest.raises(unittest.SkipTest, match="dtype float32"):
         opsuite.check_function(jnp.negative, SQUARE, db=str(tmp_path), dtype=["float16"])
     with pytest.raises(InputError, match="takes no lower_only"):

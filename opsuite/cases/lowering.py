@@ -123,6 +123,8 @@ class Plan:
             require(operator.takes_out_sharding or not sharding.explicit, f"{geometry.op} has no explicit sharding")
         for index in [*operands, *(array for array in arrays if array != RESULT), *[1] * context.same_operand]:
             require(0 <= index < count, f"{geometry.op} has no operand {index}")
+        for n in context.neighbours:
+            require(n.on != RESULT or geometry.takes_after(n.kind), f"its result cannot be judged after {n.kind}")
         require(not (context.eager and (context.layouts or context.donate)), "layouts and donation need jit")
         require(not geometry.module or context == Context(), "a module takes no context")
         require(not (self.mesh and context.layouts), "layouts and sharding exclude each other")
@@ -169,8 +171,8 @@ class Plan:
         constant = next((c.values for c in context.constants if c.operand == index), spec.constant)
         if spec.role and spec.role.kind != "index":
             require(constant in (None, "data"), f"a {spec.role.kind} cannot be the constant {constant!r}")
-            moved = any(n.on == index for n in context.neighbours)
-            require(spec.role.kind in ("scale", "mask") or not moved, f"a {spec.role.kind} takes no neighbour")
+            for n in (n for n in context.neighbours if n.on == index):
+                require(_takes_neighbour(spec.role, n), f"this {spec.role.kind} takes no such neighbour")
 
         def source(type: Type) -> Node:
             if index == 1 and context.same_operand:
@@ -180,7 +182,10 @@ class Plan:
                 # Poison is only sure to stay put when nothing else touches the arrays.
                 bare = not context.neighbours and not context.transforms and not context.same_operand
                 live = spec.live if bare else None
-                self.sources.append(program.input(dataclasses.replace(spec, type=type, live=live, constant=constant)))
+                given = dataclasses.replace(spec, type=type, live=live, constant=constant)
+                if spec.role and spec.role.kind == "matrix" and (type.shape != spec.type.shape or not type.inexact):
+                    given = dataclasses.replace(given, role=None)
+                self.sources.append(program.input(given))
             return self.sources[-1]
 
         make: typing.Callable[[Type], Node] = source
@@ -280,6 +285,13 @@ class Plan:
             if transform.kind == "scan":
                 body = f"lax.map(lambda each: (lambda {', '.join(axes)}: {called})(*each), [{', '.join(axes)}])"
         self.wrappers.append(f"def f{level}({', '.join(self.parameters)}):\n    return {body}")
+
+
+def _takes_neighbour(role: Role, n: Neighbour) -> bool:
+    """Whether the operand still suits its role after it."""
+    if role.kind == "matrix":
+        return role.form == "general" or n.kind == "scale" and role.form not in ("reflectors", "taus")
+    return role.kind in ("scale", "mask")
 
 
 def _tupled(items: Sequence[object]) -> str:

@@ -15,6 +15,7 @@ from opsuite.program.types import MESH_AXES
 from opsuite.steps import raw
 
 IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax"
+_MODULES = {"": "lax", "nn.": "jax.nn", "linalg.": "lax.linalg"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,9 +128,9 @@ def _function(plan: Plan, provided: Collection[str]) -> str:
     )
 
     def resolved(match: re.Match[str]) -> str:
-        return f"{'target' if match[2] in provided else 'jax.nn' if match[1] else 'lax'}.{match[2]}"
+        return f"{'target' if match[2] in provided else _MODULES[match[1]]}.{match[2]}"
 
-    source = re.sub(r"\bops\.(nn\.)?(\w+)", resolved, "\n".join(lines))
+    source = re.sub(r"\bops\.(nn\.|linalg\.|)(\w+)", resolved, "\n".join(lines))
     return f"{raw.DEFINITION}\n{source}" if f"{raw.NAME}(" in source else source
 
 

@@ -26,8 +26,9 @@ from opsuite.device.sweeping import outcome_of_sweep
 from opsuite.errors import CaseError
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.compare import compare, type_mismatch
-from opsuite.oracle.evidence import mismatch_in
+from opsuite.oracle.evidence import Mismatch, mismatch_in
 from opsuite.oracle.fills import Fill, Fills
+from opsuite.oracle.residuals import Residuals
 from opsuite.oracle.sampled import SampledFills
 from opsuite.oracle.stored import StoredFill
 from opsuite.oracle.tightness import Gauge
@@ -238,10 +239,13 @@ class Judge:
         count = len(fills.program.outputs)
         inexact = False
         gauge = Gauge()
+        residuals = Residuals(fills)
         for index, fill in enumerate(itertools.chain(each, fills.spare())):
             for number, arrays in enumerate(self._distinct_results(executable, fill, 1 if index else _REPEATS)):
                 if misshapen := self._misshapen(case, fills, arrays):
                     return misshapen
+                if not first and (broken := residuals.mismatch(fill, arrays)):
+                    return _wrong(dataclasses.replace(broken, varies=number > 0), fill)
                 for position, result in enumerate(arrays):
                     comparison = compare(fills, fill, result, position)
                     inexact |= comparison.verdict == "inexact"
@@ -252,9 +256,7 @@ class Judge:
                     if wrong and not first:
                         self._witness = Witness(executable, fill, position, result, self.device)
                         found = mismatch_in(fills, fill, comparison, position, _blocks(case))
-                        found = dataclasses.replace(found, varies=number > 0)
-                        first = Outcome("wrong", found.summary, WRONG_VALUES, stage="running", mismatch=found)
-                        first = dataclasses.replace(first, data=fill.stored)
+                        first = _wrong(dataclasses.replace(found, varies=number > 0), fill)
             if len(wrong) == count:
                 break
         if first:
@@ -295,6 +297,10 @@ class Judge:
         if twin.passed or twin.verdict == "wrong":
             return Outcome("pass", idle=twin.idle)
         return Outcome("skipped", "the valid call raises too") if twin.failed else twin
+
+
+def _wrong(mismatch: Mismatch, fill: Fill) -> Outcome:
+    return Outcome("wrong", mismatch.summary, WRONG_VALUES, stage="running", mismatch=mismatch, data=fill.stored)
 
 
 def _same(a: list[np.ndarray], b: list[np.ndarray]) -> bool:

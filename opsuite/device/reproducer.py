@@ -9,9 +9,11 @@ from opsuite.cases.case import Case
 from opsuite.cases.compiled import Grid, devices_needed
 from opsuite.cases.script import IMPORTS, needs_x64
 from opsuite.device.large import fills_for
+from opsuite.oracle.evidence import Mismatch
 from opsuite.oracle.expression import LITERAL_ELEMENTS, literal
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.pattern import Look, Pattern
+from opsuite.oracle.residuals import Residuals
 from opsuite.oracle.sampled import SampledFills
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.places import places_of
@@ -100,7 +102,9 @@ def _check(case: Case, outcome: Outcome, fills: Fills, fill: Fill, run: str) -> 
         attempt = f"try:\n    jax.block_until_ready({run})\nexcept Exception as error:\n    print(error)"
         return f"{attempt}\nelse:\n    raise SystemExit({accepted!r})"
     body = "jax.block_until_ready(result)"
-    if outcome.verdict == "wrong":
+    if outcome.mismatch and outcome.mismatch.equation:
+        body = "\n".join(_residual(fills, fill, outcome.mismatch))
+    elif outcome.verdict == "wrong":
         body = "\n".join(_comparison(case, outcome, fills, fill))
     if case.context.threads > 1:
         pool = f"__import__('concurrent.futures').futures.ThreadPoolExecutor({case.context.threads})"
@@ -118,6 +122,14 @@ def _may_vary(outcome: Outcome) -> bool:
     if outcome.mismatch:
         return outcome.mismatch.varies
     return outcome.stage == "running" and outcome.verdict != "wrong"
+
+
+def _residual(fills: Fills, fill: Fill, wrong: Mismatch) -> Iterable[str]:
+    matrix, _, column = wrong.elements[0].index
+    limit = wrong.elements[0].bound * wrong.shape[1]
+    yield from Residuals(fills).source(fill, wrong)
+    yield f"residual = abs(got - want)[{matrix}, :, {column}].sum()  # Of one column of one matrix."
+    yield f"assert residual <= {limit!r}, ({WRONG!r}, {wrong.equation!r}, residual)"
 
 
 def _comparison(case: Case, outcome: Outcome, fills: Fills, fill: Fill) -> Iterable[str]:

@@ -49,6 +49,8 @@ def attributes_of(op: Any) -> dict[str, Any]:
             found[name] = _preset(stablehlo.DotAlgorithm(op.attributes[name]))
         elif name == "result_accuracy":
             found[name] = _accuracy(op.attributes[name])
+        elif name == "backend_config" and isinstance(op.attributes[name], ir.DictAttr):  # As HLO gives it.
+            found["mhlo.backend_config"] = str(op.attributes[name])
         elif name not in ("backend_config", "mhlo.literal", "mhlo.frontend_attributes"):
             found[name] = _plain(op.attributes[name])
     return found
@@ -62,7 +64,7 @@ def names_of(op: Any) -> list[str]:
 def _plain(attribute: Any) -> Any:
     if isinstance(attribute, list | ir.ArrayAttr | ir.DenseI64ArrayAttr | ir.DenseBoolArrayAttr):
         return tuple(map(_plain, attribute))
-    if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr | ir.StringAttr | ir.FlatSymbolRefAttr):
+    if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr | ir.FloatAttr | ir.StringAttr | ir.FlatSymbolRefAttr):
         return attribute.value
     if isinstance(attribute, ir.DenseIntElementsAttr):
         array = np.reshape(list(attribute), ir.ShapedType(attribute.type).shape)

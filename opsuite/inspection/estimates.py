@@ -16,6 +16,7 @@ from opsuite.program.linear import Linear
 from opsuite.program.promises import Device
 from opsuite.steps.conversions import Convert
 from opsuite.steps.elementwise import Elementwise
+from opsuite.steps.fourier import Fft
 
 _CALIBRATION = 64
 # The squares of a larger array are taken in float32.
@@ -72,6 +73,9 @@ class Estimator:
             return self._calibrated[node]
         if isinstance(step, Linear) and step.rounds:
             return self._of_sums(node, step, operands, value)
+        if isinstance(step, Fft):
+            roundoff = self.device.format_of(node.type.dtype).roundoff
+            return Estimate(roundoff, roundoff, roundoff * step.likely_roundoffs(node.operands[0].type, value))
         return Estimate()
 
     def _calibration(self, node: Node, operands: Sequence[np.ndarray]) -> Estimate:

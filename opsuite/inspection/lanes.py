@@ -14,7 +14,8 @@ import numpy as np
 
 from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, Unit
 from opsuite.inspection.estimates import Cause, Estimate, Estimator
-from opsuite.inspection.points import THREADED, enclosed, exact, wide
+from opsuite.inspection.points import THREADED, enclosed, exact, sizes, wide
+from opsuite.inspection.routines import Sway, change_of, has_residuals
 from opsuite.program.constant import Constant
 from opsuite.program.dtypes import DTYPES, F32
 from opsuite.program.evaluation import Endless
@@ -145,6 +146,8 @@ class Walk:
     def _opaque(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:
         """Nothing says what it makes of other operands than the device's."""
         given = self.guides.get((where.path, where.turns, unit))
+        if given and has_residuals(unit) and EXACT in where.lanes:
+            return self._followed(unit, operands, given, where)
         results = []
         for position, node in enumerate(unit.program.outputs):
             unknown = np.broadcast_to(np.nan if node.type.inexact else 0, node.type.shape)
@@ -155,6 +158,24 @@ class Walk:
                 if lane.loudness and not (lane.cause or lane.follows) and (differs or not given):
                     lanes[lane] = _spoilt(wide(known, node.type.dtype), True, node.type.dtype)
             results.append(Value(lanes))
+        return results
+
+    def _followed(
+        self, unit: Unit, operands: Sequence[Value], given: Sequence[np.ndarray], where: Where
+    ) -> list[Value]:
+        """A factorisation that residuals have judged: the device's, with the noise of each lane's operands."""
+        sway = Sway.of(unit, [x.lanes[EXACT] for x in operands], given, self.estimator.device)
+        results = [Value(dict.fromkeys(where.lanes, array)) for array in given]
+        for lane in (lane for lane in where.lanes if lane.loudness and not (lane.cause or lane.follows)):
+            change = max(change_of(x.lanes[lane], x.lanes[EXACT]) for x in operands)
+            for position, (node, result) in enumerate(zip(unit.program.outputs, results)):
+                array = wide(given[position], node.type.dtype)
+                share = sway.share(position, change, lane.loudness)
+                if not math.isfinite(share):
+                    result.lanes[lane] = _spoilt(array, True, node.type.dtype)
+                elif node.type.inexact:
+                    noise = self._random[lane].uniform(-1, 1, array.shape)
+                    result.lanes[lane] = array + noise * share * sizes(array).max(initial=0) * (array != 0)
         return results
 
     def _unit(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:

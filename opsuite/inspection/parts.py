@@ -13,6 +13,7 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import Comparison, compare
 from opsuite.oracle.evidence import Mismatch, mismatch_in
 from opsuite.oracle.fills import Fill, Fills
+from opsuite.oracle.residuals import Residuals
 from opsuite.program.constant import text_of
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Node, Program
@@ -83,6 +84,12 @@ class Part:
             if comparison.verdict == "wrong":
                 return comparison, self._mismatch(fills, fill, comparison, position)
         return comparisons[0], None
+
+    def by_residuals(self, device: Device) -> tuple[Residuals, Mismatch | None]:
+        """Of a step that defines them."""
+        fills = Fills(self.program, 0, device, given=self._given)
+        residuals = Residuals(fills)
+        return residuals, residuals.mismatch(fills.on_given(), self.results)
 
     def _mismatch(self, fills: Fills, fill: Fill, comparison: Comparison, position: int) -> Mismatch:
         found = mismatch_in(fills, fill, comparison, position)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from opsuite.importer.listing import Body, Branch, Call, Item, Literal, Loop, Path, Unit, place_of
+from opsuite.inspection import routines
 from opsuite.inspection.estimates import Estimate, Estimator, cause_of, is_elementwise
 from opsuite.inspection.lanes import Guides, Measured
 from opsuite.inspection.parts import Part
@@ -138,11 +139,26 @@ class Stepwise:
                 self._witness.saw(frame.path, frame.turns, item, results)
             if item.opaque:
                 self.guides[frame.path, frame.turns, item] = [np.array(result) for result in results]
+            if routines.has_residuals(item):
+                return self._routine(frame, item, results)
+            if item.opaque:
                 return _Execution(frame, item, unjudged=item.opaque)
             try:
                 return self._unit(frame, item, list(map(frame.value, item.operands)), results)
             except Endless:
                 return _Execution(frame, item, unjudged=f"{item.kind} (it holds a loop whose turns depend on rounding)")
+
+    def _routine(self, frame: Frame, unit: Unit, results: list[np.ndarray]) -> _Execution:
+        part = routines.part_of(unit, list(map(frame.value, unit.operands)), results)
+        residuals, mismatch = part.by_residuals(self._estimator.device)
+        execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance)
+        if mismatch:
+            cases = tuple(filter(None, [part.case(), Case(Graph.of(part.program))]))
+            fault = StepFault(_place(frame, unit), f"{unit.kind}: {mismatch.summary}", mismatch, cases)
+            return dataclasses.replace(execution, fault=lambda: fault)
+        if residuals.unjudged:
+            return dataclasses.replace(execution, unjudged=f"{unit.kind} (it may fail on these operands)")
+        return execution
 
     def _unit(self, frame: Frame, unit: Unit, operands: list[np.ndarray], results: list[np.ndarray]) -> _Execution:
         node = unit.program.output

@@ -132,6 +132,10 @@ class Geometry(abc.ABC):
         """Whether JAX has the transform over these operands, each with its mapped axis. If not, it is seldom drawn."""
         return True
 
+    def takes_after(self, neighbour: str) -> bool:
+        """Whether its result can still be judged after a neighbour of this kind."""
+        return True
+
     def for_target(self, operands: Sequence[str], options: Options) -> str | None:
         """The source of the call, where a target is to be given another than the steps spell."""
         return None

@@ -94,3 +94,95 @@ def make_mask(shape: tuple, blocks: np.ndarray, low: int, block: int, diagonal: 
 
 def make_repeated(array: np.ndarray, times: int) -> np.ndarray:
     return np.tile(array, times)
+
+
+def make_spectrum(count: int, size: int, family: str, digits: int) -> np.ndarray:
+    place = np.arange(size)
+    values = {
+        "ill conditioned": np.ldexp(1.0, -(place * (digits - 8) // max(size - 1, 1))),
+        "deficient rank": (1 + place / max(size, 1)) * (2 * place < size - 1),
+        "repeated": 1.0 + place % 2,
+        "clustered": 1 + np.ldexp(place, 3 - digits),
+    }.get(family, 1 + place / max(size, 1))
+    kept = np.arange(count) > (0 if family == "first is zero" else -1)
+    return np.outer(kept, values)
+
+
+def make_rotated(spectrum: np.ndarray, rows: int, columns: int, is_complex: bool, seed: int, form: str) -> np.ndarray:
+    # Plane rotations need no library, and so give the same bits on every machine.
+    def rotated(a: np.ndarray, salt: int) -> np.ndarray:
+        count, size, half = len(a), a.shape[1], a.shape[1] // 2
+        for stage in range(size.bit_length() + 2):
+            order = np.argsort(noise(np.arange(size), seed * 64 + salt + stage))
+            t = 0.2 + noise(np.arange(count * half), seed * 64 + salt + stage).reshape(count, half, 1) % 997 / 2000
+            c, s = (1 - t * t) / (1 + t * t), 2 * t / (1 + t * t) * (1j if is_complex and stage % 2 else 1)
+            x, y = a[:, order[:half]], a[:, order[half : 2 * half]]
+            a[:, order[:half]], a[:, order[half : 2 * half]] = c * x + s * y, c * y - s.conj() * x
+        return a.conj().swapaxes(1, 2)
+
+    place = np.arange(min(rows, columns))
+    a = np.zeros((len(spectrum), rows, columns), complex if is_complex else float)
+    a[:, place, place] = spectrum if form == "definite" else spectrum * (1 - 2 * (place % 3 == 1))
+    if form == "general":
+        return rotated(rotated(a * (0.6 + 0.8j if is_complex else 1), 0), 32)
+    a = rotated(rotated(a, 0), 0)
+    return (a + a.conj().swapaxes(1, 2)) / 2
+
+
+def make_symmetric(a: np.ndarray, form: str) -> np.ndarray:
+    adjoint = a.conj().swapaxes(1, 2)
+    return a @ adjoint + np.eye(a.shape[1]) if form == "definite" else a + adjoint
+
+
+def make_graded(a: np.ndarray, digits: int, both_sides: bool) -> np.ndarray:
+    factors = np.ldexp(1.0, -(np.arange(a.shape[1]) * 7 % digits))
+    return a * factors[:, None] * (factors if both_sides else 1)
+
+
+def make_triangular(a: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
+    size = a.shape[1]
+    signs = 1 - 2 * (np.arange(size) % 3 == 1)
+    return (a * (1 - np.eye(size)) / 2 + np.diag(signs) * (1 + (a - a.real))) * spectrum[..., None]
+
+
+def make_reflectors(a: np.ndarray) -> np.ndarray:
+    tails = np.tril(a, -1)
+    squares = (tails.real**2 + tails.imag**2).sum(1, keepdims=True)
+    return np.triu(a) + tails * np.sqrt(1 / (1 + np.arange(a.shape[2]) % 3) / np.maximum(squares, 1))
+
+
+def make_taus(picks: np.ndarray, rows: int, is_complex: bool) -> np.ndarray:
+    place = np.arange(picks.shape[1])
+    squares = 1 + (place < rows - 1) / (1 + place % 3)
+    return np.array([0, 2, 1 + 1j, 1.6 - 0.8j] if is_complex else [0, 2, 2, 2])[picks] / squares
+
+
+def make_band(x: np.ndarray, form: str, dominance: int) -> np.ndarray:
+    x = x + dominance * np.sign(x.real) * (form == "diagonal")
+    x[:, : int(form == "subdiagonal")] = 0
+    x[:, x.shape[1] - int(form == "superdiagonal") :] = 0
+    return x
+
+
+def make_unread(a: np.ndarray, others: np.ndarray, read: str, poisoned: bool) -> np.ndarray:
+    if read == "hermitian part":
+        return a + (others - others.conj().swapaxes(1, 2)) * abs(a.real).max((1, 2), keepdims=True, initial=0) / 16
+    rows, columns = np.indices(a.shape[1:])
+    offset = (rows - columns) * (-1 if "upper" in read else 1)
+    return np.where(offset >= ("strictly" in read), a, np.nan if poisoned else others)
+
+
+def make_factor(a: np.ndarray) -> np.ndarray:
+    return np.triu(a) * np.where(np.diagonal(a, 0, 1, 2) < 0, -1, 1)[..., None]
+
+
+def make_arranged(stack: np.ndarray, shape: tuple, dtype: np.dtype, axes: tuple, scale: float) -> np.ndarray:
+    batch = [size for axis, size in enumerate(shape) if axis not in axes]
+    array = (stack * scale).reshape(*batch, *stack.shape[1:])
+    return np.array(np.moveaxis(array, range(len(batch), len(shape)), axes), dtype, order="C")
+
+
+def make_spectrum_of_real(array: np.ndarray, axes: tuple, length: int) -> np.ndarray:
+    mirrored = np.roll(np.flip(array, axes[:-1]), 1, axes[:-1]).conj() if axes[:-1] else array.conj()
+    place = np.arange(array.shape[axes[-1]]).reshape([-1 if axis == axes[-1] else 1 for axis in range(array.ndim)])
+    return np.where(2 * place % length == 0, array + mirrored, array)

@@ -69,12 +69,21 @@ class Mismatch:
     """Where it merely loses precision: about how many leading bits of the result are right."""
     sampled: bool = False
     """Whether `wrong` and `total` count only the elements of a sample."""
+    equation: str = ""
+    """Where a residual is too large: its equation, of whose two sides the other fields then speak."""
+    excess: float | None = None
+    """That residual over its limit, if it has one."""
+    step: int = 0
+    """Which of the steps that residuals judge it belongs to."""
 
     @property
     def summary(self) -> str:
         first, pattern = self.elements[0], f", {self.pattern}" if self.pattern else ""
         noun = "sampled elements" if self.sampled else "elements"
         count = f"{self.wrong} of {self.total} {noun} wrong{pattern}"
+        if self.equation:
+            excess = f" by {self.excess:.3g} times its limit" if self.excess else ""
+            count = f'"{self.equation}" fails{excess}{pattern}'
         return f"{count}: {first.actual} at {list(first.index)}, not {first.expected}"
 
     @property

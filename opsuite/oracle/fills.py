@@ -33,6 +33,7 @@ from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Program
 from opsuite.program.linear import Linear
 from opsuite.program.promises import Device
+from opsuite.program.residual import Implicit
 from opsuite.program.step import dtype_source
 from opsuite.program.survey import Survey, SurveyDevice, Surveyor
 from opsuite.program.types import Input
@@ -112,6 +113,8 @@ class Fill:
         for node, x in values.items():
             if not x.finite:
                 found.add("NaN or infinity")
+            if isinstance(node.step, Implicit) and node is node.results[0]:
+                found.update(node.step.unusual(node, [values[operand] for operand in node.operands]))
             for slot, operand in enumerate(node.operands):
                 role = node.step and node.step.role(slot, *node.operand_types)
                 if role and role.kind == "index" and operand in values:
@@ -211,6 +214,10 @@ class Fills:
         if lacks_terms or not (is_near or seen.is_telling(must_vary=False)):
             written = fill.noise.as_written[index]
             seen.add_errors(exact, gap(actual, written.value) + written.radius, terms)
+
+    def note_residual(self, index: int) -> None:
+        """Result `index` satisfied its equations."""
+        self._seen[index].by_residual = True
 
     def _is_telling(self, fill: Fill) -> bool:
         """On extreme data a function is as good as constant or linear, and so says little of a kernel."""

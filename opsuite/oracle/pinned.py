@@ -20,6 +20,8 @@ class Pinned:
     def __init__(self) -> None:
         self.shows_each_term = False
         """Whether on dense data its error was too small for one term of a sum to be missing or doubled."""
+        self.by_residual = False
+        """Whether it is a result that residuals judge, and they did."""
         self._first: np.ndarray | None = None
         self._pinned = np.zeros((), bool)
         self._nonzero = np.zeros((), bool)
@@ -49,6 +51,8 @@ class Pinned:
         self._varied |= bool((pinned & (x.value != self._first) & ~np.isnan(x.value)).any())
 
     def is_telling(self, must_vary: bool) -> bool:
+        if self.by_residual:
+            return True
         if 2 * self._pinned.sum() < self._pinned.size or 20 * self._nonzero.sum() <= self._nonzero.size:
             return False
         return self._varied or not must_vary

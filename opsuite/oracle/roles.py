@@ -10,6 +10,7 @@ from opsuite.errors import require
 from opsuite.oracle import arrays
 from opsuite.oracle.data import Increasing, Recipe, Shuffled, Sorted
 from opsuite.oracle.expression import Call, Expression
+from opsuite.oracle.matrices import Matrices, SpectrumOfReal
 from opsuite.program.choices import Choices
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import Enclosure
@@ -30,6 +31,10 @@ def role_recipe(spec: Input, role: Role, seed: int, top: int) -> Recipe:
             return Scales(seed, 0, 3 if top > 1 else 2)
         case "mask":
             return Mask(seed, 1, 4)
+        case "matrix":
+            return Matrices(seed)
+        case "spectrum":
+            return SpectrumOfReal(seed, 1, top, signed=True)
     kind = {None: Recipe, "sorted": Sorted, "distinct": Shuffled, "increasing": Increasing}[role.order]
     return kind(seed, 0, min(role.extent, DTYPES[spec.type.dtype].greatest + 1))
 

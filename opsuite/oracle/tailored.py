@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from opsuite.oracle.data import EveryValue, Overlaid, Recipe, Shuffled, WithSpecialValues
+from opsuite.oracle.matrices import Family, Matrices, SpectrumOfReal
 from opsuite.oracle.roles import Cuts, Lengths, Mask, Partition, Scales
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Node, Program
@@ -24,7 +25,7 @@ _MAX_MEANS = 12
 
 def tailored_fills(program: Program, seed: int) -> Tailored:
     inputs = _Inputs(program, (seed + 1) * 1000 + 100)
-    for fills in (_partitions, _quantised, _ranked, _attention):
+    for fills in (_partitions, _quantised, _ranked, _attention, _matrices, _signals):
         yield from fills(inputs)
 
 
@@ -96,6 +97,29 @@ def _ranked(inputs: _Inputs) -> Tailored:
     if ranked := inputs.those("ranked"):
         for name, side in (("below zero", -1), ("above zero", 1), *[("distinct", 0)] * 4):
             yield name, {spec.name: distinct(spec, side) for spec in ranked}
+
+
+def _matrices(inputs: _Inputs) -> Tailored:
+    """The plainer come first, so that a fault which needs no odd matrix is not reported with one."""
+    if not (specs := inputs.those("matrix")):
+        return
+    if any(spec.role and spec.role.read not in ("all", "hermitian part") for spec in specs):
+        yield "poison", inputs.all("matrix", Matrices(inputs.seed(), poisoned=True))
+    if all(spec.role and spec.role.form in ("reflectors", "taus") for spec in specs):
+        return
+    for family in get_args(Family)[1:]:
+        yield family, inputs.all("matrix", Matrices(inputs.seed(), family=family))
+    for name, share in {"large": 0.3, "small": -0.3, "huge": 0.7, "tiny": -0.7}.items():
+        yield f"{name} entries", inputs.all("matrix", Matrices(inputs.seed(), range=share))
+
+
+def _signals(inputs: _Inputs) -> Tailored:
+    """An impulse shows each twiddle factor alone, and an offset makes every other element cancel."""
+    if specs := inputs.those("signal"):
+        yield "impulses", inputs.sparse("signal", max(spec.type.size for spec in specs) // 2)
+        yield "offset", inputs.all("signal", Recipe(inputs.seed(), 61, 7))
+    if inputs.those("spectrum"):
+        yield "precise", inputs.all("spectrum", SpectrumOfReal(inputs.seed(), 2**22, 2**22, True, 2.0**-22))
 
 
 def _attention(inputs: _Inputs) -> Tailored:

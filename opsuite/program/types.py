@@ -10,9 +10,23 @@ from opsuite.program.dtypes import DTYPES
 Shape = tuple[int, ...]
 Axes = tuple[int, ...]
 Baked = Literal["data", "splat", "zero", "identity"]
-Purpose = Literal["query", "key", "value", "bias", "quantised", "ranked", "cotangent"]
+Purpose = Literal["query", "key", "value", "bias", "quantised", "ranked", "cotangent", "signal"]
 Order = Literal["sorted", "distinct", "increasing"]
 """Of indices. Those that are `increasing` are both sorted and distinct."""
+Form = Literal[
+    "general",
+    "hermitian",
+    "definite",
+    "triangular",
+    "factor",
+    "reflectors",
+    "taus",
+    "subdiagonal",
+    "diagonal",
+    "superdiagonal",
+]
+"""Of a matrix. A `factor` is upper triangular with a positive diagonal, and `taus` are the factors of reflectors."""
+Read = Literal["all", "lower", "upper", "strictly lower", "strictly upper", "hermitian part"]
 Spec = tuple[str, ...]
 """A sharding: for each axis of an array, the letters of the mesh axes that split it."""
 MESH_AXES = "ij"
@@ -62,7 +76,7 @@ class Type:
 class Role:
     """What an input means, where that limits its values. Fills follow it."""
 
-    kind: Literal["index", "partition", "length", "scale", "mask"]
+    kind: Literal["index", "partition", "length", "scale", "mask", "matrix", "spectrum"]
     extent: int = 0
     """An index lies from 0 to just below this. A length is at most this, and so is the sum of a partition."""
     strict: bool = False
@@ -70,9 +84,14 @@ class Role:
     order: Order | None = None
     axis: int = 0
     """The axis along which the parts of a partition lie."""
+    axes: Axes = ()
+    """Those of one matrix, whose rows are `extent`, or of the spectrum of real data whose last axis is so long."""
+    form: Form = "general"
+    read: Read = "all"
 
     def with_new_axis(self, axis: int) -> "Role":
-        return dataclasses.replace(self, axis=self.axis + (axis <= self.axis))
+        axes = tuple(own + (axis <= own) for own in self.axes)
+        return dataclasses.replace(self, axis=self.axis + (axis <= self.axis), axes=axes)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -102,3 +102,14 @@ class ShiftRightArithmetic(ShiftLeft):
 
     kind, function, inverses = "shift_right_arithmetic", "shift_right_arithmetic", ("shift_left", "and")
     on_bits = lambda width, a, by: (a << np.uint64(64 - width)).astype("i8") >> 64 - width >> (by % 64).astype("i8")
+
+
+class MultiplyHigh(Elementwise):
+    """The upper half of the bits of a product."""
+
+    kind, function, arity, takes, reads = "mulhi", "mulhi", 2, INTEGERS, ("chlo.mulhi", "mhlo.mulhi")
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        a, b = (x.numbers.astype(object) for x in operands)
+        high = np.asarray((a * b >> DTYPES[at.dtype].bits) % 2**64).astype(np.uint64).astype(np.int64)
+        return Enclosure(wrap(high, at.dtype), at.dtype).opened(sum(x.radius for x in operands) > 0)

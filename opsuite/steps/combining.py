@@ -46,7 +46,7 @@ def combiner_of(region: Block) -> Combiner:
 
 def is_identity(init: Node, combiner: str) -> bool:
     value = known(init)
-    return value is not None and bool(value == identity(combiner, init.type.dtype))
+    return value is not None and bool((value == identity(combiner, init.type.dtype)).all())
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

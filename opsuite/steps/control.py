@@ -91,7 +91,7 @@ class While(Step):
         limit = (
             g.index((), 5, "int32", plain=True)
             if choices.chance(50)
-            else full(g.program, choices.integer(1, 4), _COUNTER)
+            else full(g.program, choices.weighted({1: 2, 2: 2, 3: 2, 4: 2, 0: 1}), _COUNTER)
         )
         types = [node.type for node in state]
         inner, condition, body = g.block([_COUNTER, *types], types), Program(), Program()
@@ -212,3 +212,35 @@ class Switch(Composite):
         first = g.block(types, [x.type if choices.chance(70) else None])
         branches = first, *(g.block(types, first.result_types) for _ in range(1, count))
         return g.apply(cls(branches), index, *operands).results
+
+
+@dataclasses.dataclass(frozen=True)
+class Discard(Step):
+    """Its first operand. The second is computed too, and nothing uses it."""
+
+    kind, reads, weight = "discard", (), 1
+
+    def infer(self, *operands: Type) -> Type:
+        kept, _ = operands
+        return kept
+
+    @property
+    def computes(self) -> bool:
+        return False
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        return operands[0]
+
+    def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
+        return None if slot else tangent
+
+    def cotangent(self, program: Program, node: Node, slot: int, cotangent: Node) -> Node | None:
+        return None if slot else cotangent
+
+    def call(self, *operands: str) -> str:
+        return operands[0]
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        x = g.operand()
+        return g.apply(cls(), x, While.draw(g)[0] if g.choices.chance(50) else g.like(x.type))

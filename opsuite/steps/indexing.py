@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from opsuite.errors import require
+from opsuite.program.block import Instruction
 from opsuite.program.constant import full
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.edits import SIZE, along, axes_of
@@ -18,6 +19,7 @@ from opsuite.program.outside import ANY, INTEGERS, NUMBERS, Draft, Operation
 from opsuite.program.promises import Device
 from opsuite.program.step import Step, call
 from opsuite.program.types import Axes, Order, Role, Shape, Type
+from opsuite.steps.arithmetic import Negate, Subtract
 from opsuite.steps.combining import Combining, combiner_of
 from opsuite.steps.moves import Transpose, check_axes, reshaped
 from opsuite.steps.reductions import draw_combiner
@@ -366,6 +368,8 @@ class Scatter(Scattering, Move):
         }
         if region.results == (region.inputs[1].name,):
             return program.apply(cls(**fields), x, indices, updates)
+        if region.steps == (Instruction(Subtract(), tuple(each.name for each in region.inputs)),):
+            return program.apply(ScatterCombine(**fields), x, indices, program.apply(Negate(), updates))
         combiner = combiner_of(region)
         combiner = {"or": "maximum", "and": "minimum"}.get(combiner, combiner) if x.type.dtype == "bool" else combiner  # type: ignore[assignment]
         return program.apply(ScatterCombine(combiner=combiner, **fields), x, indices, updates)

@@ -1,6 +1,7 @@
 """An operation that opsuite cannot evaluate."""
 
 import dataclasses
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +21,8 @@ class Opaque(Step):
     """The operation's name, and why it is not read if others of that name are."""
     shape: Shape = dataclasses.field(metadata=LINKED)
     dtype: str = dataclasses.field(metadata=DTYPE)
-    kind, reads = "opaque", ()
+    kind = "opaque"
+    reads: ClassVar[tuple[str, ...]] = ()
 
     def infer(self, *operands: Type) -> Type:
         return Type(self.shape, self.dtype)

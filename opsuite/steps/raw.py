@@ -7,24 +7,28 @@ from opsuite.program.types import Type
 
 NAME = "stablehlo_operation"
 DEFINITION = f"""\
-def {NAME}(name, operands, shape, dtype, **attributes):
+def {NAME}(name, operands, types, **attributes):
     from jax.extend.core import Primitive
     from jax.interpreters import mlir
     def lower(context, *values):
-        result = mlir.ir.RankedTensorType.get(shape, mlir.dtype_to_ir_type(np.dtype(dtype)))
+        results = [mlir.ir.RankedTensorType.get(x, mlir.dtype_to_ir_type(np.dtype(dtype))) for x, dtype in types]
         parsed = {{key: mlir.ir.Attribute.parse(text) for key, text in attributes.items()}}
-        return mlir.ir.Operation.create(name, [result], values, parsed).results
+        return mlir.ir.Operation.create(name, results, values, parsed).results
     primitive = Primitive(name)
-    primitive.def_abstract_eval(lambda *_: jax.core.ShapedArray(shape, dtype))
+    primitive.multiple_results = True
+    primitive.def_abstract_eval(lambda *_: [jax.core.ShapedArray(*type) for type in types])
     mlir.register_lowering(primitive, lower)
     return jax.jit(primitive.bind)(*operands)"""
 """What a script must hold to run the source that `operation` gives. JAX can neither differentiate nor map it."""
 
 
-def operation(name: str, operands: Sequence[str], result: Type, attributes: Mapping[str, str]) -> str:
+def operation(name: str, operands: Sequence[str], results: Type | Sequence[Type], attributes: Mapping[str, str]) -> str:
     """The attributes are in MLIR's syntax."""
     quoted = {key: repr(text) for key, text in attributes.items()}
-    return call(NAME, repr(name), listed(operands), result.shape, dtype_source(result.dtype), **quoted)
+    if isinstance(results, Type):
+        return operation(name, operands, [results], attributes) + "[0]"
+    types = listed(f"({type.shape}, {dtype_source(type.dtype)})" for type in results)
+    return call(NAME, repr(name), listed(operands), types, **quoted)
 
 
 def array(element: str, values: Iterable[int]) -> str:

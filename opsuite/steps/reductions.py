@@ -10,22 +10,25 @@ import numpy as np
 
 from opsuite.errors import CaseError, require
 from opsuite.program.block import Block
+from opsuite.program.dtypes import DTYPES
 from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.enclosure import Enclosure
-from opsuite.program.evaluation import Site
+from opsuite.program.evaluation import Evaluation, Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Adjoint
-from opsuite.program.outside import NUMBERS, ORDERED, Draft, Operation
+from opsuite.program.outside import FLOATS, NUMBERS, ORDERED, Draft, Operation
 from opsuite.program.places import coordinates_of, places_of, starts_of, strides_of
+from opsuite.program.promises import Device
 from opsuite.program.refitting import refitted_block
 from opsuite.program.sampling import Sampler
 from opsuite.program.step import KINDS, Step, call, dtype_source, listed
 from opsuite.program.streams import Box, Factor, Stream, ones, weighted_sum
 from opsuite.program.types import Axes, Shape, Type
+from opsuite.steps.allowances import wide_ulps
 from opsuite.steps.combining import Combiner, Combining, combiner_of, is_identity
-from opsuite.steps.moves import Pad, Slice, check_axes, spread_to, stacked
+from opsuite.steps.moves import Broadcast, Pad, Slice, check_axes, spread_to, stacked, unstacked
 from opsuite.steps.tally import TALLIED, Tally
-from opsuite.steps.window import read_windows
+from opsuite.steps.window import Window, read_windows
 
 _JAX_NAMES = {"add": "sum", "maximum": "max", "minimum": "min", "multiply": "prod"}
 _MOST_TAPS = 64
@@ -130,7 +133,7 @@ class Cumulative(Combining):
 
     axis: int = dataclasses.field(metadata=axes_of(0))
     reverse: bool = False
-    kind, reads, weight, inverses = "cumulative", (), 5, ("slice", "reverse")
+    kind, reads, weight, inverses = "cumulative", ("chlo.scan", "mhlo.scan"), 5, ("slice", "reverse")
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -160,9 +163,87 @@ class Cumulative(Combining):
         return call(f"lax.cum{_JAX_NAMES[self.combiner]}", *operands, self.axis, reverse=self.reverse or None)
 
     @classmethod
+    def read(cls, op: Operation, program: Program) -> Sequence[Node]:
+        """A scan that carries its own running result, as `cumsum` is on a GPU."""
+        (region,) = op.regions
+        require(len(op.operands) == 2 and region.results == ("t0", "t0"), "it carries something else than it gives")
+        x, init = op.operands
+        axis = op.attributes["dimension"]
+        step = cls(axis, op.attributes.get("is_reverse", False), combiner=combiner_of(region))
+        result = program.apply(step, x)
+        if not is_identity(init, step.combiner):
+            others = tuple(other for other in range(x.type.rank) if other != axis)
+            result = program.apply(KINDS[step.combiner](), result, program.apply(Broadcast(x.type.shape, others), init))
+        return result, unstacked(program, result, axis, 0 if step.reverse else x.type.shape[axis] - 1)
+
+    @classmethod
     def draw(cls, g: Draft) -> Node:
         x = g.operand(NUMBERS, min_rank=1)
         return g.apply(cls(g.axis(x), g.choices.chance(35), combiner=draw_combiner(g, x)), x)
+
+
+@dataclasses.dataclass(frozen=True)
+class CumulativeLogSumExp(Step):
+    """The logarithm of the running sum of the exponentials along one axis."""
+
+    axis: int = dataclasses.field(metadata=axes_of(0))
+    reverse: bool = False
+    kind, reads, weight = "cumlogsumexp", ("stablehlo.reduce_window",), 1
+
+    def infer(self, *operands: Type) -> Type:
+        (x,) = operands
+        check_axes([self.axis], x.rank)
+        require(x.kind == "float", f"JAX has no such step on {x}")
+        return x
+
+    def _running(self, ufunc: np.ufunc, array: np.ndarray) -> np.ndarray:
+        flipped = (self.axis,) if self.reverse else ()
+        return np.flip(ufunc.accumulate(np.flip(array, flipped), self.axis), flipped)
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        """An error in a partial result counts by that result's share of the sum, which is at most all of it."""
+        (x,) = operands
+        value = self._running(np.logaddexp, x.value)
+        terms = self._running(np.add, np.ones(value.shape))
+        size = np.where(np.isfinite(value), abs(value), 0) + np.log(terms)
+        each = at.ulps(wide_ulps(at, "exp") + wide_ulps(at, "log1p") + 1, 3) + 2 * at.format.roundoff * size
+        result = at.approximate(value, self._running(np.maximum, x.radius) + terms * each)
+        return result.opened(not DTYPES[at.dtype].has_infinity)  # JAX starts from minus infinity.
+
+    def work(self, result: Type, *operands: Type) -> int:
+        return result.size * min(result.shape[self.axis], 32)
+
+    def call(self, *operands: str) -> str:
+        return call("lax.cumlogsumexp", *operands, self.axis, reverse=self.reverse or None)
+
+    @classmethod
+    def read(cls, op: Operation, program: Program) -> Node:
+        x, init = op.operands[:2]
+        require(_adds_exponentials(op.regions[0]) and is_identity(init, "maximum"), "it sums no exponentials")
+        kernels = op.attributes["window_dimensions"]
+        windows = read_windows(op.attributes, x.type.shape, kernels, "base_dilations", "window_dilations")
+        axis = int(np.argmax(kernels))
+        size = x.type.shape[axis]
+        reverse = windows[axis].high > 0
+        running = Window(size=size, kernel=size, low=0 if reverse else size - 1, high=size - 1 if reverse else 0)
+        expected = [running if i == axis else Window(size=n) for i, n in enumerate(x.type.shape)]
+        require(list(windows) == expected, "its reducer rounds, and its windows make no running sum")
+        return program.apply(cls(axis, reverse), x)
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        x = g.operand(FLOATS, min_rank=1)
+        return g.apply(cls(g.axis(x), g.choices.chance(35)), x)
+
+
+def _adds_exponentials(reducer: Block) -> bool:
+    """Whether it is `logaddexp`. Releases spell that differently, so its values on a few points tell."""
+    if [type.kind for type in (*reducer.input_types, *reducer.result_types)] != ["float"] * 3:
+        return False
+    points = np.array([[0, 1, -2, 3, -np.inf], [0, 2, -3, 0.5, 1]])
+    operands = [Enclosure.of(row, type.dtype) for row, type in zip(points, reducer.input_types)]
+    (result,) = Evaluation(Device()).run(widened(reducer, points[0].shape).program, operands, {})
+    return bool(np.allclose(result.value, np.logaddexp(*points), 1e-3, 0))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""CHLO's functions that NumPy lacks, and the neighbour of a float. They are read, and not drawn."""
+"""CHLO's functions that NumPy lacks, and the neighbour of a float."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from opsuite.steps import gamma
 from opsuite.steps.allowances import is_flat, wide_ulps
 from opsuite.steps.comparisons import undecided
 from opsuite.steps.elementwise import Elementwise
-from opsuite.steps.functions import Client, from_scipy
+from opsuite.steps.functions import Client, Function, from_scipy
 
 _LANCZOS_ULPS = 14
 _REFERENCE_ULPS = 16
@@ -19,7 +19,7 @@ _REFERENCE_ULPS = 16
 class OfGamma(Client):
     """Has poles at 0, -1, -2 and so on, where nothing is promised."""
 
-    takes, weight = FLOATS, 0
+    takes = FLOATS
 
     def reference_noise(self, x: np.ndarray) -> np.ndarray:
         """It too is a difference, and so loses its digits near a zero."""
@@ -57,12 +57,24 @@ class Digamma(OfGamma):
 class ScaledBessel(Client):
     """The modified Bessel function of the first kind and order 1, times exp(-abs(x))."""
 
-    kind, numpy, takes, weight = "bessel_i1e", from_scipy("i1e"), FLOATS, 0
+    kind, numpy, takes = "bessel_i1e", from_scipy("i1e"), FLOATS
     precise = lambda x: from_scipy("i1e")(x.astype(float))
     reference_ulps = 8
 
     def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return (high - low) / 4  # Its slope is at most a half.
+
+
+class ScaledBesselOfOrderZero(Function):
+    """The modified Bessel function of the first kind and order 0, times exp(-abs(x))."""
+
+    kind, function, numpy, takes, reads = "bessel_i0e", "bessel_i0e", from_scipy("i0e"), FLOATS, ()
+    precise = lambda x: from_scipy("i0e")(x.astype(float))
+    reference_ulps = 8
+
+    def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        at_peak = np.where(low * high <= 0, 1 - value, 0)
+        return np.maximum(super().spread(value, low, high), at_peak)
 
 
 class NextAfter(Elementwise):

@@ -1,14 +1,18 @@
-"""Hurwitz's zeta function, and the polygamma functions that follow from it. They are read, and not drawn."""
+"""Hurwitz's zeta function, and the polygamma functions that follow from it."""
 
 import importlib
+from collections.abc import Sequence
 
 import numpy as np
 
+from opsuite.program.constant import full
 from opsuite.program.enclosure import Enclosure, gap
 from opsuite.program.evaluation import Site
-from opsuite.program.outside import FLOATS
+from opsuite.program.graph import Node
+from opsuite.program.outside import FLOATS, Draft
 from opsuite.steps.allowances import wide_ulps
 from opsuite.steps.elementwise import Elementwise
+from opsuite.steps.incomplete import between
 
 # Nothing is published. XLA sums a dozen powers, each an exponential of a product, and polygamma adds two more factors.
 _SUMMED_ULPS = 16
@@ -18,6 +22,7 @@ class Zeta(Elementwise):
     """The sum of (q + k) to the power of -x, over k from 0. It is judged where x is above 1 and q above 0."""
 
     kind, function, arity, takes, reads = "zeta", "zeta", 2, FLOATS, ("chlo.zeta",)
+    weight = 1
 
     def exact(self, x: np.ndarray, q: np.ndarray) -> np.ndarray:
         return importlib.import_module("scipy.special").zeta(x, q)
@@ -39,6 +44,11 @@ class Zeta(Elementwise):
         """The size of its terms, where they cancel."""
         return 0.0
 
+    @classmethod
+    def draw_operands(cls, g: Draft) -> Sequence[Node]:
+        x, q = super().draw_operands(g)
+        return between(g, x, 1.5, 8), between(g, q, 0.25, 24)
+
 
 class Polygamma(Zeta):
     """Derivative number n of the digamma function. It is judged where n is a whole number and x is above 0."""
@@ -53,3 +63,8 @@ class Polygamma(Zeta):
 
     def floor(self, x: Enclosure) -> np.ndarray | float:
         return np.where(x.value == 0, 4.0, 0.0)
+
+    @classmethod
+    def draw_operands(cls, g: Draft) -> Sequence[Node]:
+        x = between(g, g.operand(FLOATS), 0.25, 24)
+        return full(g.program, g.choices.integer(0, 3), x.type), x

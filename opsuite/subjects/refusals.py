@@ -19,6 +19,7 @@ _REFUSALS = (
     ("ValueError", r"The precision '\w+' is not supported"),
     ("ValueError", r"Precision argument must be"),
     ("ValueError", r"The dot algorithm '\w+' (only supports|does not support|requires)"),
+    ("ValueError", r"Only the lapack implementation is supported on CPU"),
     # JAX has no rule for these gradients, and says so.
     ("ValueError", r"Linearization failed|Only interpret mode is supported"),
     ("TypeError", r"can't apply forward-mode autodiff \(jvp\) to a custom_vjp"),

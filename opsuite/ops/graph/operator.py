@@ -3,16 +3,19 @@
 import collections
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from opsuite.ops.base import Example, Operator
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.block import Block
+from opsuite.program.constant import Constant
 from opsuite.program.features import Feature, of_sizes
 from opsuite.program.graph import Node, Program, nodes_of
 from opsuite.program.step import Step
 from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Add, Multiply, Subtract
 from opsuite.steps.collectives import AllGather, ShardMap
-from opsuite.steps.comparisons import Compare, Select
+from opsuite.steps.comparisons import Compare, Maximum, Select
 from opsuite.steps.control import Scan, Switch
 from opsuite.steps.conversions import Convert
 from opsuite.steps.dot import DotGeneral
@@ -37,6 +40,14 @@ def _repeats_a_kind(g: Graph) -> bool:
     )
 
 
+def _nests(g: Graph) -> bool:
+    return any(inner.step.bodies() for step in g.all_steps for body in step.bodies() for inner in body.steps)
+
+
+def _has_nonfinite_constant(g: Graph) -> bool:
+    return any(isinstance(step, Constant) and not np.isfinite(step.numbers).all() for step in g.all_steps)
+
+
 FEATURES = (
     Feature("steps", "The number of steps, those in bodies included.", lambda g: len(g.all_steps), int),
     Feature("rank", "The highest rank.", lambda g: max(node.type.rank for node in g.program.nodes), int),
@@ -48,6 +59,10 @@ FEATURES = (
     ),
     Feature("shared_value", "A value is used more than once.", _shares_a_value),
     Feature("several_results", "There are several results.", lambda g: len(g.results) > 1),
+    Feature("repeated_result", "One value is several results.", lambda g: len(set(g.results)) < len(g.results)),
+    Feature("passed_input", "An input is itself a result.", lambda g: any(not x.step for x in g.program.outputs)),
+    Feature("nested_bodies", "A loop or a branch holds another.", _nests),
+    Feature("nonfinite_constant", "A constant holds a NaN or an infinity.", _has_nonfinite_constant),
     Feature("repeated_kind", "A step feeds one of its own kind.", _repeats_a_kind),
     Feature(
         "mixed_dtypes", "Its values have several dtypes.", lambda g: len({x.type.dtype for x in g.program.nodes}) > 1
@@ -84,10 +99,16 @@ def _examples() -> dict[str, Example]:
     rows = {"indexed": (0,), "collapsed": (0,), "window_axes": (1,)}
     indices, flip = Type((5, 1), "int32"), Transpose((1, 0))
     branches = block(_ROW, 1, lambda do, x: do(Add(), x, x)), block(_ROW, 1, lambda do, x: do(Multiply(), x, x))
+    summing = Scan(block(_ROW, 2, lambda do, c, x: [do(Add(), c, x), c]))
+    scanning = block(_ROW, 1, lambda do, x: do(summing, x, do(Constant("1 2 3 4 5", _MATRIX.shape))))
     gathering = block(Type((2, 6), "float32"), 1, lambda do, x: do(AllGather(2, 1), x))
     return {
         "shared_value": graph(lambda do, x, y: do(Multiply(), total := do(Add(), x, y), do(Subtract(), total, y)), 2),
         "several_results": graph(lambda do, x: [flipped := do(flip, x), do(Reduce((0,)), flipped)]),
+        "repeated_result": graph(lambda do, x: [do(flip, x)] * 2),
+        "passed_input": graph(lambda do, x, y: [y, do(Add(), x, y), x], 2),
+        "nested_bodies": _of(Switch((branches[0], scanning)), _INDEX, _ROW),
+        "nonfinite_constant": graph(lambda do, x: do(Maximum(), x, do(Constant("-inf", _MATRIX.shape)))),
         "repeated_kind": graph(lambda do, x: do(Reduce((0,)), do(Reduce((1,), combiner="maximum"), x))),
         "mixed_dtypes": graph(lambda do, x: do(Reduce((1,)), do(Convert("int8"), x))),
         "sharded_step": graph(lambda do, x: do(Reduce((1,)), sharded(do(flip, x)))),
@@ -102,7 +123,7 @@ def _examples() -> dict[str, Example]:
         "has_reduce_window": _of(ReduceWindow((Window(size=6, kernel=3, stride=2, low=1),), combiner="maximum"), _ROW),
         "has_sort": _of(Sort(1), _MATRIX, _MATRIX),
         "has_dot_general": _of(DotGeneral(lhs_summed=(1,), rhs_summed=(0,)), _MATRIX, _ROW),
-        "has_scan": _of(Scan(block(_ROW, 2, lambda do, c, x: [do(Add(), c, x), c])), _ROW, _MATRIX),
+        "has_scan": _of(summing, _ROW, _MATRIX),
         "has_case": _of(Switch(branches), _INDEX, _ROW),
         "has_shard_map": _of(ShardMap(gathering, 2, (0,), (0,)), _MATRIX, mesh=(2,)),
     }

@@ -1,0 +1,1 @@
+"""`lax.fft`, in all four kinds."""

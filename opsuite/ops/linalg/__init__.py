@@ -1,0 +1,1 @@
+"""The factorisations, solves and products of `jax.lax.linalg`."""

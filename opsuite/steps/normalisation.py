@@ -1,0 +1,140 @@
+"""StableHLO's batch normalisation and its `map`. JAX lowers nothing to them, but other frameworks do."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+from opsuite.errors import require
+from opsuite.program.block import Block
+from opsuite.program.edits import LINKED, axes_of
+from opsuite.program.graph import Node, Program
+from opsuite.program.outside import Operation
+from opsuite.program.refitting import refitted_block
+from opsuite.program.step import Composite, Step, call, type_of
+from opsuite.program.types import Type
+from opsuite.steps import raw
+from opsuite.steps.moves import Broadcast, check_axes
+from opsuite.steps.reductions import Reduce, widened
+from opsuite.steps.terms import Term
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchNorm(Composite):
+    """Its first operand holds the data, and most others have one element for each feature."""
+
+    axis: int = dataclasses.field(default=0, metadata=axes_of(0))
+    epsilon: float = 0.0
+
+    def features_of(self, operands: Sequence[Type], count: int) -> Type:
+        """The type of the `count` operands after the first."""
+        x, *others = operands
+        check_axes([self.axis], x.rank)
+        features = x.with_shape([x.shape[self.axis]])
+        require(x.kind == "float" and x.size and others[:count] == [features] * count, "its operands must agree")
+        return features
+
+    def total(self, x: Term) -> Term:
+        axes = tuple(axis for axis in range(x.node.type.rank) if axis != self.axis)
+        return Term(x.program, x.program.apply(Reduce(axes), x.node))
+
+    def mean(self, x: Term) -> Term:
+        return self.total(x) / (x.node.type.size // x.node.type.shape[self.axis])
+
+    def spread(self, features: Term, like: Term) -> Term:
+        return Term(like.program, like.program.apply(Broadcast(like.node.type.shape, (self.axis,)), features.node))
+
+    def normalised(self, x: Term, scale: Term, offset: Term, mean: Term, variance: Term) -> Node:
+        """A backend may scale the data and the mean apart, so the bound must allow that."""
+        factor = scale * (variance + self.epsilon)("rsqrt")
+        return (x * self.spread(factor, x) + self.spread(offset - mean * factor, x)).node
+
+    def call(self, *operands: str) -> str:
+        attributes = {"epsilon": f"{self.epsilon:.9e} : f32", "feature_index": f"{self.axis} : i64"}
+        return raw.operation(f"stablehlo.{self.kind}", operands, self.infer(*map(type_of, operands)), attributes)
+
+    @classmethod
+    def read(cls, op: Operation, program: Program) -> Sequence[Node]:
+        return program.apply(cls(op.attributes["feature_index"], op.attributes["epsilon"]), *op.operands).results
+
+
+class BatchNormInference(BatchNorm):
+    """Normalises each feature by a given mean and variance, and then scales and shifts it."""
+
+    kind = "batch_norm_inference"
+
+    def infer(self, *operands: Type) -> Type:
+        require(len(operands) == 5, "it takes 5 operands")
+        self.features_of(operands, 4)
+        return operands[0]
+
+    def expand(self, program: Program, *operands: Node) -> Node:
+        return self.normalised(*(Term(program, x) for x in operands))
+
+
+class BatchNormTraining(BatchNorm):
+    """The same by each feature's own mean and variance, which it gives too."""
+
+    kind = "batch_norm_training"
+
+    def infer(self, *operands: Type) -> tuple[Type, ...]:
+        require(len(operands) == 3, "it takes 3 operands")
+        features = self.features_of(operands, 2)
+        return operands[0], features, features
+
+    def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
+        x, scale, offset = (Term(program, x) for x in operands)
+        mean = self.mean(x)
+        variance = self.mean(x * x) - mean * mean
+        return self.normalised(x, scale, offset, mean, variance), mean.node, variance.node
+
+
+class BatchNormGrad(BatchNorm):
+    """The gradients of `batch_norm_training` for its data, its scale and its offset."""
+
+    kind = "batch_norm_grad"
+
+    def infer(self, *operands: Type) -> tuple[Type, ...]:
+        require(len(operands) == 5 and operands[4] == operands[0], "its last operand must be like its first")
+        features = self.features_of(operands, 3)
+        return operands[0], features, features
+
+    def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
+        x, scale, mean, variance, cotangent = (Term(program, x) for x in operands)
+        spread = functools.partial(self.spread, like=x)
+        factor = (variance + self.epsilon)("rsqrt")
+        normal = (x - spread(mean)) * spread(factor)
+        rest = cotangent - spread(self.mean(cotangent)) - normal * spread(self.mean(cotangent * normal))
+        return (rest * spread(scale * factor)).node, self.total(cotangent * normal).node, self.total(cotangent).node
+
+
+@dataclasses.dataclass(frozen=True)
+class Map(Composite):
+    """Runs its body on the elements of its operands at each index."""
+
+    body: Block = dataclasses.field(metadata=LINKED)
+    kind = "map"
+
+    def infer(self, *operands: Type) -> Type:
+        scalars = [type.with_shape(()) for type in operands]
+        require(self.body.input_types == scalars and len(self.body.results) == 1, "its body must agree with it")
+        require(len({type.shape for type in operands}) == 1, "its operands must have one shape")
+        require(not any(node.type.rank for node in self.body.program.nodes), "its body holds an array")
+        return widened(self.body, operands[0].shape).result_types[0]
+
+    def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
+        return program.call(widened(self.body, operands[0].type.shape).program, *operands)
+
+    def bodies(self) -> tuple[Block, ...]:
+        return (self.body,)
+
+    def fitted(self, old: Sequence[Type], new: Sequence[Type]) -> Step:
+        return Map(refitted_block(self.body, [type.with_shape(()) for type in new]))
+
+    def call(self, *operands: str) -> str:
+        body, *arrays = operands
+        return call(f"jnp.vectorize(lambda *each: {body}(*each)[0])", *arrays)
+
+    @classmethod
+    def read(cls, op: Operation, program: Program) -> Node:
+        require(not op.captured, "its body uses outer values")
+        return program.apply(cls(op.regions[0]), *op.operands)

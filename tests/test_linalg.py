@@ -1,0 +1,219 @@
+"""Linear algebra and Fourier transforms: residuals, their data, their derivatives, and their calls in programs."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from jax._src.interpreters import mlir
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+from judging import Here
+from test_own_values import inspected, miscompiled
+
+from opsuite.cases.case import Case
+from opsuite.cases.context import Context, Neighbour, Transform
+from opsuite.errors import CaseError
+from opsuite.importer.module import imported
+from opsuite.ops import OPERATORS
+from opsuite.ops.fft.geometry import Fourier
+from opsuite.ops.linalg.geometry import ROUTINES, Linalg
+from opsuite.oracle.fills import Fills
+from opsuite.oracle.residuals import Residuals
+from opsuite.program.promises import Device
+from opsuite.steps.library import LibraryCall
+from opsuite.steps.opaque import Opaque
+
+RANDOM = np.random.default_rng(0)
+MATRIX = RANDOM.normal(size=(6, 6)).astype("float32")
+DEFINITE = MATRIX @ MATRIX.T + 6 * np.eye(6, dtype="float32")
+
+
+def corner(name):
+    example = OPERATORS["linalg"].corners[name]
+    return Case(*example) if isinstance(example, tuple) else Case(example)
+
+
+def under(kind, geometry, dtype="float32", operand=0, **more):
+    return Case(geometry, dtype, context=Context(transforms=(Transform(kind, (operand,), **more),)))
+
+
+@pytest.mark.parametrize("routine", ROUTINES)
+def test_a_routine_passes_and_no_result_of_it_can_be_changed(routine):
+    case = corner(f"has_{routine}")
+    fills = Fills.of(case, Device())
+    fill = next(iter(fills))
+    executable = Here().subject.executable(case, {})
+    with executable.defined(fill.arrays):
+        executable.lower(fill.arrays)
+        executable.compile()
+        for each in fills:
+            assert Residuals(fills).mismatch(each, next(iter(executable.results(each.arrays)))) is None, each.name
+        results = next(iter(executable.results(fill.arrays)))
+    assert not fills.weak
+    for position, result in enumerate(results[:2] if routine == "qdwh" else results):
+        changed = np.array(result)
+        changed.flat[0] += 1 if result.dtype.kind == "i" else 0.01
+        assert Residuals(fills).mismatch(fill, [*results[:position], changed, *results[position + 1 :]]), position
+
+
+def test_other_signs_and_another_basis_are_right():
+    def qr(a, **options):
+        q, r = lax.linalg.qr(a, **options)
+        return -q, -r
+
+    def eigh(a, **options):
+        v, w = lax.linalg.eigh(a[::-1, ::-1], **options | {"lower": False})
+        return 1j * v[::-1], w
+
+    assert Here(qr=qr).judge(corner("has_qr")).verdict == "pass"
+    assert Here(eigh=eigh).judge(Case(Linalg(routine="eigh", rows=4), "complex64")).verdict == "pass"
+
+
+def test_a_failure_is_right_only_where_it_is_documented():
+    def failing(name):
+        def routine(a, **options):
+            return jax.tree.map(lambda x: x * jnp.nan, getattr(lax.linalg, name)(a, **options))
+
+        return Here(**{name: routine}).judge(corner(f"has_{name}"))
+
+    assert (failing("eig").verdict, failing("eig").weak) == ("pass", True)
+    assert failing("cholesky").verdict == failing("svd").verdict == "wrong"
+
+
+@pytest.mark.parametrize(
+    "context",
+    [
+        Context(),
+        Context(
+            transforms=(Transform("vmap", axes=(1,), out_axis=2, size=2),),
+            neighbours=(Neighbour("transpose"), Neighbour("reverse", on=0)),
+        ),
+    ],
+)
+def test_a_broken_equation_is_named_and_its_script_shows_it(context, tmp_path):
+    source = "from jax import lax\ndef qr(a, **k):\n    q, r = lax.linalg.qr(a, **k)\n    return q * {0}, r / {0}\n"
+    (target := tmp_path / "mine.py").write_text(source.format(1.001))
+    case = dataclasses.replace(corner("has_qr"), context=context)
+    here = Here(target)
+    outcome = here.judge(case)
+    assert outcome.summary.startswith('"Q^H Q = I" fails by') and "lost precision" in outcome.summary
+    script = here.script(case, outcome)
+    body = script[script.index("import jax\n") :]
+    for factor in (1.001, 1):
+        names = {"target": type("target", (), {"qr": staticmethod(_defined(source.format(factor)))})}
+        lines = "\n".join(line for line in body.splitlines() if "target" not in line or "target.qr" in line)
+        if factor == 1:
+            exec(lines, names)
+        else:
+            with pytest.raises(AssertionError, match="Q = I"):
+                exec(lines, names)
+
+
+def _defined(source):
+    names = {}
+    exec(source, names)
+    return names["qr"]
+
+
+def test_a_factor_takes_no_neighbour_that_would_hide_it():
+    with pytest.raises(CaseError, match="cannot be judged after sum"):
+        dataclasses.replace(corner("has_qr"), context=Context(neighbours=(Neighbour("sum"),)))
+    with pytest.raises(CaseError, match="qr takes no upper"):
+        Linalg(routine="qr", upper=True)
+
+
+def test_a_fault_on_odd_matrices_says_which():
+    def cholesky(a, **options):
+        return lax.linalg.cholesky(jnp.where(abs(a) < 1e-9, 0, a), **options)
+
+    assert Here(cholesky=cholesky).judge(corner("has_cholesky")).mismatch.unusual == ("very small entries",)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        under("grad", Linalg(routine="cholesky", rows=3, upper=True, symmetrize=True, round_trip=True), "complex64"),
+        under("jvp", Linalg(routine="svd", rows=4, columns=3, round_trip=True)),
+        under("grad", Linalg(routine="triangular_solve", rows=3, columns=2, conjugate=True), "complex64"),
+        under("grad", Linalg(routine="tridiagonal_solve", rows=4, columns=2), operand=2),
+        under("grad", Fourier(form="irfft", lengths=(3, 4)), "complex64"),
+        under("grad", Fourier(form="rfft", lengths=(2, 5))),
+    ],
+    ids=lambda case: case.name,
+)
+def test_a_derivative_passes_and_one_that_is_off_does_not(case):
+    name = getattr(case.geometry, "routine", "fft")
+
+    def steeper(*arrays, **options):
+        results = getattr(lax if name == "fft" else lax.linalg, name)(*arrays, **options)
+        return jax.tree.map(lambda x: x + (x - lax.stop_gradient(x)) / 50, results)
+
+    outcome = Here().judge(case)
+    assert (outcome.verdict, outcome.weak) == ("pass", False)
+    assert Here(**{name: steeper}).judge(case).verdict == "wrong"
+
+
+def test_a_transform_that_loses_a_few_digits_is_wrong():
+    def fft(x, *rest):
+        return lax.fft(lax.reduce_precision(x, 8, 14), *rest)
+
+    case = Case(Fourier(form="rfft", lengths=(1000,)))
+    assert Here().judge(case).verdict == "pass" and Here(fft=fft).judge(case).verdict == "wrong"
+
+
+def calls(ops):
+    return [op for op in ops if op.name == "stablehlo.custom_call"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        jnp.linalg.cholesky,
+        lambda a: jnp.linalg.solve(a * 1.1, MATRIX),
+        lambda a: jnp.linalg.eigh(a * 1.1),
+        lambda a: jax.scipy.linalg.qr(a, pivoting=True),
+        jnp.linalg.svd,
+        jax.scipy.linalg.schur,
+    ],
+)
+def test_a_programs_factorisation_is_judged(function):
+    outcome = inspected(function, DEFINITE)
+    assert outcome.verdict == "pass" and not outcome.inspection.unchecked and not outcome.inspection.doubt
+
+
+def test_a_doubled_cholesky_factor_is_wrong_at_its_call():
+    def doubled(ops):
+        for op in calls(ops):
+            with ir.InsertionPoint(op):
+                op.operands[0] = stablehlo.multiply(op.operands[0], mlir.ir_constant(np.full((6, 6), 4, "float32")))
+
+    with miscompiled(doubled):
+        outcome = inspected(jnp.linalg.cholesky, DEFINITE)
+    (fault,) = outcome.inspection.faults
+    assert '"L L^H = A" fails' in fault.summary and "scaled by 4" in fault.summary
+    assert fault.cases[0].features["has_cholesky"]
+
+
+def test_a_matrix_that_is_not_positive_definite_makes_a_program_unstable():
+    assert inspected(jnp.linalg.cholesky, -DEFINITE).verdict == "unstable"
+
+
+@pytest.mark.parametrize("platform", ["cpu", "cuda"])
+def test_every_call_that_jax_lowers_a_routine_to_is_read(platform):
+    def all_routines(a):
+        linalg, v = lax.linalg, a[0]
+        return [
+            *(routine(a) for routine in (linalg.cholesky, linalg.lu, linalg.qr, linalg.eigh, linalg.svd)),
+            linalg.tridiagonal(a),
+            linalg.triangular_solve(a, a),
+            linalg.tridiagonal_solve(v, v, v, a),
+            linalg.symmetric_product(a, a),
+            lax.cumsum(a),
+        ]
+
+    text = jax.jit(all_routines).trace(MATRIX).lower(lowering_platforms=(platform,)).as_text()
+    steps = [node.step for node in imported(text).program.everywhere()]
+    assert {type(step) for step in steps if isinstance(step, Opaque)} == {LibraryCall}
