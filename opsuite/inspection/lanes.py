@@ -14,8 +14,9 @@ import numpy as np
 
 from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, Unit
 from opsuite.inspection.estimates import Cause, Estimate, Estimator
-from opsuite.inspection.points import THREADED, enclosed, exact, sizes, wide
+from opsuite.inspection.points import THREADED, enclosed, exact, wide
 from opsuite.inspection.routines import Sway, change_of, has_residuals
+from opsuite.oracle.norms import sizes
 from opsuite.program.constant import Constant
 from opsuite.program.dtypes import DTYPES, F32
 from opsuite.program.evaluation import Endless

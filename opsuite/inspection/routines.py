@@ -8,7 +8,8 @@ import numpy as np
 
 from opsuite.importer.listing import Unit
 from opsuite.inspection.parts import Part
-from opsuite.inspection.points import sizes, wide
+from opsuite.inspection.points import wide
+from opsuite.oracle.norms import sizes
 from opsuite.program.constant import Constant
 from opsuite.program.graph import Program
 from opsuite.program.promises import Device
