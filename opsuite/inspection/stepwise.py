@@ -153,9 +153,10 @@ class Stepwise:
         residuals, mismatch = part.by_residuals(self._estimator.device)
         execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance)
         if mismatch:
-            cases = tuple(filter(None, [part.case(), Case(Graph.of(part.program))]))
-            fault = StepFault(_place(frame, unit), f"{unit.kind}: {mismatch.summary}", mismatch, cases)
-            return dataclasses.replace(execution, fault=lambda: fault)
+            place, summary = _place(frame, unit), f"{unit.kind}: {mismatch.summary}"
+            return dataclasses.replace(
+                execution, fault=lambda: StepFault(place, summary, mismatch, part.cases(part.program))
+            )
         if residuals.unjudged:
             return dataclasses.replace(execution, unjudged=f"{unit.kind} (it may fail on these operands)")
         return execution
