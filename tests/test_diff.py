@@ -122,6 +122,31 @@ def test_a_refactoring_is_rounding(before, tmp_path, edits):
     assert difference.verdict == "rounding" and 0 < difference.size < 1e-6
 
 
+SMALL = "import jax, jax.numpy as jnp, numpy as np\nargs = (np.linspace(-2, 3, 256, dtype='f').reshape(4, 64),)\n"
+
+
+@pytest.mark.parametrize(
+    ("function", "old", "new"),
+    [
+        ("x * jax.random.bernoulli(jax.random.key(0), 0.8, x.shape)", "key(0)", "key(1)"),
+        ("jnp.where(x > 0, -1e9, x * 0.5) / 0.7", "0.5", "0.501"),
+        ("dict(mean=x + 1, var=x * 2)", "var", "std"),
+        ("jax.nn.leaky_relu(jnp.tanh(x.astype(jnp.bfloat16) + 1), 0.02)", "0.02", "0.01"),
+    ],
+    ids=["random key", "masked logits", "result's key", "within the noise"],
+)
+def test_nothing_hides_a_difference(tmp_path, function, old, new):
+    first = saved(tmp_path, "a", f"{SMALL}function = lambda x: {function}")
+    second = saved(tmp_path, "b", f"{SMALL}function = lambda x: {function.replace(old, new)}")
+    assert Comparison(first, second).difference().verdict == "differs"
+
+
+def test_a_side_effect_is_not_blamed_on_the_compiler(tmp_path):
+    text = f"{SMALL}calls = []\nfunction = lambda x: (calls.append(1), x * len(calls))[1]"
+    difference = Comparison(saved(tmp_path, "a", text), saved(tmp_path, "b", text, way="eager")).difference()
+    assert "side effect" in difference.summary and [side.verdict for side in difference.sides] == ["pass", "pass"]
+
+
 def test_other_arguments_are_named(before, tmp_path):
     difference = Comparison(before, saved(tmp_path, "after", edited('32") / 4', '32") / 5'))).difference()
     assert difference.verdict == "differs" and any("leaf 0 of `args`" in note for note in difference.notes)
@@ -158,8 +183,13 @@ def test_a_side_that_loses_its_digits_differs(tmp_path):
 
 @pytest.mark.parametrize(
     ("edits", "place"),
-    [((), None), (("mean(-1,", "mean((0, -1),"), "alone.py:7"), ((" / 3", " / len(x)"), "alone.py:3")],
-    ids=["independent", "neighbours", "size"],
+    [
+        ((), None),
+        (("mean(-1,", "mean((0, -1),"), "alone.py:7"),
+        ((" / 3", " / len(x)"), "alone.py:3"),
+        (("tanh(x) + x", "tanh(x), (x - x.mean(0)).squeeze()"), "alone.py:8"),
+    ],
+    ids=["independent", "neighbours", "size", "squeezed"],
 )
 def test_an_example_is_compared_with_itself_alone(tmp_path, edits, place):
     batch = (BatchAxis(1),)

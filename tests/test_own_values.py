@@ -220,6 +220,14 @@ def test_rows_of_padding_neither_hide_a_fault_nor_make_a_program_unstable(mask):
         assert inspected(padded, *given).verdict == "wrong"
 
 
+def test_masked_elements_of_a_result_hide_nothing_in_the_others():
+    def logits(x, weights):
+        return jnp.where(np.arange(32) < 5, unrolled(x, weights), -1e9) / 0.7
+
+    with miscompiled(only_fused(1.001)):
+        assert inspected(logits, *arguments(depth=10)).verdict == "wrong"
+
+
 @pytest.mark.skipif(jax.device_count() < 4, reason="it needs four devices")
 def test_the_operations_in_a_shard_map_are_judged_on_each_device():
     def body(x, weights):
@@ -302,6 +310,11 @@ def test_a_right_program_passes(name):
     assert (outcome.verdict, outcome.inspection.unchecked, outcome.inspection.doubt) == ("pass", {}, ""), (
         outcome.summary
     )
+
+
+@pytest.mark.older_jax
+def test_an_operation_gets_the_very_value_that_was_exposed():
+    assert inspected(lambda x: x / 768 + 1e-5, normal(1, 16, 1)).passed
 
 
 def test_an_opaque_call_costs_only_itself():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from opsuite import Case, ScaledDot
 from opsuite.importer import references
 from opsuite.oracle import noise
 from opsuite.oracle.compare import compare
@@ -189,3 +190,12 @@ def test_two_additions_may_overflow_where_their_exact_sum_does_not():
 def test_a_partial_sum_may_overflow_the_accumulator():
     x = np.array([[2.0**127, 2.0**127, -(2.0**127)]] * 2, BF16)
     assert verdict(jnp.dot, [x, np.ones((3, 2), BF16)], np.full((2, 2), np.inf, BF16)) != "wrong"
+
+
+@pytest.mark.skipif(not hasattr(jax.lax, "scaled_dot"), reason="this JAX has no scaled_dot")
+def test_a_scaled_integer_may_overflow_and_spoil_a_product_with_zero():
+    case = Case(ScaledDot(lhs_free=(1,), contracting=(2,), rhs_free=(1,), lhs_scale="float8_e8m0fnu"), "int8", "f32")
+    program = case.plan.reference
+    arrays = np.int8([[3, 1]]), np.int8([[0], [1]]), np.array([[2.0**127]], ml_dtypes.float8_e8m0fnu)
+    fills = Fills(program, 0, CPU, given=dict(zip(program.inputs, arrays)))
+    assert compare(fills, fills.on_given(), F32([[np.nan]])).verdict != "wrong"

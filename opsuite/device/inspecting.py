@@ -48,8 +48,14 @@ class ProgramJudge(Judge):
         for other in replicas[:1]:
             if outcome.passed and not (again := self._inspected(other, None)).passed:
                 outcome = again
+        is_impure = False
+        if outcome.verdict == "wrong" and (traced := self._subject.without_python(case)):
+            with self._in_stage("running"):
+                others = traced.results(arrays)[0]
+            outcome = self._inspected(others, None)
+            is_impure = outcome.verdict != "wrong"
         if witness:
-            saving.save(request, self._settings, self._subject, arrays, results, outcome, witness)
+            saving.save(request, self._settings, self._subject, arrays, results, outcome, witness, is_impure)
         return outcome
 
     def _inspected(self, results: Results, witness: Witness | None) -> Outcome:

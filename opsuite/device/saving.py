@@ -44,6 +44,7 @@ def save(
     results: Results,
     outcome: Outcome,
     witness: Witness,
+    is_impure: bool,
 ) -> None:
     inspection = outcome.inspection
     assert request.saving and request.target and inspection
@@ -60,10 +61,12 @@ def save(
         place=place,
         doubt=inspection.doubt or next(iter(unchecked), ""),
         tie=witness.tie,
+        is_impure=is_impure,
+        notes=program.notes,
         shares=witness.shares,
         exposed=witness.exposed if program.runs_as_listed or witness.exposed == digest_of(results) else None,
         arguments=tuple(Argument(leaf, _type_of(array), digest_of([array])) for leaf, array in leaves.items()),
-        results=witness.results(list(map(_type_of, results))),
+        results=witness.results(list(map(_type_of, results)), list(map(program.listing.name_of, range(len(results))))),
     )
     kept: dict[tuple[Kind, int], np.ndarray] = {("actual", i): array for i, array in enumerate(results)}
     kept |= {("exact", i): array for i, array in enumerate(witness.exact)}

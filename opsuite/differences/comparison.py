@@ -12,7 +12,7 @@ from opsuite.differences.gaps import Gap, gap_of
 from opsuite.differences.parting import Matching, Parting, apart
 from opsuite.differences.side import Saved, Side
 from opsuite.oracle.tightness import INFINITELY_FAR
-from opsuite.program.dtypes import DTYPES
+from opsuite.program.dtypes import DTYPES, F64
 from opsuite.program.enclosure import LOOSE
 from opsuite.results.difference import Difference, SideReport
 from opsuite.results.inspection import Profile, StepError, thinned
@@ -21,6 +21,7 @@ from opsuite.results.inspection import Profile, StepError, thinned
 _NEAR = 64
 # One side is closer only by so much.
 _CLOSER = 1.05
+_OPPOSITES = {"": "", "eager": "jit", "unsharded": "sharded", "each example alone": "the batch"}
 
 
 def names_of(first: Side, second: Side) -> list[str]:
@@ -28,7 +29,7 @@ def names_of(first: Side, second: Side) -> list[str]:
     facts = [
         (
             side.program,
-            side.way or ("jit" if "eager" in (first.way, second.way) else "as written"),
+            side.way or _OPPOSITES[first.way or second.way],
             side.environment.backend,
             f"jax {side.environment.jax}",
             side.environment.xla_flags or "no flags",
@@ -66,7 +67,7 @@ class Comparison:
         """A result that is no more than its own noise says little, as a gradient that is zero in exact arithmetic."""
 
         def weight(gap: Gap) -> tuple[bool, float]:
-            is_noise = gap.is_float and gap.computes_alike and min(error or 0 for error in gap.errors) > 1
+            is_noise = gap.is_float and gap.computes_alike and max(error or 0 for error in gap.errors) > 1 / 2
             return not is_noise, gap.actual
 
         return max((gap for gap in self._gaps if not gap.is_same), key=weight, default=None)
@@ -85,7 +86,21 @@ class Comparison:
             for name, side, error in zip(self._names, self._sides, errors)
         )
         size = None if self._misfit else _finite(gap.actual if gap else 0.0)
-        return dataclasses.replace(self._verdict(), size=size, sides=tuple(reports))
+        difference = self._verdict()
+        notes = (
+            *difference.notes,
+            *self._other_dtypes(),
+            *dict.fromkeys(x for side in self._sides for x in side.notes),
+        )
+        return dataclasses.replace(difference, size=size, notes=notes, sides=tuple(reports))
+
+    def _other_dtypes(self) -> list[str]:
+        pairs = () if self._misfit else zip(*(side.results for side in self._sides))
+        return [
+            f"{one.name} is {one.type.dtype} in {self._names[0]}, and {other.type.dtype} in {self._names[1]}"
+            for one, other in pairs
+            if one.type != other.type
+        ][:1]
 
     def _verdict(self) -> Difference:
         if not self._misfit and not self._worst:
@@ -93,12 +108,17 @@ class Comparison:
             return Difference(verdict="same", summary="the results are equal, bit for bit", notes=tuple(notes))
         if wrong := self._blaming("wrong"):
             return wrong
+        if any(side.is_impure for side in self._sides):
+            summary = "the function does something else when it is traced, as through a side effect or a stale closure"
+            return Difference(verdict="differs", summary=summary, notes=(self._how_far(self._worst or self._gaps[0]),))
         if self._misfit:
             return self._other_things(self._misfit)
         assert self._worst
         if any(side.doubt for side in self._sides):
             return self._in_doubt()
         unlike = [gap for gap in self._gaps if not gap.computes_alike]
+        if unlike and self._matching.has_tables:
+            unlike = [gap for gap in unlike if not gap.is_within_errors]
         if unlike or (not all(gap.is_one_value for gap in self._gaps) and self._matching.has_slip):
             difference = self._other_things(self._how_far(max(unlike or self._gaps, key=lambda gap: gap.exact or 0)))
             if not (self._parting and self._parting.is_tie):
@@ -128,17 +148,13 @@ class Comparison:
     def _other_things(self, how_far: str) -> Difference:
         self._parting = parting = self._matching.parting()
         notes = [*self._other_arguments(), how_far]
-        summary = "the two compute different things"
+        is_batch = self._sides[1].way == "each example alone"
+        summary = "an example depends on its batch" if is_batch else "the two compute different things"
         if not parting:
             return Difference(verdict="differs", summary=summary, notes=tuple(notes))
         places = list(dict.fromkeys(filter(None, reversed(parting.places))))
-        has = []
-        for name, sketch in zip(self._names, parting.sketches):
-            constants = ", ".join(f"{x:.7g}" for x in sketch.constants) if sketch else ""
-            words = f"{sketch.kind} with {constants}" if sketch and parting.has_other_constants else None
-            has.append(f"{name} {f'goes on to {words or sketch.kind}' if sketch else 'does no more'}")
-        notes.insert(0, f"from the last values that they share, {', and '.join(has)}")
-        summary = f"{summary}, and part at {' and at '.join(places)}"
+        notes.insert(0, parting.words(self._names))
+        summary += f", from {places[0]} on" if is_batch else f", and part at {' and at '.join(places)}"
         return Difference(verdict="differs", summary=summary, place=places[0], notes=tuple(notes))
 
     def _other_arguments(self) -> Iterator[str]:
@@ -149,7 +165,7 @@ class Comparison:
             yield f"their arguments have other values, in leaf {other[0]} of `args`, a {first[other[0]].type}{more}"
 
     def _how_far(self, gap: Gap) -> str:
-        name = f"result {gap.position}" if len(self._gaps) > 1 else "the result"
+        name = self._sides[0].results[gap.position].name or f"result {gap.position}"
         if not gap.is_float:
             return f"{name} differs in {gap.actual:.0%} of its elements"
         if math.isinf(gap.actual):
@@ -188,7 +204,9 @@ class Comparison:
         summary = self._how_far(gap)
         closer = None
         errors = [error for error in gap.errors if error is not None]
-        if len(errors) == 2 and gap.is_float:
+        # The reference has no more digits than a float64.
+        is_wide = any(DTYPES[side.results[gap.position].type.dtype].format == F64 for side in self._sides)
+        if len(errors) == 2 and gap.is_float and not is_wide:
             best = errors.index(min(errors))
             closer = self._names[best] if errors[1 - best] > _CLOSER * errors[best] else None
             figures = f"{errors[best]:.1e} against {errors[1 - best]:.1e}"
@@ -230,9 +248,11 @@ def _misfit(sides: Sequence[Side], names: Sequence[str]) -> str:
     first, second = (side.results for side in sides)
     if len(first) != len(second):
         return f"{names[0]} has {len(first)} results, and {names[1]} has {len(second)}"
-    for position, (one, other) in enumerate(zip(first, second)):
+    for one, other in zip(first, second):
+        if one.name != other.name and one.is_named and other.is_named:
+            return f"{names[0]} has {one.name} where {names[1]} has {other.name}"
         if one.type.shape != other.type.shape or one.type.inexact != other.type.inexact:
-            return f"result {position} is a {one.type} on {names[0]}, and a {other.type} on {names[1]}"
+            return f"{one.name} is a {one.type} on {names[0]}, and a {other.type} on {names[1]}"
     return ""
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from opsuite.differences.parting import IDENTICAL
 from opsuite.differences.side import Saved, bytes_of
-from opsuite.oracle.norms import distances, measures, rms, sizes
+from opsuite.oracle.norms import damping, distances, measures, rms, sizes
 from opsuite.program.dtypes import DTYPES, F64, widen
 from opsuite.program.enclosure import LOOSE
 
-# Two exact results are one if they are within so many times what rounding did to either run.
+# A table that was worked out beforehand moves an exact result by at most so many times the error of a run.
 _OF_ERRORS = 4
 # The error of fewer elements than this may be small by luck.
 _FEW = 64
@@ -37,6 +37,8 @@ class Gap:
     """Whether those differ by no more than float64's own rounding."""
     computes_alike: bool = False
     """Whether they differ by no more than rounding their constants explains."""
+    is_within_errors: bool = False
+    """Whether they do by no more than a table that was worked out beforehand explains."""
     within_noise_of: tuple[bool, ...] = ()
     """For each side: whether the other's result would have passed as its own, under a tight bound."""
     other_tops: int = 0
@@ -53,12 +55,14 @@ def gap_of(sides: Sequence[Saved], position: int) -> Gap:
     if is_same and not any(result.allowed for result in results):
         return Gap(position, True, is_float, 0.0, (None, None))
 
-    def between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return measures(distances(first, second) if is_float else np.asarray(first != second, float))
-
     actual = [widen(array, result.type.dtype) for array, result in zip(given, results)]
     exact = [saved.exact(position) if result.allowed else None for saved, result in zip(sides, results)]
-    size = max(rms(sizes((a if x is None else x) * 1.0)) for a, x in zip(actual, exact))
+    known = [a if x is None else x for a, x in zip(actual, exact)]
+    factors = np.minimum(damping(known[0]), damping(known[1]))
+    size = max(rms(sizes(x * factors)) for x in known) or max(rms(sizes(x * 1.0)) for x in actual)
+
+    def between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return measures(distances(first, second) * factors if is_float else np.asarray(first != second, float))
 
     def share(errors: np.ndarray) -> float:
         if not is_float:
@@ -78,7 +82,7 @@ def gap_of(sides: Sequence[Saved], position: int) -> Gap:
         tuple(None if each is None else share(each) for each in errors),
         within_noise_of=tuple(within),
     )
-    if is_float and actual[0].ndim and actual[0].shape[-1] >= _FEW_CLASSES and actual[0].dtype.kind == "f":
+    if actual[0].dtype.kind == "f" and actual[0].shape[-1:] >= (_FEW_CLASSES,) and gap.actual < LOOSE:
         tops = [array.argmax(axis=-1) for array in actual]
         gap = dataclasses.replace(gap, other_tops=int((tops[0] != tops[1]).sum()), rows=tops[0].size)
     first, second = exact
@@ -87,11 +91,13 @@ def gap_of(sides: Sequence[Saved], position: int) -> Gap:
     apart = between(first, second)
     if not is_float:
         is_one = not apart.any()
-        return dataclasses.replace(gap, exact=share(apart), is_one_value=is_one, computes_alike=is_one)
-    own = measures(sizes(first))
+        return dataclasses.replace(
+            gap, exact=share(apart), is_one_value=is_one, computes_alike=is_one, is_within_errors=is_one
+        )
+    own = measures(sizes(first * factors))
     formats = [DTYPES[result.type.dtype].format or F64 for result in results]
     roundoff = max(format.roundoff for format in formats)
-    scatter = _OF_ERRORS * np.nan_to_num(np.max([each for each in errors if each is not None], axis=0), posinf=0)
+    scatter = np.nan_to_num(np.max([each for each in errors if each is not None], axis=0), posinf=0)
     if first.size < _FEW or roundoff == F64.roundoff:
         scatter = np.maximum(scatter, np.minimum(np.max([result.allowed for result in results], axis=0), LOOSE * own))
     constants = np.minimum(2 * np.max([result.of_constants for result in results], axis=0), LOOSE * own)
@@ -100,4 +106,5 @@ def gap_of(sides: Sequence[Saved], position: int) -> Gap:
         exact=share(apart),
         is_one_value=bool((apart <= IDENTICAL * own).all()),
         computes_alike=bool((apart <= scatter + constants + 2 * roundoff * own).all()),
+        is_within_errors=bool((apart <= _OF_ERRORS * scatter + constants + 2 * roundoff * own).all()),
     )

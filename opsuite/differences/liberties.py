@@ -20,6 +20,8 @@ def explained(sides: Sequence[Saved], names: Sequence[str], gap: Gap, counterpar
     errors = [error or 0.0 for error in gap.errors]
     if not gap.is_float:
         return notes
+    if gap.exact and gap.exact > gap.actual / 2:
+        return [*notes, "most of it is there in exact arithmetic, where the two round a constant or a table otherwise"]
     if first.exposed is not None and first.exposed == second.exposed:
         return [*notes, _of_fusion(first.sketches)]
     weights: dict[tuple[str, str], float] = collections.defaultdict(float)
@@ -33,16 +35,16 @@ def explained(sides: Sequence[Saved], names: Sequence[str], gap: Gap, counterpar
         lines = next(share.lines for share in shares if share.name == name)
         whose = f"on {names[worse]}, " if errors[worse] > _DOMINANT * errors[1 - worse] else ""
         notes.append(f"{whose}{name}{_at(lines)} accounts for {weights[name, cure] / total:.0%} of it; {cure}")
-    if sketch := _first_other_bits(sides, counterparts, floats=True):
-        why = "another order of its sum, or other precision" if sketch.kind in _SUMS else "another rounding"
-        notes.append(f"their bits first part at {sketch.place}, where {sketch.kind} takes {why}")
+    if (sketch := _first_other_bits(sides, counterparts, floats=True)) and _is_origin(sides, counterparts, sketch):
+        why = "adds in another order or precision" if sketch.kind in _SUMS else "rounds otherwise"
+        notes.append(f"their bits first part at {sketch.place}, where `{sketch.kind}` {why}")
     return notes
 
 
 def _choice(sides: Sequence[Saved], gap: Gap, counterparts: Sequence[int | None]) -> Iterator[str]:
     tie = next((saved.side.tie for saved in sides if saved.side.tie), "")
     is_bounded = gap.is_float and all(saved.side.results[gap.position].is_tight for saved in sides)
-    if sketch := _first_other_bits(sides, counterparts, floats=False):
+    if (sketch := _first_other_bits(sides, counterparts, floats=False)) and sketch.is_near_tie:
         yield f"the {sketch.kind} at {sketch.place} is within rounding of a tie, and goes another way on each side"
     elif tie and not is_bounded:
         yield f"a choice at {tie} is within rounding of a tie, and may go another way on each side"
@@ -58,6 +60,13 @@ def _first_other_bits(sides: Sequence[Saved], counterparts: Sequence[int | None]
         if is_comparable and None not in (sketch.digest, other.digest) and sketch.digest != other.digest:
             return other
     return None
+
+
+def _is_origin(sides: Sequence[Saved], counterparts: Sequence[int | None], sketch: Sketch) -> bool:
+    """Whether it rounds, and both sides gave it the same operands."""
+    first, second = (saved.side.sketches for saved in sides)
+    alike = {j for i, j in enumerate(counterparts) if j is not None and first[i].digest == second[j].digest}
+    return bool(sketch.rounding) and alike.issuperset(sketch.operands)
 
 
 def _of_fusion(sketches: Sequence[Sketch]) -> str:

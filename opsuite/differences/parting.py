@@ -32,20 +32,35 @@ class Parting:
     places: tuple[str, str]
     index: int | None
     """Of the first side's sketch."""
+    is_edited: tuple[bool, bool]
+    """Whether each side's value is a part of the slip, and not just its next operation."""
+    origins: tuple[str, str]
+    """Of each: the line of an operand that the other's does not take."""
 
-    @property
-    def has_other_constants(self) -> bool:
-        first, second = self.sketches
-        return bool(first and second and _have_other_constants(first, second))
+    is_tie: bool
+    """Whether both make one choice among nearly the same values, and rounding decides it."""
 
-    @property
-    def is_tie(self) -> bool:
-        """Whether both make the same choice, and rounding decides it."""
+    def words(self, names: Sequence[str]) -> str:
+        """What tells the two apart there."""
         first, second = self.sketches
-        if not (first and second):
-            return False
-        is_alike = (first.kind, first.type, first.constants) == (second.kind, second.type, second.constants)
-        return is_alike and first.is_near_tie and second.is_near_tie
+        if not (first and second and first.kind == second.kind):
+            own = zip(names, self.sketches, self.is_edited)
+            return ", and ".join(f"only {name} has this `{x.kind}`" for name, x, is_edited in own if x and is_edited)
+        if _have_other_constants(first, second):
+            what = "has the constant"
+            details = [", ".join(f"{x:.7g}" for x in sketch.constants) for sketch in (first, second)]
+        elif key := next((key for key, x in first.attributes.items() if second.attributes.get(key, x) != x), None):
+            what = f"has {key}"
+            details = [first.attributes[key], second.attributes[key]]
+        elif first.type != second.type:
+            what = "gives"
+            details = [str(first.type), str(second.type)]
+        elif all(self.origins):
+            what = "takes a value from"
+            details = list(self.origins)
+        else:
+            return f"this `{first.kind}` takes another operand on each side"
+        return f"this `{first.kind}` {what} {details[0]} in {names[0]}, and {details[1]} in {names[1]}"
 
 
 def apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -67,8 +82,10 @@ class _Values:
         results = list(results)
         # A long trail is cut short, and then leads to no result.
         self.ends = range(len(self.sketches)) if None in results else [x for x in results if x is not None]
-        is_wide = np.array([_roundoff(x) == F64.roundoff for x in self.sketches], bool)
-        self.identical = IDENTICAL + self.noise * np.where(is_wide, 4, 1e-5 * (self.noise < _CLOSE))
+        roundoffs = np.array(list(map(_roundoff, self.sketches)))
+        narrow = IDENTICAL + 1e-5 * self.noise * (self.noise < _CLOSE)
+        wide = _ROUNDINGS * F64.roundoff + 4 * self.noise
+        self.identical = np.select([roundoffs == 0, roundoffs == F64.roundoff], [0, wide], narrow)
         groups = collections.defaultdict(list)
         for index, sketch in enumerate(self.sketches):
             groups[sketch.type.size].append(index)
@@ -109,7 +126,8 @@ class _Values:
             operands = list(sketch.operands)
             if matches[index] is None:
                 leads[operands] |= leads[index]
-                rejoins[operands] = np.maximum(rejoins[operands], rejoins[index])
+                if rejoins[index] >= sketch.type.size:
+                    rejoins[operands] = np.maximum(rejoins[operands], rejoins[index])
             elif self._is_telling(index):
                 rejoins[operands] = np.maximum(rejoins[operands], sketch.type.size)
         unshared = (index for index, match in enumerate(matches) if match is None and leads[index])
@@ -206,6 +224,8 @@ class Matching:
     def _other_constant(self) -> tuple[int, int] | None:
         """The first operation that both have with other constants, and that moves their values a little apart."""
         first, second = self._sides
+        if only := self._only_other_constant():
+            return only
         mine, theirs = (side.with_constants(own) for side, own in zip(self._sides, self._own))
         for one, other in itertools.product(mine, theirs):
             a, b = first.sketches[one], second.sketches[other]
@@ -215,6 +235,22 @@ class Matching:
             if a.operands and _ROUNDINGS * before < apart(first.trail.exact[one], second.trail.exact[other]) < _CLOSE:
                 return one, other
         return None
+
+    def _only_other_constant(self) -> tuple[int, int] | None:
+        """Where the two have the same operations, and differ in just one constant. No other can make up for that."""
+        first, second = (side.sketches for side in self._sides)
+        if [(x.kind, x.type) for x in first] != [(x.kind, x.type) for x in second]:
+            return None
+        unlike = [i for i, (a, b) in enumerate(zip(first, second)) if a.constants and _have_other_constants(a, b)]
+        changes = {(repr(first[index].constants), repr(second[index].constants)) for index in unlike}
+        own = sorted(set(unlike) & set(self._own[0]))
+        return (own[0], own[0]) if len(changes) == 1 and own else None
+
+    @functools.cached_property
+    def has_tables(self) -> bool:
+        """Whether a side has an argument or a constant array of its own, perhaps worked out beforehand."""
+        pairs = (pair for side, matches in zip(self._sides, self._identical) for pair in zip(side.sketches, matches))
+        return any(match is None and not sketch.kind and sketch.type.inexact for sketch, match in pairs)
 
     @property
     def has_slip(self) -> bool:
@@ -254,7 +290,22 @@ class Matching:
             places[0] = places[0] if self._is_edited(0, firsts[0]) else ""
         else:
             places[1] = places[1] if self._is_edited(1, firsts[1]) else ""
-        return Parting((sketches[0], sketches[1]), (places[0], places[1]), firsts[0])
+        one, other = (side == blamed or self._is_edited(side, firsts[side]) for side in (0, 1))
+        origins = self._origin(0, firsts), self._origin(1, firsts)
+        is_tie = matches is not self._identical and _is_one_choice(sketches[0], sketches[1]) and not any(origins)
+        return Parting((sketches[0], sketches[1]), (places[0], places[1]), firsts[0], (one, other), origins, is_tie)
+
+    def _origin(self, side: int, firsts: Sequence[int | None]) -> str:
+        index, other = firsts[side], firsts[1 - side]
+        if index is None or other is None:
+            return ""
+        sketches = self._sides[side].sketches
+        theirs = self._sides[1 - side].sketches[other].operands
+        other_values = self._sides[1 - side].trail.exact[list(theirs)]
+        for operand in sketches[index].operands:
+            if apart(other_values, self._sides[side].trail.exact[operand]).min(initial=1) > _CLOSE:
+                return sketches[operand].line or "an argument"
+        return ""
 
     def _blamed(self, firsts: Sequence[int | None], matches: Sequence[Sequence[int | None]]) -> int:
         """The side whose first own value is the slip. The other may only have gone on to its next operation."""
@@ -314,6 +365,12 @@ class Matching:
         return found
 
 
+def _is_one_choice(first: Sketch | None, second: Sketch | None) -> bool:
+    if not (first and second and first.is_near_tie and second.is_near_tie):
+        return False
+    return (_spelling(first), first.attributes) == (_spelling(second), second.attributes)
+
+
 def _parsed(line: str) -> tuple[str, int]:
     file, _, number = line.rpartition(":")
     return file, int(number or 0)
@@ -333,7 +390,11 @@ def _roundoff(sketch: Sketch) -> float:
 
 
 def _have_other_constants(first: Sketch, second: Sketch) -> bool:
-    if first.kind != second.kind or len(first.constants) != len(second.constants):
+    if (
+        first.constants == second.constants
+        or first.kind != second.kind
+        or len(first.constants) != len(second.constants)
+    ):
         return False
     tolerance = _ROUNDINGS * max(_roundoff(first), _roundoff(second))
     return not np.allclose(first.constants, second.constants, rtol=tolerance, atol=0, equal_nan=True)

@@ -14,6 +14,7 @@ from opsuite.errors import InputError
 from opsuite.program import records
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.types import Type
+from opsuite.results.difference import Way
 from opsuite.results.environment import Environment
 from opsuite.results.inspection import Share
 from opsuite.results.outcome import Verdict
@@ -41,6 +42,7 @@ class Sketch:
     """The relative error that its operation had on the device."""
     is_near_tie: bool = False
     """Whether it is a discrete choice that rounding could change."""
+    attributes: Mapping[str, str] = dataclasses.field(default_factory=dict)
     is_opaque: bool = False
     """Whether it cannot be evaluated, so that its exact value is just what the device gave."""
     digest: int | None = None
@@ -72,6 +74,12 @@ class Result:
     """How far its exact value moves if each constant is rounded otherwise."""
     is_tight: bool = False
     sketch: int | None = None
+    name: str = ""
+
+    @property
+    def is_named(self) -> bool:
+        """Whether its place in a tree has a key or a field, and not just numbers."""
+        return "'" in self.name or "." in self.name
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,7 +95,7 @@ class Side:
     format: int
     program: str
     """The file's base name."""
-    way: str = ""
+    way: Way = ""
     """Unless it ran as it stands."""
     is_sharded: bool = False
     environment: Environment
@@ -98,6 +106,9 @@ class Side:
     """What was not judged."""
     tie: str = ""
     """The place of the first choice that rounding could change."""
+    is_impure: bool = False
+    """Whether it gave other results than the program that JAX traces, though that runs rightly."""
+    notes: tuple[str, ...] = ()
     shares: tuple[Share, ...] = ()
     exposed: int | None = None
     """The digest of its results when no operation is fused with another."""

@@ -1,5 +1,6 @@
 """Makes the `Listing` of a module."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -70,6 +71,7 @@ class _Lister:
         self._functions = named(module, "func.func")
         self._ops = {op: number for number, op in enumerate(ops)}
         self._values = {value: number for number, value in enumerate(values)}
+        self._calling_lines: list[str] = []
         self._implied = itertools.count(-2, -1)
         self._literals: dict[int, np.ndarray] = {}
         self._bodies: dict[tuple[Any, int], Body] = {}
@@ -107,6 +109,8 @@ class _Lister:
         """A loop or a branch that each device may take in a way of its own is one unit."""
         number = self._ops[op]
         place = self._locate(op)
+        if place.line in self._calling_lines:  # JAX traces a helper once, and it keeps the line of that first call.
+            place = dataclasses.replace(place, is_library=True)
         head = number, self._numbers(op.operands, devices), self._numbers(op.results, devices), place
         if op.name.endswith(".constant"):
             array = attributes_of(op)["value"]
@@ -114,7 +118,10 @@ class _Lister:
                 self._literals[result] = array
                 yield Literal(number, (), (result,), place, array)
         elif op.name == "func.call" and (callee := callee_of(op)):
-            yield Call(*head, self.function(self._functions[callee], devices))
+            self._calling_lines.append(place.line)
+            function = self.function(self._functions[callee], devices)
+            self._calling_lines.pop()
+            yield Call(*head, function)
         elif op.name == "stablehlo.while" and (loop := self._loop(op, head, devices)):
             yield loop
         elif op.name in _BRANCHES and devices == 1:

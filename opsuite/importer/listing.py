@@ -147,6 +147,13 @@ class Listing:
     can_be_exposed: bool = True
     stride: int = 1 << 62
     """From the number of a value on one device to that on the next. One that the module lacks has a negative number."""
+    result_names: tuple[str, ...] = ()
+
+    def name_of(self, position: int) -> str:
+        """Of a result, as its user knows it."""
+        if len(self.main.results) == 1:
+            return "the result"
+        return self.result_names[position] if len(self.result_names) == len(self.main.results) else f"result {position}"
 
     @classmethod
     def of_steps(cls, program: Program) -> "Listing":

@@ -237,9 +237,9 @@ class ResultJudge:
                 f"a choice at {self._tie} is within rounding of a tie, so only the operations speak for what follows it"
             )
         elif far:
-            doubt = f"rounding could make anything of result {far[0]}"
+            doubt = f"rounding could make anything of {self._listing.name_of(far[0])}"
         elif noisy := [position for position in loose if DTYPES[self._dtypes[position]].inexact]:
-            which = f"result {noisy[0]}" + (f" and {len(noisy) - 1:,} more" if noisy[1:] else "")
+            which = self._listing.name_of(noisy[0]) + (f" and {len(noisy) - 1:,} more" if noisy[1:] else "")
             notes.append(f"noise could be half of {which}, so only a gross error would have shown there")
         sensitivities = [spread.sensitivity for spread in self._spreads if spread.is_tight]
         sensitivity = None if far else max(sensitivities, default=None)
@@ -281,7 +281,7 @@ class ResultJudge:
                 birth = history.infinity or birth
             if birth and birth.trouble != Trouble.GIVEN:
                 exact = wide(values[position].lanes[EXACT], self._dtypes[position])
-                summary = wording.instability(birth, result, exact, position if len(results) > 1 else None)
+                summary = wording.instability(birth, result, exact, self._listing.name_of(position))
                 return Outcome("unstable", summary, f"{birth.trouble} in {birth.kind}", stage="running"), birth.place
         return None
 

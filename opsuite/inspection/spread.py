@@ -8,7 +8,7 @@ from opsuite.inspection.lanes import Lane
 from opsuite.inspection.points import wide
 from opsuite.oracle.compare import Comparison
 from opsuite.oracle.evidence import Mismatch, mismatch_of
-from opsuite.oracle.norms import measures, rms, sizes
+from opsuite.oracle.norms import damping, measures, rms, sizes
 from opsuite.oracle.pattern import Look, Pattern
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import LOOSE, gap
@@ -36,11 +36,13 @@ class Spread:
         self._counts = np.isfinite(self.exact)
         """A NaN that the program itself makes says nothing of the compiler."""
         self.allowed = np.zeros(3)
-        self.size = rms(sizes(self.exact * 1.0))
+        self._damping = damping(self.exact)
+        size = sizes(self.exact * self._damping)
+        self.size = rms(size)
         if self._format:
-            self.allowed = 2 * self._format.roundoff * measures(sizes(self.exact)) + self._format.tiny
+            self.allowed = 2 * self._format.roundoff * measures(size) + self._format.tiny
         self._errors = self.errors_of(actual)
-        self._rows = _rows(sizes(self.exact)) * (2 * self._format.roundoff if self._format else np.inf)
+        self._rows = _rows(size) * (2 * self._format.roundoff if self._format else np.inf)
         """What is allowed in each row. A few rows may have far more noise than the rest, as padding has."""
 
     def _distance(self, array: np.ndarray) -> np.ndarray:
@@ -48,6 +50,7 @@ class Spread:
         if not self._format:
             return np.asarray(array != self.exact, float)
         distance = np.asarray(abs(array - self.exact))
+        distance *= self._damping
         if np.isfinite(distance.sum()) and self._counts.all():
             return distance
         return np.where(self._counts, np.nan_to_num(distance, nan=np.inf, posinf=np.inf), 0)
@@ -125,15 +128,15 @@ class Spread:
         distance = (
             self._errors[2] if self._format else gap(wide(self._actual, self._dtype) * 1.0, self.exact * 1.0).max()
         )
-        return float(distance / np.float64(sizes(self.exact * 1.0).max()))
+        return float(distance / np.float64(sizes(self.exact * self._damping).max()))
 
     def mismatch(self, position: int) -> Mismatch:
         distance = self._distance(self._actual)
         exceeded = self.allowed[self._errors > self.allowed]
         rows = self._allowed_in_rows()
         least = exceeded[-1] if exceeded.size or rows is None else rows.reshape(*distance.shape[:-1], 1)
-        bound = np.broadcast_to(least, distance.shape)
-        wrong = np.asarray(distance > bound)
+        wrong = np.asarray(distance > least)
+        bound = np.broadcast_to(least / self._damping, distance.shape)
         actual = wide(self._actual, self._dtype)
         found = mismatch_of(Comparison("wrong", actual, self.exact, bound, wrong), self._dtype)
         if self._format and self._errors[2] < LOOSE * self.size:

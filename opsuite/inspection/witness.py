@@ -13,6 +13,7 @@ from opsuite.inspection.lanes import EXACT, Lane, Measured, Value, Where
 from opsuite.inspection.points import wide
 from opsuite.inspection.spread import NOISE, Spread
 from opsuite.oracle.norms import sizes
+from opsuite.program import records
 from opsuite.program.constant import Constant
 from opsuite.program.linear import Move
 from opsuite.program.types import Type
@@ -24,6 +25,7 @@ _MOST_SKETCHES = 50_000
 _WEIGHTS = 1 << 19
 _UNKNOWN = np.full(SAMPLES, np.nan)
 _HUGE = 1e150
+_LONGEST_ATTRIBUTE = 160
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,21 +78,23 @@ class Witness:
         place = place_of(where.path, unit, where.turns)
         measured = self.measured.get((where.path, unit))
         on_device = self._on_device.get((where.path, where.turns, unit), [(None, _UNKNOWN)] * len(results))
+        common = Sketch(
+            unit.kind,
+            unit.program.output.type,
+            str(place),
+            place.line,
+            tuple(used),
+            tuple(constants),
+            measured.relative if measured else 0.0,
+            attributes=_attributes(unit),
+            is_opaque=bool(unit.opaque),
+        )
         for value, node, (digest, device) in zip(results, unit.program.outputs, on_device):
             exact = value.lanes[EXACT]
             noisy = value.lanes.get(NOISE, exact)
-            sketch = Sketch(
-                unit.kind,
-                node.type,
-                str(place),
-                place.line,
-                tuple(used),
-                tuple(constants),
-                measured.relative if measured else 0.0,
-                not node.type.inexact and noisy is not exact,
-                bool(unit.opaque),
-                digest,
-            )
+            chooses = not node.type.inexact and any(x.type.inexact for x in unit.program.arguments)
+            is_near_tie = chooses and unit.kind != "bitcast_convert" and not np.array_equal(noisy, exact)
+            sketch = dataclasses.replace(common, type=node.type, is_near_tie=is_near_tie, digest=digest)
             value.note = self._add(sketch, exact, noisy, device, is_move)
 
     def _source(self, value: Value, type: Type) -> int:
@@ -116,12 +120,12 @@ class Witness:
             moved = tuple(spread.errors_of(value.lanes[CONSTANTS]).tolist())
             self._evaluated.append((spread, moved, value.note if isinstance(value.note, int) else None))
 
-    def results(self, types: Sequence[Type]) -> tuple[Result, ...]:
+    def results(self, types: Sequence[Type], names: Sequence[str]) -> tuple[Result, ...]:
         if not self._evaluated:
-            return tuple(map(Result, types))
+            return tuple(Result(type, name=name) for type, name in zip(types, names))
         return tuple(
-            Result(type, tuple(spread.allowed.tolist()), moved, spread.is_tight, sketch)
-            for type, (spread, moved, sketch) in zip(types, self._evaluated)
+            Result(type, tuple(spread.allowed.tolist()), moved, spread.is_tight, sketch, name)
+            for type, name, (spread, moved, sketch) in zip(types, names, self._evaluated)
         )
 
     @property
@@ -137,6 +141,13 @@ class Witness:
 
 def digest_of(arrays: Sequence[np.ndarray]) -> int:
     return functools.reduce(lambda digest, array: zlib.crc32(bytes_of(array).data, digest), arrays, 0)
+
+
+def _attributes(unit: Unit) -> dict[str, str]:
+    """The short ones."""
+    step = unit.program.output.step
+    fields = ((name, repr(getattr(step, name))) for name in records.hints(type(step))) if step else ()
+    return {name: text for name, text in fields if len(text) <= _LONGEST_ATTRIBUTE}
 
 
 def _real(array: np.ndarray, type: Type) -> np.ndarray:

@@ -37,10 +37,9 @@ def share_of(cause: Cause, share: float, lines: Sequence[str], device: Device) -
     return Share(name, cure, share, tuple(lines[:NAMED_LINES]))
 
 
-def instability(birth: Birth, result: np.ndarray, exact: np.ndarray, position: int | None) -> str:
+def instability(birth: Birth, result: np.ndarray, exact: np.ndarray, name: str) -> str:
     growth = f"{birth.growth:.0f}-fold" if birth.growth < 1e6 else f"{birth.growth:.0e}-fold"
     cause = _BIRTHS[birth.trouble].format(kind=birth.kind, dtype=birth.dtype, growth=growth)
-    name = "the result" if position is None else f"result {position}"
     for word, found in (("NaN", np.isnan(result)), ("infinite", np.isinf(result))):
         if found.any():
             return f"{cause}: {int(found.sum())} of {result.size} elements of {name} are {word}"

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_MASKED, _FAR = -9e3, 100
+
 
 def sizes(array: np.ndarray) -> np.ndarray:
     """Absolute values, and 0 in place of what is no number."""
@@ -35,3 +37,13 @@ def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return distance
     are_alike = (first == second) | np.isnan(first) & np.isnan(second)
     return np.where(are_alike, 0, np.nan_to_num(distance, nan=np.inf, posinf=np.inf))
+
+
+def damping(exact: np.ndarray) -> np.ndarray | float:
+    """Factors that bring masked elements, such as logits of -1e9, down to the size of the others."""
+    if exact.dtype.kind != "f" or not np.nanmin(exact, initial=0) < _MASKED:
+        return 1.0
+    is_masked = (exact < _MASKED) & np.isfinite(exact)
+    usual = rms(sizes(exact[~is_masked]))
+    is_far = is_masked & (exact < -_FAR * usual)
+    return np.divide(-usual, exact, out=np.ones(exact.shape), where=is_far) if usual else 1.0

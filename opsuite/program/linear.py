@@ -121,7 +121,7 @@ class Linear(Step):
         elif self.algebra == "move":
             result = self._moved(at, operands)
         else:
-            result = self._floats(at, [_as_float(at, x) if self.is_data(i) else x for i, x in enumerate(operands)])
+            result = self._floats(at, [as_float(at, x) if self.is_data(i) else x for i, x in enumerate(operands)])
         if at.liberties and self.algebra != "product":
             factors = next((x.factors for x in self.data(operands) if x.factors), None)
             result = dataclasses.replace(result, factors=factors)
@@ -431,7 +431,7 @@ def _has_infinity(operands: Sequence[Enclosure]) -> bool:
     return any(np.isinf(x.value).any() for x in operands)
 
 
-def _as_float(at: Site, x: Enclosure) -> Enclosure:
+def as_float(at: Site, x: Enclosure) -> Enclosure:
     dtype = DTYPES[x.dtype]
     if dtype.inexact:
         return x

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from opsuite.compilers import SHIPPED
+from opsuite.results.difference import Way
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Target:
     """
     whole: bool = False
     """Whether it is a program that runs as it stands. Any case that is sent with it is then its outline."""
-    way: Literal["", "eager", "unsharded", "each example alone"] = ""
-    """Of a program that does not run as it stands after all."""
+    way: Way = ""
     batch: tuple[BatchAxis, ...] = ()
 
     @classmethod

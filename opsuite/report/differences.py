@@ -11,5 +11,5 @@ def lines_of(difference: Difference) -> list[str]:
     for side in difference.sides:
         environment = side.environment
         where = f"{environment.backend} ({environment.device}), jax {environment.jax}"
-        lines.append(f"  {side.name:<{width}}  {side.verdict} by itself, on {where}")
+        lines.append(f"  {side.name + ':':<{width + 1}} {side.verdict} when judged by itself, on {where}")
     return lines

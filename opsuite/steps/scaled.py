@@ -10,7 +10,7 @@ from opsuite.program.dtypes import BF16, DTYPES, Format
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.linear import Algebra, Linear
+from opsuite.program.linear import Algebra, Linear, as_float
 from opsuite.program.places import coordinates_of, places_of
 from opsuite.program.promises import Device, Promise, contraction_promise
 from opsuite.program.sampling import Sampler
@@ -63,7 +63,10 @@ class ScaledDotGeneral(Linear):
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         data, scales = list(operands[:2]), operands[2:]
         for side, scale in zip(self.sides, scales):
-            data[side] = _with_scaling_error(data[side], scale)
+            x = as_float(at, data[side])
+            if not DTYPES[x.dtype].inexact:  # Once it is scaled, an integer too may overflow to an infinity.
+                x = dataclasses.replace(x, dtype="float64")
+            data[side] = _with_scaling_error(x, scale)
         # A kernel may multiply the two scales first.
         together = np.prod([scale.magnitude.max(initial=0) for scale in scales])
         return super().enclose(at, *data, *scales).opened(bool(together > BF16.largest))

@@ -1,6 +1,7 @@
 """A whole program that runs otherwise than it stands, for a comparison: eagerly, unsharded, or an example at a time."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -44,11 +45,15 @@ class Eager(PythonProgram):
         return super().of(target, namespace) if target.way == "eager" else None
 
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
-        return _Called(case, self._function, self._eagerly)
+        return _Called(case, self._function, functools.partial(_eagerly, self._function.on_leaves))
 
-    def _eagerly(self, *leaves: Any) -> list[Any]:
-        with jax.disable_jit():
-            return list(map(jnp.asarray, self._function.on_leaves(*leaves)))
+    def without_python(self, case: Case) -> Executable:
+        return _Called(case, self._function, functools.partial(_eagerly, self._function.as_traced))
+
+
+def _eagerly(function: Callable[..., Any], *leaves: Any) -> list[Any]:
+    with jax.disable_jit():
+        return list(map(jnp.asarray, function(*leaves)))
 
 
 class _Batch:
@@ -80,14 +85,32 @@ class _Batch:
             alone = jax.eval_shape(lambda *leaves: self._function.on_leaves(*self._example(leaves, 0)), *leaves)
         except Exception as error:
             raise InputError(f"{name}: it does not take a batch of one: {first_line(error)}") from None
+        self._shapes = [result.shape for result in together]
         axes = {}
         for position, (whole, one) in enumerate(zip(together, alone)):
-            grown = [axis for axis, sizes in enumerate(zip(whole.shape, one.shape)) if sizes[0] != sizes[1]]
-            if len(grown) == 1 and whole.shape[grown[0]] == self._count * one.shape[grown[0]]:
-                axes[position] = grown[0]
+            fitting = [
+                axis for axis in range(whole.ndim) if _squeezed(self._part(position, axis)) == _squeezed(one.shape)
+            ]
+            exact = [axis for axis in fitting if self._part(position, axis) == one.shape]
+            if fitting and whole.size == self._count * one.size:
+                axes[position] = (exact or fitting)[0]
         if not axes:
             raise InputError(f"{name}: no result has a part for each example; return one, such as the logits")
         return axes
+
+    def _part(self, position: int, axis: int) -> tuple[int, ...]:
+        """The shape of one example's part of a result."""
+        shape = self._shapes[position]
+        return *shape[:axis], shape[axis] // self._count, *shape[axis + 1 :]
+
+    def names(self, are_compared: bool) -> list[str]:
+        names = enumerate(self._function.result_names)
+        return [name for position, name in names if (position in self._result_axes) == are_compared]
+
+    def _of_one(self, *leaves: Any) -> list[Any]:
+        """The function may have squeezed the axis of so small a batch."""
+        pairs = zip(self.together(*leaves), self._result_axes.items())
+        return [result.reshape(self._part(position, axis)) for result, (position, axis) in pairs]
 
     def _example(self, leaves: Sequence[Any], number: int) -> list[Any]:
         cut = {i: jax.lax.slice_in_dim(leaves[i], number, number + 1, axis=axis) for i, axis in self._axes.items()}
@@ -98,7 +121,7 @@ class _Batch:
         return [results[position] for position in self._result_axes]
 
     def alone(self, *leaves: Any) -> list[Any]:
-        compiled = jax.jit(self.together)
+        compiled = jax.jit(self._of_one)
         each = [compiled(*self._example(leaves, number)) for number in range(self._count)]
         return [jnp.concatenate(parts, axis) for parts, axis in zip(zip(*each), self._result_axes.values())]
 
@@ -107,11 +130,15 @@ class _Batch:
 
         def one(*leaves: Any) -> list[Any]:
             batch = (jnp.expand_dims(x, self._axes[i]) if i in self._axes else x for i, x in enumerate(leaves))
-            return self.together(*batch)
+            return self._of_one(*batch)
 
         axes = list(self._result_axes.values())
         results = jax.vmap(one, [self._axes.get(index) for index in range(len(leaves))], axes)(*leaves)
         return [jax.lax.collapse(result, axis, axis + 2) for result, axis in zip(results, axes)]
+
+
+def _squeezed(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 class Batched(PythonProgram):
@@ -131,7 +158,14 @@ class Batched(PythonProgram):
         program = cls(target.shown, Function(target.shown, listed, tuple(function.leaves)))
         program._batch = batch
         program.runs_as_listed = not is_alone
+        if left_out := batch.names(are_compared=False):
+            more = f" and {len(left_out) - 1:,} more" if left_out[1:] else ""
+            program.notes = (f"{left_out[0]}{more} had no part for each example, and so no comparison",)
         return program
+
+    @property
+    def _result_names(self) -> list[str]:
+        return self._batch.names(are_compared=True)
 
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
         if self.runs_as_listed:
@@ -159,6 +193,10 @@ class Unsharded(WholeProgram):
     @property
     def leaves(self) -> list[int | None]:
         return self._sharded.leaves
+
+    @property
+    def _result_names(self) -> list[str]:
+        return self._sharded._result_names
 
     @property
     def has_all_values(self) -> bool:

@@ -4,6 +4,8 @@ import abc
 import contextlib
 import dataclasses
 import functools
+import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,9 +40,11 @@ from opsuite.results.outcome import Outcome
 from opsuite.results.symptoms import without_paths
 from opsuite.subjects import module_cases
 from opsuite.subjects.base import Subject
+from opsuite.subjects.executable import Executable
 
 # A finding keeps so long a module.
 _STORED_TEXT = 2_000_000
+_DISABLED = "xla_disable_hlo_passes"
 
 
 class WholeProgram(Subject, abc.ABC):
@@ -48,6 +52,8 @@ class WholeProgram(Subject, abc.ABC):
     may_be_sampled = False
     runs_as_listed = True
     """Whether its results come from the one module that it is read from."""
+    notes: tuple[str, ...] = ()
+    """For a comparison."""
 
     def __init__(self, name: str, admitted: Admitted, given: Arrays):
         """`given` has the values of its arguments, as far as there are any."""
@@ -81,6 +87,10 @@ class WholeProgram(Subject, abc.ABC):
         """For each argument of its module: its place among the program's own, unless it is a constant."""
         return list(range(len(self._imported.program.inputs)))
 
+    def without_python(self, case: Case) -> Executable | None:
+        """Where its executable runs the user's Python again: the same way to run the operations that were traced."""
+        return None
+
     def is_given(self, name: str) -> bool:
         return name in self._given
 
@@ -90,13 +100,18 @@ class WholeProgram(Subject, abc.ABC):
         return {}
 
     @property
+    def _result_names(self) -> list[str]:
+        return []
+
+    @property
     def _home(self) -> str:
         """The line of the operations that come from no line."""
         return ""
 
     @functools.cached_property
     def listing(self) -> Listing:
-        return listing_of(from_bytecode(self._bytecode), self._name, self._imported.program, self._home)
+        listing = listing_of(from_bytecode(self._bytecode), self._name, self._imported.program, self._home)
+        return dataclasses.replace(listing, result_names=tuple(self._result_names))
 
     def arguments(self, case: Case) -> Arrays:
         """Its given values, and plausible ones for the rest."""
@@ -111,8 +126,9 @@ class WholeProgram(Subject, abc.ABC):
         text = module.operation.get_asm(large_elements_limit=1)
         names: dict[str, Any] = {}
         exec(f"{IMPORTS}\n{DEFINITION}", names)
+        settings = _keeping_barriers(self.compile_settings) if exposure.fenced else self.compile_settings
         with in_64_bit_mode(True):
-            _, run = names["compiled"](text, *grid_of(module), mlir.module_to_bytecode(module), **self.compile_settings)
+            _, run = names["compiled"](text, *grid_of(module), mlir.module_to_bytecode(module), **settings)
             shapes = [tuple(type.shape) for type in types]
             arrays = jax.block_until_ready(run(*arguments[: len(self.listing.main.arguments)], shapes=shapes))
         own = len(arrays) - len(keys)
@@ -162,3 +178,12 @@ class WholeProgram(Subject, abc.ABC):
                     own = ours.value[index]
                     return f"the file expects {theirs.value[index]} at {list(index)}, and the reference {own}"
         return ""
+
+
+def _keeping_barriers(settings: dict[str, Any]) -> dict[str, Any]:
+    """Before jax 0.11, a CPU's compiler drops barriers before it fuses, and then works an exposed value out anew."""
+    if jax.__version_info__ >= (0, 11) or jax.default_backend() != "cpu":
+        return settings
+    flagged = re.findall(rf"--{_DISABLED}=(\S+)", os.environ.get("XLA_FLAGS", ""))
+    passes = [*flagged, settings.get(_DISABLED), "cse_barrier_expander"]
+    return settings | {_DISABLED: ",".join(filter(None, passes))}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import jax
+import jax.extend.core
 import numpy as np
 
 from opsuite.cases.case import Case
@@ -48,6 +49,10 @@ class PythonProgram(WholeProgram):
         return [source if isinstance(source, int) else None for source in self._function.sources]
 
     @property
+    def _result_names(self) -> list[str]:
+        return self._function.result_names
+
+    @property
     def _home(self) -> str:
         """Where `function` is defined. It may be one of JAX's own."""
         lines = enumerate(linecache.getlines(self._name), 1)
@@ -73,11 +78,14 @@ class Function:
         self._every_leaf, self._tree = jax.tree.flatten(args)
         try:
             if isinstance(function, _JITTED):
-                self.lowered = function.lower(*args)
+                self._trace = function.trace(*args)
+                self.lowered = self._trace.lower()
                 self._traced = _traced_leaves(args, self.lowered.in_tree)
+                self._paths = [path for path, _ in jax.tree_util.tree_leaves_with_path(self.lowered.out_info)]
             else:
                 self._traced = [index for index, leaf in enumerate(self._every_leaf) if self._is_traced(leaf)]
-                self.lowered = jax.jit(self.on_leaves).lower(*self.leaves)
+                self._trace = jax.jit(self.on_leaves).trace(*self.leaves)
+                self.lowered = self._trace.lower()
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if Path(frame.filename).name == Path(name).name]
@@ -110,7 +118,17 @@ class Function:
         """The leaves of its results."""
         given = dict(zip(self._traced, leaves))
         args = self._tree.unflatten([given.get(index, leaf) for index, leaf in enumerate(self._every_leaf)])
-        return [leaf for leaf in jax.tree.leaves(self._function(*args)) if self._is_traced(leaf)]
+        results = jax.tree_util.tree_leaves_with_path(self._function(*args))
+        self._paths = [path for path, leaf in results if self._is_traced(leaf)]
+        return [leaf for _, leaf in results if self._is_traced(leaf)]
+
+    def as_traced(self, *leaves: Any) -> list[Any]:
+        """The same from the operations that JAX traced, with none of the function's Python."""
+        return jax.extend.core.jaxpr_as_fun(self._trace.jaxpr)(*leaves)
+
+    @property
+    def result_names(self) -> list[str]:
+        return [f"result{jax.tree_util.keystr(path)}" for path in self._paths]
 
     def given(self, program: Program) -> dict[str, np.ndarray]:
         """The values of the module's arguments. Those that JAX made of constants stay as they are on every fill."""
