@@ -29,7 +29,7 @@ from opsuite.strategies.drawing import draw_case
 
 _CANDIDATES_FOR_EACH = 5
 # A session's shares, but that the kinds of step make far more pairs than any one operator's corners.
-_SHARES = {op: OPERATORS[op].share for op in BUILT_IN} | {"graph": 64}
+_SHARES = {op: OPERATORS[op].share for op in BUILT_IN if op != "accuracy"} | {"graph": 64}
 _OVER_USUAL = 1.1
 # A backend with one device can run none of those.
 _MOST_SHARDED = 0.13

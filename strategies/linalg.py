@@ -15,13 +15,15 @@ _WEIGHTS = {"cholesky": 10, "triangular_solve": 12, "lu": 10, "qr": 12, "eigh": 
 _WEIGHTS |= {"tridiagonal_solve": 6, "qdwh": 1, "cholesky_update": 2, "lu_pivots_to_permutation": 2}
 _DTYPES = {"float32": 10, "float64": 4, "complex64": 5, "complex128": 2, "float16": 1, "bfloat16": 1, "int32": 1}
 _WITH_ROUND_TRIP = ("cholesky", "lu", "qr", "eigh", "svd", "eig")
-# Each platform refuses the others' algorithms and routines, so those are seldom drawn.
+# Each platform refuses the others' algorithms, so those are seldom drawn. For an unknown one, none is.
 _ELSEWHERE = {
     "cpu": ("jacobi", "polar", "qdwh", "cusolver"),
     "gpu": ("qdwh", "divide_and_conquer"),
 }
 # On a CPU, JAX unrolls a branch and two rotations for each row.
 _LONGEST_UPDATE = 20
+# A GPU takes each matrix of these by itself, which costs as much as so many multiplications.
+_OVERHEADS = {"svd": 3000, "eig": 10_000}
 
 
 def draw(sketch: Sketch) -> Case:
@@ -79,10 +81,10 @@ def _options(sketch: Sketch, routine: str) -> dict[str, Any]:
     choices, platform = sketch.choices, sketch.domain.platform
     names = options_of(routine)
     options: dict[str, Any] = {name: True for name in names if getattr(Linalg, name) is False and choices.chance(40)}
-    if "algorithm" in names and choices.chance(50):
-        refused = _ELSEWHERE.get(platform or "", ())
+    if "algorithm" in names and platform and choices.chance(50):
+        refused = _ELSEWHERE.get(platform, ())
         options["algorithm"] = choices.weighted({name: 1 if name in refused else 20 for name in ALGORITHMS[routine]})
-    if "skip_first" in names and choices.chance(20 if platform == "tpu" else 2):
+    if "skip_first" in names and platform and choices.chance(20 if platform == "tpu" else 2):
         options = {name: value for name, value in options.items() if name not in ("full", "unsorted")}
         options[choices.pick(("skip_first", "skip_last"))] = choices.integer(1, 2)
     if "alpha" in names:
@@ -94,4 +96,4 @@ def _cost(geometry: Linalg) -> tuple[int, int]:
     """Libraries change their method at sizes of up to a few hundred, so those must be affordable."""
     count = math.prod(max(size, 1) for size in geometry.batch)
     side = max(geometry.rows, geometry.columns, 1)
-    return count * side**2, count * side**3
+    return count * side**2, count * (side**3 + _OVERHEADS.get(geometry.routine, 0))

@@ -34,7 +34,7 @@ class Domain:
     devices: int = 8
     """The largest mesh."""
     platform: str | None = None
-    """What the cases will run on, where that is known. Only for `gpu` is cuDNN's attention drawn."""
+    """What the cases will run on, where that is known. It decides which libraries' own algorithms are drawn."""
     where: Mapping[str, Need] = dataclasses.field(default_factory=dict)
     """Further needs, on features."""
     signature: Signature | None = None
@@ -138,6 +138,6 @@ class Domain:
         if case.geometry.dtype:  # Any graph may hold masks and indices.
             if others := set(case.plan.dtypes) - {*self.dtypes, *self.results, "bool", "int32"}:
                 return f"dtype {min(others)}"
-        elif case.plan.result_dtype not in self.results_of(case.op):
+        elif case.geometry.operator.chooses_result_dtype and case.plan.result_dtype not in self.results_of(case.op):
             return f"result dtype {case.plan.result_dtype}"
         return None

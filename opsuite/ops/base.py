@@ -170,6 +170,8 @@ class Operator:
     """Those of them that its geometry says, and not a `Context`."""
     result_dtypes: tuple[str, ...] = ()
     """Where its result has one of a few dtypes, whatever its operands are. A domain that names none allows all."""
+    chooses_result_dtype: bool = True
+    """False where that follows from the operand's dtype, so that a domain need not name it."""
     context_percent: int = 100
     """How many of its drawn cases are given a chance of any context."""
     takes_out_sharding: bool = False

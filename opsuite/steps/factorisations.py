@@ -1,6 +1,7 @@
 """The factorisations of `jax.lax.linalg`. Signs, pivots and bases are not unique, so residuals judge them."""
 
 import dataclasses
+import importlib
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,6 +12,7 @@ from opsuite.program.enclosure import LOOSE, Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.outside import Operation
+from opsuite.program.promises import Device
 from opsuite.program.step import call
 from opsuite.program.types import Role, Type
 from opsuite.steps.arithmetic import part_of
@@ -253,6 +255,18 @@ class Svd(Routine):
         )
 
 
+def imbalance(a: np.ndarray) -> np.ndarray:
+    """LAPACK scales each row and its column to a like size, and promises a small residual only of that matrix.
+
+    For each matrix, this is the largest of those factors over the least.
+    """
+    if not a.size:
+        return np.ones(len(a))
+    balance = importlib.import_module("scipy.linalg").get_lapack_funcs("gebal", [a])
+    factors = np.array([balance(matrix, scale=1)[3] for matrix in a])
+    return factors.max(-1) / factors.min(-1)
+
+
 @dataclasses.dataclass(frozen=True)
 class Eig(Routine):
     """The eigenvalues of any square matrix, and its left and right eigenvectors. It may give NaN if it fails."""
@@ -266,6 +280,10 @@ class Eig(Routine):
     def result_types(self, *operands: Type) -> Sequence[Type]:
         a = complex_of(operands[0])
         return [a.without(0), *(a for is_wanted in (self.left, not self.values_only) if is_wanted)]
+
+    def problem(self, node: Node, device: Device, operands: Sequence[Enclosure]) -> Problem:
+        problem = super().problem(node, device, operands)
+        return dataclasses.replace(problem, tolerance=problem.tolerance * imbalance(problem.operands[0]))
 
     def may_fail(self, problem: Problem, *results: np.ndarray) -> np.ndarray | bool:
         return np.isnan(results[0]).all(-1)

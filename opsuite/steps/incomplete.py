@@ -18,6 +18,7 @@ from opsuite.steps.arithmetic import Add, Divide
 from opsuite.steps.comparisons import Abs, Clamp
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.functions import from_scipy
+from opsuite.steps.special import LANCZOS_ULPS
 
 # Nothing is published. Each is the exponential of a few logarithms, times a sum of some dozens of terms.
 _SUMMED_ULPS = 32
@@ -56,7 +57,7 @@ class Incomplete(Elementwise):
         corners = itertools.product(*(x.ends(at.ulps(1, 0)) for x in operands))
         moved = np.max([gap(function(*corner), value) for corner in corners], 0)
         summed = at.ulps(_SUMMED_ULPS + wide_ulps(at, "exp"), 1)
-        relative = summed + at.ulps(wide_ulps(at, "log") + 2, 0) * self.exponent(*values)
+        relative = summed + at.ulps(wide_ulps(at, "log") + LANCZOS_ULPS, 0) * self.exponent(*values)
         error = moved + relative * (value + moved + self.is_complement(*values)) + _LARGEST * at.format.tiny
         is_judged = np.all([(x.value > x.radius) & (x.value < _LARGEST) for x in operands], 0)
         return at.approximate(value, error).opened(~is_judged)

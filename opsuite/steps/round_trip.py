@@ -21,12 +21,11 @@ from opsuite.program.step import Composite, Step, type_of
 from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Add, Multiply
 from opsuite.steps.comparisons import Compare
-from opsuite.steps.factorisations import Cholesky, Eig, Eigh, Lu, OfHermitian, Qr, Svd
+from opsuite.steps.factorisations import Cholesky, Eig, Eigh, Lu, OfHermitian, Qr, Svd, imbalance
 from opsuite.steps.reductions import Reduce
 from opsuite.steps.routine import Routine, condition, singular_values
 from opsuite.steps.solves import conjugated, masked, transposed
 
-_ROUNDOFFS = 40
 
 
 def _einsum(subscripts: str, *factors: str) -> str:
@@ -135,7 +134,9 @@ class Detour(Step):
         size = singular_values(a)[..., :1, None]
         stack = (a / np.where(size > 0, size, 1)).reshape(-1, *a.shape[-2:])
         always, each_time = (x.reshape(size.shape) for x in _sensitivities(self.routine, stack))
-        share = _ROUNDOFFS * self._roundoff(at) * math.sqrt(max(a.shape[-2:])) + _largest(matrix.radius) / size
+        # The product may have its whole residual in one element. A derivative's is bounded generously already.
+        growth = math.sqrt(max(a.shape[-2:])) if directions else max(a.shape[-2:])
+        share = self.routine.limit * self._roundoff(at) * growth + _largest(matrix.radius) / size
         share = share * always * each_time ** len(directions)
         error = share * size
         for direction in directions:
@@ -181,7 +182,7 @@ def _sensitivities(routine: Routine, a: np.ndarray) -> Sequence[np.ndarray]:
     ones = np.ones(len(a))
     if isinstance(routine, Eig):
         values, vectors = np.linalg.eig(a)
-        skew = condition(vectors)
+        skew = condition(vectors) * imbalance(a)
         return skew, skew * singular_values(a)[:, 0] / _gap(values)
     if isinstance(routine, Eigh):
         values = np.linalg.eigvalsh(a)

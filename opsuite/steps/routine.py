@@ -24,6 +24,7 @@ from opsuite.steps import equations
 FULL_PRECISION = ("float32", "float64", "complex64", "complex128")
 FINITE = "the results are finite"
 _ILL_CONDITIONED = 1000
+_WORK_OF_A_CALL = 500
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Routine(Implicit):
 
     def work(self, result: Type, *operands: Type) -> int:
         side = max(operands[0].shape[-self.cores[0] :])
-        return side * max(side**2 * self._count(operands[0]), result.size)
+        return self._count(operands[0]) * (side**3 + _WORK_OF_A_CALL) + side * result.size
 
     def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
         problem = self.problem(at.node, at.walk.device, operands)

@@ -12,7 +12,7 @@ from opsuite.steps.comparisons import undecided
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.functions import Client, Function, from_scipy
 
-_LANCZOS_ULPS = 14
+LANCZOS_ULPS = 14
 _REFERENCE_ULPS = 16
 
 
@@ -33,7 +33,7 @@ class OfGamma(Client):
         # XLA computes it as a difference of terms as large as this, also where it is itself near zero.
         terms = abs(type(self).numpy(abs(x.value) + 8))
         ulps = wide_ulps(at, "log")
-        return result.widened(at.ulps(ulps if is_flat(at) else ulps + _LANCZOS_ULPS, 0) * terms)
+        return result.widened(at.ulps(ulps if is_flat(at) else ulps + LANCZOS_ULPS, 0) * terms)
 
     def spread(self, value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return np.where(np.ceil(low) <= np.minimum(high, 0), np.inf, super().spread(value, low, high))

@@ -55,6 +55,6 @@ OPERATOR = Operator(
     share=4,
     functions=("fft",),
     contexts=tuple(kind for kind in CONTEXTS if kind != "precision"),
-    result_dtypes=("complex64", "float32", "complex128", "float64"),
+    chooses_result_dtype=False,
     special_fills=False,
 )

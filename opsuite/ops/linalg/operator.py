@@ -76,7 +76,7 @@ OPERATOR = Operator(
     share=12,
     functions=ROUTINES,
     contexts=tuple(kind for kind in CONTEXTS if kind != "precision"),
-    result_dtypes=("float32", "float64", "complex64", "complex128", "float16", "bfloat16", "int32"),
+    chooses_result_dtype=False,
     special_fills=False,
     context_percent=60,
 )
