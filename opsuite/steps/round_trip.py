@@ -27,7 +27,6 @@ from opsuite.steps.routine import Routine, condition, singular_values
 from opsuite.steps.solves import conjugated, masked, transposed
 
 
-
 def _einsum(subscripts: str, *factors: str) -> str:
     batched = ",".join(f"...{labels}" for labels in subscripts.split())
     return f"jnp.einsum('{batched}->...iz', {', '.join(factors)}, precision='highest')"
