@@ -33,8 +33,7 @@ operator, or in programs that were read from StableHLO.
 
 These have no step. Where a program that is read holds one, it is named and counted, and its result may be anything.
 
-- `rng` and `rng_bit_generator`, whose bits StableHLO leaves to the implementation. JAX's default generator lowers to
-  integer steps, which are covered.
+- `rng`, whose state is hidden. JAX's default generator lowers to integer steps, which are covered.
 - `approx_max_k` and `approx_min_k`, which promise only an expected recall.
 - Other custom calls, `infeed`, `outfeed`, `send`, `recv` and tokens, whose effects lie outside the program.
 - Shapes that are known only at run time, and quantised types.

@@ -14,6 +14,8 @@ from opsuite.cases.case import Case
 from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import outside
+from opsuite.oracle.fills import Fills
+from opsuite.oracle.residuals import Residuals
 from opsuite.program.dtypes import widen
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
@@ -156,3 +158,21 @@ def test_a_lowering_is_read_as_steps_that_give_what_jax_does(function, platform)
     program = imported(jax.jit(function).trace(x).lower(lowering_platforms=(platform,)).as_text()).program
     (ours,) = Evaluation.of(program, dict.fromkeys(program.inputs, Enclosure.of(x, "float32")), Device()).results
     np.testing.assert_allclose(ours.value, jax.jit(function)(x), rtol=1e-6)
+
+
+@pytest.mark.parametrize("algorithm", list(lax.RandomAlgorithm))
+@pytest.mark.parametrize(("shape", "dtype"), [((3, 5, 3), "uint32"), ((7,), "uint64")])
+def test_random_bits_are_the_ciphers_and_none_comes_twice(algorithm, shape, dtype):
+    def draw(state):
+        return lax.rng_bit_generator(state, shape, dtype, algorithm)
+
+    def is_right(next_state, bits):
+        return Residuals(fills).mismatch(fills.on_given(), [next_state, bits]) is None
+
+    with jax.enable_x64(True):
+        state = np.array([2**63 + 5, 2**32 - 3], "uint64")
+        program = imported(jax.jit(draw).lower(state).as_text()).program
+        next_state, bits = map(np.array, jax.jit(draw)(state))
+    fills = Fills(program, 0, Device(), given=dict.fromkeys(program.inputs, state))
+    assert is_right(next_state, bits) and is_right(next_state, bits[::-1]) and not fills.weak
+    assert not is_right(state, bits) and not is_right(next_state, np.concatenate([bits[:1], bits[:-1]]))

@@ -217,3 +217,8 @@ def test_every_call_that_jax_lowers_a_routine_to_is_read(platform):
     text = jax.jit(all_routines).trace(MATRIX).lower(lowering_platforms=(platform,)).as_text()
     steps = [node.step for node in imported(text).program.everywhere()]
     assert {type(step) for step in steps if isinstance(step, Opaque)} == {LibraryCall}
+
+
+def test_a_programs_random_bits_are_judged():
+    outcome = inspected(lambda key: jax.random.normal(jax.random.wrap_key_data(key, impl="rbg"), (9,)), np.ones(4, "u4"))
+    assert outcome.verdict == "pass" and not outcome.inspection.unchecked and not outcome.inspection.doubt

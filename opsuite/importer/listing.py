@@ -17,6 +17,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.graph import Node, Program
 from opsuite.program.types import Type
 from opsuite.steps.opaque import Opaque
+from opsuite.steps.random_bits import RandomBits
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -83,6 +84,11 @@ class Unit(Item):
     def opaque(self) -> str:
         """Why it cannot be evaluated, if it cannot."""
         return next((x.step.reason for x in self.program.everywhere() if isinstance(x.step, Opaque)), "")
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether only the device can say what it gives."""
+        return bool(self.opaque) or isinstance(self.program.output.step, RandomBits)
 
     @functools.cached_property
     def is_operation(self) -> bool:

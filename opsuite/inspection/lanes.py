@@ -112,7 +112,7 @@ class Walk:
         if isinstance(item, Literal):
             return [Value({lane: _constant(lane, item.array, item.array.dtype.name) for lane in where.lanes})]
         if isinstance(item, Unit):
-            results = self._opaque(item, operands, where) if item.opaque else self._unit(item, operands, where)
+            results = self._opaque(item, operands, where) if item.is_followed else self._unit(item, operands, where)
             self.observer(where, item, operands, results)
             return results
         inner = dataclasses.replace(where, path=(*where.path, item))
@@ -147,7 +147,7 @@ class Walk:
     def _opaque(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:
         """Nothing says what it makes of other operands than the device's."""
         given = self.guides.get((where.path, where.turns, unit))
-        if given and has_residuals(unit) and EXACT in where.lanes:
+        if given and unit.opaque and has_residuals(unit) and EXACT in where.lanes:
             return self._followed(unit, operands, given, where)
         results = []
         for position, node in enumerate(unit.program.outputs):

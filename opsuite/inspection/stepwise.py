@@ -137,7 +137,7 @@ class Stepwise:
             results = list(map(frame.value, item.results))
             if self._witness:
                 self._witness.saw(frame.path, frame.turns, item, results)
-            if item.opaque:
+            if item.is_followed:
                 self.guides[frame.path, frame.turns, item] = [np.array(result) for result in results]
             if routines.has_residuals(item):
                 return self._routine(frame, item, results)
@@ -158,7 +158,7 @@ class Stepwise:
                 execution, fault=lambda: StepFault(place, summary, mismatch, part.cases(part.program))
             )
         if residuals.unjudged:
-            return dataclasses.replace(execution, unjudged=f"{unit.kind} (it may fail on these operands)")
+            return dataclasses.replace(execution, unjudged=f"{unit.kind} (nothing is promised of it on these operands)")
         return execution
 
     def _unit(self, frame: Frame, unit: Unit, operands: list[np.ndarray], results: list[np.ndarray]) -> _Execution:
