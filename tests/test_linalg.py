@@ -220,5 +220,7 @@ def test_every_call_that_jax_lowers_a_routine_to_is_read(platform):
 
 
 def test_a_programs_random_bits_are_judged():
-    outcome = inspected(lambda key: jax.random.normal(jax.random.wrap_key_data(key, impl="rbg"), (9,)), np.ones(4, "u4"))
+    outcome = inspected(
+        lambda key: jax.random.normal(jax.random.wrap_key_data(key, impl="rbg"), (9,)), np.ones(4, "u4")
+    )
     assert outcome.verdict == "pass" and not outcome.inspection.unchecked and not outcome.inspection.doubt

@@ -73,7 +73,9 @@ class RandomBits(Implicit):
     kind = "rng_bit_generator"
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
-        require(operands == (_STATE,) and self.dtype in ("uint32", "uint64"), "its state or its words are of another type")
+        require(
+            operands == (_STATE,) and self.dtype in ("uint32", "uint64"), "its state or its words are of another type"
+        )
         return _STATE, Type(self.shape, self.dtype)
 
     def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
