@@ -16,7 +16,7 @@ from benchmarks.models.pretrained import PRETRAINED
 from benchmarks.models.programs import Recipe, recipes
 from opsuite.results.outcome import Outcome
 
-_GRADES = ("pass", "pass, a result unbounded", "not judged in full", "unstable", "false alarm")
+_GRADES = ("pass", "pass, a result unbounded", "not judged in full", "unstable", "wrong")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +37,7 @@ def _varied(recipe: Recipe, seed: int, weights: str | None) -> Recipe:
 
 def _graded(outcome: Outcome) -> tuple[str, str]:
     if outcome.failed:
-        return "unstable" if outcome.verdict == "unstable" else "false alarm", f"{place_of(outcome)}: {outcome.summary}"
+        return "unstable" if outcome.verdict == "unstable" else "wrong", f"{place_of(outcome)}: {outcome.summary}"
     if not outcome.passed:
         return "not judged in full", f"{outcome.verdict}: {outcome.summary}"
     if gaps := outcome.inspection.doubt or ", ".join(outcome.inspection.unchecked):
