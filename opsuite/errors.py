@@ -12,6 +12,10 @@ class CaseError(InputError):
     """A geometry, context or case that is not valid."""
 
 
+class UserCodeError(InputError):
+    """A user's reference or `prepare` fails on the values of some fill. The run stops, as for any bad file."""
+
+
 class CannotRun(RuntimeError):
     """The backend is absent, busy or wedged. The command line prints the message and exits 3."""
 

@@ -23,7 +23,7 @@ from opsuite.device.large import LargeRun, fills_for
 from opsuite.device.pinpoint import Witness
 from opsuite.device.raised import Raised, lacks_setting, outcome_of
 from opsuite.device.sweeping import outcome_of_sweep
-from opsuite.errors import CaseError
+from opsuite.errors import CaseError, UserCodeError
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.compare import compare, type_mismatch
 from opsuite.oracle.evidence import Mismatch, mismatch_in
@@ -71,12 +71,15 @@ class Judge:
             outcome = excuse_for(request, self._settings, self.device.platform) or self._with_each_candidate(request)
         except Unsampled as error:
             outcome = Outcome("skipped", str(error))
+        except UserCodeError:
+            raise
         except MemoryError:
             outcome = Outcome("skipped", "the reference ran out of memory")
         except Exception as error:
             line = symptoms.first_line(error)
             outcome = Outcome("internal", line, symptoms.normalised(line), trace=Trace(traceback.format_exc()))
-        return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
+        estimated = outcome.checked and self._subject.estimates(request.case)
+        return dataclasses.replace(outcome, estimated=estimated, seconds=time.perf_counter() - start)
 
     def pinpoint(self, request: Locate) -> Pinpoint:
         """The request's options must dump every pass."""

@@ -30,6 +30,8 @@ def outcome_of(raised: Raised, case: Case, subject: Subject, line: str | None, d
     """`line` is that of the case's script, if the script itself raised. `declared` are the user's refusals."""
     error = raised.error
     stage = raised.stage
+    if explained := subject.explained(error, stage):
+        return explained
     if case.context.eager:  # Each primitive is traced and compiled when it is called.
         stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
     outcome = symptoms.of_exception(error, stage, subject.may_cause(error, stage))

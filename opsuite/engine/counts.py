@@ -21,7 +21,7 @@ class Counts:
         self._settings: collections.Counter[str] = collections.Counter()
         self._gradients: dict[object, bool] = {}
         """For each argument of a kernel whose gradient was tried: whether that was ever checked."""
-        self._weak = self._idle = self._judged = self._candidates = 0
+        self._weak = self._idle = self._judged = self._candidates = self._estimated = 0
         self._sampled = 0
 
     @property
@@ -39,6 +39,8 @@ class Counts:
             self._weak += 1
         if outcome.sampled:
             self._sampled += 1
+        if outcome.estimated:
+            self._estimated += 1
         if outcome.idle and outcome.passed:
             self._idle += 1
         if (outcome.passed or outcome.verdict == "wrong") and not (outcome.weak or outcome.idle):
@@ -59,6 +61,7 @@ class Counts:
             weak=self._weak,
             sampled=self._sampled,
             idle=self._idle,
+            estimated=self._estimated,
             judged=self._judged,
             unsupported=dict(self._reasons["unsupported"].most_common()),
             skipped=dict(self._reasons["skipped"].most_common()),

@@ -110,6 +110,8 @@ class Summary:
     compiler_settings: Mapping[str, int]
     """How many cases ran under each."""
     autotuner_candidates: int | None = None
+    estimated: int = 0
+    """The cases whose bound was estimated, and not derived."""
     bound_used: float | None = None
     """Of a kernel: the largest share of its bound that any element's error took in a passing case."""
 

@@ -30,14 +30,25 @@ from opsuite.steps.opaque import Opaque
 from opsuite.steps.reductions import Reduce
 
 
+class Unreadable(InputError):
+    """It has an operation that cannot be evaluated."""
+
+
+def has_64_bits(types: Sequence[Type]) -> bool:
+    return any(type.dtype in ("float64", "complex128", "int64", "uint64") for type in types)
+
+
+def structure_of(results: Any) -> tuple[bool, tuple[str, ...]]:
+    """The `bare` and the `keys` of a `Reference`."""
+    is_named = isinstance(results, dict) and all(type(key) is str for key in results)
+    return jax.tree.structure(results).num_nodes == 1, tuple(sorted(results)) if is_named else ()
+
+
 def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | None = None) -> Reference:
-    """Raises whatever `function` raises, and `InputError` where it has an operation that cannot be evaluated."""
-    with in_64_bit_mode(any(type.dtype in ("float64", "complex128", "int64", "uint64") for type in types)):
+    """Raises whatever `function` raises, and `Unreadable`."""
+    with in_64_bit_mode(has_64_bits(types)):
         traced = _traced(function, types)
-        bare = jax.tree.structure(traced.out_info).num_nodes == 1
-        named = isinstance(results := traced.out_info, dict) and all(type(key) is str for key in results)
-        keys = tuple(sorted(results)) if named else ()
-        reference = Reference(_steps(traced, types), bare, keys)
+        reference = Reference(_steps(traced, types), *structure_of(traced.out_info))
         if gradient is None:
             return reference
         cotangents = [type for type in reference.steps.result_types if type.inexact]
@@ -52,15 +63,23 @@ def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | No
             except CaseError:
                 pass
 
-        def pulled_back(*arrays: Any) -> Any:
-            def floats(varying: Any) -> list[Any]:
-                results = jax.tree.leaves(function(*arrays[:gradient], varying, *arrays[gradient + 1 : len(types)]))
-                return [x for x in results if jax.numpy.issubdtype(x.dtype, jax.numpy.inexact)]
-
-            return jax.vjp(floats, arrays[gradient])[1](list(arrays[len(types) :]))[0]
-
-        steps = _steps(_traced(pulled_back, [*types, *cotangents]), [*types, *cotangents])
+        pulled = pulled_back(function, len(types), gradient)
+        steps = _steps(_traced(pulled, [*types, *cotangents]), [*types, *cotangents])
         return dataclasses.replace(reference, steps=steps, differentiated=True)
+
+
+def pulled_back(function: Callable[..., Any], count: int, gradient: int) -> Callable[..., Any]:
+    """JAX's gradient. It takes the `count` arguments, and then a cotangent for each float result."""
+
+    def pulled(*arrays: Any) -> Any:
+        def floats(varying: Any) -> list[Any]:
+            results = jax.tree.leaves(function(*arrays[:gradient], varying, *arrays[gradient + 1 : count]))
+            return [x for x in results if jax.numpy.issubdtype(x.dtype, jax.numpy.inexact)]
+
+        results, pull = jax.vjp(floats, arrays[gradient])
+        return pull([cotangent.astype(x.dtype) for x, cotangent in zip(results, arrays[count:])])[0]
+
+    return pulled
 
 
 def _shifts(program: Program) -> tuple[int, ...]:
@@ -131,5 +150,5 @@ def _steps(traced: Any, types: Sequence[Type]) -> Block:
     steps = Block.of(program)
     for node in steps.program.everywhere():
         if isinstance(node.step, Opaque):
-            raise InputError(f"opsuite cannot evaluate its {node.step.reason}; write it in other operations")
+            raise Unreadable(f"opsuite cannot evaluate its {node.step.reason}; write it in other operations")
     return steps

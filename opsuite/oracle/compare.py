@@ -68,7 +68,7 @@ def _by_worst_case(fills: Fills, fill: Fill, actual: np.ndarray, index: int) -> 
     if not wrong.any():
         return Comparison("pass", actual, expected, bound, wrong)
     if fills.may_use_transforms:
-        walk = fills.evaluate(fill.recipes, fill.arrays, fills.device, transforms=True)
+        walk = fills.evaluate(fill.recipes, fill.as_drawn, fills.device, transforms=True)
         looser = walk.results[index].radius
         if fill.name in ("exact", "poison") and not walk.jumps and not fills.special:
             # It must still round to the right answer, as far as float32 can tell.

@@ -111,6 +111,9 @@ def mismatch_in(
     enclosure = fill.evaluation.results[position]
     found = mismatch_of(c, enclosure.dtype, blocks)
     found = dataclasses.replace(found, fill=fill.name, in_range=fill.in_range, unusual=fill.unusual, result=position)
+    if fill.planted:
+        pattern = None if found.pattern == _LOST else found.pattern
+        return dataclasses.replace(found, pattern=pattern, in_range=True, unusual=fill.planted)
     if c.is_statistical and 0 < (share := _error_share(c)) < _STILL_NEAR:
         return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
     if not fills.device.liberties:
@@ -119,7 +122,8 @@ def mismatch_in(
     with np.errstate(all="ignore"):
         sizes = np.maximum(abs(c.expected), enclosure.magnitude / np.sqrt(np.maximum(enclosure.terms, 1)))
         share = (abs(c.actual - c.expected) / np.maximum(sizes, np.median(sizes[np.isfinite(c.bound)])))[c.wrong].max()
-    if 0 < share < NOISE and DTYPES[enclosure.dtype].inexact:
+    is_miscounted = fill.in_range and _is_beyond_rounding(c.actual[c.wrong], c.expected[c.wrong])
+    if 0 < share < NOISE and DTYPES[enclosure.dtype].inexact and not is_miscounted:
         return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
     return dataclasses.replace(
         found, pattern=None if found.pattern == _LOST else found.pattern, in_range=True, unusual=()
@@ -140,6 +144,13 @@ def placed(found: Mismatch, places: np.ndarray, wrong: np.ndarray, shape: tuple[
     return dataclasses.replace(
         found, shape=shape, elements=tuple(elements), where=where, pattern=pattern, grid=None, sampled=True
     )
+
+
+def _is_beyond_rounding(actual: np.ndarray, expected: np.ndarray) -> bool:
+    """Even bfloat16 holds the integers up to 256, and too few bits make a larger one even."""
+    if np.iscomplexobj(actual) or (actual != np.round(actual)).any() or (expected != np.round(expected)).any():
+        return False
+    return bool(((abs(expected) <= 256) | (np.nan_to_num(actual) % 2 == 1)).any())
 
 
 def _error_share(c: Comparison) -> float:

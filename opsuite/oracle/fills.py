@@ -101,6 +101,16 @@ class Fill:
         return self.recipes[spec.name].expression(spec)
 
     @property
+    def as_drawn(self) -> Arrays:
+        """What the recipes give."""
+        return self.arrays
+
+    @property
+    def planted(self) -> tuple[str, ...]:
+        """What was put where a kernel must not use it."""
+        return ()
+
+    @property
     def in_range(self) -> bool:
         """Whether these are small integers on which nothing rounds or wraps."""
         return self.name == "exact" and self.survey.load <= 1 and not self.evaluation.wraps

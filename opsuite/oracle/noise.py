@@ -7,7 +7,7 @@ import numpy as np
 
 from opsuite.program.dice import Dice, Nearest
 from opsuite.program.dtypes import DTYPES
-from opsuite.program.enclosure import Enclosure, gap
+from opsuite.program.enclosure import Enclosure, gap, pooled
 from opsuite.program.evaluation import Endless, Evaluation
 
 WALKS = 80
@@ -33,9 +33,9 @@ class Noise:
         assert format
         is_number = np.isfinite(exact.value)
         size = np.where(is_number, abs(exact.value), 0)
-        least = _LEAST_ROUNDOFFS * format.roundoff * _pooled(size) + format.tiny
+        least = _LEAST_ROUNDOFFS * format.roundoff * pooled(size) + format.tiny
         while True:
-            bound = np.where(is_number, np.maximum(MARGIN * _pooled(self._furthest[index]), least), np.inf)
+            bound = np.where(is_number, np.maximum(MARGIN * pooled(self._furthest[index]), least), np.inf)
             if self._walks == WALKS or not (np.isfinite(bound) & ~(distance <= bound)).any():
                 return bound
             self._walk()
@@ -58,12 +58,3 @@ class Noise:
             if DTYPES[exact.dtype].inexact:
                 distance = np.nan_to_num(gap(result.value, exact.value) + result.radius, nan=np.inf, posinf=np.inf)
                 self._furthest[index] = np.maximum(self._furthest[index], distance)
-
-
-def _pooled(sizes: np.ndarray) -> np.ndarray:
-    """Each together with the root mean square of all. Another algorithm may spread the same error in another way."""
-    finite = sizes[np.isfinite(sizes)]
-    largest = finite.max(initial=0)
-    if not largest:
-        return sizes
-    return np.hypot(sizes, largest * np.sqrt(np.mean((finite / largest) ** 2)))

@@ -56,3 +56,27 @@ class Pinned:
         if 2 * self._pinned.sum() < self._pinned.size or 20 * self._nonzero.sum() <= self._nonzero.size:
             return False
         return self._varied or not must_vary
+
+
+class PinnedRows(Pinned):
+    """Of a kernel. Most of its result may only be copied, as a cache is, so what it works out must count by itself."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rounded = np.zeros((), bool)
+        self._shown = np.zeros((), bool)
+        self._is_first_pinned = False
+        """On the first fill, where most sums are exact and so look like copies."""
+
+    def _add(self, x: Enclosure, pinned: np.ndarray) -> None:
+        super()._add(x, pinned)
+        is_defined = ~np.isnan(x.value)
+        rounded = (x.radius > 0) & is_defined
+        self._rounded = self._rounded | rounded
+        self._shown = self._shown | rounded & pinned
+        if x.value is self._first:
+            self._is_first_pinned |= bool(is_defined.any() and pinned[is_defined].all())
+
+    def is_telling(self, must_vary: bool) -> bool:
+        shown, rounded = (np.atleast_1d(mask).sum(-1) for mask in (self._shown, self._rounded))
+        return super().is_telling(must_vary) and (self._is_first_pinned or bool((2 * shown >= rounded).all()))

@@ -103,7 +103,7 @@ class Lengths(Recipe):
             ends = 0, min(1, extent), max(extent - 1, 0), extent
             return choices.pick(ends) if choices.chance(45) else _near_a_tile(choices, extent, (-1, 0, 1))
 
-        lengths = [length() for _ in range(spec.type.size)]
+        lengths = [max(length(), spec.role.least) for _ in range(spec.type.size)]
         return np.array(lengths, DTYPES[spec.type.dtype].numpy).reshape(spec.type.shape)
 
 

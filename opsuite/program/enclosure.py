@@ -164,3 +164,12 @@ def monotone(function: Callable[..., np.ndarray], dtype: str, *operands: Enclosu
         return result.opened(True)
     low, high = (function(*ends) for ends in zip(*(x.ends() for x in operands)))
     return result.widened(np.maximum(gap(low, value.astype(float)), gap(high, value.astype(float))))
+
+
+def pooled(sizes: np.ndarray) -> np.ndarray:
+    """Each together with the root mean square of all. Another algorithm may spread the same error in another way."""
+    finite = sizes[np.isfinite(sizes)]
+    largest = finite.max(initial=0)
+    if not largest:
+        return sizes
+    return np.hypot(sizes, largest * np.sqrt(np.mean((finite / largest) ** 2)))

@@ -55,7 +55,7 @@ class Evaluation:
         evaluation = cls(device, program.sharded, transforms, dice)
         evaluation.differentiated = program.differentiated
         evaluation.lone = lone_step(program)
-        evaluation.takes_liberties &= len(_computing(program)) > 1 or program.has_unseen_steps
+        evaluation.takes_liberties &= _has_several_operations(program)
         evaluation.results = evaluation.run(program, [inputs[name] for name in program.inputs], evaluation.values)
         # Resharding may add zeros to move data, which loses the sign of a zero.
         if evaluation.sharded:
@@ -92,9 +92,14 @@ def _computing(program: Program) -> list[Node]:
     return [node for node in program.needed() if node.step and node.operands and node.step.computes]
 
 
+def _has_several_operations(program: Program) -> bool:
+    steps = [node.step for node in _computing(program) if node.step]
+    return len(steps) > 1 or program.has_unseen_steps or not all(step.is_one_operation for step in steps)
+
+
 def lone_step(program: Program) -> Node | None:
     computing = _computing(program)
-    if len(computing) != 1 or program.has_unseen_steps:
+    if not computing or _has_several_operations(program):
         return None
     # XLA folds a step of constants on the host, and rewrites one that has a constant operand.
     sources = (node for node in program.needed(computing) if not node.operands)

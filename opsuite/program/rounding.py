@@ -10,6 +10,7 @@ from opsuite.program.dtypes import DTYPES, F64, Format
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.promises import Promise
+from opsuite.program.survey import MASKING
 
 # How often the partial sums of shards may be rounded to the result's type, each at the size of the whole.
 _SHARD_ROUNDINGS = 8
@@ -28,7 +29,15 @@ def narrowed(at: Site, x: Enclosure, formats: Promise, roundoffs: int, as_a_whol
     relative = 2.0 ** (1 - formats.split_digits) if formats.split_digits else roundoffs * format.roundoff
     limit = format.largest if at.walk.device.assumptions.rounding == "faithful" else format.overflows_at
     overflows = (most >= limit) & (most > format.largest)  # A tie goes to the even neighbour, beyond the range.
+    overflows = overflows & ~_is_masked(at, x)
     return x.widened(np.where(inexact, np.where(overflows, np.inf, relative * most + format.tiny), 0))
+
+
+def _is_masked(at: Site, x: Enclosure) -> np.ndarray:
+    """Where a kernel's value stands for minus infinity, so that an overflow would change nothing."""
+    if not at.liberties or at.walk.device.surveys:
+        return np.zeros((), bool)
+    return np.asarray(x.value.real < -MASKING)
 
 
 def may_round(x: Enclosure, peak: np.ndarray, format: Format) -> np.ndarray | None:
@@ -108,4 +117,5 @@ class Rounding:
             return (abs(self.x.value) + error > narrowest.largest) | (self.peak + error > self.x.accumulator.largest)
         # One addition is rounded once. That lets a mask of the most negative float pass through it.
         once = (np.maximum(self.operations, self.x.terms) <= 2) & (self.peak <= DTYPES[self.at.dtype].greatest)
-        return (2 * self.peak > narrowest.largest) & ~(once & (narrowest == self.formats.result))
+        is_harmless = once & (narrowest == self.formats.result) | _is_masked(self.at, self.x)
+        return (2 * self.peak > narrowest.largest) & ~is_harmless

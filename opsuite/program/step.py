@@ -51,6 +51,8 @@ class Step(abc.ABC):
     """Whether it may stand only in a body that runs on each shard."""
     pointwise: ClassVar[bool] = False
     """Whether each element of its result depends only on the same element of each operand, or on a scalar."""
+    is_one_operation: ClassVar[bool] = True
+    """False for a step that stands for a user's whole function."""
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):

@@ -34,7 +34,7 @@ _OTHER = dataclasses.replace(_CPU, precision="bfloat16", float64="emulated", ulp
 # Below this quantum a value is a fraction such as 0.1, which no thinning of the data would make exact.
 _COARSE = 2.0**-8
 # In a kernel's reference, a value beyond this stands for minus infinity in a mask. No other data would make it smaller.
-_MASKING = 2.0**29
+MASKING = 2.0**29
 _STEP_COST = 2000
 
 
@@ -129,7 +129,7 @@ class Surveyor:
 
     def _measure(self, strain: Strain, magnitude: np.ndarray, quantum: float, format: Format) -> None:
         largest = float(magnitude.max(initial=0))
-        if self.device.liberties and largest > _MASKING:
+        if self.device.liberties and largest > MASKING:
             return
         limit = format.exact_up_to(quantum)
         if _COARSE <= quantum <= limit:

@@ -88,6 +88,8 @@ class Role:
     """Those of one matrix, whose rows are `extent`, or of the spectrum of real data whose last axis is so long."""
     form: Form = "general"
     read: Read = "all"
+    least: int = 0
+    """Of a length."""
 
     def with_new_axis(self, axis: int) -> "Role":
         axes = tuple(own + (axis <= own) for own in self.axes)

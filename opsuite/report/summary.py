@@ -66,7 +66,10 @@ def counts(summary: Summary) -> list[str]:
     elif summary.bound_used is not None:
         lines.append("no pass had any error")
     if summary.bound_used is not None and 2 * summary.weak > summary.passes:
-        lines.append("most bounds were too wide to show much: list float32, or compute in it inside the reference")
+        lines.append(f"most bounds were too wide to show much: {_against_wide_bounds(summary)}")
+    if summary.estimated:
+        cases = plural(summary.estimated, "case")
+        lines.append(f"the bound is an estimate in {cases}, since the reference cannot be read as steps")
     for verdict, by_reason in (("unsupported", summary.unsupported), ("skipped", summary.skipped)):
         reasons = list(by_reason.items())
         lines += [f"{count:,} {verdict}: {reason[:110]}" for reason, count in reasons[:_SHOWN_REASONS]]
@@ -75,6 +78,12 @@ def counts(summary: Summary) -> list[str]:
     if summary.not_reached:
         lines.append(f"{plural(summary.not_reached, 'case')} not reached")
     return lines
+
+
+def _against_wide_bounds(summary: Summary) -> str:
+    if any("float32" in by_dtype for by_dtype in summary.coverage.verdicts.values()):
+        return "try smaller sizes, and let no step of the reference round to a narrow type"
+    return "list float32, or compute in it inside the reference"
 
 
 def expectations(summary: Summary, shared: SharedOptions) -> list[str]:

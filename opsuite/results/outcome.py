@@ -79,6 +79,8 @@ class Outcome:
     """It passed, but only a sample of its elements was looked at. Such a pass is weak."""
     idle: bool = False
     """It never called the target, and so says nothing of that."""
+    estimated: bool = False
+    """Its bound was estimated by perturbing the reference, and not derived."""
     tightness: Tightness | None = None
     """Only where it was asked for."""
     measurement: Measurement | None = None

@@ -34,7 +34,7 @@ class Subject:
     traits: ClassVar[Traits] = Traits()
     measures: ClassVar[bool] = False
     """Whether each pass says how much of its bound it used."""
-    may_be_sampled: ClassVar[bool] = True
+    may_be_sampled: bool = True
     """Whether samples and checksums may stand in for the reference of a large case."""
     without_data: ClassVar[str] = "on every fill it overflows, has no derivative or does not end"
     """Why a case that has no fill is skipped."""
@@ -67,6 +67,10 @@ class Subject:
     def fills(self, case: Case, device: Device) -> Fills:
         return Fills.of(case, device)
 
+    def estimates(self, case: Case) -> bool:
+        """Whether the bound of a bound case is only an estimate."""
+        return False
+
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
         if case.geometry.module:
             return ModuleExecutable(case, case.geometry.module, options)
@@ -75,6 +79,10 @@ class Subject:
     def refuses(self, error: BaseException, stage: str) -> bool:
         """Whether this is its own way of saying that it does not take a case. The table of refusals holds for all."""
         return False
+
+    def explained(self, error: BaseException, stage: str) -> Outcome | None:
+        """The outcome, where it knows more of the exception than its text says."""
+        return None
 
     def may_cause(self, error: BaseException, stage: str) -> bool:
         """Whether its own code may lie behind the exception, so that one message may have many causes."""

@@ -8,15 +8,26 @@ import linecache
 import re
 import traceback
 from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
+
+import numpy as np
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError, InputError
-from opsuite.importer import references
-from opsuite.ops.kernel.declarations import signature_of
+from opsuite.cases.script import Script
+from opsuite.errors import UserCodeError
+from opsuite.oracle.fills import Fills, small_recipe
+from opsuite.oracle.kernels import KernelFills
+from opsuite.importer import calling
+from opsuite.program.promises import Device
+from opsuite.protocol.requests import CompilerOptions
+from opsuite.subjects.executable import Executable
+from opsuite.subjects.kernel_executable import Explained, KernelExecutable
+from opsuite.ops.kernel.declarations import named_by, parameters_of, signature_of
 from opsuite.ops.kernel.geometry import Kernel
-from opsuite.ops.kernel.signature import Signature
+from opsuite.ops.kernel.signature import Argument, Signature
 from opsuite.ops.kernel.step import Reference
 from opsuite.program.types import Type
 from opsuite.protocol.target import Target
@@ -28,7 +39,8 @@ from opsuite.subjects.functions import functions_in, own_functions_in
 
 _NAMES = ("kernel", "reference")
 _LIBRARIES = re.compile(r"/jax/_src/|/numpy/|/jaxlib/")
-_REMEMBERED = 256
+_REMEMBERED = 64
+_SPELT_OUT = 16
 
 
 class KernelFile(Subject):
@@ -56,6 +68,10 @@ class KernelFile(Subject):
         # Gradients are checked where GRADIENTS asks for them.
         self.domain = dataclasses.replace(domain, ops=["kernel"], where={"derivative": False, **domain.where})
         self.members = {"kernel": module.kernel}
+        self._interpret_mode = getattr(module, "_interpret_mode", None)
+        if hasattr(module, "prepare"):
+            self.members["prepare"] = module.prepare
+            self.may_be_sampled = False
         if self.signature.objects:
             self.members["OPTIONS"] = module.OPTIONS
 
@@ -86,14 +102,28 @@ class KernelFile(Subject):
             return Outcome("unsupported", f"the target does not take operator {case.op}")
         try:
             geometry = case.geometry.under(self.signature)
-            types = tuple(spec.type for spec in geometry.arguments(case.dtype))
-            reference = self._reference(types, geometry.gradient_slot)
+            reference = self._reference(geometry, case.dtype)
             case = dataclasses.replace(case, geometry=dataclasses.replace(geometry, reference=reference))
         except CaseError as error:
             return Outcome("unsupported", str(error))
         if reason := self.domain.excludes(case):
             return Outcome("unsupported", f"the target does not take {reason}")
         return case
+
+    def fills(self, case: Case, device: Device) -> Fills:
+        return KernelFills(case, device)
+
+    def estimates(self, case: Case) -> bool:
+        return isinstance(case.geometry, Kernel) and bool(case.geometry.reference and case.geometry.reference.is_estimated)
+
+    def executable(self, case: Case, options: CompilerOptions) -> Executable:
+        return KernelExecutable(case, self.members, options, self._interpret_mode)
+
+    def script(self, case: Case, outcome: Outcome, module: str) -> Script:
+        return KernelExecutable(case, self.members, outcome.options, self._interpret_mode).for_a_reproducer()
+
+    def explained(self, error: BaseException, stage: str) -> Outcome | None:
+        return error.outcome if isinstance(error, Explained) else None
 
     def refuses(self, error: BaseException, stage: str) -> bool:
         """Whether the kernel's own code raised it on purpose, and not JAX, NumPy or Python in that code's stead."""
@@ -102,27 +132,76 @@ class KernelFile(Subject):
         last = traceback.extract_tb(error.__traceback__)[-1]
         return not _LIBRARIES.search(Path(last.filename).as_posix()) and _is_raising(last)
 
-    def _read(self, types: tuple[Type, ...], gradient: int | None) -> Reference:
-        try:
-            return references.read(self._module.reference, types, gradient)
-        except CaseError:
-            raise
-        except InputError as error:
-            cause = str(error)
-            line = self._line_of(error)
-        except Exception as error:
-            cause = f'{first_line(error)}. If it need not take these, DOMAIN["sizes"] can say so'
-            line = self._line_of(error)
-        given = ", ".join(f"{x.name}: {type}" for x, type in zip(self.signature.arguments, types))
-        raise InputError(f"{line}: the reference fails on ({given}): {cause}")
+    def _read(self, geometry: Kernel, dtype: str) -> Reference:
+        specs = geometry.arguments(dtype)
+        sample = [small_recipe(spec, 0, 3).array(spec) for spec in specs]
+        arguments = self.signature.arguments
+        prepare = None
+        if hasattr(self._module, "prepare"):
+            prepare = calling.prepared(self._function("prepare", geometry, arguments), sample)
+            sample = list(prepare.arrays(sample))
+            arguments = self._prepared(prepare.types)
+        gradient = geometry.gradient_slot
+        if gradient is not None and len(arguments) != len(specs):
+            raise InputError(f"{self.place('prepare')}: with GRADIENTS, prepare must return as many arrays as it takes")
+        kernel = functools.partial(self._module.kernel, **self._options(geometry.options))
+        function = self._function("reference", geometry, arguments)
+        tables = [slot for slot, argument in enumerate(arguments) if argument.indexes or argument.unused == "wild"]
+        reference = calling.reference_of(function, sample, gradient, tables, dtype, kernel)
+        if not prepare:
+            return reference
+        options = tuple(named_by(self._module.prepare, geometry.options))
+        return dataclasses.replace(reference, prepare=prepare, prepared=arguments, prepare_options=options)
 
-    def _line_of(self, error: BaseException) -> str:
-        """The last one of the reference's own file that ran."""
-        code = getattr(inspect.unwrap(self._module.reference), "__code__", None)
+    def _prepared(self, types: Sequence[Type]) -> tuple[Argument, ...]:
+        """They have the names of the drawn arguments if they are as many, and else those of the kernel's parameters."""
+        drawn = {argument.name: argument for argument in self.signature.arguments}
+        names = list(drawn) if len(drawn) == len(types) else parameters_of(self._module.kernel)[: len(types)]
+        if len(names) < len(types) or set(names) & set(self.signature.options):
+            names = [f"a{slot}" for slot in range(len(types))]
+        arguments = []
+        for name, type in zip(names, types):
+            shape = " ".join(map(str, type.shape))
+            own = drawn.get(name, Argument(name, shape))
+            unused = None if own.unused == "wild" and type.kind not in ("int", "uint") else own.unused
+            arguments.append(Argument(name, shape, type.dtype, scale=own.scale, unused=unused))
+        return tuple(arguments)
+
+    def _options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """With each object in place of its word."""
+        return {
+            name: self._module.OPTIONS[name][self.signature.options[name].index(value)]
+            if name in self.signature.objects
+            else value
+            for name, value in options.items()
+        }
+
+    def _function(self, name: str, geometry: Kernel, arguments: Sequence[Argument]) -> calling.Function:
+        function = getattr(self._module, name)
+
+        def blamed(error: Exception, arrays: Sequence[np.ndarray]) -> UserCodeError:
+            given = ", ".join(f"{x.name}: {_described(array)}" for x, array in zip(arguments, arrays))
+            cause = str(error)
+            if not isinstance(error, InputError):
+                cause = f'{first_line(error).rstrip(".")}. If it need not take these, DOMAIN or `prepare` can say so'
+            subject = "the reference" if name == "reference" else name
+            return UserCodeError(f"{self._line_of(name, error)}: {subject} fails on ({given}): {cause}")
+
+        return calling.Function(functools.partial(function, **self._options(named_by(function, geometry.options))), blamed)
+
+    def _line_of(self, name: str, error: BaseException) -> str:
+        """The last one of the function's own file that ran."""
+        code = getattr(inspect.unwrap(getattr(self._module, name)), "__code__", None)
         own = getattr(self._module, "__file__", None) or code and code.co_filename
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own]
-        place = self.place("reference")
+        place = self.place(name)
         return f"{place.rpartition(':')[0] or place}:{lines[-1]}" if lines else place
+
+
+def _described(array: np.ndarray) -> str:
+    """A few lengths or indices are spelt out."""
+    type = calling.type_of(array)
+    return f"{type} = {array.tolist()}" if not type.inexact and type.size <= _SPELT_OUT else str(type)
 
 
 def _is_raising(frame: traceback.FrameSummary) -> bool:

@@ -5,6 +5,7 @@ import re
 import shlex
 
 from opsuite.cases import module_text
+from opsuite.oracle.kernels import POISONS
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.needs import in_words
@@ -144,6 +145,10 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
             rows.append(
                 ("Accuracy", f"About {wrong.right_bits} bits are right, fewer than the bound asks for. {stated}")
             )
+        if any(poison.about in wrong.unusual for poison in POISONS):
+            rows.append(("Padding", 'If such elements never hold that, an argument\'s "unused" in ARGS can say so.'))
+        if finding.outcome.estimated:
+            rows.append(("Bound", "It is an estimate, from running the reference in float64 on perturbed arguments."))
     own_frames = re.findall(r'(?m)^  File "([^/"]+)", line (\d+).*\n +(.*)', finding.outcome.trace.log)
     if finding.target and own_frames and finding.outcome.stage == "tracing":
         rows.append(("Raised at", "{}:{}: {}".format(*own_frames[-1])))

@@ -42,7 +42,9 @@ def signature_of(file: Any, place: Place) -> Signature:
     refuse_misspelt(file, _DECLARED, place)
     with reading("OPTIONS", Mapping, {}) as given:
         signature = _with_options(given)
-    with reading("ARGS", Mapping, _annotated(file.reference) or _annotated(file.kernel)) as given:
+    prepare = getattr(file, "prepare", None)
+    annotated = _annotated(prepare) if prepare else _annotated(file.reference) or _annotated(file.kernel)
+    with reading("ARGS", Mapping, annotated) as given:
         require(0 < len(given) <= _MAX_ITEMS, 'it must give each argument a shape, as in {"x": "m k", "w": "k n"}')
         signature = dataclasses.replace(signature, arguments=tuple(_argument(*item) for item in given.items()))
         for expression in (x for argument in signature.arguments for x in argument.expressions):
@@ -50,6 +52,7 @@ def signature_of(file: Any, place: Place) -> Signature:
     with reading("DOMAIN", Mapping, {}) as given:
         signature = _with_limits(signature, given.get("sizes", {}), given.get("multiple", 1))
         _check_domain(signature, given)
+        require(not (prepare and given.get("contexts")), "a kernel with `prepare` takes no contexts")
     with reading("GRADIENTS", list | tuple, ()) as given:
         floats = [x.name for x in signature.arguments if not x.extent and DTYPES[x.dtype or "float32"].inexact]
         for name in given:
@@ -57,10 +60,26 @@ def signature_of(file: Any, place: Place) -> Signature:
         signature = dataclasses.replace(signature, gradients=tuple(given))
     with reading("OPERAND_BITS", object, None) as given:
         check_operand_bits(given)
-    for name, options in (("reference", {}), ("kernel", signature.simplest_options)):
+    for name in ("prepare", "reference", "kernel") if prepare else ("reference", "kernel"):
         with reading(name, Callable, None) as function:
-            _check_call(function, [argument.name for argument in signature.arguments], options)
+            options = signature.simplest_options if name == "kernel" else named_by(function, signature.simplest_options)
+            if name == "prepare" or not prepare:
+                _check_call(function, [argument.name for argument in signature.arguments], options)
     return dataclasses.replace(signature, operand_bits=given)
+
+
+def parameters_of(function: Any) -> list[str]:
+    """Those that have a name of their own."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+
+
+def named_by(function: Any, options: Mapping[str, Any]) -> Named:
+    """The options that a reference or `prepare` gets."""
+    return Named({name: options[name] for name in parameters_of(function) if name in options})
 
 
 def refuse_misspelt(file: Any, declarations: Sequence[str], place: Place) -> None:
@@ -111,7 +130,7 @@ def _argument(name: str, given: Any) -> Argument:
         fields["shape"] = " ".join(map(str, fields["shape"]))
     if "dtype" in fields:
         fields["dtype"] = getattr(fields["dtype"], "__name__", str(fields["dtype"]))
-    fields |= {key: str(fields[key]) for key in ("partitions", "indexes", "lengths") if type(fields.get(key)) is int}
+    fields |= {key: str(fields[key]) for key in ("partitions", "indexes", "lengths", "min") if type(fields.get(key)) is int}
     return _decoded(Argument, name, fields)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 from opsuite.errors import CaseError, require
 from opsuite.ops.base import Geometry, Options
 from opsuite.ops.kernel import features
-from opsuite.ops.kernel.signature import MAX_SIZE, Named, Signature, choices_in, numbers_in
+from opsuite.ops.kernel.signature import MAX_SIZE, Argument, Named, Signature, Unused, choices_in, numbers_in
 from opsuite.ops.kernel.step import KernelCall, Reference
 from opsuite.program import edits, records
 from opsuite.program.features import Features
@@ -84,35 +84,45 @@ class Kernel(Geometry):
         return self.reference.program(self.gradient_slot) if self.reference else None
 
     def arguments(self, dtype: str) -> tuple[Input, ...]:
-        def named(name: str) -> str:
-            return name + "_" * bool(_TAKEN.fullmatch(name) or hasattr(builtins, name) or name.endswith("_"))
+        """Those that are drawn."""
+        return tuple(x.input(_in_a_script(x.name), dtype, self.values) for x in (self.signature or Signature()).arguments)
 
-        return tuple(x.input(named(x.name), dtype, self.values) for x in (self.signature or Signature()).arguments)
+    @property
+    def _handed(self) -> tuple[Argument, ...]:
+        """The arguments that the kernel gets."""
+        return self.reference and self.reference.prepared or (self.signature or Signature()).arguments
+
+    @property
+    def unused(self) -> list[Unused | None]:
+        return [argument.unused for argument in self._handed]
 
     def operands(self, options: Options) -> tuple[Input, ...]:
         require(not options.rhs_dtype and not options.result_dtype, "a kernel declares its other dtypes itself")
-        arguments = self.arguments(options.dtype)
+        arguments = [x.input(_in_a_script(x.name), options.dtype, self.values) for x in self._handed]
         cotangents = self._program.arguments[len(arguments) :] if self._program else []
         return *arguments, *(Input(f"g0_{i}", x.type, serves="cotangent") for i, x in enumerate(cotangents))
 
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Sequence[Node]:
-        if not (self._program and self.reference and (signature := self.signature)):
+        if not (self._program and self.reference):
             return []
-
-        def source(name: str, value: Any) -> str:
-            is_object = name in signature.objects
-            return f"target.OPTIONS[{name!r}][{signature.options[name].index(value)}]" if is_object else repr(value)
-
-        keywords = tuple(f"{name}={source(name, value)}" for name, value in self.options.items())
+        keywords = tuple(map(self._keyword, self.options))
         step = KernelCall(
-            self._program,
-            self.reference.bare,
-            self.reference.keys,
-            len(signature.arguments),
-            keywords,
-            self.gradient_slot,
+            self._program, self.reference.bare, self.reference.keys, len(self._handed), keywords, self.gradient_slot
         )
         return program.apply(step, *operands).results
+
+    def _keyword(self, name: str) -> str:
+        assert self.signature
+        if name in self.signature.objects:
+            return f"{name}=target.OPTIONS[{name!r}][{self.signature.options[name].index(self.options[name])}]"
+        return f"{name}={self.options[name]!r}"
+
+    def preparation(self, drawn: Sequence[str], prepared: Sequence[str]) -> str:
+        """The line of a script that calls `prepare`."""
+        assert self.reference
+        given = [f"*map(jnp.asarray, [{', '.join(drawn)}])", *map(self._keyword, self.reference.prepare_options)]
+        results = f"jax.tree.leaves(target.prepare({', '.join(given)}))"
+        return f"[{', '.join(prepared)}] = [np.array(jnp.asarray(each)) for each in {results}]"
 
     def liberties(self, reference: Program) -> Liberties:
         bits = self.signature.operand_bits if self.signature else None
@@ -189,6 +199,11 @@ class Kernel(Geometry):
             unit = signature.unit(name, self.values) if self.signature else 1
             for step in sorted({unit, size, *self.tiles.values()}):
                 yield from self._changed({name: size + step}, self.options)
+
+
+def _in_a_script(name: str) -> str:
+    is_taken = _TAKEN.fullmatch(name) or hasattr(builtins, name) or name.endswith("_")
+    return f"{name}_" if is_taken else name
 
 
 def _before(values: Sequence[Any], value: Any) -> Sequence[Any]:

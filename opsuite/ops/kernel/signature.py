@@ -16,6 +16,7 @@ from opsuite.program.dtypes import DTYPES, canonical
 from opsuite.program.types import Input, Role, Type
 
 MAX_SIZE = 2**31 - 1
+Unused = Literal["nan", "finite", "kept", "wild"]
 
 
 def require_name(name: object) -> None:
@@ -101,10 +102,14 @@ class Argument:
     indexes: str | None = None
     """The length that its elements lie below."""
     lengths: str | None = None
-    """Its elements lie from 1 to this."""
+    """Its elements lie from `min` to this."""
     order: Literal["sorted", "distinct"] | None = None
     scale: bool = False
     """Whether it holds positive factors."""
+    min: str | None = None
+    """Of lengths. None is 1."""
+    unused: Unused | None = None
+    """What the elements that the reference ignores may hold. None is `nan` for floats, and `kept` for integers."""
 
     def __post_init__(self) -> None:
         require_name(self.name)
@@ -113,6 +118,9 @@ class Argument:
         roles = [role for role in (self.partitions, self.indexes, self.lengths, self.scale) if role]
         require(len(roles) < 2, "it takes only one of partitions, indexes, lengths and scale")
         require(not self.order or self.indexes, "only indexes have an order")
+        require(self.min is None or self.lengths, "only lengths have a min")
+        is_index = self.extent or (self.dtype and DTYPES[self.dtype].integer)
+        require(self.unused != "wild" or is_index, "only integers can be wild")
         require(not self.partitions or self.axes, "a partition needs an axis for its groups")
         require(not (self.extent and self.dtype) or DTYPES[str(self.dtype)].integer, "its dtype must be an integer")
 
@@ -126,7 +134,7 @@ class Argument:
 
     @property
     def expressions(self) -> list[str]:
-        return [*self.axes, *filter(None, [self.extent])]
+        return [*self.axes, *filter(None, [self.extent, self.min])]
 
     def input(self, name: str, dtype: str, values: Mapping[str, int]) -> Input:
         """`values` are the sizes and the options."""
@@ -137,7 +145,9 @@ class Argument:
             require(0 < extent <= DTYPES[type.dtype].greatest, f"{self.name} cannot count to {extent}")
             require(self.order != "distinct" or type.size <= extent, f"{self.name} cannot be distinct below {extent}")
             kind: Any = "partition" if self.partitions else "index" if self.indexes else "length"
-            role = Role(kind, extent, True, self.order, type.rank - 1 if self.partitions else 0)
+            least = value_of(self.min or "1", values) if self.lengths else 0
+            require(0 <= least <= extent, f"{self.name} cannot lie from {least} to {extent}")
+            role = Role(kind, extent, True, self.order, type.rank - 1 if self.partitions else 0, least)
         elif self.scale or type.dtype == "bool":
             role = Role("scale" if self.scale else "mask")
         return Input(name, type, role=role, serves="quantised" if DTYPES[type.dtype].bits <= 8 and not role else None)

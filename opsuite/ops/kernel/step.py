@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from opsuite.ops.kernel.calls import Estimated, Prepare
+from opsuite.ops.kernel.signature import Argument
 from opsuite.program.block import Block
 from opsuite.program.graph import Node, Program
 from opsuite.program.step import Composite
@@ -30,6 +32,14 @@ class Reference:
     """Whether the steps are JAX's gradient of it. They then take a cotangent for each float result."""
     shifts: tuple[int, ...] = ()
     """The places, among the nodes, of maxima on which no result depends, such as the one in a softmax."""
+    prepare: Prepare | None = None
+    prepared: tuple[Argument, ...] = ()
+    """What `prepare` gives."""
+    prepare_options: tuple[str, ...] = ()
+
+    @property
+    def is_estimated(self) -> bool:
+        return any(isinstance(instruction.step, Estimated) for instruction in self.steps.steps)
 
     def program(self, gradient: int | None) -> Program:
         """With `gradient`, the cotangents follow the arguments."""

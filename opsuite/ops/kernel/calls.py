@@ -1,0 +1,157 @@
+"""Steps that call a user's Python, once the values of their operands are known."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from opsuite.program.dtypes import DTYPES, F32, widen
+from opsuite.program.enclosure import FRACTION, Enclosure, gap, pooled
+from opsuite.program.evaluation import Site
+from opsuite.program.graph import Program
+from opsuite.program.step import Step
+from opsuite.program.types import Type
+
+Arrays = Sequence[np.ndarray]
+# Each random change is also tried with the other sign, so that a value near a tie falls on both sides of it.
+_CHANGES = 3
+# The bound is so many times the furthest that a change moves the result.
+_MARGIN = 4
+_LEAST_ROUNDOFFS = 32
+
+
+class _Values:
+    """Arrays as the key of a cache."""
+
+    def __init__(self, arrays: Arrays):
+        self.arrays = arrays
+        self._bytes = tuple(array.tobytes() for array in arrays)
+
+    def __hash__(self) -> int:
+        return hash(self._bytes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Values) and self._bytes == other._bytes
+
+
+@functools.lru_cache(32)
+def _remembered(function: Callable[..., Any], values: _Values, *others: Any) -> Any:
+    """A fill is walked many times."""
+    return function(values.arrays, *others)
+
+
+def as_stored(x: Enclosure) -> np.ndarray:
+    return np.asarray(x.numbers).astype(DTYPES[x.dtype].numpy)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Call(Step):
+    types: tuple[Type, ...]
+    is_one_operation = False
+
+    def infer(self, *operands: Type) -> tuple[Type, ...]:
+        return self.types
+
+    def call(self, *operands: str) -> str:
+        raise NotImplementedError("only the oracle calls it")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Prepare(Call):
+    """Gives the arguments of both the kernel and its reference. They get the same, so nothing in it is an error."""
+
+    function: Callable[[Arrays], Arrays]
+
+    @property
+    def computes(self) -> bool:
+        return False
+
+    def arrays(self, drawn: Arrays) -> Arrays:
+        return list(_remembered(self.function, _Values(drawn)))
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
+        arrays = self.arrays(list(map(as_stored, operands)))
+        return [Enclosure.of(array, type.dtype) for array, type in zip(arrays, self.types)]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evaluated(Call):
+    """A reference, which is no list of steps until it is called."""
+
+    terms: int
+    """About how many its longest sum has."""
+    run: Callable[[Arrays], Arrays]
+    """Calls it as it stands."""
+
+    @property
+    def contracts(self) -> bool:
+        return self.terms > 1
+
+    def work(self, result: Type, *operands: Type) -> int:
+        return result.size * self.terms
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Retraced(Evaluated):
+    """One that needs the values of some arguments in order to be traced, as a Python loop over lengths does."""
+
+    fixed: tuple[int, ...]
+    trace: Callable[[Arrays], Program]
+    """From the values of the `fixed` operands. The program still takes every operand."""
+
+    def program(self, operands: Sequence[Enclosure]) -> Program:
+        program: Program = _remembered(self.trace, _Values([as_stored(operands[slot]) for slot in self.fixed]))
+        return program
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
+        values: dict[Any, Enclosure] = {}
+        results = at.walk.run(self.program(operands), operands, values)
+        at.walk.values.update(values)  # Simulated rounding needs the exact value of each step.
+        is_open = any(operands[slot].doubtful for slot in self.fixed)
+        return [result.opened(is_open) for result in results]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Estimated(Evaluated):
+    """One that cannot be read as steps. It runs in float64, and small changes of its arguments stand in for rounding."""
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
+        assert at.liberties
+        change = 2 * at.liberties.operands.roundoff
+        roundoff = min(at.liberties.operands.roundoff, F32.roundoff)
+        change = max(change, roundoff * max(_LEAST_ROUNDOFFS, 4 * math.sqrt(self.terms)))
+        arrays = [x.value if DTYPES[x.dtype].inexact else as_stored(x) for x in operands]
+        doubts = [self._doubt(x, change, at.liberties.operand_bits) for x in operands]
+        return list(_remembered(self._estimate, _Values([*arrays, *doubts]), change))
+
+    @staticmethod
+    def _doubt(x: Enclosure, change: float, bits: int | None) -> np.ndarray:
+        if not DTYPES[x.dtype].inexact:
+            return np.zeros(())
+        return np.nan_to_num((x.quantised(bits) if bits else x).radius + change * abs(x.value), posinf=0)
+
+    def _estimate(self, given: Arrays, change: float) -> list[Enclosure]:
+        arrays, doubts = given[: len(given) // 2], given[len(given) // 2 :]
+        random = np.random.default_rng(0)
+        others = []
+        for _ in range(_CHANGES):
+            moves = [doubt * random.uniform(-1, 1, doubt.shape) for doubt in doubts]
+            for sign in (1, -1):
+                others.append(self.run([x + sign * move if move.any() else x for x, move in zip(arrays, moves)]))
+        if change >= F32.roundoff:  # This shows what overflows, and what cancels inside the reference.
+            others.append(self.run([x.astype(np.float32) if x.dtype == np.float64 else x for x in arrays]))
+        return [_around(type, change, *results) for type, *results in zip(self.types, self.run(arrays), *others)]
+
+
+def _around(type: Type, change: float, result: np.ndarray, *others: np.ndarray) -> Enclosure:
+    value = widen(result, type.dtype)
+    distances = [np.nan_to_num(gap(widen(other, type.dtype), value), nan=np.inf, posinf=np.inf) for other in others]
+    spread = np.max(distances, axis=0)
+    if not (format := DTYPES[type.dtype].format):
+        return Enclosure(value, type.dtype).opened(np.asarray(spread > 0))
+    size = np.where(np.isfinite(value), abs(value), 0)
+    error = _MARGIN * pooled(spread) + 2 * max(change, format.roundoff) * size + format.tiny
+    return Enclosure(value, type.dtype, FRACTION, np.asarray(error)).opened(np.asarray(size + error > format.largest))
