@@ -42,6 +42,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "backend": {"metavar": "NAME", "help": "cpu (the default), gpu, cuda, rocm, oneapi, tpu or a plugin's platform"},
     "workers": {"type": number(int, 1), "metavar": "N", "help": "default: one for each core, and at most 16 on a GPU"},
     "target": {"metavar": "FILE.py|MODULE", "help": "test this kernel, JAX function or compiler"},
+    "reference": {"metavar": "FILE.py", "help": "the reference of a kernel, with example arguments"},
     "python": {"metavar": "PATH", "help": "run the workers under this interpreter"},
     "jax": {"metavar": "VERSION", "help": "run the workers under this JAX release, installed with uv"},
     "db": {"metavar": "DIR", "help": "the regression database (default .opsuite)"},
@@ -83,6 +84,7 @@ class SharedOptions:
     backend: str = "cpu"
     workers: int | None = None
     target: str | None = None
+    reference: str | None = None
     python: str | None = None
     jax: str | None = None
     db: str = ".opsuite"
@@ -109,6 +111,7 @@ class SharedOptions:
         given = {
             "backend": None if self.backend == "cpu" else self.backend,
             "target": self.target,
+            "reference": self.reference if self.target else None,
             "python": self.python,
             "jax": self.jax,
             "db": None if Path(self.db) == Path(".opsuite") else self.db,

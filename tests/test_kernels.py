@@ -174,7 +174,9 @@ FILE = """\
         ("reference(x, w)", "reference(w, x)", "mine.py:6: reference: it takes x and w in another order"),
         ("def reference", "def other", "it has no `reference`"),
         ("y = x @ w", "y = x @ w.T", r"mine.py:7: the reference fails on \(x: f32\[2,3\], w: f32\[3,4\]\): TypeError"),
-        ("y = x @ w", "y = jnp.linalg.inv(x @ x.T)", "mine.py:6: the reference fails on .* cannot evaluate its custom"),
+        ("y = x @ w", "y = None", "mine.py:6: the reference fails on .* it returns no array"),
+        ("[8]}", "[8]}\n    def prepare(x, w):\n        return x[9, 9, 9]", "mine.py:13: prepare fails on"),
+        ('"k n"', '{"shape": "k n", "min": 0}', "mine.py:10: ARGS: 'w': only lengths have a min"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(tmp_path, monkeypatch, old, new, error):

@@ -1,4 +1,4 @@
-"""JAX's grouped matmul for TPUs with its gradients, in interpret mode. It runs on a CPU."""
+"""JAX's grouped matmul for TPUs with its gradients. It runs on a CPU."""
 
 import jax.numpy as jnp
 from jax import lax
@@ -11,7 +11,7 @@ DOMAIN = {"dtypes": ["float32", "bfloat16"], "sizes": {"m": {"multiple": "tiling
 
 
 def kernel(x, w, sizes, *, tiling):
-    return gmm(x, w, sizes, x.dtype, tiling, interpret=True)
+    return gmm(x, w, sizes, x.dtype, tiling)
 
 
 def reference(x, w, sizes):

@@ -1,9 +1,9 @@
 """JAX's ragged paged attention for TPUs, against the reference that it ships with. It runs on a CPU."""
 
 import jax.numpy as jnp
-from jax.experimental.pallas.ops.tpu.ragged_paged_attention import ragged_paged_attention as kernel
-from jax.experimental.pallas.ops.tpu.ragged_paged_attention import ref_ragged_paged_attention as reference
+from jax.experimental.pallas.ops.tpu import ragged_paged_attention as shipped
 
+kernel, reference = shipped.ragged_paged_attention, shipped.ref_ragged_paged_attention
 ARGS = {"q": "t h*g 128", "pages": "b*p+1 4 2*h 128", "past": {"shape": "b", "lengths": "4*p", "min": 0}}
 ARGS |= {"table": {"shape": "b p", "indexes": "b*p+1", "order": "distinct"}, "new": {"shape": "b", "partitions": "t-b"}}
 OPTIONS = {"num_kv_pages_per_block": [1, 2], "num_queries_per_block": [8], "sliding_window": [None, 3]}

@@ -1,10 +1,9 @@
-"""JAX's causal flash attention for TPUs with its gradients, in interpret mode. It runs on a CPU."""
+"""JAX's causal flash attention for TPUs with its gradients. It runs on a CPU."""
 
 import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jax.experimental.pallas import tpu
 from jax.experimental.pallas.ops.tpu.flash_attention import BlockSizes, flash_attention
 
 ARGS = {"q": "b h t d", "k": "b h s d", "v": "b h s d"}
@@ -12,9 +11,6 @@ OPTIONS = {"block_q": [128, 256], "block_k_major": [128, 256]}
 GRADIENTS = ["q", "k", "v"]
 SIZES = {"b": [1, 2], "h": [1, 2], "d": [8, 64, 128], "t": {"multiple": "block_q"}, "s": {"multiple": "block_k_major"}}
 DOMAIN = {"dtypes": ["float32", "bfloat16"], "sizes": SIZES}
-
-# Its backward pass is traced after `kernel` has returned, so the mode must stay on.
-tpu.set_tpu_interpret_mode(True)
 
 
 def kernel(q, k, v, **blocks):

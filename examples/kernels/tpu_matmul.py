@@ -1,7 +1,6 @@
-"""JAX's example matmul for TPUs, in interpret mode. It runs on a CPU."""
+"""JAX's example matmul for TPUs. It runs on a CPU."""
 
 import jax.numpy as jnp
-from jax.experimental.pallas import tpu
 from jax.experimental.pallas.ops.tpu.matmul import matmul
 
 ARGS = {"x": "m k", "y": "k n"}
@@ -10,8 +9,7 @@ DOMAIN = {"dtypes": ["float32", "bfloat16"], "sizes": {"m": {"multiple": 8}}, "m
 
 
 def kernel(x, y, **blocks):
-    with tpu.force_tpu_interpret_mode(True):
-        return matmul(x, y, **blocks)
+    return matmul(x, y, **blocks)
 
 
 def reference(x, y):

@@ -5,9 +5,13 @@ import collections
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS
 from opsuite.engine.summary import Bug, Summary
+from opsuite.ops.kernel import features
 from opsuite.results.environment import Info
 from opsuite.results.outcome import Outcome
 from opsuite.search.coverage import Coverage
+
+# So many refusals of one kind of case, and no check of it, are no accident.
+_NO_CHANCE = 4
 
 
 class Counts:
@@ -21,6 +25,9 @@ class Counts:
         self._settings: collections.Counter[str] = collections.Counter()
         self._gradients: dict[object, bool] = {}
         """For each argument of a kernel whose gradient was tried: whether that was ever checked."""
+        self._crossed: set[str] = set()
+        self._refused: collections.Counter[str] = collections.Counter()
+        """Each way in which a kernel's size lay beyond a tile: where that was checked, and how often it was refused."""
         self._weak = self._idle = self._judged = self._candidates = self._estimated = 0
         self._sampled = 0
 
@@ -35,6 +42,10 @@ class Counts:
         self._candidates += outcome.candidates
         if gradient := case.features.get("gradient"):
             self._gradients[gradient] = self._gradients.get(gradient, False) or outcome.checked
+        if outcome.checked:
+            self._crossed.update(features.crossings(case.features))
+        elif outcome.verdict == "unsupported":
+            self._refused.update(features.crossings(case.features))
         if outcome.weak:
             self._weak += 1
         if outcome.sampled:
@@ -54,6 +65,9 @@ class Counts:
 
     def summary(self, info: Info, seconds: float) -> Summary:
         lists_candidates = any(COMPILER_SETTINGS[name].lists_candidates for name in self._settings)
+        missed = [f"the gradient of {name}" for name, checked in self._gradients.items() if not checked]
+        never = (about for about, count in self._refused.items() if count >= _NO_CHANCE and about not in self._crossed)
+        missed += [f"every case where {about}, which the kernel refuses and DOMAIN allows" for about in sorted(never)]
         return Summary(
             cases=self.cases,
             seconds=round(seconds, 2),
@@ -66,7 +80,7 @@ class Counts:
             unsupported=dict(self._reasons["unsupported"].most_common()),
             skipped=dict(self._reasons["skipped"].most_common()),
             internal=tuple(self._internal.values()),
-            missed=tuple(f"the gradient of {name}" for name, checked in self._gradients.items() if not checked),
+            missed=tuple(missed),
             coverage=self.coverage.checked(None),
             environment=info.environment,
             traits=info.traits,

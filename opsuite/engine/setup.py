@@ -30,6 +30,10 @@ def settings_from(shared: SharedOptions) -> Settings:
         raise InputError(f"the target {shared.target} is not a file")
     if shared.target and Path(shared.target).suffix not in ("", ".py") and Path(shared.target).is_file():
         raise InputError(f"the target {shared.target} is a file, but its name does not end in .py")
+    if shared.reference and not (shared.reference.endswith(".py") and Path(shared.reference).is_file()):
+        raise InputError(f"--reference {shared.reference} is not a Python file")
+    if shared.reference and (shared.ray or not shared.target):
+        raise InputError("--reference needs a kernel's file as the --target, and does not work with --ray")
     if not re.fullmatch(r"\w+", shared.backend):
         raise InputError(f"--backend {shared.backend!r} is not a platform's name")
     check_refusals(shared.refusal, "--refusal")
@@ -39,7 +43,7 @@ def settings_from(shared: SharedOptions) -> Settings:
     Assumptions().switched(assume)
     return Settings(
         backend=shared.backend,
-        target=Target.named(shared.target) if shared.target else None,
+        target=Target.named(shared.target, shared.reference) if shared.target else None,
         python=python and str(python),
         workers=shared.workers,
         timeout=shared.timeout,

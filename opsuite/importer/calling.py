@@ -85,6 +85,15 @@ def reference_of(
         return _estimated(function, sample, gradient, dtype, kernel)
 
 
+def try_on(reference: Reference, arrays: Arrays) -> None:
+    """Raises if other values give it other shapes, for which the kernel would else be blamed."""
+    match reference.steps.steps[0].step:
+        case Retraced() as step:
+            step.trace([arrays[slot] for slot in step.fixed])
+        case Estimated() as step if not reference.differentiated:
+            step.run([x.astype(float) if type_of(x).kind == "float" else x for x in arrays])
+
+
 def _traced(function: Function, sample: Arrays, gradient: int | None, fixed: tuple[int, ...]) -> Reference:
     types = list(map(type_of, sample))
     if not fixed:
@@ -93,7 +102,7 @@ def _traced(function: Function, sample: Arrays, gradient: int | None, fixed: tup
     def with_values(values: Arrays, eagerly: bool, *arrays: Any) -> Any:
         """Operations on NumPy arrays stay concrete at no cost. Those of `jnp` need a compile each."""
         with jax.ensure_compile_time_eval() if eagerly else contextlib.nullcontext():
-            given = dict(zip(fixed, map(jnp.asarray if eagerly else np.array, values)))
+            given = {slot: jnp.asarray(x) if eagerly else np.array(x) for slot, x in zip(fixed, values)}
             return function.call(*(given.get(slot, array) for slot, array in enumerate(arrays)))
 
     def read(values: Arrays) -> Reference:

@@ -119,6 +119,10 @@ class KernelFills(Fills):
             if spent > _BUDGET and turn:
                 return
 
+    def _is_usable(self, fill: Fill) -> bool:
+        """Where the worst case says nothing, simulated rounding may still give a bound."""
+        return super()._is_usable(fill) or any(np.isfinite(x.radius).any() for x in fill.noise.as_written)
+
     def _steered(self, turn: int) -> Recipes:
         """Ordinary data, with lengths that lie anywhere, at their ends and at the edges of tiles, by turns."""
         recipes = self._full(8 + turn, 1, 3)

@@ -1,6 +1,7 @@
 """Which elements of a program's arguments no result depends on, such as those past a length.
 
-Only lengths, indices, masks and constants decide that. What a float decides, as in a ReLU, a kernel may well multiply.
+Only lengths, indices, masks among the arguments and slices decide that. What a ReLU or a constant mask drops is real
+data, which a kernel may well multiply by zero.
 """
 
 import dataclasses
@@ -33,6 +34,7 @@ _OTHER_DATA = 12
 class _Value:
     enclosure: Enclosure
     follows_floats: bool
+    follows_integers: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,10 +44,12 @@ class Uses:
     """For each argument, whether the answer is worth a search by trial."""
     if_finite: bool = False
     """Whether an element also counts as unused where it is multiplied by zero, or added to a mask."""
+    has_fixed_values: bool = False
+    """Whether the program's constants may be lengths."""
 
     def unused(self, program: Program, arguments: Sequence[Enclosure], results: Sequence[Enclosure]) -> Masks:
         """For each argument. A NaN among the results is undefined, and so uses nothing."""
-        values = [_Value(x, DTYPES[x.dtype].inexact) for x in arguments]
+        values = [_Value(x, DTYPES[x.dtype].inexact, not DTYPES[x.dtype].inexact) for x in arguments]
         return [~used for used in self._back(program, values, [~np.isnan(x.value) for x in results])]
 
     def _forward(self, program: Program, arguments: Sequence[_Value]) -> dict[Node, _Value]:
@@ -54,7 +58,9 @@ class Uses:
         values = dict(zip(program.arguments, arguments))
         for node in program.needed():
             if node.step:
-                values[node] = _Value(enclosures[node], any(values[x].follows_floats for x in node.operands))
+                operands = [values[x] for x in node.operands]
+                integers = self.has_fixed_values or any(x.follows_integers for x in operands)
+                values[node] = _Value(enclosures[node], any(x.follows_floats for x in operands), integers)
         return values
 
     def _back(self, program: Program, arguments: Sequence[_Value], wanted: Masks) -> Masks:
@@ -67,7 +73,9 @@ class Uses:
                 used[node] = used[node] & ~(values[node].enclosure.value < -MASKING)
             results = [used[result] for result in node.results]
             if node.operands and node is node.results[0] and any(mask.any() for mask in results):
-                for operand, mask in zip(node.operands, self._of_step(node, [values[x] for x in node.operands], results)):
+                for operand, mask in zip(
+                    node.operands, self._of_step(node, [values[x] for x in node.operands], results)
+                ):
                     used[operand] = used[operand] | mask
         return [used[node] for node in program.arguments]
 
@@ -76,7 +84,8 @@ class Uses:
         everything = [np.ones(x.type.shape, bool) for x in node.operands]
         match step:
             case Retraced():
-                used = self._back(step.program([x.enclosure for x in operands]), operands, wanted)
+                inner = dataclasses.replace(self, has_fixed_values=True)
+                used = inner._back(step.program([x.enclosure for x in operands]), operands, wanted)
                 tried = _Trials(step, operands, wanted, self.if_finite)
                 return [self._tried(tried, slot) if slot in step.fixed else x for slot, x in enumerate(used)]
             case Estimated():
@@ -86,7 +95,7 @@ class Uses:
                 return self._of_loop(step, operands, wanted) or everything
             case Composite():
                 return self._back(node.expansion, operands, wanted)
-            case Linear() if not any(x.follows_floats for slot, x in enumerate(operands) if not step.is_data(slot)):
+            case Linear() if _is_steered_by_integers(step, operands):
                 return [self._of_linear(step, operands, slot, wanted[0]) for slot in range(len(operands))]
             case Elementwise() | Select():
                 return [wanted[0] if x.type.shape == node.type.shape else np.array(True) for x in node.operands]
@@ -129,6 +138,12 @@ class Uses:
         for state in reversed(turns):
             wanted = self._back(step.body.program, state, [a | b for a, b in zip(wanted, tested)])
         return [a | b for a, b in zip(wanted, tested)]
+
+
+def _is_steered_by_integers(step: Linear, operands: list[_Value]) -> bool:
+    if isinstance(step, Select) and not operands[0].follows_integers:
+        return False
+    return not any(x.follows_floats for slot, x in enumerate(operands) if not step.is_data(slot))
 
 
 class _Trials:
@@ -197,7 +212,9 @@ class _Trials:
             others = self._run([*arrays[:slot], changed, *arrays[slot + 1 :]])
         except UserCodeError:
             return False
-        return all(np.array_equal(a[mask], b[mask], equal_nan=True) for a, b, mask in zip(results, others, self._wanted))
+        return all(
+            np.array_equal(a[mask], b[mask], equal_nan=True) for a, b, mask in zip(results, others, self._wanted)
+        )
 
 
 def another_index(indices: np.ndarray) -> np.ndarray | None:

@@ -29,13 +29,15 @@ class Target:
     """Whether it is a program that runs as it stands. Any case that is sent with it is then its outline."""
     way: Way = ""
     batch: tuple[BatchAxis, ...] = ()
+    reference: str | None = None
+    """The file with a kernel's reference and example arguments, where that is not the kernel's own."""
 
     @classmethod
-    def named(cls, name: str) -> "Target":
-        """From what `--target` takes."""
+    def named(cls, name: str, reference: str | None = None) -> "Target":
+        """From what `--target` and `--reference` take."""
         if name in SHIPPED:
             return cls(name, "shipped")
-        return cls(name, "file" if name.endswith(".py") else "module")
+        return cls(name, "file" if name.endswith(".py") else "module", reference=reference)
 
     @classmethod
     def program(cls, path: str) -> "Target":

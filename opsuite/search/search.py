@@ -1,5 +1,6 @@
 """Sets up the cases of a fuzzing session for the workers that it has."""
 
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,6 +10,7 @@ from opsuite.errors import InputError
 from opsuite.protocol.settings import Settings
 from opsuite.results.environment import Info
 from opsuite.search.candidates import Drawing
+from opsuite.search.openers import openers
 from opsuite.search.steering import Steering
 from opsuite.search.stream import stream, with_settings
 from opsuite.workers.pool import WorkerPool
@@ -28,6 +30,10 @@ def searched(
     """`settings` names the compiler settings to vary, in place of the platform's usual ones."""
     drawers = min(len(pool) // _WORKERS_A_DRAWER, (os.cpu_count() or 1) - 1)
     cases = stream(drawing, steering, processes=drawers if drawers > 1 else 0)
+    if not drawing.origins:
+        first = list(openers(drawing.domain, drawing.seed))
+        programs = {case.id_without("seed") for case in first}
+        cases = itertools.chain(first, (case for case in cases if not first or case.id_without("seed") not in programs))
     if drawing.origins and not settings:
         return cases  # A finding may need the setting that it has.
     stretch = _STRETCH_WHEN_NAMED if settings else _STRETCH

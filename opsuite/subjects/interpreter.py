@@ -108,6 +108,17 @@ def tpu_interpreter() -> "Iterator[None]":
             return bool(plain(a, b))
         return bool(a.mask[b.mask if isinstance(b, Elements) else b].any())
 
+    def forgetting(check: "Any", kind: str) -> "Any":
+        """What races with an access also races with the same one made later. Keeping both takes quadratic time."""
+
+        def checked(state: "Any", thread: "Any", clock: "Any", key: "Any", place: "Any", **keywords: "Any") -> None:
+            if not isinstance(place, Elements):
+                earlier = getattr(state, kind)
+                earlier[key] = [x for x in earlier[key] if x[2] != place or x[0] != thread]
+            check(state, thread, clock, key, place, **keywords)
+
+        return checked
+
     def deadlock(timeout: float) -> None:
         raise RuntimeError("Deadlock: it waits on a semaphore that nothing will signal.")
 
@@ -124,6 +135,8 @@ def tpu_interpreter() -> "Iterator[None]":
         (core, "swap", through_views(core.swap.__wrapped__, reads=True, writes=True)),
         (utils, "to_range", functools.partial(to_range, utils.to_range)),
         (races, "_ranges_overlap", functools.partial(overlap, races._ranges_overlap)),
+        (races.RaceDetectionState, "check_read", forgetting(races.RaceDetectionState.check_read, "reads")),
+        (races.RaceDetectionState, "check_write", forgetting(races.RaceDetectionState.check_write, "writes")),
         (shared_memory.Semaphore, "wait", wait_or_fail),
         (pallas_call.pallas_call_p, "bind", functools.partial(interpreted, pallas_call.pallas_call_p.bind)),
     ]

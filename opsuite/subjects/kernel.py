@@ -7,35 +7,35 @@ import inspect
 import linecache
 import re
 import traceback
-from pathlib import Path
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
-from opsuite.errors import CaseError, InputError
 from opsuite.cases.script import Script
-from opsuite.errors import UserCodeError
-from opsuite.oracle.fills import Fills, small_recipe
-from opsuite.oracle.kernels import KernelFills
+from opsuite.errors import CaseError, InputError, UserCodeError
 from opsuite.importer import calling
-from opsuite.program.promises import Device
-from opsuite.protocol.requests import CompilerOptions
-from opsuite.subjects.executable import Executable
-from opsuite.subjects.kernel_executable import Explained, KernelExecutable
-from opsuite.ops.kernel.declarations import named_by, parameters_of, signature_of
+from opsuite.ops.kernel.declarations import annotated_shapes, named_by, parameters_of, signature_of
 from opsuite.ops.kernel.geometry import Kernel
 from opsuite.ops.kernel.signature import Argument, Signature
 from opsuite.ops.kernel.step import Reference
+from opsuite.oracle.fills import Fills, small_recipe
+from opsuite.oracle.kernels import KernelFills
+from opsuite.program.promises import Device
 from opsuite.program.types import Type
+from opsuite.protocol.requests import CompilerOptions
 from opsuite.protocol.target import Target
 from opsuite.results.environment import Traits
 from opsuite.results.outcome import Outcome
 from opsuite.results.symptoms import first_line
 from opsuite.subjects.base import Subject
+from opsuite.subjects.executable import Executable
 from opsuite.subjects.functions import functions_in, own_functions_in
+from opsuite.subjects.kernel_examples import declared, has_examples
+from opsuite.subjects.kernel_executable import Explained, KernelExecutable
 
 _NAMES = ("kernel", "reference")
 _LIBRARIES = re.compile(r"/jax/_src/|/numpy/|/jaxlib/")
@@ -57,9 +57,9 @@ class KernelFile(Subject):
         self._reference = functools.lru_cache(_REMEMBERED)(self._read)
         # The words for objects among the options may change on their way through a pickle.
         self.signature = getattr(module, "_signature", None) or signature_of(module, self.place)
-        declared = dict(getattr(module, "DOMAIN", None) or {})
+        given = dict(getattr(module, "DOMAIN", None) or {})
         try:
-            own = {key: value for key, value in declared.items() if key not in ("sizes", "multiple")}
+            own = {key: value for key, value in given.items() if key not in ("sizes", "multiple")}
             domain = Domain.from_json({"dtypes": ["float32"], "contexts": []} | own)
         except InputError as error:
             raise InputError(
@@ -84,6 +84,8 @@ class KernelFile(Subject):
         # A target with functions of `jax.lax` may well call its Pallas body `kernel`.
         if missing or (own_functions_in(namespace) and not declares):
             return None
+        if has_examples(namespace) and not declares and not annotated_shapes(namespace):
+            namespace = declared(namespace, namespace, target.shown, None)
         return cls(namespace, target.shown)
 
     def place(self, name: str) -> str:
@@ -114,13 +116,17 @@ class KernelFile(Subject):
         return KernelFills(case, device)
 
     def estimates(self, case: Case) -> bool:
-        return isinstance(case.geometry, Kernel) and bool(case.geometry.reference and case.geometry.reference.is_estimated)
+        return isinstance(case.geometry, Kernel) and bool(
+            case.geometry.reference and case.geometry.reference.is_estimated
+        )
 
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
         return KernelExecutable(case, self.members, options, self._interpret_mode)
 
     def script(self, case: Case, outcome: Outcome, module: str) -> Script:
-        return KernelExecutable(case, self.members, outcome.options, self._interpret_mode).for_a_reproducer()
+        script = KernelExecutable(case, self.members, outcome.options, self._interpret_mode).for_a_reproducer()
+        lines = filter(None, [getattr(self._module, "_binding", ""), script.definitions])
+        return dataclasses.replace(script, definitions="\n".join(lines))
 
     def explained(self, error: BaseException, stage: str) -> Outcome | None:
         return error.outcome if isinstance(error, Explained) else None
@@ -134,7 +140,11 @@ class KernelFile(Subject):
 
     def _read(self, geometry: Kernel, dtype: str) -> Reference:
         specs = geometry.arguments(dtype)
-        sample = [small_recipe(spec, 0, 3).array(spec) for spec in specs]
+
+        def drawn(seed: int) -> list[np.ndarray]:
+            return [small_recipe(spec, seed, 3).array(spec) for spec in specs]
+
+        sample = drawn(0)
         arguments = self.signature.arguments
         prepare = None
         if hasattr(self._module, "prepare"):
@@ -148,6 +158,9 @@ class KernelFile(Subject):
         function = self._function("reference", geometry, arguments)
         tables = [slot for slot, argument in enumerate(arguments) if argument.indexes or argument.unused == "wild"]
         reference = calling.reference_of(function, sample, gradient, tables, dtype, kernel)
+        if reference.needs_values:
+            for other in map(drawn, (1, 2)):
+                calling.try_on(reference, prepare.arrays(other) if prepare else other)
         if not prepare:
             return reference
         options = tuple(named_by(self._module.prepare, geometry.options))
@@ -183,11 +196,13 @@ class KernelFile(Subject):
             given = ", ".join(f"{x.name}: {_described(array)}" for x, array in zip(arguments, arrays))
             cause = str(error)
             if not isinstance(error, InputError):
-                cause = f'{first_line(error).rstrip(".")}. If it need not take these, DOMAIN or `prepare` can say so'
+                cause = f"{first_line(error).rstrip('.')}. If it need not take these, DOMAIN or `prepare` can say so"
             subject = "the reference" if name == "reference" else name
             return UserCodeError(f"{self._line_of(name, error)}: {subject} fails on ({given}): {cause}")
 
-        return calling.Function(functools.partial(function, **self._options(named_by(function, geometry.options))), blamed)
+        return calling.Function(
+            functools.partial(function, **self._options(named_by(function, geometry.options))), blamed
+        )
 
     def _line_of(self, name: str, error: BaseException) -> str:
         """The last one of the function's own file that ran."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from opsuite import internals
 from opsuite.cases.case import Case
-from opsuite.cases.script import Script
+from opsuite.cases.script import Script, render
 from opsuite.oracle.fills import Arrays
 from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import CompilerOptions
@@ -26,9 +26,10 @@ from opsuite.subjects.interpreter import tpu_interpreter
 
 # What the interpreter raises on purpose. Anything else is something that it cannot do.
 _ITS_CHECKS = re.compile(r"Out-of-bounds|RACE DETECTED|Revisited block|Deadlock")
-_ACCESS = re.compile(r"(read|write) of .* from .*?, (?:(\S.*\.py):(\d+)|pallas_call)")
-# An interpreted kernel spends its time in Python, so its compiled part need not be fast.
-_QUICK_COMPILE = {"xla_backend_optimization_level": 0}
+_ACCESS = re.compile(r"(read|write) of .* from \(.*?\), (?:(\S.*\.py):(\d+)|pallas_call)")
+# An interpreted kernel spends its time in Python, so its compiled part need not be fast. And XLA's simplifier would
+# make a select of a product with a mask, which hides a NaN that a TPU lets through.
+_WHEN_INTERPRETED = {"xla_backend_optimization_level": 0, "xla_disable_hlo_passes": "algsimp"}
 
 
 @dataclasses.dataclass(eq=False)
@@ -40,6 +41,8 @@ class KernelExecutable(CaseExecutable):
     def __init__(self, case: Case, members: Mapping[str, Any], options: CompilerOptions, interpret_mode: Any):
         """`interpret_mode` is the one that a test has in force."""
         super().__init__(case, members, options)
+        self._members = members
+        self._options = options
         self._mode = interpret_mode
         self._is_interpreted = False
         self._written: list[str] = []
@@ -48,9 +51,7 @@ class KernelExecutable(CaseExecutable):
     @contextlib.contextmanager
     def defined(self, arrays: Arrays) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
-            if _may_be_interpreted():
-                stack.enter_context(tpu_interpreter())
-                stack.enter_context(internals.direct_callbacks(self._failures))
+            stack.enter_context(interpreting(self._failures))
             if self._mode:
                 from jax.experimental.pallas import tpu
 
@@ -66,7 +67,7 @@ class KernelExecutable(CaseExecutable):
         self._lowered = traced.lower()
 
     def compile(self) -> None:
-        self._run = self._lowered.compile(_QUICK_COMPILE if self._is_interpreted else None)
+        self._run = self._lowered.compile(_WHEN_INTERPRETED if self._is_interpreted else None)
 
     def results(self, arrays: Arrays) -> list[Results]:
         if self._written:
@@ -103,12 +104,22 @@ class KernelExecutable(CaseExecutable):
             self.lower(arrays)
             if not self._is_interpreted and not self._mode:
                 return self._script
-        lines = ["import contextlib", inspect.getsource(tpu_interpreter), self._script.definitions]
+        script = render(self._case.plan, self._members, {**_WHEN_INTERPRETED, **self._options})
+        lines = ["import contextlib", inspect.getsource(tpu_interpreter), script.definitions]
         if self._mode:
             lines.append("from jax.experimental.pallas import tpu")
             lines.append(f"tpu.set_tpu_interpret_mode({_source_of(self._mode)})")
         scope = ", ".join(filter(None, ["tpu_interpreter()", self._script.scope]))
         return Script("\n".join(lines), self._script.arguments, scope)
+
+
+@contextlib.contextmanager
+def interpreting(failures: list[internals.CallbackFailure]) -> Iterator[None]:
+    if not _may_be_interpreted():
+        yield
+        return
+    with tpu_interpreter(), internals.direct_callbacks(failures):
+        yield
 
 
 def _may_be_interpreted() -> bool:
@@ -137,12 +148,16 @@ def _outcome_of(failure: internals.CallbackFailure) -> Outcome:
     places = [failure.place] if failure.place else []
     if accesses := _ACCESS.findall(message):
         places = [(file, int(line)) for _, file, line in accesses if file]
-        words = (f"{verb} at {Path(file).name}:{line}" if file else f"{verb} of a block" for verb, file, line in accesses)
-        summary = f"{head}: {' and '.join(words)}"
+        words = (
+            f"{verb} at {Path(file).name}:{line}" if file else f"{verb} of a block" for verb, file, line in accesses
+        )
+        where = " and ".join(words)
     else:
-        summary = " ".join([*(f"{Path(file).name}:{line}:" for file, line in places), head])
+        where = "".join(f"{Path(file).name}:{line}" for file, line in places) or "a block"
     # Which side of a race comes first varies with the data.
     lines = sorted({linecache.getline(file, line).strip() for file, line in places})
     kind = re.split(r" of \(|:| \(| in iteration", head)[0]
     symptom = symptoms.without_paths(" at ".join([kind, *(line[:80] for line in lines)]))
-    return Outcome("error", summary[:400], symptom, True, "running", Trace(symptoms.without_paths(message[:2500])))
+    return Outcome(
+        "error", f"{where}: {head}"[:400], symptom, True, "running", Trace(symptoms.without_paths(message[:2500]))
+    )

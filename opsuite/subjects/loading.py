@@ -14,6 +14,8 @@ from typing import Any
 from opsuite.errors import InputError
 from opsuite.protocol.target import Target
 from opsuite.subjects.base import Subject
+from opsuite.subjects.kernel import KernelFile
+from opsuite.subjects.kernel_examples import declared
 
 
 def load(target: Target) -> Subject:
@@ -36,6 +38,9 @@ def namespace_of(target: Target) -> Any:
 
 
 def subject_of(target: Target, namespace: Any) -> Subject:
+    if target.reference:
+        references = _executed(Path(target.reference).resolve(), target.reference)
+        return KernelFile(declared(namespace, references, target.shown, target.reference), target.shown)
     # A function may be the only member of its target, under its own name.
     namespaces = [namespace]
     if callable(namespace):

@@ -24,7 +24,7 @@ from opsuite.workers.pool import WorkerPool
 
 # A worker holds some 300 MB, so those used least recently are stopped until they are needed again.
 _AWAKE = 3
-_NOT_KEYWORDS = ("target", "workers", "json", "ray")
+_NOT_KEYWORDS = ("target", "reference", "workers", "json", "ray")
 
 _lock = threading.RLock()
 _started = time.monotonic()

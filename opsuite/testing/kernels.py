@@ -1,6 +1,7 @@
 """`kernel_test`. It uses nothing of Hypothesis but its public interface."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import types
@@ -11,15 +12,21 @@ from typing import Any
 import hypothesis
 from hypothesis import HealthCheck, Phase
 
-from opsuite import strategies
+from opsuite import internals, strategies
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.engine.counts import Counts
 from opsuite.engine.filters import domain_from
 from opsuite.engine.status import conclusion
-from opsuite.errors import CannotRun
+from opsuite.errors import CannotRun, CaseError, InputError
+from opsuite.ops.kernel.geometry import Kernel
+from opsuite.ops.kernel.signature import Named
+from opsuite.protocol.target import label_of
 from opsuite.report import summary as text
+from opsuite.search.openers import openers
 from opsuite.subjects.kernel import KernelFile
+from opsuite.subjects.kernel_examples import declared
+from opsuite.testing.checker import Answer, Checker
 from opsuite.testing.checkers import checker_for, parsed
 
 _MOST_REFUSED = 100
@@ -28,8 +35,9 @@ _MOST_REFUSED = 100
 def kernel_test(
     kernel: Callable[..., Any],
     reference: Callable[..., Any],
-    args: Mapping[str, Any] | None = None,
+    args: Mapping[str, Any] | Sequence[Any] | None = None,
     *,
+    prepare: Callable[..., Any] | None = None,
     options: Mapping[str, Sequence[Any]] | None = None,
     gradients: Sequence[str] = (),
     domain: Mapping[str, Any] | None = None,
@@ -40,31 +48,34 @@ def kernel_test(
 ) -> Callable[..., None]:
     """A Hypothesis test of `kernel` against `reference`. Give it a test's name, in a module or in a class.
 
-    The next five arguments are what a kernel file calls `ARGS`, `OPTIONS`, `GRADIENTS`, `DOMAIN` and `OPERAND_BITS`.
-    Without `args`, the shapes come from annotations. `in_process` and any other keyword are those of `check`.
+    The next six arguments are what a kernel file calls `ARGS`, `prepare`, `OPTIONS`, `GRADIENTS`, `DOMAIN` and
+    `OPERAND_BITS`. `args` may also be a tuple of example arguments, and without it the shapes come from annotations.
+    `in_process` and any other keyword are those of `check`.
     """
-    declared = {
-        "ARGS": args,
-        "OPTIONS": options,
-        "GRADIENTS": gradients,
-        "DOMAIN": domain,
-        "OPERAND_BITS": operand_bits,
-    }
-    target = types.SimpleNamespace(kernel=kernel, reference=reference, **declared)
+    caller = inspect.stack(0)[1]
+    place = f"{caller.filename}:{caller.lineno}"
+    declarations = {"OPTIONS": options, "GRADIENTS": gradients, "DOMAIN": domain, "OPERAND_BITS": operand_bits}
+    target = types.SimpleNamespace(kernel=kernel, reference=reference, ARGS=args, **declarations)
+    if isinstance(args, tuple | list):
+        target.args = args
+        target = declared(target, target, place, None)
+        del target._binding  # A reproducer gets the source of `target.kernel` itself.
+    if prepare:
+        target.prepare = prepare
     named = getattr(kernel, "func", kernel)
     vars(target).update(__name__=getattr(named, "__name__", "kernel"), __module__=getattr(named, "__module__", ""))
-    caller = inspect.stack(0)[1]
-    file = KernelFile(target, f"{caller.filename}:{caller.lineno}")
+    file = KernelFile(target, place)
     target._signature = file.signature
     drawn = file.domain & domain_from(parsed(shared)) & Domain(signature=file.signature)
     failures: dict[Case, Exception] = {}
     counts = Counts()
+    checker: Checker
 
     @hypothesis.given(case=strategies.cases(drawn))
     def test(*_: Any, case: Case) -> None:
         __tracebackhide__ = True
         if case not in failures:  # Hypothesis runs a failing example again, and needs the same answer.
-            answer = checker_for(target, in_process, **shared).check(case, None)
+            answer = checker.check(case, None)
             counts.add(case, answer.outcome)
             if not answer.error:
                 hypothesis.target(counts.bound_used or 0.0, label="share of the bound used")
@@ -90,13 +101,77 @@ def kernel_test(
     @functools.wraps(search)
     def judged(*instance: Any) -> None:
         __tracebackhide__ = True
-        nonlocal counts
+        nonlocal counts, checker
+        # A fixture may have set an interpret mode since the test was made.
+        mode = internals.interpret_mode()
+        in_force = types.SimpleNamespace(**vars(target), _interpret_mode=mode) if mode else target
+        checker = checker_for(in_force, in_process, **shared)
         counts = Counts()
+        for keywords in internals.explicit_examples(judged):
+            if "case" not in keywords:
+                case = _pinned(keywords, drawn, options or {}, place)
+                keywords.clear()
+                keywords["case"] = case
+        if Phase.reuse in hypothesis.settings().phases:
+            _replay(checker, drawn)
+        if Phase.generate in hypothesis.settings().phases:
+            for case in openers(drawn, 0):
+                answer = checker.check(case, None)
+                counts.add(case, answer.outcome)
+                _raise_any_failure(answer)
         with contextlib.suppress(hypothesis.errors.Unsatisfiable):
             search(*instance)
-        summary = counts.summary(checker_for(target, in_process, **shared).pool.info, 0)
+        summary = counts.summary(checker.pool.info, 0)
         conclusion(summary).raise_unless_judged(text.counts(summary))
 
     # With one set of attributes, a decorator such as `hypothesis.seed` reaches the search.
     judged.__dict__ = search.__dict__
     return judged
+
+
+def _replay(checker: Checker, domain: Domain) -> None:
+    """Raises for a stored failure that is still there, if this test could have drawn its case."""
+    __tracebackhide__ = True
+    assert (signature := domain.signature)
+    checker.engine.ledger.refresh()
+    for finding in checker.engine.ledger.on_record(label_of(checker.pool.settings.target)):
+        for stored in dict.fromkeys(filter(None, [finding.case, finding.original])):
+            if not isinstance(stored.geometry, Kernel):
+                continue
+            try:
+                case = dataclasses.replace(stored, geometry=stored.geometry.under(signature))
+            except CaseError:
+                continue
+            is_listed = all(value in signature.options[name] for name, value in stored.geometry.options.items())
+            if is_listed and stored.geometry.gradient in (None, *signature.gradients) and not domain.excludes(case):
+                _raise_any_failure(checker.check(case, None))
+
+
+def _raise_any_failure(answer: Answer) -> None:
+    __tracebackhide__ = True
+    if answer.error and not isinstance(answer.error, unittest.SkipTest):
+        raise answer.error
+
+
+def _pinned(keywords: Mapping[str, Any], domain: Domain, listed: Mapping[str, Sequence[Any]], place: str) -> Case:
+    """The case of an `@example` that names sizes and options. Those that it leaves out are the simplest."""
+    assert (signature := domain.signature)
+    known = [*signature.sizes, *signature.options, "dtype", "gradient"]
+    try:
+        for name in keywords:
+            if name not in known:
+                raise CaseError(f"{name} is none of {', '.join(known)}")
+        given = {name: keywords[name] for name in signature.options if name in keywords}
+        for name in set(signature.objects) & set(given):
+            if given[name] not in listed[name]:
+                raise CaseError(f"{name} must be one of the option's values")
+            given[name] = signature.options[name][listed[name].index(given[name])]
+        options = signature.simplest_options | given
+        own = {name: keywords[name] for name in signature.sizes if name in keywords}
+        sizes = Named({**signature.least(options), **own})
+        rest = {name: value for name, value in keywords.items() if name not in own and name not in given}
+        geometry = Kernel(sizes_=sizes, options=options, gradient=rest.get("gradient"), signature=signature)
+        dtype = rest.get("dtype", domain.dtypes[0])
+        return Case(geometry, getattr(dtype, "__name__", str(dtype)))
+    except CaseError as error:
+        raise InputError(f"{place}: its @example is not valid: {error}") from None

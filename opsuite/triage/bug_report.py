@@ -5,7 +5,6 @@ import re
 import shlex
 
 from opsuite.cases import module_text
-from opsuite.oracle.kernels import POISONS
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.needs import in_words
@@ -13,6 +12,7 @@ from opsuite.database.finding import Finding
 from opsuite.database.folders import PRIVATE
 from opsuite.errors import printable
 from opsuite.ops.accuracy.geometry import Sweep
+from opsuite.oracle.kernels import POISONS
 from opsuite.oracle.pattern import Look
 from opsuite.protocol.requests import Modules
 from opsuite.results.environment import Environment

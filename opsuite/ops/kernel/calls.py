@@ -116,7 +116,7 @@ class Retraced(Evaluated):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Estimated(Evaluated):
-    """One that cannot be read as steps. It runs in float64, and small changes of its arguments stand in for rounding."""
+    """One that cannot be read as steps. It runs in float64, and perturbed arguments stand in for rounding."""
 
     def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
         assert at.liberties

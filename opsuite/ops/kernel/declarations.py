@@ -43,9 +43,11 @@ def signature_of(file: Any, place: Place) -> Signature:
     with reading("OPTIONS", Mapping, {}) as given:
         signature = _with_options(given)
     prepare = getattr(file, "prepare", None)
-    annotated = _annotated(prepare) if prepare else _annotated(file.reference) or _annotated(file.kernel)
-    with reading("ARGS", Mapping, annotated) as given:
-        require(0 < len(given) <= _MAX_ITEMS, 'it must give each argument a shape, as in {"x": "m k", "w": "k n"}')
+    with reading("ARGS", Mapping, annotated_shapes(file)) as given:
+        require(
+            0 < len(given) <= _MAX_ITEMS,
+            'it must give each argument a shape, as in {"x": "m k", "w": "k n"}, unless `args` has examples',
+        )
         signature = dataclasses.replace(signature, arguments=tuple(_argument(*item) for item in given.items()))
         for expression in (x for argument in signature.arguments for x in argument.expressions):
             value_of(expression, _some_values(signature))
@@ -66,6 +68,12 @@ def signature_of(file: Any, place: Place) -> Signature:
             if name == "prepare" or not prepare:
                 _check_call(function, [argument.name for argument in signature.arguments], options)
     return dataclasses.replace(signature, operand_bits=given)
+
+
+def annotated_shapes(file: Any) -> dict[str, Any]:
+    if hasattr(file, "prepare"):
+        return _annotated(file.prepare)
+    return _annotated(file.reference) or _annotated(file.kernel)
 
 
 def parameters_of(function: Any) -> list[str]:
@@ -130,7 +138,9 @@ def _argument(name: str, given: Any) -> Argument:
         fields["shape"] = " ".join(map(str, fields["shape"]))
     if "dtype" in fields:
         fields["dtype"] = getattr(fields["dtype"], "__name__", str(fields["dtype"]))
-    fields |= {key: str(fields[key]) for key in ("partitions", "indexes", "lengths", "min") if type(fields.get(key)) is int}
+    fields |= {
+        key: str(fields[key]) for key in ("partitions", "indexes", "lengths", "min") if type(fields.get(key)) is int
+    }
     return _decoded(Argument, name, fields)
 
 

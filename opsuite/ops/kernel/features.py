@@ -44,6 +44,12 @@ def relates_to_tile(name: str) -> bool:
     return ".not_multiple_of." in name or ".above." in name
 
 
+def crossings(features: Features) -> list[str]:
+    """In words, each size that lies beyond a tile."""
+    found = filter(None, (named(name) for name, holds in features.items() if holds and ".above." in name))
+    return [feature.about.removesuffix(".") for feature in found]
+
+
 def named(name: str) -> Feature | None:
     """The feature of such a name. It has no way to be worked out alone."""
     for pattern, type, about, otherwise in _FAMILIES:

@@ -85,7 +85,9 @@ class Kernel(Geometry):
 
     def arguments(self, dtype: str) -> tuple[Input, ...]:
         """Those that are drawn."""
-        return tuple(x.input(_in_a_script(x.name), dtype, self.values) for x in (self.signature or Signature()).arguments)
+        return tuple(
+            x.input(_in_a_script(x.name), dtype, self.values) for x in (self.signature or Signature()).arguments
+        )
 
     @property
     def _handed(self) -> tuple[Argument, ...]:

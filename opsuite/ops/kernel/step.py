@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from opsuite.ops.kernel.calls import Estimated, Prepare
+from opsuite.ops.kernel.calls import Estimated, Evaluated, Prepare
 from opsuite.ops.kernel.signature import Argument
 from opsuite.program.block import Block
 from opsuite.program.graph import Node, Program
@@ -36,6 +36,11 @@ class Reference:
     prepared: tuple[Argument, ...] = ()
     """What `prepare` gives."""
     prepare_options: tuple[str, ...] = ()
+
+    @property
+    def needs_values(self) -> bool:
+        """Whether it is one step that calls the user's function on each fill."""
+        return any(isinstance(instruction.step, Evaluated) for instruction in self.steps.steps)
 
     @property
     def is_estimated(self) -> bool:

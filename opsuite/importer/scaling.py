@@ -1,0 +1,117 @@
+"""Halves the sizes of example arguments, for as long as a kernel and its reference stay the same programs.
+
+A kernel that was written for one shape promises nothing of others. So it must keep its operations, more than one
+tile where it had more, tiles that divide what they divided, and every constant that it shares with the reference.
+"""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.types import Type
+
+# Arguments are left as they are up to the first size of an array, and else scaled to the second if they can be.
+_AFFORDABLE = 1 << 17
+_SMALL = 1 << 11
+_LEAST_SIZE = 8
+_POWERS = (1, -1, 0.5, -0.5)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Trace:
+    outline: Mapping[tuple, int]
+    """Its operations and loops, with every count and size above 2 taken as 2."""
+    ragged: int
+    """How many of its blocks and slices do not divide their array."""
+    constants: frozenset[float]
+    results: tuple[tuple[int, ...], ...]
+    largest: int
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], types: Sequence[Type]) -> "_Trace":
+        shapes = [jax.ShapeDtypeStruct(type.shape, DTYPES[type.dtype].numpy) for type in types]
+        closed = jax.make_jaxpr(lambda *arrays: function(*arrays))(*shapes)
+        equations = list(_equations(closed.jaxpr))
+        outline = collections.Counter(map(_outline, equations))
+        literals = (np.asarray(x.val) for each in equations for x in each.invars if isinstance(x, core.Literal))
+        sizes = (math.prod(getattr(x.aval, "shape", ())) for each in equations for x in each.outvars)
+        return cls(
+            {key: min(count, 2) for key, count in outline.items()},
+            sum(extent % piece > 0 for each in equations for extent, piece in _pieces(each) if piece),
+            frozenset(abs(float(x)) for x in literals if not x.shape and jax.numpy.issubdtype(x.dtype, np.floating)),
+            tuple(x.shape for x in closed.out_avals),
+            max(*sizes, *(type.size for type in types), 0),
+        )
+
+
+def _equations(jaxpr: Any) -> Iterator[Any]:
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in core.jaxprs_in_params(equation.params):
+            yield from _equations(inner)
+
+
+def _outline(equation: Any) -> tuple:
+    grid = getattr(equation.params.get("grid_mapping"), "grid", ())
+    turns = [size for size in (*grid, equation.params.get("length")) if isinstance(size, int)]
+    sizes = [size for x in equation.outvars for size in getattr(x.aval, "shape", ())]
+    return equation.primitive.name, *(min(size, 2) for size in (*turns, *sizes))
+
+
+def _pieces(equation: Any) -> Iterator[tuple[int, int]]:
+    """The length of an axis, and that of the piece which is cut from it."""
+    if equation.primitive.name in ("slice", "dynamic_slice"):
+        yield from zip(equation.invars[0].aval.shape, equation.outvars[0].aval.shape)
+    for block in getattr(equation.params.get("grid_mapping"), "block_mappings", ()):
+        array = getattr(block, "array_aval", None) or block.array_shape_dtype
+        yield from zip(array.shape, (getattr(size, "block_size", 1) for size in block.block_shape))
+
+
+def _stays_the_same(old: Sequence[_Trace], new: Sequence[_Trace]) -> bool:
+    if any(a.outline != b.outline or b.ragged > a.ragged for a, b in zip(old, new)):
+        return False
+    if len({trace.results for trace in new}) > 1:
+        return False
+    # One function may work out from a shape what another has as a number, such as the divisor of a mean.
+    for before, after in zip(old, new):
+        followed = [x**power for x in before.constants - after.constants if 0 < x < math.inf for power in _POWERS]
+        kept = [x for a, b in zip(old, new) if b is not after for x in a.constants & b.constants]
+        if any(math.isclose(x, y, rel_tol=0.01) for x in followed for y in kept):
+            return False
+    return True
+
+
+def scaled_sizes(functions: Sequence[Callable[..., Any]], types: Sequence[Type]) -> dict[int, int]:
+    """For each length of an axis that is to change, the new one. Axes of one length stay alike."""
+
+    def traces(sizes: Mapping[int, int]) -> list[_Trace] | None:
+        scaled = [type.with_shape(sizes[size] for size in type.shape) for type in types]
+        try:
+            return [_Trace.of(function, scaled) for function in functions]
+        except Exception:  # It does not take these sizes.
+            return None
+
+    sizes = {size: size for type in types for size in type.shape}
+    current = traces(sizes)
+    if not current or max(trace.largest for trace in current) <= _AFFORDABLE:
+        return {}
+    free = set(sizes)
+    while free and max(trace.largest for trace in current) > _SMALL:
+        size = max(sorted(free), key=sizes.__getitem__)
+        # The greatest power of two below it comes first, since any usual tile that is smaller divides that.
+        for smaller in dict.fromkeys([1 << max(sizes[size] - 1, 1).bit_length() - 1, sizes[size] // 2]):
+            halved = traces(sizes | {size: smaller}) if smaller >= _LEAST_SIZE else None
+            if halved and _stays_the_same(current, halved):
+                sizes[size] = smaller
+                current = halved
+                break
+        else:
+            free.remove(size)
+    return {size: new for size, new in sizes.items() if new != size}

@@ -1,0 +1,182 @@
+"""A kernel that declares no shapes, and comes with example arguments. They give it the declarations that it lacks."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import inspect
+import types
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from opsuite.errors import InputError
+from opsuite.importer.calling import type_of
+from opsuite.importer.scaling import scaled_sizes
+from opsuite.ops.kernel.declarations import named_by, parameters_of
+from opsuite.program.dtypes import DTYPES
+from opsuite.program.types import Type
+from opsuite.results.symptoms import first_line
+from opsuite.subjects.kernel_executable import interpreting
+
+_DECLARATIONS = ("OPTIONS", "GRADIENTS", "DOMAIN", "OPERAND_BITS", "__file__", "_interpret_mode")
+# The values of a float argument are looked at up to this size.
+_SMALL = 1 << 16
+
+
+def has_examples(namespace: Any) -> bool:
+    return isinstance(getattr(namespace, "args", None), tuple | list) or hasattr(namespace, "create_inputs")
+
+
+def _function_name(namespace: Any, role: str, shown: str) -> str:
+    for name in (role, "workload", "function"):
+        if callable(getattr(namespace, name, None)):
+            return name
+    raise InputError(f"{shown} must define `{role}` or `workload`")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Example:
+    type: Type | None
+    """None for what is no array."""
+    value: Any
+    """None for a large array of floats, which is never made."""
+
+
+def declared(kernels: Any, references: Any, shown: str, reference_file: str | None) -> types.SimpleNamespace:
+    """What a kernel file would define. `_binding` is the source that turns the user's module into that."""
+    home = references if has_examples(references) else kernels
+    where = reference_file if reference_file and home is references else shown
+    if not has_examples(home):
+        raise InputError(f"{reference_file or shown} must define `args` or `create_inputs`")
+    name = _function_name(kernels, "kernel", shown)
+    reference = getattr(references, _function_name(references, "reference", reference_file or shown))
+    keywords = _keywords(home)
+    try:
+        examples = _examples(home, keywords)
+    except Exception as error:
+        raise InputError(f"{where}: its example arguments cannot be made: {first_line(error)}") from None
+    lengths = sorted({size for each in examples if each.type for size in each.type.shape})
+    fields = [_fields(each, lengths) for each in examples]
+    kept = {slot: each.value for slot, each in enumerate(examples) if fields[slot] is None}
+    file = types.SimpleNamespace(**{key: getattr(kernels, key) for key in _DECLARATIONS if hasattr(kernels, key)})
+    file.kernel = _with_kept(getattr(kernels, name), kept)
+    file.reference = _with_kept(reference, kept)
+    drawn = {slot: each.type for slot, each in enumerate(examples) if each.type and slot not in kept}
+    if not drawn:
+        raise InputError(f"{where}: none of its example arguments is an array of floats")
+    # A length or a table that keeps its values may speak of any size.
+    is_free = all(value is None or isinstance(value, float | bool | str) for value in kept.values())
+    sizes = _scaled(file, list(drawn.values())) if is_free else {}
+    floats = collections.Counter(x.dtype for x in drawn.values() if x.inexact and DTYPES[x.dtype].bits > 8)
+    dtype = floats.most_common(1)[0][0] if floats else "float32"
+    names = parameters_of(reference)
+    file.ARGS = {
+        names[slot] if slot < len(names) else f"a{slot}": _argument(type, fields[slot] or {}, sizes, dtype)
+        for slot, type in drawn.items()
+    }
+    scaled = {f"n{size}": [new] for size, new in sizes.items()}
+    file.DOMAIN = {"dtypes": [dtype], "sizes": scaled} | dict(getattr(kernels, "DOMAIN", None) or {})
+    owner = f"__import__({Path(where).stem!r})" if home is not kernels else "target"
+    made = f"{owner}.create_inputs({'dtype=jnp.bfloat16' if keywords else ''})"
+    file._binding = _binding(name, made if hasattr(home, "create_inputs") else f"{owner}.args", len(examples), kept)
+    return file
+
+
+def _keywords(home: Any) -> dict[str, Any]:
+    """JAXBench asks for bfloat16, and its kernels may count on that."""
+    return {"dtype": jnp.bfloat16} if "dtype" in parameters_of(getattr(home, "create_inputs", None)) else {}
+
+
+def _examples(home: Any, keywords: Mapping[str, Any]) -> list[_Example]:
+    found: list[_Example] = []
+
+    def made() -> list[Any]:
+        given = home.create_inputs(**keywords) if hasattr(home, "create_inputs") else home.args
+        found.clear()
+        wanted = []
+        for x in given if isinstance(given, tuple | list) else [given]:
+            if isinstance(x, tuple | list | dict):
+                raise InputError("each must be an array or a number, and no tuple, list or dict")
+            type = type_of(jax.eval_shape(lambda x: x, x)) if hasattr(x, "shape") else None
+            found.append(_Example(type, None if type else x))
+            is_wanted = type and (not type.inexact or type.size <= _SMALL) and not isinstance(x, jax.ShapeDtypeStruct)
+            wanted.append(x if is_wanted else None)
+        return wanted
+
+    try:
+        values = jax.jit(made)()  # The compiler drops the large arrays.
+    except jax.errors.JAXTypeError:
+        values = made()
+    return [each if x is None else _Example(each.type, np.asarray(x)) for each, x in zip(found, values)]
+
+
+def _fields(example: _Example, lengths: Sequence[int]) -> dict[str, Any] | None:
+    """What its values show of an argument. None if it must keep them."""
+    type, value = example.type, example.value
+    if not type:
+        return None
+    if type.inexact:
+        return {"scale": True} if value is not None and (value > 0).all() else {}
+    if value is None or (DTYPES[type.dtype].bits <= 8 and type.kind != "bool"):
+        return {}
+    # Labels and tokens lie all over an axis, in no order.
+    extent = next((size for size in lengths if size > value.max()), 0)
+    is_scattered = value.size >= 16 and (np.diff(value.ravel()) < 0).any() and len(np.unique(value)) < value.size
+    if type.kind != "bool" and is_scattered and 0 <= value.min() <= extent // 16 and value.max() >= extent * 7 // 8 > 0:
+        return {"indexes": extent}
+    return None
+
+
+def _argument(type: Type, fields: dict[str, Any], sizes: Mapping[int, int], dtype: str) -> dict[str, Any]:
+    def word(size: int) -> str:
+        return f"n{size}" if size in sizes else str(size)
+
+    argument = fields | {"shape": " ".join(map(word, type.shape))}
+    if "indexes" in fields:
+        argument["indexes"] = word(fields["indexes"])
+    return argument if type.dtype == dtype else argument | {"dtype": type.dtype}
+
+
+def _with_kept(function: Callable[..., Any], kept: Mapping[int, Any]) -> Callable[..., Any]:
+    if not kept:
+        return function
+
+    values = {slot: jnp.asarray(x) if isinstance(x, np.ndarray) else x for slot, x in kept.items()}
+
+    @functools.wraps(function)
+    def on_the_others(*arrays: Any, **options: Any) -> Any:
+        arguments = list(arrays)
+        for slot, value in values.items():
+            arguments.insert(slot, value)
+        return function(*arguments, **options)
+
+    signature = inspect.signature(function)
+    named = list(signature.parameters.values())
+    others = [x for slot, x in enumerate(named) if slot not in kept or x.kind == x.VAR_POSITIONAL]
+    vars(on_the_others)["__signature__"] = signature.replace(parameters=others)
+    return on_the_others
+
+
+def _scaled(file: Any, types: Sequence[Type]) -> dict[int, int]:
+    declared_options = getattr(file, "OPTIONS", None) or {}
+    functions = []
+    with contextlib.suppress(AttributeError, TypeError, IndexError):  # Reading the declarations says what is wrong.
+        for end in (0, -1) if declared_options else (0,):
+            options = {name: values[end] for name, values in declared_options.items()}
+            named = {name: options[name] for name in named_by(file.reference, dict.fromkeys(options))}
+            functions += [functools.partial(file.kernel, **options), functools.partial(file.reference, **named)]
+    with interpreting([]):
+        return scaled_sizes(functions, types)
+
+
+def _binding(name: str, examples: str, count: int, kept: Mapping[int, Any]) -> str:
+    if not kept:
+        return "" if name == "kernel" else f"target.kernel = target.{name}"
+    drawn = ", ".join(f"a{slot}" for slot in range(count) if slot not in kept)
+    every = ", ".join(f"kept[{slot}]" if slot in kept else f"a{slot}" for slot in range(count))
+    return f"target.kernel = lambda {drawn}, call=target.{name}, kept={examples}, **options: call({every}, **options)"
