@@ -296,7 +296,7 @@ def _running_sum(x):
             lambda x: x * (1 + jax.lax.erf(x / 2**0.5)) / 2,
             jax.nn.gelu,
         ),
-        ("f32", jax.nn.sigmoid, lambda x: 0.5 * jnp.tanh(0.5 * x) + 0.5, jax.nn.hard_sigmoid),
+        ("f32", jax.nn.silu, lambda x: x * (0.5 * jnp.tanh(0.5 * x) + 0.5), jax.nn.hard_silu),
         ("bf16", lambda x: _attention(x, x, x), None, lambda x: _attention(2 * x, x, x)),
         ("f32", lambda x: (x * 1.1).argmin(0), None, lambda x: x.argmin(0) * 0),
         ("f32", lambda x: jnp.where(jnp.tri(*x.shape, dtype=bool), x, -jnp.inf), None, lambda x: x),

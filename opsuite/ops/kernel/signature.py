@@ -147,7 +147,7 @@ class Argument:
             kind: Any = "partition" if self.partitions else "index" if self.indexes else "length"
             least = value_of(self.min or "1", values) if self.lengths else 0
             require(0 <= least <= extent, f"{self.name} cannot lie from {least} to {extent}")
-            role = Role(kind, extent, True, self.order, type.rank - 1 if self.partitions else 0, least)
+            role = Role(kind, extent, True, self.order, type.rank - 1 if self.partitions else 0, least=least)
         elif self.scale or type.dtype == "bool":
             role = Role("scale" if self.scale else "mask")
         return Input(name, type, role=role, serves="quantised" if DTYPES[type.dtype].bits <= 8 and not role else None)
