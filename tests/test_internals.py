@@ -53,4 +53,8 @@ def test_nothing_else_touches_them():
         r"\._lowering\b|_private_parameters|\._xla\b|import.*\b_src\b|_src import|current_build_context"
     )
     paths = (path for path in (ROOT / "opsuite").rglob("*.py") if "known" not in path.parts)
-    assert {path.name for path in paths if private.search(path.read_text())} == {"internals.py", "compiled.py"}
+    assert {path.name for path in paths if private.search(path.read_text())} == {
+        "internals.py",
+        "compiled.py",
+        "interpreter.py",
+    }

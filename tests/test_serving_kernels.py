@@ -176,6 +176,13 @@ def test_what_a_float_decides_is_not_padding(reference):
     assert outcome.verdict == "pass"
 
 
+@pytest.mark.parametrize(("order", "verdict"), [(None, "pass"), ("distinct", "wrong")])
+def test_unused_pages_hold_nan_and_unused_rows_of_an_embedding_do_not(order, verdict):
+    args = {"rows": "v 2", "ids": {"shape": "2", "indexes": "v", "order": order}}
+    outcome = outcome_of(lambda x, i: jax.nn.one_hot(i, len(x)) @ x, lambda x, i: x[i], args, case_of(v=9))
+    assert outcome.verdict == verdict
+
+
 def test_what_a_constant_mask_hides_is_not_padding():
     outcome = outcome_of(
         lambda x: x + jnp.log(jnp.tri(3)), lambda x: jnp.where(jnp.tri(3), x, -jnp.inf), {"x": "3 3"}, case_of()

@@ -11,6 +11,7 @@ import numpy as np
 from opsuite.cases.case import Case
 from opsuite.ops.kernel.calls import Prepare
 from opsuite.ops.kernel.geometry import Kernel
+from opsuite.ops.kernel.signature import Unused
 from opsuite.oracle.data import Picks
 from opsuite.oracle.fills import Arrays, Fill, Fills, Recipes
 from opsuite.oracle.pinned import PinnedRows
@@ -22,6 +23,7 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
 from opsuite.program.graph import Program
 from opsuite.program.promises import Device
+from opsuite.program.types import Input
 
 _TURNS = 8
 _POISONED_TURNS = 3
@@ -36,7 +38,7 @@ class Poison:
     value: Callable[[DType], float | None]
     """None for a type that it is not for."""
     allowed_by: tuple[str, ...]
-    """The values of an argument's `unused`. The default of floats is `nan`, and that of other types `kept`."""
+    """The values of an argument's `unused`."""
     is_finite: bool = False
 
 
@@ -158,10 +160,8 @@ class KernelFills(Fills):
             return None
         values = {}
         for spec, unused in zip(specs, self._kernel.unused):
-            dtype = DTYPES[spec.type.dtype]
-            is_data = dtype.kind == "float" or (spec.serves == "quantised" and poison.is_finite)
-            if (unused or ("nan" if is_data else "kept")) in poison.allowed_by:
-                values[spec.name] = poison.value(dtype)
+            if (unused or self._unused_by_default(spec)) in poison.allowed_by:
+                values[spec.name] = poison.value(DTYPES[spec.type.dtype])
         sought = [values.get(spec.name) is not None for spec in specs]
         is_steered = any(not spec.type.inexact for spec in specs)
         if not any(sought) or (poison.is_finite and not is_steered):
@@ -177,6 +177,14 @@ class KernelFills(Fills):
         if not poisoned or not ("wild" in poison.allowed_by or self._gives_the_same(fill, arrays)):
             return None
         return dataclasses.replace(fill, name=f"{poison.fill} padding", arrays=arrays, poison=poison, poisoned=poisoned)
+
+    def _unused_by_default(self, spec: Input) -> Unused:
+        if spec.type.kind != "float":
+            return "finite" if spec.serves == "quantised" else "kept"
+        # The rows of an embedding that no token names are real data, and a one-hot product may well touch them.
+        roles = [x.role for x in self.program.inputs.values() if x.role and x.role.kind != "scale"]
+        is_lookup = roles and all(role.kind == "index" and role.order != "distinct" for role in roles)
+        return "finite" if is_lookup else "nan"
 
     def _has_empty_group(self, fill: KernelFill) -> bool:
         """Its weights are real data, which a kernel may multiply by zero."""

@@ -109,7 +109,7 @@ class Argument:
     min: str | None = None
     """Of lengths. None is 1."""
     unused: Unused | None = None
-    """What the elements that the reference ignores may hold. None is `nan` for floats, and `kept` for integers."""
+    """What the elements that the reference ignores may hold."""
 
     def __post_init__(self) -> None:
         require_name(self.name)
