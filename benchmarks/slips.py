@@ -7,6 +7,8 @@ import re
 import tempfile
 from pathlib import Path
 
+import jax
+
 from benchmarks import table
 from opsuite.device.server import Server
 from opsuite.differences.comparison import Comparison
@@ -105,6 +107,7 @@ class Edited:
 def saved(folder: Path, name: str, text: str) -> Saved:
     """In this process."""
     (folder / f"{name}.py").write_text(text)
+    jax.clear_caches()  # What JAX has traced for an earlier file keeps that file's lines.
     server = Server(Settings())
     program = Target.program(str(folder / f"{name}.py"))
     steps = server.answer(ReadProgram(target=program)).steps

@@ -33,7 +33,8 @@ def diff(args: argparse.Namespace, shared: SharedOptions) -> int:
             raise InputError(f"--save {args.save}: the name must end in {SUFFIX}")
         return running.finish(saved(sides[0], args.save, running.run), shared)
     compared = Sides(sides, running.run).compared()
-    print(printable("\n".join(_lines(compared))), flush=True)
+    if compared.difference or not compared.runs[-1].summary.bad_input:
+        print(printable("\n".join(_lines(compared))), flush=True)
     write_json(shared.json, _json(compared))
     if compared.difference and compared.profile and compared.profile.steps:
         environment = compared.difference.sides[-1].environment

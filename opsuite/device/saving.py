@@ -7,14 +7,19 @@ import numpy as np
 from opsuite.device import backend
 from opsuite.differences.side import Argument, Kind, Saved, new_side, write
 from opsuite.errors import InputError
+from opsuite.inspection.points import wide
 from opsuite.inspection.witness import Witness, digest_of
 from opsuite.oracle.fills import Arrays
+from opsuite.oracle.norms import distances, rms, sizes
+from opsuite.program.dtypes import DTYPES
 from opsuite.program.types import Type
 from opsuite.protocol.requests import Check, Saving
 from opsuite.protocol.settings import Settings
 from opsuite.results.outcome import Outcome
 from opsuite.subjects.executable import Results
 from opsuite.subjects.program import WholeProgram
+
+_ROUNDINGS = 2
 
 
 def _type_of(array: np.ndarray) -> Type:
@@ -31,9 +36,21 @@ def adopted(saving: Saving, program: WholeProgram, arrays: Arrays) -> Arrays:
         argument = None if leaf is None else theirs.get(leaf)
         if not argument or argument.type != _type_of(array):
             continue
-        if (saving.is_same_program or not program.is_given(name)) and argument.digest != digest_of([array]):
-            taken[name] = other.argument(argument)
+        if argument.digest == digest_of([array]):
+            continue
+        values = other.argument(argument)
+        if saving.is_same_program or not program.is_given(name) or _differ_by_rounding(array, values):
+            taken[name] = values
     return taken
+
+
+def _differ_by_rounding(first: np.ndarray, second: np.ndarray) -> bool:
+    """As the weights do that `jax.random` draws on two backends."""
+    format = DTYPES[first.dtype.name].format
+    if not format:
+        return False
+    first, second = (wide(array, array.dtype.name) for array in (first, second))
+    return rms(distances(first, second)) <= _ROUNDINGS * format.roundoff * rms(sizes(first))
 
 
 def save(

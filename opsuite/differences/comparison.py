@@ -72,6 +72,7 @@ class Comparison:
 
         return max((gap for gap in self._gaps if not gap.is_same), key=weight, default=None)
 
+    @np.errstate(all="ignore")
     def difference(self) -> Difference:
         gap = self._worst
         errors = gap.errors if gap else (None, None)
@@ -149,12 +150,13 @@ class Comparison:
         self._parting = parting = self._matching.parting()
         notes = [*self._other_arguments(), how_far]
         is_batch = self._sides[1].way == "each example alone"
-        summary = "an example depends on its batch" if is_batch else "the two compute different things"
+        summary = "the two compute different things" if len(notes) == 1 else "the two run on different arguments"
+        summary = "an example depends on its batch" if is_batch else summary
         if not parting:
             return Difference(verdict="differs", summary=summary, notes=tuple(notes))
         places = list(dict.fromkeys(filter(None, reversed(parting.places))))
         notes.insert(0, parting.words(self._names))
-        summary += f", from {places[0]} on" if is_batch else f", and part at {' and at '.join(places)}"
+        summary += f", first at {places[0]}" if is_batch else f", and part at {' and at '.join(places)}"
         return Difference(verdict="differs", summary=summary, place=places[0], notes=tuple(notes))
 
     def _other_arguments(self) -> Iterator[str]:
@@ -219,6 +221,7 @@ class Comparison:
         notes += self._failures(["unstable"])
         return Difference(verdict="rounding", summary=summary, closer=closer, notes=tuple(notes))
 
+    @np.errstate(all="ignore")
     def profile(self) -> Profile:
         """How far the values on the two devices are apart along the first side, beside the noise that each has."""
         first, second = (saved.trail for saved in self._saved)

@@ -17,6 +17,7 @@ _OF_ERRORS = 4
 # The error of fewer elements than this may be small by luck.
 _FEW = 64
 _FEW_CLASSES = 8
+_FAR_ROUNDOFFS, _FAR_SHARE = 4096, 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,10 +102,17 @@ def gap_of(sides: Sequence[Saved], position: int) -> Gap:
     if first.size < _FEW or roundoff == F64.roundoff:
         scatter = np.maximum(scatter, np.minimum(np.max([result.allowed for result in results], axis=0), LOOSE * own))
     constants = np.minimum(2 * np.max([result.of_constants for result in results], axis=0), LOOSE * own)
+    constants = np.maximum(constants, 2 * roundoff * own)
+    # A few large elements may hide that many small ones have nothing to do with each other.
+    rounded = np.maximum(distances(actual[0], first), distances(actual[1], second))
+    is_far = (rounded > 0) & (
+        distances(first, second) > np.maximum(_FEW * rounded, _FAR_ROUNDOFFS * roundoff * sizes(first))
+    )
+    has_far_part = first.size >= _FEW and is_far.mean() > _FAR_SHARE and roundoff > F64.roundoff
     return dataclasses.replace(
         gap,
         exact=share(apart),
-        is_one_value=bool((apart <= IDENTICAL * own).all()),
-        computes_alike=bool((apart <= scatter + constants + 2 * roundoff * own).all()),
-        is_within_errors=bool((apart <= _OF_ERRORS * scatter + constants + 2 * roundoff * own).all()),
+        is_one_value=bool((apart <= IDENTICAL * own).all()) and not has_far_part,
+        computes_alike=bool((apart <= scatter + constants).all()) and not has_far_part,
+        is_within_errors=bool((apart <= _OF_ERRORS * scatter + constants).all()) and not has_far_part,
     )

@@ -23,6 +23,7 @@ _CLOSE = 1e-2
 # So many roundings of constants may lie between two ways to write one value.
 _ROUNDINGS = 16
 _MOST_COMPARED = 400
+_ARGUMENT = "an argument"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,16 +49,17 @@ class Parting:
             return ", and ".join(f"only {name} has this `{x.kind}`" for name, x, is_edited in own if x and is_edited)
         if _have_other_constants(first, second):
             what = "has the constant"
-            details = [", ".join(f"{x:.7g}" for x in sketch.constants) for sketch in (first, second)]
+            details = [
+                f"{x:.7g}" for x in next(pair for pair in zip(first.constants, second.constants) if pair[0] != pair[1])
+            ]
         elif key := next((key for key, x in first.attributes.items() if second.attributes.get(key, x) != x), None):
             what = f"has {key}"
             details = [first.attributes[key], second.attributes[key]]
         elif first.type != second.type:
             what = "gives"
             details = [str(first.type), str(second.type)]
-        elif all(self.origins):
-            what = "takes a value from"
-            details = list(self.origins)
+        elif all(self.origins) and len({_parsed(line)[1] for line in self.origins}) == 2:
+            return f"this `{first.kind}` takes a value from {' on one side, and from '.join(self.origins)} on the other"
         else:
             return f"this `{first.kind}` takes another operand on each side"
         return f"this `{first.kind}` {what} {details[0]} in {names[0]}, and {details[1]} in {names[1]}"
@@ -304,7 +306,7 @@ class Matching:
         other_values = self._sides[1 - side].trail.exact[list(theirs)]
         for operand in sketches[index].operands:
             if apart(other_values, self._sides[side].trail.exact[operand]).min(initial=1) > _CLOSE:
-                return sketches[operand].line or "an argument"
+                return sketches[operand].line or _ARGUMENT
         return ""
 
     def _blamed(self, firsts: Sequence[int | None], matches: Sequence[Sequence[int | None]]) -> int:
@@ -373,7 +375,7 @@ def _is_one_choice(first: Sketch | None, second: Sketch | None) -> bool:
 
 def _parsed(line: str) -> tuple[str, int]:
     file, _, number = line.rpartition(":")
-    return file, int(number or 0)
+    return file, int(number) if number.isdecimal() else 0
 
 
 def _spelling(sketch: Sketch) -> object:

@@ -152,8 +152,9 @@ class Saved:
         self.side: Side = records.decode(Side, fields, path)
 
     def _fields(self) -> records.Json:
+        text = self._read("side").tobytes()
         try:
-            fields = json.loads(self._read("side").tobytes())
+            fields = json.loads(text)
         except ValueError as error:
             raise InputError(f"{self.path} is damaged: {error}") from None
         return fields if isinstance(fields, dict) else {}

@@ -332,7 +332,9 @@ def _constant(lane: Lane, array: np.ndarray, dtype: str) -> np.ndarray:
     if not is_rounded.any():
         return array
     chance = np.sin(1e6 * mantissa + exponent)
-    return np.where(is_rounded, numbers * (1 + (np.sign(chance) + chance) * 2 * format.roundoff), numbers)
+    # A wide constant may have been worked out in its own type, with several roundings.
+    error = format.roundoff * (2 if format.digits >= F32.digits else 1)
+    return np.where(is_rounded, numbers * (1 + (np.sign(chance) + chance) * error), numbers)
 
 
 def _is_held(value: np.ndarray, dtype: str) -> bool:

@@ -42,6 +42,7 @@ class Plan:
         self.items = list(dict.fromkeys(item for _, item in self._unfolded))
         self.loops = [item for item in self.items if isinstance(item, Loop)]
         self._producers = {value: item for item in self.items for value in item.results}
+        self._arguments = set(listing.main.arguments)
         self._sources = self._passed_on()
         self.replayed: set[Item] = set()
         """Moves that would only copy a large array. The host repeats them; the next operation shows their faults."""
@@ -80,21 +81,22 @@ class Plan:
         return self._is_given(unit.operands[0])
 
     def _is_given(self, value: int) -> bool:
-        if value in self._sources:
-            return all(map(self._is_given, self._sources[value]))
-        producer = self._producers.get(value)
-        return value in self.listing.main.arguments or isinstance(producer, Literal) or producer in self.replayed
+        return not self._exposed_for(value)
 
-    def _exposed_for(self, value: int) -> Iterator[int]:
-        """The values that must be results for this one to be known."""
-        producer = self._producers.get(value)
-        if value in self._sources or producer in self.replayed:
-            for source in self._sources.get(value) or (producer.operands if producer else ()):
-                yield from self._exposed_for(source)
-        elif value in self.listing.types and not (
-            value in self.listing.main.arguments or isinstance(producer, Literal)
-        ):
-            yield value
+    def _exposed_for(self, value: int) -> set[int]:
+        """The values that must be results for this one to be known. A function may be called on its own result."""
+        exposed = set()
+        queue = [value]
+        seen = {value}
+        for each in queue:
+            producer = self._producers.get(each)
+            if each in self._sources or producer in self.replayed:
+                sources = set(self._sources.get(each) or (producer.operands if producer else ())) - seen
+                seen |= sources
+                queue += sources
+            elif each in self.listing.types and not (each in self._arguments or isinstance(producer, Literal)):
+                exposed.add(each)
+        return exposed
 
     def _needs(self, item: Item) -> set[int]:
         if isinstance(item, Literal | Call) or item in self.replayed:

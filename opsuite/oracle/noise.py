@@ -36,7 +36,7 @@ class Noise:
         least = _LEAST_ROUNDOFFS * format.roundoff * pooled(size) + format.tiny
         while True:
             bound = np.where(is_number, np.maximum(MARGIN * pooled(self._furthest[index]), least), np.inf)
-            if self._walks == WALKS or not (np.isfinite(bound) & ~(distance <= bound)).any():
+            if self._walks > WALKS or not (np.isfinite(bound) & ~(distance <= bound)).any():
                 return bound
             self._walk()
 
@@ -52,7 +52,8 @@ class Noise:
             return [exact.opened(True) for exact in self._exact]
 
     def _walk(self) -> None:
-        results = self._results(Dice(self._walks, self._values))
+        """The last has no dice, and so keeps every tie that a backend keeps."""
+        results = self.as_written if self._walks == WALKS else self._results(Dice(self._walks, self._values))
         self._walks += 1
         for index, (exact, result) in enumerate(zip(self._exact, results)):
             if DTYPES[exact.dtype].inexact:

@@ -283,7 +283,7 @@ class Linear(Step):
         """To the result's format. XLA does so where it writes a dot with a vector as a product and a sum."""
         if any(x.doubtful or x.summed is not None for x in factors):
             return True
-        is_xla_matmul = at.node.work > max(x.value.size for x in factors) and not at.walk.device.has_target
+        is_xla_matmul = at.node.work >= 2 * max(x.value.size for x in factors) and not at.walk.device.has_target
         if is_xla_matmul and not (self.may_use_transforms or at.walk.sharded):
             return False
         largest = math.prod(float(x.magnitude.max(initial=0)) for x in factors)

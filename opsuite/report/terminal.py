@@ -1,5 +1,6 @@
 """Progress and summaries as plain text."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -14,7 +15,7 @@ _ORDER = ("pass", "inexact", "unsupported", "skipped", "wrong", "error", "crash"
 
 def sentence(words: str) -> str:
     """A file's name keeps its case."""
-    is_name = "." in words.partition(" ")[0]
+    is_name = re.match(r"\S*[.[]", words)
     return f"{words}." if is_name else f"{words[:1].upper()}{words[1:]}."
 
 

@@ -172,9 +172,7 @@ class Sides:
         saving = Saving(str(path))
         if other := self._saved.get(1 - index):
             earlier = self._sides[1 - index]
-            is_same = Path(plan.program.shown).name == other.side.program
-            if isinstance(earlier, Plan):
-                is_same = plan.program.name == earlier.program.name
+            is_same = isinstance(earlier, Plan) and plan.program.name == earlier.program.name
             saving = Saving(str(path), str(Path(other.path).resolve()), is_same)
 
         def then() -> tuple[Difference, tuple[str, ...]] | None:

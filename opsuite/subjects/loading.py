@@ -24,6 +24,7 @@ def load(target: Target) -> Subject:
 
 def namespace_of(target: Target) -> Any:
     """Runs the target's Python, if it has any."""
+    _kinds()  # An import may add a setting to JAX, which then forgets what the user's code has traced.
     match target.form:
         case "shipped":
             return importlib.import_module(f"opsuite.compilers.{target.name}")

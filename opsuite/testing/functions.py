@@ -77,6 +77,8 @@ def diff(
     if len(functions) > 2:
         raise InputError("diff compares with one other function")
     axes = {batch: 0} if isinstance(batch, int) else batch or {}
+    if not isinstance(axes, Mapping) or (axes and functions[1:]):
+        raise InputError("batch is an argument's position, or has an axis for each, and excludes another function")
     words = [str(way) for way in ways if not callable(way)]
     runner = _Runner()
     with tempfile.TemporaryDirectory(prefix="opsuite-") as folder:
