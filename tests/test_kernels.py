@@ -228,7 +228,7 @@ def test_a_right_kernel_passes_and_its_mistake_shows_at_the_threshold(name, monk
     signature = file.subject.signature
     smallest = dataclasses.replace(smallest.under(signature), gradient=[*signature.gradients, None][0])
     right = judged(file, Case(smallest.resized(lambda size: 2 * size + 1), file.subject.domain.dtypes[-1]))
-    assert right.verdict == "pass" and 0 < right.tightness.used < 1
+    assert right.verdict == "pass" and 0 < right.bound_used < 1
     monkeypatch.setitem(inspect.unwrap(file.subject.members["kernel"]).__globals__, "PLANTED", True)
     jax.clear_caches()
     assert any(judged(file, Case(smallest, seed=seed)).verdict == "wrong" for seed in range(6))

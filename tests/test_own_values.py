@@ -247,6 +247,14 @@ def test_the_operations_in_a_shard_map_are_judged_on_each_device():
     assert [fault.place for fault in outcome.inspection.faults] == [f"{line('mapped')}, turn 0"]
 
 
+def test_a_function_that_is_called_on_its_own_result_can_be_left_unexposed():
+    def twice(x, weights):
+        return jax.nn.relu(jax.nn.relu(unrolled(x, weights)))
+
+    with miscompiled(only_fused(1.1)):
+        assert inspected(twice, *arguments("bfloat16", depth=10)).inspection.faults
+
+
 def test_a_program_too_large_for_one_run_takes_several(monkeypatch):
     monkeypatch.setitem(inspector._BUDGET, True, 40_000)
     monkeypatch.setattr(recording, "_WEIGHTS", 1000)

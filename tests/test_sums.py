@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from opsuite import Case, ScaledDot
+from opsuite import Attention, Case, Context, Neighbour, ScaledDot, Transform
+from opsuite.device.server import Server
 from opsuite.importer import references
 from opsuite.oracle import noise
 from opsuite.oracle.compare import compare
@@ -19,6 +20,8 @@ from opsuite.program.dice import Dice
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.promises import Device, Liberties
 from opsuite.program.types import Type
+from opsuite.protocol.requests import Check
+from opsuite.protocol.settings import Settings
 
 BF16, F32 = ml_dtypes.bfloat16, np.float32
 RANDOM = np.random.default_rng(0)
@@ -199,3 +202,13 @@ def test_a_scaled_integer_may_overflow_and_spoil_a_product_with_zero():
     arrays = np.int8([[3, 1]]), np.int8([[0], [1]]), np.array([[2.0**127]], ml_dtypes.float8_e8m0fnu)
     fills = Fills(program, 0, CPU, given=dict(zip(program.inputs, arrays)))
     assert compare(fills, fills.on_given(), F32([[np.nan]])).verdict != "wrong"
+
+
+def test_a_tie_that_a_backend_keeps_is_within_the_noise():
+    """Two equal logits make an output exactly 0, where every random error would tip the ReLU after it."""
+    context = Context(
+        transforms=(Transform("grad"), Transform("vmap", (2,), (2,))),
+        neighbours=(Neighbour("pad", axis=1, low=-1), Neighbour("relu")),
+    )
+    case = Case(Attention(queries=31, keys=31, key_heads=2, head_dim=64), "float16", context=context, seed=2)
+    assert Server(Settings()).answer(Check(case)).passed

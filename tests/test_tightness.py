@@ -1,13 +1,11 @@
 """What a pass says of a user's own values leaves nothing out."""
 
-import json
 
 import numpy as np
 import pytest
 
 from opsuite.oracle.compare import Comparison
-from opsuite.oracle.tightness import INFINITELY_FAR, Gauge
-from opsuite.program import records
+from opsuite.oracle.tightness import INFINITELY_FAR, deviation
 
 
 def comparison(actual, expected, bound):
@@ -16,7 +14,7 @@ def comparison(actual, expected, bound):
 
 
 @pytest.mark.parametrize(
-    ("actual", "expected", "deviation"),
+    ("actual", "expected", "share"),
     [
         ([1, 3], [1, 4], 0.25),
         ([1, np.nan], [1, 4], INFINITELY_FAR),
@@ -28,19 +26,5 @@ def comparison(actual, expected, bound):
         ([], [], 0),
     ],
 )
-def test_the_deviation_counts_every_element(actual, expected, deviation):
-    gauge = Gauge()
-    gauge.add(0, comparison(actual, expected, np.inf), "given")
-    gauge.add(0, comparison(expected, expected, np.inf), "given")  # A second call that is right hides nothing.
-    tightness = gauge.tightness((), evaluated=True)
-    assert tightness.deviation == deviation
-    json.dumps(records.encode(tightness), allow_nan=False)
-
-
-def test_tight_bounds_on_other_data_do_not_count_for_the_given_values():
-    gauge = Gauge()
-    for position, bound in enumerate((1e-6, 5.0, np.inf)):
-        gauge.add(position, comparison([1, 2], [1, 2], 0.0), "exact")
-        assert position not in gauge.tightness((), evaluated=True).loose_on_given
-        gauge.add(position, comparison([1, 2], [1, 2], bound), "given")
-    assert gauge.tightness((), evaluated=True).loose_on_given == (1, 2)
+def test_the_deviation_counts_every_element(actual, expected, share):
+    assert deviation(comparison(actual, expected, np.inf)) == share

@@ -31,7 +31,7 @@ from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.residuals import Residuals
 from opsuite.oracle.sampled import SampledFills
 from opsuite.oracle.stored import StoredFill
-from opsuite.oracle.tightness import Gauge
+from opsuite.oracle.tightness import share_of_bound
 from opsuite.program import records
 from opsuite.program.promises import Device
 from opsuite.program.step import Unsampled
@@ -41,7 +41,6 @@ from opsuite.protocol.settings import Settings
 from opsuite.protocol.supervision import SCRATCH
 from opsuite.results import symptoms
 from opsuite.results.outcome import WRONG_VALUES, Outcome, Trace
-from opsuite.steps.opaque import Opaque
 from opsuite.subjects.base import Subject
 from opsuite.subjects.executable import Executable, Results
 from opsuite.subjects.refusals import is_absence
@@ -241,7 +240,7 @@ class Judge:
         wrong: set[int] = set()
         count = len(fills.program.outputs)
         inexact = False
-        gauge = Gauge()
+        used = 0.0
         residuals = Residuals(fills)
         for index, fill in enumerate(itertools.chain(each, fills.spare())):
             for number, arrays in enumerate(self._distinct_results(executable, fill, 1 if index else _REPEATS)):
@@ -253,7 +252,7 @@ class Judge:
                     comparison = compare(fills, fill, result, position)
                     inexact |= comparison.verdict == "inexact"
                     if measure:
-                        gauge.add(position, comparison, fill.name)
+                        used = max(used, share_of_bound(comparison))
                     if comparison.verdict == "wrong":
                         wrong.add(position)
                     if wrong and not first:
@@ -264,11 +263,7 @@ class Judge:
                 break
         if first:
             return dataclasses.replace(first, wrong_results=tuple(sorted(wrong)) if count > 1 else ())
-        outcome = Outcome("inexact" if inexact else "pass", weak=fills.weak)
-        if not measure:
-            return outcome
-        evaluated = not any(isinstance(node.step, Opaque) for node in fills.program.everywhere())
-        return dataclasses.replace(outcome, tightness=gauge.tightness(fills.loose, evaluated))
+        return Outcome("inexact" if inexact else "pass", weak=fills.weak, bound_used=used if measure else None)
 
     def _distinct_results(self, executable: Executable, fill: Fill, calls: int) -> list[Results]:
         with self._in_stage("running", fill):

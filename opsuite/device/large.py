@@ -19,7 +19,7 @@ from opsuite.oracle.evidence import Mismatch, mismatch_in, placed
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.oracle.sampled import EQUAL_QUERIES, SampledFills
 from opsuite.oracle.screening import screened
-from opsuite.oracle.tightness import Gauge
+from opsuite.oracle.tightness import share_of_bound
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
 from opsuite.program.sampling import TooCostly
@@ -61,7 +61,7 @@ class LargeRun:
         self._cleared: set[int] = set()
         """The results of which every element was found right on some fill."""
         self._inexact = False
-        self._gauge = Gauge()
+        self._used = 0.0
         self._pace = Pace(self.on_stage)
 
     def outcome(self, each: Iterable[Fill], measure: bool) -> Outcome:
@@ -78,9 +78,7 @@ class LargeRun:
         positions = range(len(fills.places))
         sampled = not all(position in self._cleared or fills.is_complete(position) for position in positions)
         outcome = Outcome("inexact" if self._inexact else "pass", weak=sampled or fills.weak, sampled=sampled)
-        if not measure:
-            return outcome
-        return dataclasses.replace(outcome, tightness=self._gauge.tightness(fills.loose, evaluated=True))
+        return dataclasses.replace(outcome, bound_used=self._used if measure else None)
 
     def _failure_on(self, fill: Fill) -> Outcome | None:
         """The arrays of one fill are gone before those of the next are made."""
@@ -125,7 +123,7 @@ class LargeRun:
         comparison = compare(fills, fill, result.at(places), position)
         if comparison.verdict != "wrong":
             self._inexact |= comparison.verdict == "inexact"
-            self._gauge.add(position, comparison, fill.name)
+            self._used = max(self._used, share_of_bound(comparison))
             return None
         for excerpt in fills.sampler(fill.arrays).excerpts.values():
             resident.check(inputs[excerpt.name], np.ravel(fill.arrays[excerpt.name]), excerpt.places)

@@ -56,8 +56,8 @@ class Counts:
             self._idle += 1
         if (outcome.passed or outcome.verdict == "wrong") and not (outcome.weak or outcome.idle):
             self._judged += 1
-        if outcome.tightness:
-            self.bound_used = max(self.bound_used or 0.0, outcome.tightness.used)
+        if outcome.bound_used is not None:
+            self.bound_used = max(self.bound_used or 0.0, outcome.bound_used)
         if outcome.verdict in self._reasons:
             self._reasons[outcome.verdict][outcome.symptom or outcome.summary] += 1
         if outcome.verdict == "internal":

@@ -1,6 +1,5 @@
 """How narrow the enclosures of a passing case were, and how much of them the results used."""
 
-import dataclasses
 import sys
 
 import numpy as np
@@ -16,22 +15,6 @@ INFINITELY_FAR = sys.float_info.max
 # A result is next to the exact one within so many roundoffs. Where terms cancel, they are roundoffs of the terms.
 _NEAR = 256
 _NEAR_OF_TERMS = 64
-
-
-@dataclasses.dataclass(frozen=True)
-class Tightness:
-    loose: tuple[int, ...] = ()
-    """The results of which no data said enough."""
-    width: float = 0.0
-    """Of the widest other result's enclosure, on the data that suits it best, as a share of the result's size."""
-    used: float = 0.0
-    """The largest share of its bound that any element's error took."""
-    deviation: float | None = None
-    """On given values, the largest `deviation` of any result."""
-    loose_on_given: tuple[int, ...] = ()
-    """The results of which some element was not tightly judged on the given values. Empty where there are none."""
-    loose_in_part: tuple[int, ...] = ()
-    """The same on any data that rounds as real data does."""
 
 
 def deviation(c: Comparison) -> float:
@@ -72,41 +55,8 @@ def unjudged(c: Comparison, x: Enclosure, liberties: Liberties, largest_input: f
     return int((~bounded & ~near).sum())
 
 
-def is_judged(c: Comparison) -> bool:
-    """Whether every element was held to a tight bound. Most of a result may merely be copied, as a cache is."""
+def share_of_bound(c: Comparison) -> float:
+    """The largest that any element's error took."""
     with np.errstate(all="ignore"):
-        return bool(is_tight(scale_of(c.expected), c.bound).all())
-
-
-class Gauge:
-    def __init__(self) -> None:
-        self._widths: dict[int, float] = {}
-        self._used = 0.0
-        self._deviations: list[float] = []
-        self._loose_on_given: set[int] = set()
-        self._loose_in_part: set[int] = set()
-
-    def add(self, position: int, c: Comparison, fill: str) -> None:
-        if fill == "given":
-            self._deviations.append(deviation(c))
-        if fill in ("given", "random") and not is_judged(c):
-            self._loose_in_part.add(position)
-            if fill == "given":
-                self._loose_on_given.add(position)
-        with np.errstate(all="ignore"):
-            bounded = np.isfinite(c.expected) & np.isfinite(c.actual) & np.isfinite(c.bound)
-            size = abs(c.expected * 1.0)[bounded]
-            if not size.any():
-                return
-            bound = c.bound[bounded]
-            error = gap(c.actual * 1.0, c.expected * 1.0)[bounded]
-            width = float(np.nan_to_num(bound.sum() / size.sum(), nan=INFINITELY_FAR))
-            self._widths[position] = min(width, self._widths.get(position, width))
-            self._used = max(self._used, float((error / bound)[bound > 0].max(initial=0)))
-
-    def tightness(self, loose: tuple[int, ...], evaluated: bool) -> Tightness:
-        """`evaluated` says that the reference has a value for every step."""
-        width = max((width for position, width in self._widths.items() if position not in loose), default=0.0)
-        largest = max(self._deviations, default=None) if evaluated else None
-        on_given = tuple(sorted(self._loose_on_given))
-        return Tightness(loose, width, self._used, largest, on_given, tuple(sorted(self._loose_in_part)))
+        bounded = np.isfinite(c.expected) & np.isfinite(c.actual) & np.isfinite(c.bound) & (c.bound > 0)
+        return float((gap(c.actual * 1.0, c.expected * 1.0) / c.bound)[bounded].max(initial=0))

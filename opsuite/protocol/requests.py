@@ -69,7 +69,7 @@ class Saving:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Check(OfCase[Outcome]):
     measure: bool = False
-    """Whether a pass comes with its `Tightness`."""
+    """Whether a pass says how much of its bounds it used, and a sweep what it measured."""
     seeds: int = 0
     """How many further seeds the compiled program runs on, where a fault needs particular values."""
     data: StoredFill | None = None

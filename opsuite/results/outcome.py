@@ -9,7 +9,6 @@ from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.evidence import Mismatch
 from opsuite.oracle.measurement import Grade, Measurement
 from opsuite.oracle.stored import StoredFill
-from opsuite.oracle.tightness import Tightness
 from opsuite.program import records
 from opsuite.results.inspection import Inspection
 
@@ -81,8 +80,8 @@ class Outcome:
     """It never called the target, and so says nothing of that."""
     estimated: bool = False
     """Its bound was estimated by perturbing the reference, and not derived."""
-    tightness: Tightness | None = None
-    """Only where it was asked for."""
+    bound_used: float | None = None
+    """Where it was asked for: the largest share of its bound that any element's error took."""
     measurement: Measurement | None = None
     """Of a sweep, where it was asked for."""
 
