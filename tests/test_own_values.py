@@ -247,6 +247,17 @@ def test_the_operations_in_a_shard_map_are_judged_on_each_device():
     assert [fault.place for fault in outcome.inspection.faults] == [f"{line('mapped')}, turn 0"]
 
 
+def test_a_number_in_place_of_a_sure_nan_is_wrong():
+    def absolute(ops):
+        for root in named(ops, "sqrt"):
+            if all(use.owner.name == "func.return" for use in root.result.uses):
+                with ir.InsertionPoint(root):
+                    root.operands[0] = stablehlo.abs(root.operands[0])
+
+    with miscompiled(absolute):
+        assert inspected(lambda x: lax.sqrt(x), np.float32([-4, 4])).verdict == "wrong"
+
+
 def test_a_function_that_is_called_on_its_own_result_can_be_left_unexposed():
     def twice(x, weights):
         return jax.nn.relu(jax.nn.relu(unrolled(x, weights)))

@@ -1,6 +1,5 @@
 """What a pass says of a user's own values leaves nothing out."""
 
-
 import numpy as np
 import pytest
 

@@ -43,7 +43,7 @@ class ProgramJudge(Judge):
         self._exposes = request.values == "exposed"
         self._doing = ""
         self._started = self._said = 0.0
-        witness = Witness() if request.saving else None
+        witness = Witness(request.saving.moves_constants) if request.saving else None
         outcome = self._inspected(results, witness)
         for other in replicas[:1]:
             if outcome.passed and not (again := self._inspected(other, None)).passed:

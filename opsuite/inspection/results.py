@@ -18,7 +18,7 @@ from opsuite.inspection.lanes import EXACT, Lane, Observer, Value, Walk
 from opsuite.inspection.points import wide
 from opsuite.inspection.spread import LOUDNESS, NOISE, Spread
 from opsuite.inspection.stepwise import Stepwise
-from opsuite.inspection.witness import CONSTANTS, Witness
+from opsuite.inspection.witness import Witness
 from opsuite.oracle.norms import rms, sizes
 from opsuite.oracle.tightness import INFINITELY_FAR
 from opsuite.program.dtypes import DTYPES, F64
@@ -154,7 +154,7 @@ class ResultJudge:
         lanes = [Lane(1.0, cause) for cause in causes] if 1 < len(causes) < self._width else []
         if witness := self._witness:
             witness.measured = self._stepwise.measured
-        values = self._walk([NOISE, *lanes, *([CONSTANTS] if witness else [])], "simulating rounding", witness)
+        values = self._walk([NOISE, *lanes, *(witness.lanes if witness else [])], "simulating rounding", witness)
         self._spreads = list(map(Spread, (value.lanes[EXACT] for value in values), results, self._dtypes))
         for position, (spread, value) in enumerate(zip(self._spreads, values)):
             spread.add_lane(value.lanes[NOISE])

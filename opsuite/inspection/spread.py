@@ -34,7 +34,9 @@ class Spread:
         self.exact = wide(exact, dtype)
         self._actual = actual
         self._counts = np.isfinite(self.exact)
-        """A NaN that the program itself makes says nothing of the compiler."""
+        """A NaN or an infinity that the program itself makes says little of the compiler."""
+        self._is_nan = np.isnan(self.exact)
+        """Where every way to round it has given NaN. A number there is wrong."""
         self.allowed = np.zeros(3)
         self._damping = damping(self.exact)
         size = sizes(self.exact * self._damping)
@@ -53,7 +55,8 @@ class Spread:
         distance *= self._damping
         if np.isfinite(distance.sum()) and self._counts.all():
             return distance
-        return np.where(self._counts, np.nan_to_num(distance, nan=np.inf, posinf=np.inf), 0)
+        others = np.where(self._is_nan & np.isfinite(array), np.inf, 0)
+        return np.where(self._counts, np.nan_to_num(distance, nan=np.inf, posinf=np.inf), others)
 
     def errors_of(self, array: np.ndarray) -> np.ndarray:
         return measures(self._distance(array))
@@ -71,6 +74,9 @@ class Spread:
 
     def _allow(self, array: np.ndarray, factor: float) -> None:
         """Nothing says how far one other choice among integers leads."""
+        if self._is_nan.any():
+            self._is_nan = self._is_nan & np.isnan(wide(array, self._dtype))
+            self._errors = self.errors_of(self._actual)
         distance = self._distance(array)
         errors = measures(distance)
         if errors.any():

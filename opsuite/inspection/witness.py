@@ -19,7 +19,7 @@ from opsuite.program.linear import Move
 from opsuite.program.types import Type
 from opsuite.results.inspection import Share
 
-CONSTANTS = Lane(moves_constants=True, follows=True)
+_CONSTANTS = Lane(moves_constants=True, follows=True)
 _MOST_SKETCHES = 50_000
 # A move of so many elements is a view of the weights, and not worth a pass over it.
 _WEIGHTS = 1 << 19
@@ -38,7 +38,9 @@ class _Splat:
 class Witness:
     """It sees what the device gave for each operation, and then observes a walk with the lane `NOISE`."""
 
-    def __init__(self) -> None:
+    def __init__(self, moves_constants: bool) -> None:
+        self.lanes = [_CONSTANTS] if moves_constants else []
+        """What it needs beside `NOISE`."""
         self.measured: Mapping[tuple[Path, Item], Measured] = {}
         self._on_device: dict[tuple[Path, tuple[int, ...], Item], list[tuple[int, np.ndarray]]] = {}
         self._sources: dict[int, tuple[np.ndarray, int]] = {}
@@ -113,11 +115,11 @@ class Witness:
     def note_results(
         self, values: Sequence[Value], spreads: Sequence[Spread], shares: Sequence[Share], tie: str
     ) -> None:
-        """Of the walk that it observed, which had the lane `CONSTANTS` too."""
+        """Of the walk that it observed."""
         self.shares = tuple(shares)
         self.tie = tie
         for value, spread in zip(values, spreads):
-            moved = tuple(spread.errors_of(value.lanes[CONSTANTS]).tolist())
+            moved = tuple(spread.errors_of(value.lanes.get(_CONSTANTS, spread.exact)).tolist())
             self._evaluated.append((spread, moved, value.note if isinstance(value.note, int) else None))
 
     def results(self, types: Sequence[Type], names: Sequence[str]) -> tuple[Result, ...]:

@@ -64,6 +64,8 @@ class Saving:
     """The file of the other run, if that came first. Its values stand for the arguments that have none."""
     is_same_program: bool = False
     """Whether they stand for all. A file may make other values on another backend or release."""
+    moves_constants: bool = True
+    """Whether it learns what rounding its constants otherwise would do. One side of one program suffices."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

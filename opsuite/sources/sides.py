@@ -169,11 +169,12 @@ class Sides:
         return dataclasses.replace(compared, runs=tuple(runs.values()))
 
     def _ran(self, index: int, plan: Plan, settings: Settings, path: Path) -> Ran:
-        saving = Saving(str(path))
+        peer = self._sides[1 - index]
+        is_same = isinstance(peer, Plan) and plan.program.name == peer.program.name
+        saving = Saving(str(path), moves_constants=not is_same)
         if other := self._saved.get(1 - index):
-            earlier = self._sides[1 - index]
-            is_same = isinstance(earlier, Plan) and plan.program.name == earlier.program.name
-            saving = Saving(str(path), str(Path(other.path).resolve()), is_same)
+            is_one_module = is_same and isinstance(peer, Plan) and plan.shared == peer.shared
+            saving = Saving(str(path), str(Path(other.path).resolve()), is_same, not is_one_module)
 
         def then() -> tuple[Difference, tuple[str, ...]] | None:
             if path.exists():
@@ -183,8 +184,9 @@ class Sides:
             difference = self._compare()
             releases = tuple(sorted({side.environment.jax for side in difference.sides}, key=version))
             is_right = all(side.verdict != "wrong" for side in difference.sides)
+            is_one_program = len({each.side.program for each in self._saved.values()}) == 1
             has_changed = difference.verdict == "differs" and is_right and len(releases) == 2
-            return (difference, releases) if has_changed and saving.is_same_program else None
+            return (difference, releases) if has_changed and is_one_program else None
 
         try:
             return Ran(plan, self._run(_Side(plan, saving, then), plan.shared, settings))
