@@ -165,8 +165,10 @@ class _Grower:
         values = choices.several(2, lambda: self._folded(x))
         kinds = [kind for kind in KINDS.values() if kind.weight and issubclass(kind, Elementwise)]
         kinds = [kind for kind in kinds if x.type.kind in (kind.drawn_on or kind.takes) and kind.arity < 3]
-        count = min(choices.integer(2, 10), self.sketch.bounds.max_steps // 2 - 3)
-        for kind in choices.shuffled(kinds)[: max(count, 0)]:
+        # By their weights, but that the four operations would crowd out the functions.
+        weights = {kind: min(kind.weight, 4) for kind in kinds}
+        count = min(choices.integer(3, 12), self.sketch.bounds.max_steps // 2 - 3)
+        for kind in dict.fromkeys(choices.several(count, lambda: choices.weighted(weights))):
             for value in values:
                 others = choices.several(kind.arity - 1, lambda: choices.pick((*values, x)))
                 with contextlib.suppress(CaseError):
