@@ -32,13 +32,7 @@ from opsuite.results.outcome import Outcome
 from opsuite.testing import checkers
 
 RELEASED = {"first-light-1": "d533287e47e70964", "full-1": "220fcfdc92f7651c"}
-# These came after version 1.
-LATER = {
-    f"has_{name}"
-    for name in ["fft", "lgamma", "digamma", "polygamma", "zeta", "bessel_i0e", "bessel_i1e", "igamma", "igammac"]
-}
-LATER |= {"has_betainc", "has_cumlogsumexp", "has_discard"}
-LATER |= {"repeated_result", "passed_input", "nested_bodies", "nonfinite_constant"}
+RELEASED |= {"first-light-2": "954255393a1188f3", "full-2": "7c7531a13ce73599"}
 DOTS = "DOMAIN = {'ops': ['dot']}"
 PASS, WRONG = Outcome("pass"), Outcome("wrong", "1 of 1 elements wrong", "wrong values")
 
@@ -58,9 +52,9 @@ def test_the_default_profile_has_every_corner_step_dtype_and_context():
     reached = collections.defaultdict(set)
     for case in cases:
         reached[case.op] |= {*case.features, *case.plan.dtypes}
-    for op in set(BUILT_IN) - {"accuracy", "linalg", "fft"}:  # `opsuite accuracy` scores the functions.
-        assert {*OPERATORS[op].corners, *OPERATORS[op].contexts} - reached[op] <= LATER, op
-    steps = {f"has_{name}" for name, kind in KINDS.items() if kind.weight} - LATER
+    for op in set(BUILT_IN) - {"accuracy"}:  # `opsuite accuracy` scores the functions.
+        assert {*OPERATORS[op].corners, *OPERATORS[op].contexts} - reached[op] == set(), op
+    steps = {f"has_{name}" for name, kind in KINDS.items() if kind.weight}
     assert {*steps, *DTYPES, *CONTEXTS} - set().union(*reached.values()) == set()
     assert len({case.id_without("seed") for case in cases}) == len(cases)
     assert {(case.dtype, case.kinds) for case in conformance.profile("first-light")[1] if case.op != "graph"} == {
@@ -166,7 +160,7 @@ def test_a_bad_rule_is_refused_with_its_line(tmp_path, old, new, error):
             'min_passes = { "first-light" = 9 }',
             "no profile version 'first-light'; choose from first-light@1, default@1",
         ),
-        ('[min_passes]\n"default@2" = 9', "no profile version 'default@2'"),
+        ('[min_passes]\n"default@9" = 9', "no profile version 'default@9'"),
         ('min_passes."first-light@1" = 151', "151 must be from 0 to the 150 cases"),
     ],
 )

@@ -100,6 +100,7 @@ def test_a_broken_equation_is_named_and_its_script_shows_it(context, tmp_path):
     here = Here(target)
     outcome = here.judge(case)
     assert outcome.summary.startswith('"Q^H Q = I" fails by') and "lost precision" in outcome.summary
+    assert outcome.signature == "Q^H Q = I"
     script = here.script(case, outcome)
     body = script[script.index("import jax\n") :]
     for factor in (1.001, 1):
@@ -224,3 +225,9 @@ def test_a_programs_random_bits_are_judged():
         lambda key: jax.random.normal(jax.random.wrap_key_data(key, impl="rbg"), (9,)), np.ones(4, "u4")
     )
     assert outcome.verdict == "pass" and not outcome.inspection.unchecked and not outcome.inspection.doubt
+
+
+def test_a_round_trip_asks_nothing_of_the_eigenvectors_of_a_repeated_eigenvalue():
+    fills = Fills.of(Case(Linalg(routine="eig", rows=4, round_trip=True)), Device())
+    is_judged = {fill.name: np.isfinite(fill.evaluation.results[0].radius).all() for fill in fills}
+    assert is_judged["random"] and not is_judged["all ones"]

@@ -286,3 +286,11 @@ def test_sharding_alone_may_lose_the_sign_of_a_zero():
     for sharding, verbatim in ((None, True), (("i",), False)):
         graph = Graph((Parameter("x0", (1,), sharding=sharding),), mesh=(2,) if sharding else ())
         assert {fill.evaluation.results[0].verbatim for fill in Fills.of(Case(graph), Device())} == {verbatim}
+
+
+def test_an_integer_that_may_be_anything_is_not_held_to_simulated_rounding():
+    steps = [{"kind": "divide", "of": ["x0", "x1"]}, {"kind": "convert", "of": ["t0"], "dtype": "float32"}]
+    steps.append({"kind": "bessel_i1e", "of": ["t1"]})
+    inputs = [{"name": name, "shape": [4], "dtype": "int8"} for name in ("x0", "x1")]
+    case = Case.from_json({"op": "graph", "geometry": {"inputs": inputs, "steps": steps, "results": ["t2"]}})
+    assert all(Here().judge(dataclasses.replace(case, seed=seed)).passed for seed in range(3))

@@ -20,12 +20,13 @@ from opsuite.sources.conformance import Conformance
 
 def conform(args: argparse.Namespace, shared: SharedOptions) -> int:
     wanted = Filter(args, shared)
-    source = Conformance(args.profile, lambda cases: in_shard(wanted(cases), args.shard), shared.lower_only)
     # What people wrote in the file stays, and new rules go after it.
     if args.write_xfail and (written := Path(args.write_xfail)).is_file():
         if shared.xfail and not written.samefile(shared.xfail) and written.stat().st_size:
             raise InputError(f"--write-xfail {written} is there already, and is not the file of --xfail")
         shared = dataclasses.replace(shared, xfail=shared.xfail or args.write_xfail)
+    profile = _with_version(args.profile, expected_failures(shared))
+    source = Conformance(profile, lambda cases: in_shard(wanted(cases), args.shard), shared.lower_only)
     settings = settings_from(shared)
     summary = dataclasses.replace(running.run(source, shared, settings), notes=tuple(wanted.summary()))
     assert summary.scorecard
@@ -48,3 +49,10 @@ def conform(args: argparse.Namespace, shared: SharedOptions) -> int:
         notes = [*said, *expectations(summary, shared)]
         outputs[args.markdown] = scorecards.as_markdown(summary.scorecard, summary.environment, notes)
     return running.finish(summary, shared, outputs, said)
+
+
+def _with_version(profile: str, expected: ExpectedFailures | None) -> str:
+    """The newest that the file has a floor for, or a new version of the set would leave its floor unenforced."""
+    floors = (name.partition(" ")[0].partition("@") for name in (expected.preamble.min_passes if expected else ()))
+    versions = [int(version) for name, _, version in floors if name == profile]
+    return f"{profile}@{max(versions)}" if versions else profile

@@ -11,12 +11,15 @@ from opsuite.datasets.rows import values
 from opsuite.errors import InputError
 
 FOLDER = Path(__file__).with_name("conformance_sets")
-NEWEST = 1
+NEWEST = 2
 # For each profile and version: its file, and how many of that file's first cases it has.
 PROFILES = {
     ("first-light", 1): ("first-light-1", 150),
     ("default", 1): ("full-1", 1400),
     ("full", 1): ("full-1", 4200),
+    ("first-light", 2): ("first-light-2", 200),
+    ("default", 2): ("full-2", 1600),
+    ("full", 2): ("full-2", 4500),
 }
 
 

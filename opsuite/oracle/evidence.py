@@ -94,6 +94,8 @@ class Mismatch:
     @property
     def signature(self) -> str:
         """The part of the pattern that one fault keeps at any size. It is empty where too little is wrong to tell."""
+        if self.equation:
+            return self.equation
         look = self.pattern.look if self.pattern else None
         if self.of_range or look in (Look.NAN, Look.INFINITE, Look.SIGN_OF_ZERO):
             return str(self.pattern)

@@ -123,7 +123,7 @@ class Fill:
         for node, x in values.items():
             if not x.finite:
                 found.add("NaN or infinity")
-            if isinstance(node.step, Implicit) and node is node.results[0]:
+            if node.step and node is node.results[0] and all(operand in values for operand in node.operands):
                 found.update(node.step.unusual(node, [values[operand] for operand in node.operands]))
             for slot, operand in enumerate(node.operands):
                 role = node.step and node.step.role(slot, *node.operand_types)

@@ -435,5 +435,7 @@ def as_float(at: Site, x: Enclosure) -> Enclosure:
     dtype = DTYPES[x.dtype]
     if dtype.inexact:
         return x
-    error = None if x.error is None else np.minimum(x.error, at.anywhere_within(2.0**dtype.bits))
+    # An integer that may be anything is no noise around its value, so dice cannot stand for it.
+    reach = np.inf if at.walk.dice else at.anywhere_within(2.0**dtype.bits)
+    error = None if x.error is None else np.minimum(x.error, reach)
     return Enclosure(x.numbers.astype(np.float64), x.dtype, error=error)

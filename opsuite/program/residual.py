@@ -35,7 +35,3 @@ class Implicit(Step):
     @abc.abstractmethod
     def residual_source(self, node: Node, equation: str, arrays: Sequence[str]) -> list[str]:
         """Lines of a script that bind `got` and `want`, given the source of each operand and result."""
-
-    def unusual(self, node: Node, operands: Sequence[Enclosure]) -> list[str]:
-        """In words, what these operands have that most do not."""
-        return []

@@ -140,6 +140,10 @@ class Step(abc.ABC):
     def traits_of(self, *operands: Type) -> Iterable[str]:
         return ()
 
+    def unusual(self, node: "Node", operands: Sequence[Enclosure]) -> list[str]:
+        """In words, what these operands have that most do not. A fault that needs it hides none that does not."""
+        return []
+
     def simpler(self) -> Iterator[Self]:
         return edits.simpler(self)
 

@@ -135,9 +135,9 @@ def eigh(
     exact = np.linalg.eigvalsh(a)[:, skip_first : skip_first + w.shape[-1]]
     return {
         "w are the eigenvalues": (np.sort(w)[:, None], exact[:, None], size),
-        "w ascends": equal(column(w), column(w if unsorted else np.sort(w))),
         "A V = V W": (a @ v, v * w[:, None], size),
         "V^H V = I": orthonormal(v),
+        "w ascends": equal(column(w), column(w if unsorted else np.sort(w))),
     }
 
 

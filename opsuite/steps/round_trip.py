@@ -26,6 +26,8 @@ from opsuite.steps.reductions import Reduce
 from opsuite.steps.routine import Routine, condition, singular_values
 from opsuite.steps.solves import conjugated, masked, transposed
 
+_DISTINCT = 1000
+
 
 def _einsum(subscripts: str, *factors: str) -> str:
     batched = ",".join(f"...{labels}" for labels in subscripts.split())
@@ -139,7 +141,10 @@ class Detour(Step):
         share = share * always * each_time ** len(directions)
         error = share * size
         for direction in directions:
-            error = error * _largest(abs(direction.value) + direction.radius) / size
+            sizes = abs(direction.value) + direction.radius
+            # A second derivative multiplies its directions as matrices.
+            reach = np.sqrt(np.mean(sizes**2, (-2, -1), keepdims=True) * sum(a.shape[-2:])) if directions[1:] else 0
+            error = error * (_largest(sizes) + reach) / size
         is_ordinary = (size > at.format.tiny**0.25) & (size < at.format.largest**0.25)
         is_open = ~(is_known & is_ordinary & (share < LOOSE))
         at.walk.singular |= bool(is_open.any())
@@ -147,6 +152,9 @@ class Detour(Step):
         if len(operands) < 3:
             result = Enclosure(operands[-1].value, at.dtype, FRACTION, operands[-1].error)
         return result.widened(np.where(is_open, np.inf, error + at.format.tiny))
+
+    def unusual(self, node: Node, operands: Sequence[Enclosure]) -> list[str]:
+        return self.routine.unusual(node, operands[:1])
 
     def _roundoff(self, at: Site) -> float:
         """The derivative of a QR factorisation multiplies at the default precision."""
@@ -182,7 +190,9 @@ def _sensitivities(routine: Routine, a: np.ndarray) -> Sequence[np.ndarray]:
     if isinstance(routine, Eig):
         values, vectors = np.linalg.eig(a)
         skew = condition(vectors) * imbalance(a)
-        return skew, skew * singular_values(a)[:, 0] / _gap(values)
+        # Close eigenvalues may get eigenvectors that are nearly parallel.
+        closeness = np.maximum(singular_values(a)[:, 0] / _gap(values), 1)
+        return np.where(closeness < _DISTINCT, skew, np.inf), skew * closeness
     if isinstance(routine, Eigh):
         values = np.linalg.eigvalsh(a)
         return ones, np.maximum(abs(values).max(-1) / _gap(values), 1)

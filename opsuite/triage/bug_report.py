@@ -63,6 +63,7 @@ def _sentence(finding: Finding) -> str:
         return text
     needs = finding.conditions[0].needs
     unsaid = {name: need for name, need in needs.items() if not (need is True and _IN_THE_SUBJECT.fullmatch(name))}
+    unsaid.pop("routine", None)
     when = " and ".join(in_words(Condition(unsaid)))
     when = re.sub(r" \(`\w+`\)|`|along some axis, ", "", when)
     longer = f"{text} when {when}"
@@ -73,6 +74,8 @@ def _does(finding: Finding) -> str:
     outcome = finding.outcome
     if outcome.symptom in _OF_SWEEPS:
         return _OF_SWEEPS[outcome.symptom]
+    if outcome.mismatch and outcome.mismatch.equation:
+        return f'breaks "{outcome.mismatch.equation}"'
     if outcome.verdict == "wrong":
         pattern = outcome.mismatch.pattern if outcome.mismatch else None
         if pattern and pattern.look == Look.SCALED and outcome.signature:

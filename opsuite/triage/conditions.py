@@ -19,6 +19,7 @@ from opsuite.errors import CaseError
 from opsuite.ops.base import CONTEXTS
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.choices import Choices
+from opsuite.program.features import Value
 from opsuite.program.records import changed
 from opsuite.search.mutation import Mutator
 from opsuite.search.reshaping import further
@@ -39,7 +40,9 @@ _INSIDE = 4
 _SMALLEST = 2
 # What a passing case that the guess admits costs, where a plain clause costs 1.
 _ADMITTED = 2.0
-_IDLE = {"op", "compiler_setting", "has_constant", "has_identity"}
+_NAMING = ("op", "routine")
+"""The features that say what a case calls. Every condition of an operator keeps them."""
+_IDLE = {*_NAMING, "compiler_setting", "has_constant", "has_identity"}
 # What means the same in a graph as around any operator.
 _OF_ANY_PROGRAM = (
     r"uses_.*|uneven_split|explicit_sharding|mesh_2d|any_empty|grad|jvp|vmap|scan|eager|clamped_start|.*layout"
@@ -93,7 +96,7 @@ class _Study:
 
     def take_in(self) -> None:
         for case, outcome in list(self._trials.outcomes.items()):
-            if case in self._seen or not (case.op == self._case.op or self._of_steps):
+            if case in self._seen or not (_called(case) == _called(self._case) or self._of_steps):
                 continue
             self._seen.add(case)
             if outcome.failed and self._is_same(self._case, case, outcome):
@@ -310,5 +313,9 @@ class _Study:
         return any(gap <= step for gap, _ in gaps) and any(gap <= 2 * step and alone for gap, alone in gaps)
 
     def _condition(self, needs: Sequence[Clause]) -> Condition:
-        operator = [] if self._of_steps else [Clause("op", self._case.op, 0)]
-        return joined([*operator, *needs])
+        called = {} if self._of_steps else _called(self._case)
+        return joined([*(Clause(name, value, 0) for name, value in called.items()), *needs])
+
+
+def _called(case: Case) -> dict[str, Value]:
+    return {name: case.features[name] for name in _NAMING if name in case.features}

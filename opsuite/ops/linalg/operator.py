@@ -34,7 +34,7 @@ FEATURES = (
     Feature("columns", "The number of columns.", lambda g: g.rows if g.routine in OF_ONE_SIZE else g.columns, int),
     Feature("tall", "The matrix has more rows than columns.", lambda g: g.is_rectangular and g.rows > g.columns),
     Feature("wide", "The matrix has more columns than rows.", lambda g: g.is_rectangular and g.rows < g.columns),
-    Feature("blocked", "It has more than 32 rows, so that libraries work in blocks.", lambda g: g.rows > 32),
+    Feature("blocked", "It has more than 32 rows.", lambda g: g.rows > 32),
     *of_sizes(Linalg.sizes),
 )
 
