@@ -33,7 +33,6 @@ from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Program
 from opsuite.program.linear import Linear
 from opsuite.program.promises import Device
-from opsuite.program.residual import Implicit
 from opsuite.program.step import dtype_source
 from opsuite.program.survey import Survey, SurveyDevice, Surveyor
 from opsuite.program.types import Input
