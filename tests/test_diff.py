@@ -141,6 +141,12 @@ def test_nothing_hides_a_difference(tmp_path, function, old, new):
     assert Comparison(first, second).difference().verdict == "differs"
 
 
+def test_a_slip_that_rounds_away_is_still_named(tmp_path):
+    text = f"{SMALL}function = lambda x: jnp.sqrt(x * x + 1 + 1e-6).astype(jnp.bfloat16)"
+    difference = Comparison(saved(tmp_path, "a", text), saved(tmp_path, "b", text.replace("1e-6", "1e-7"))).difference()
+    assert difference.verdict == "same" and "part at b.py:3" in difference.notes[0]
+
+
 def test_a_side_effect_is_not_blamed_on_the_compiler(tmp_path):
     text = f"{SMALL}calls = []\nfunction = lambda x: (calls.append(1), x * len(calls))[1]"
     difference = Comparison(saved(tmp_path, "a", text), saved(tmp_path, "b", text, way="eager")).difference()

@@ -212,3 +212,20 @@ def test_a_tie_that_a_backend_keeps_is_within_the_noise():
     )
     case = Case(Attention(queries=31, keys=31, key_heads=2, head_dim=64), "float16", context=context, seed=2)
     assert Server(Settings()).answer(Check(case)).passed
+
+
+@pytest.mark.parametrize(("rounding", "wanted"), [(np.trunc, "wrong"), (np.rint, "pass")])
+def test_a_kernel_may_round_twice_but_not_cut_its_result_off(rounding, wanted):
+    x = RANDOM.uniform(1, 9, size=500).astype(BF16)
+    kernel = Device(liberties=Liberties.of([Type(x.shape, "bfloat16")]))
+    result = kept(np.sqrt(x.astype(float)) * 3 + 1, 8, rounding).astype(BF16)
+    assert verdict(lambda x: (jnp.sqrt(x.astype(F32)) * 3 + 1).astype(BF16), [x], result, kernel) == wanted
+
+
+def test_a_running_mean_may_round_at_each_zero():
+    x = F32(RANDOM.uniform(size=(8, 1024)) < 0.003)
+    mean = np.zeros(8, F32)
+    for count, column in enumerate(x.T, 1):
+        mean += (column - mean) / F32(count)
+    kernel = Device(liberties=Liberties.of([Type(x.shape, "float32")]))
+    assert verdict(lambda x: x.mean(1), [x], mean, kernel) == "pass"

@@ -106,6 +106,10 @@ class Comparison:
     def _verdict(self) -> Difference:
         if not self._misfit and not self._worst:
             notes = [f"but {words}" for words in self._failures(("wrong", "unstable"))]
+            if self._has_slip():
+                notes.append(
+                    f"but in exact arithmetic {self._other_things('').summary}; on these values that rounds away"
+                )
             return Difference(verdict="same", summary="the results are equal, bit for bit", notes=tuple(notes))
         if wrong := self._blaming("wrong"):
             return wrong
@@ -120,13 +124,16 @@ class Comparison:
         unlike = [gap for gap in self._gaps if not gap.computes_alike]
         if unlike and self._matching.has_tables:
             unlike = [gap for gap in unlike if not gap.is_within_errors]
-        if unlike or (not all(gap.is_one_value for gap in self._gaps) and self._matching.has_slip):
+        if unlike or self._has_slip():
             difference = self._other_things(self._how_far(max(unlike or self._gaps, key=lambda gap: gap.exact or 0)))
             if not (self._parting and self._parting.is_tie):
                 return difference
         if self._worst.actual > LOOSE and (unstable := self._blaming("unstable")):
             return unstable
         return self._rounding()
+
+    def _has_slip(self) -> bool:
+        return any(gap.exact and not gap.is_one_value for gap in self._gaps) and self._matching.has_slip
 
     def _failures(self, verdicts: Sequence[str]) -> Iterator[str]:
         failed = [(name, side) for name, side in zip(self._names, self._sides) if side.verdict in verdicts]

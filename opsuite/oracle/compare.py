@@ -10,6 +10,8 @@ from opsuite.oracle.fills import Fill, Fills
 from opsuite.program.dtypes import DTYPES, F32, widen
 from opsuite.program.enclosure import Enclosure, gap
 
+_FEWEST_DIGITS, _TELLING, _NEARLY_ALL = 8, 64, 0.98
+
 
 class Typed(Protocol):
     @property
@@ -56,8 +58,32 @@ def compare(fills: Fills, fill: Fill, result: np.ndarray, index: int = 0) -> Com
         if wrong.any():
             bound = np.minimum(worst_case.bound, likely)
             return dataclasses.replace(worst_case, verdict="wrong", bound=bound, wrong=wrong, is_statistical=True)
+        if fills.device.assumptions.rounding != "faithful" and (truncated := _truncated(worst_case, enclosure.dtype)):
+            return truncated
         fills.note_result(fill, index, worst_case.actual)
     return worst_case
+
+
+def _truncated(passed: Comparison, dtype: str) -> Comparison | None:
+    """Where a narrow result is the exact one cut off toward zero, in nearly every element in which that shows.
+
+    A few roundings to the nearest may give any one of those values, but not all of them.
+    """
+    format = DTYPES[dtype].format
+    if not format or not _FEWEST_DIGITS <= format.digits < F32.digits or passed.expected.size < _TELLING:
+        return None
+    mantissa, exponent = np.frexp(passed.expected)
+    cut, nearest = (
+        np.ldexp(way(np.ldexp(mantissa, format.digits)), exponent - format.digits) for way in (np.trunc, np.rint)
+    )
+    shows = (cut != nearest) & (abs(cut) >= format.tiny) & np.isfinite(passed.bound) & np.isfinite(cut)
+    is_cut = passed.actual == cut
+    if not (shows.any() and is_cut[shows].mean() >= _NEARLY_ALL and is_cut[~shows].mean() >= _NEARLY_ALL):
+        return None
+    if len(np.unique(abs(cut[shows]))) < _TELLING:  # Equal values round alike.
+        return None
+    bound = np.ldexp(0.5, exponent - format.digits)
+    return dataclasses.replace(passed, verdict="wrong", bound=bound, wrong=shows & is_cut, is_statistical=True)
 
 
 def _by_worst_case(fills: Fills, fill: Fill, actual: np.ndarray, index: int) -> Comparison:

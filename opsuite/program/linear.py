@@ -232,7 +232,10 @@ class Linear(Step):
             accumulator = functools.reduce(Format.meet, (x.accumulator for x in data), formats.accumulator)
             quantum = min(x.quantum for x in data)
         magnitude = self.absolute()._on(operands, lambda x: x.magnitude)
-        count = functools.cache(lambda: self.terms(operands))
+        # A kernel's running mean, as in Welford's algorithm, rounds at a term that is zero too.
+        may_run = at.liberties and not (self.contracts or at.walk.device.surveys) and accumulator.digits >= F32.digits
+        least = at.node.work // at.type.size if may_run and _is_long(at) else 0
+        count = functools.cache(lambda: np.maximum(self.terms(operands), least))
         result = Enclosure(value, at.dtype, quantum, self._inherited(at, operands), magnitude, count, accumulator)
         # Gauss's three-multiplication complex product has partial results of up to twice the magnitude.
         peak = 2 * result.magnitude if self._is_complex_product(at) else result.magnitude

@@ -33,7 +33,7 @@ _WRONG = {
     WRONG_SHAPE: "gives the wrong shape",
     WRONG_DTYPE: "gives the wrong dtype",
 }
-_OF_SWEEPS = {LOST_DIGITS: "loses its digits", MISSED_TOLERANCE: "misses a tolerance that it accepted"}
+_OF_SWEEPS = {LOST_DIGITS: "loses its digits or its range", MISSED_TOLERANCE: "misses a tolerance that it accepted"}
 # The names of the features that `_subject` already tells of.
 _IN_THE_SUBJECT = re.compile(
     r"(has|with|uses)_\w+|(grad|jvp|vmap|scan)(_operand\d)?|gradient|derivative|(composed_)?transforms|sharding"

@@ -6,6 +6,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.compiled import devices_needed
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding
+from opsuite.ops.kernel.geometry import Kernel
 from opsuite.protocol.target import Target, label_of
 from opsuite.results.outcome import Outcome
 from opsuite.workers.pool import WorkerPool
@@ -49,4 +50,6 @@ def kind_of(finding: Finding) -> Kind:
 
 
 def _kind(case: Case, outcome: Outcome, target: str | None) -> Kind:
-    return outcome.verdict, outcome.symptom, outcome.trace.origin, None if outcome.specific else case.op, target
+    """Two kernels may have one name, as lambdas do."""
+    sizes = " ".join(sorted(case.geometry.sizes_)) if isinstance(case.geometry, Kernel) else None
+    return outcome.verdict, outcome.symptom, outcome.trace.origin, None if outcome.specific else case.op, target, sizes

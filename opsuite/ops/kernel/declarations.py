@@ -231,5 +231,6 @@ def _check_call(function: Any, arguments: list[str], options: Mapping[str, Any])
         raise InputError(f"it cannot be called with ({call}): {error}") from None
     except ValueError:  # It has no signature to inspect.
         return
-    if set(arguments) <= bound.keys() and (swapped := [name for name in arguments if bound[name] != name]):
+    named = {name: value for name, value in bound.items() if isinstance(value, str)}  # `*x` takes a tuple.
+    if set(arguments) <= named.keys() and (swapped := [name for name in arguments if named[name] != name]):
         raise InputError(f"it takes {' and '.join(swapped)} in another order than ARGS lists them")
