@@ -12,6 +12,8 @@ from benchmarks import (
     faults,
     harnesses,
     hiding,
+    history,
+    jaxbench,
     known,
     large,
     lowerings,
@@ -48,6 +50,8 @@ SECTIONS = {
         known,
         mistakes,
         right_kernels,
+        history,
+        jaxbench,
         pinpoint,
         modules,
         harnesses,
@@ -117,6 +121,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--db", metavar="DIR", help="keep the session's findings here")
     add = parser.add_argument_group("real_faults, which also takes --seeds and --shrink-time").add_argument
     add("--against", metavar="DIR", help="another checkout of opsuite, such as a release, to compare with")
+    add = parser.add_argument_group("history and jaxbench, which also take --only").add_argument
+    add("--checkouts", metavar="DIR", help="clones of the projects that they measure on")
     add = parser.add_argument_group("large").add_argument
     add("--divide", type=_positive, default=1, metavar="N", help="divides the sizes, or a convolution's batch (1)")
     return parser

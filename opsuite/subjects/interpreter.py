@@ -76,19 +76,20 @@ def tpu_interpreter() -> "Iterator[None]":
                 return access(token, device, unit, space, number, transforms, *rest, **keywords)
             name = core.TPU_MEMORY_SPACE_NAMES[int(space)]
             key = name, int(number), int(device), 0 if name == "hbm" else int(unit)
-            buffer = np.array(core._get_shared_memory().mem[key][()])
+            memory = core._get_shared_memory()
+            buffer = np.array(memory.mem[key][()])
             dtype = [buffer.dtype, *(np.dtype(x.dtype) for x in transforms if hasattr(x, "dtype"))][-1]
             if min(jax.dtypes.itemsize_bits(x) for x in (dtype, buffer.dtype)) < 8:
                 raise NotImplementedError("a view of a ref whose elements are smaller than a byte")
             places, flat = bytes_of(buffer, transforms), buffer.reshape(-1).view(np.uint8)
             chosen = places if mask is None else places[np.asarray(mask)]
-            if (chosen < 0).any():
+            if (chosen < 0).any() and (writes or memory.out_of_bounds_reads == "raise"):
                 kind = "write" if writes else "read"
                 raise IndexError(f"Out-of-bounds {kind}: a view reaches past a buffer of shape {buffer.shape}.")
             touched = Elements()
             touched.mask = np.zeros(buffer.shape, bool)
-            touched.mask.flat[chosen // buffer.itemsize] = True
-            old = np.ascontiguousarray(flat[places]).view(dtype)[..., 0]
+            touched.mask.flat[chosen[chosen >= 0] // buffer.itemsize] = True
+            old = np.ascontiguousarray(np.append(flat, np.uint8(0xFF))[places]).view(dtype)[..., 0]
             if writes:
                 new = np.array(rest[0], dtype, order="C")[..., None].view(np.uint8)
                 flat[chosen] = new if mask is None else new[np.asarray(mask)]
