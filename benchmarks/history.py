@@ -1,7 +1,7 @@
 """Real bugs of serving kernels: each kernel just before its fix, and just after it.
 
-`--checkouts` is a folder with clones named jax, tpu-inference, sglang-jax and tokamax. A bug counts as found only if the
-fixed kernel passes the case on which the broken one failed.
+`--checkouts` is a folder with clones named jax, tpu-inference, sglang-jax and tokamax. A bug counts as found only if
+the fixed kernel passes the case on which the broken one failed.
 """
 
 import argparse

@@ -1,8 +1,9 @@
 """Five mistakes in each JAXBench workload: how many opsuite catches, and how many JAXBench's own check does.
 
 `--checkouts` is a folder with a clone named accelerator-agents. A candidate is the workload itself, run operation by
-operation, with one of them changed. Two right candidates show false alarms. JAXBench's check is `allclose` at 1e-2 on its own inputs. Those are too large for a
-CPU, so their first axis is cut to 64 where no other argument has that length, which leaves every sum as long as it was.
+operation, with one of them changed. Two right candidates would show a false alarm. JAXBench's check is `allclose` at
+1e-2 on its own inputs. Those are too large for a CPU, so their first axis is cut to 64 where no other argument has that
+length. `--baseline-time 0` leaves that check out.
 """
 
 import argparse
@@ -87,14 +88,15 @@ def _verdicts(baseline: types.SimpleNamespace) -> dict[str | None, str] | None:
     for mistake in (None, _FUSED, *MISTAKES):
         server.hold(target, types.SimpleNamespace(**vars(file) | {"kernel": _changed(file.kernel, mistake)}))
         subject = server.subject(target)
-        case = next(openers(subject.domain & Domain(signature=subject.signature), 0))
-        plan = subject.bound(case).plan
+        cases = list(openers(subject.domain & Domain(signature=subject.signature), 0))
+        plan = subject.bound(cases[0]).plan
         shapes = [jax.ShapeDtypeStruct(x.type.shape, x.type.dtype) for x in plan.reference.arguments]
         names = {each.primitive.name for each in jax.make_jaxpr(file.kernel)(*shapes).eqns}
         if plan.work > _MOST_WORK or not names & set(_PRODUCTS):
             return None
-        outcome = server.answer(Check(case, target=target))
-        verdicts[mistake] = "weak" if outcome.weak else outcome.verdict
+        outcomes = [server.answer(Check(case, target=target)) for case in cases]
+        worst = min(outcomes, key=lambda outcome: (outcome.passed, outcome.weak))
+        verdicts[mistake] = "weak" if worst.weak else worst.verdict
     return verdicts
 
 

@@ -352,11 +352,16 @@ def test_a_pair_with_example_arguments_is_scaled_down_to_a_few_tiles(tmp_path, m
     (tmp_path / "candidate.py").write_text(textwrap.dedent(CANDIDATE).format(tiles=tiles))
     server, target = Server(Settings()), Target.named(str(tmp_path / "candidate.py"), str(tmp_path / "baseline.py"))
     subject = server.subject(target)
-    (case,) = openers(subject.domain & Domain(signature=subject.signature), 0)
-    assert case.dtype == "bfloat16" and 128 <= case.geometry.sizes_["n262144"] <= 256
+    case, wide = openers(subject.domain & Domain(signature=subject.signature), 0)
+    assert (case.dtype, wide.dtype) == ("bfloat16", "float32") and 128 <= case.geometry.sizes_["n262144"] <= 256
     outcome = server.answer(Check(case, target=target))
     assert outcome.verdict == verdict
     assert "target.kernel = lambda a0, a1" in server.answer(WriteScript(case, outcome, target=target))
+
+
+def test_a_kernel_that_rounds_to_bfloat16_itself_is_not_tried_in_float32():
+    file = Here(kernel=lambda x: x.astype("bfloat16") * 3, reference=lambda x: x * 3, args=(jnp.ones(4, "bfloat16"),))
+    assert list(file.subject.domain.dtypes) == ["bfloat16"]
 
 
 def test_a_size_that_a_kernel_has_as_a_number_is_not_scaled():

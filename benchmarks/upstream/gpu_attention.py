@@ -19,4 +19,4 @@ def kernel(q, k, v, *, causal, **blocks):
 
 
 def reference(q, k, v, *, causal):
-    return shipped.mha_reference(q, k, v, None, causal=causal)
+    return shipped.mha_reference(q, k, v, None, causal=causal).astype(q.dtype)

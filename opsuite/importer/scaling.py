@@ -33,6 +33,7 @@ class _Trace:
     constants: frozenset[float]
     results: tuple[tuple[int, ...], ...]
     largest: int
+    has_narrow_floats: bool
 
     @classmethod
     def of(cls, function: Callable[..., Any], types: Sequence[Type]) -> "_Trace":
@@ -48,7 +49,13 @@ class _Trace:
             frozenset(abs(float(x)) for x in literals if not x.shape and jax.numpy.issubdtype(x.dtype, np.floating)),
             tuple(x.shape for x in closed.out_avals),
             max(*sizes, *(type.size for type in types), 0),
+            any(_is_narrow_float(x.aval) for each in equations for x in each.outvars),
         )
+
+
+def _is_narrow_float(aval: Any) -> bool:
+    dtype = getattr(aval, "dtype", np.float32)
+    return bool(jax.numpy.issubdtype(dtype, np.floating)) and np.dtype(dtype).itemsize < 4
 
 
 def _equations(jaxpr: Any) -> Iterator[Any]:
@@ -86,6 +93,14 @@ def _stays_the_same(old: Sequence[_Trace], new: Sequence[_Trace]) -> bool:
         if any(math.isclose(x, y, rel_tol=0.01) for x in followed for y in kept):
             return False
     return True
+
+
+def stay_in_float32(functions: Sequence[Callable[..., Any]], types: Sequence[Type]) -> bool:
+    """Whether they take these arguments, and round to no narrower type of their own accord."""
+    try:
+        return not any(_Trace.of(function, types).has_narrow_floats for function in functions)
+    except Exception:
+        return False
 
 
 def scaled_sizes(functions: Sequence[Callable[..., Any]], types: Sequence[Type]) -> dict[int, int]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from opsuite.errors import InputError
 from opsuite.importer.calling import type_of
-from opsuite.importer.scaling import scaled_sizes
+from opsuite.importer.scaling import scaled_sizes, stay_in_float32
 from opsuite.ops.kernel.declarations import named_by, parameters_of
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.types import Type
@@ -71,16 +71,22 @@ def declared(kernels: Any, references: Any, shown: str, reference_file: str | No
         raise InputError(f"{where}: none of its example arguments is an array of floats")
     # A length or a table that keeps its values may speak of any size.
     is_free = all(value is None or isinstance(value, float | bool | str) for value in kept.values())
-    sizes = _scaled(file, list(drawn.values())) if is_free else {}
     floats = collections.Counter(x.dtype for x in drawn.values() if x.inexact and DTYPES[x.dtype].bits > 8)
     dtype = floats.most_common(1)[0][0] if floats else "float32"
+    widened = [type.with_dtype("float32") if type.dtype == dtype else type for type in drawn.values()]
+    with interpreting([]):
+        sizes = scaled_sizes(_functions(file), list(drawn.values())) if is_free else {}
+        # Its bounds are far tighter.
+        also_float32 = DTYPES[dtype].bits < 32 and stay_in_float32(_functions(file), widened)
     names = parameters_of(reference)
     file.ARGS = {
         names[slot] if slot < len(names) else f"a{slot}": _argument(type, fields[slot] or {}, sizes, dtype)
         for slot, type in drawn.items()
     }
     scaled = {f"n{size}": [new] for size, new in sizes.items()}
-    file.DOMAIN = {"dtypes": [dtype], "sizes": scaled} | dict(getattr(kernels, "DOMAIN", None) or {})
+    file.DOMAIN = {"dtypes": [dtype, "float32"] if also_float32 else [dtype], "sizes": scaled} | dict(
+        getattr(kernels, "DOMAIN", None) or {}
+    )
     owner = f"__import__({Path(where).stem!r})" if home is not kernels else "target"
     made = f"{owner}.create_inputs({'dtype=jnp.bfloat16' if keywords else ''})"
     file._binding = _binding(name, made if hasattr(home, "create_inputs") else f"{owner}.args", len(examples), kept)
@@ -162,16 +168,16 @@ def _with_kept(function: Callable[..., Any], kept: Mapping[int, Any]) -> Callabl
     return on_the_others
 
 
-def _scaled(file: Any, types: Sequence[Type]) -> dict[int, int]:
+def _functions(file: Any) -> list[Callable[..., Any]]:
+    """The kernel and the reference, with the first options and with the last."""
     declared_options = getattr(file, "OPTIONS", None) or {}
-    functions = []
+    functions: list[Callable[..., Any]] = []
     with contextlib.suppress(AttributeError, TypeError, IndexError):  # Reading the declarations says what is wrong.
         for end in (0, -1) if declared_options else (0,):
             options = {name: values[end] for name, values in declared_options.items()}
             named = {name: options[name] for name in named_by(file.reference, dict.fromkeys(options))}
             functions += [functools.partial(file.kernel, **options), functools.partial(file.reference, **named)]
-    with interpreting([]):
-        return scaled_sizes(functions, types)
+    return functions
 
 
 def _binding(name: str, examples: str, count: int, kept: Mapping[int, Any]) -> str:
