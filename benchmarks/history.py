@@ -70,6 +70,7 @@ def run(args: argparse.Namespace) -> dict:
         broken = {"OPSUITE_REVISION": later, "OPSUITE_UNDONE": fix} if later else {"OPSUITE_REVISION": f"{fix}^"}
         with mock.patch.dict(os.environ, broken, OPSUITE_CHECKOUTS=os.path.abspath(args.checkouts)):
             if not (failure := _first_failure(args, name)):
+                print(f"{fix}: not found", flush=True)
                 rows.append([fix, about, "no", None])
                 continue
             case, outcome, seconds = failure

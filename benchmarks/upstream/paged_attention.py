@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 from _revision import load
 from jax.experimental.pallas import tpu
 from jax.experimental.pallas.ops.tpu.paged_attention.util import grouped_query_attention_reference
@@ -12,4 +13,4 @@ DOMAIN = {"dtypes": ["bfloat16"], "sizes": {"b": [2, 4], "h": [1, 2], "g": [1, 8
 
 def reference(q, k, v, lengths, table):  # An empty sequence gives zeros.
     k, v = (pages[:, table].swapaxes(0, 1).reshape(len(q), len(pages), -1, 128) for pages in (k, v))
-    return grouped_query_attention_reference(q, k, v, lengths) * (lengths > 0)[:, None, None]
+    return jnp.where(lengths[:, None, None] > 0, grouped_query_attention_reference(q, k, v, lengths), 0)

@@ -5,10 +5,10 @@ from jax.experimental.pallas import tpu
 tpu.set_tpu_interpret_mode(tpu.InterpretParams(out_of_bounds_reads="uninitialized"))
 shipped = load("tpu-inference", "tpu_inference/kernels/megablox/gmm_v2.py")
 reference = load("tpu-inference", "tests/kernels/gmm_test.py", "reference_gmm")
-ARGS = {"x": "m 256", "w": {"shape": "g 256 256", "dtype": "int8"}, "sizes": {"shape": "g", "partitions": "m"}}
+ARGS = {"x": "m 256", "w": {"shape": "g 256 256", "dtype": "float8_e4m3fn"}, "sizes": {"shape": "g", "partitions": "m"}}
 ARGS["scale"] = {"shape": "g 1 1 256", "scale": True, "dtype": "float32"}
 DOMAIN = {"dtypes": ["bfloat16"], "sizes": {"m": [32, 64], "g": [1, 2, 3]}}
-OPERAND_BITS = 7
+OPERAND_BITS = 4
 
 
 def kernel(x, w, sizes, scale):
