@@ -22,7 +22,7 @@ from opsuite.oracle.pinned import Pinned, PinnedRows
 from opsuite.program.enclosure import Enclosure
 from opsuite.protocol.requests import Check, Describe, WriteScript
 from opsuite.protocol.settings import Settings
-from opsuite.protocol.target import Target
+from opsuite.protocol.target import Target, code_of
 from opsuite.report import summary as text
 from opsuite.results.outcome import WRONG, Outcome
 from opsuite.search.openers import openers
@@ -256,6 +256,16 @@ def test_production_pallas_runs_under_the_interpreter_with_its_checks():
         run_script(file, cases["uninitialised"], outcomes["uninitialised"])
 
 
+def test_production_pallas_is_lowered_for_a_tpu_as_it_stands():
+    def kernel(x):  # The interpreter takes any block, and a TPU does not.
+        block = pl.BlockSpec((3, 5), lambda i: (i, 0))
+        return pl.pallas_call(lambda x, out: out.set(x[...]), x, grid=(2,), in_specs=[block], out_specs=block)(x)
+
+    names = {"kernel": kernel, "reference": lambda x: x, "ARGS": {"x": "6 5"}}
+    assert Here(**names).judge(case_of()).passed
+    assert "divisible by 8" in Here(settings=Settings(backend="tpu", lower_only=True), **names).judge(case_of()).summary
+
+
 def test_the_cpus_compiler_does_not_mend_a_mask_that_is_multiplied():
     def kernel(x, n):
         def body(x, n, out):
@@ -351,7 +361,7 @@ def test_a_pair_with_example_arguments_is_scaled_down_to_a_few_tiles(tmp_path, m
     (tmp_path / "baseline.py").write_text(textwrap.dedent(BASELINE))
     (tmp_path / "candidate.py").write_text(textwrap.dedent(CANDIDATE).format(tiles=tiles))
     server, target = Server(Settings()), Target.named(str(tmp_path / "candidate.py"), str(tmp_path / "baseline.py"))
-    subject = server.subject(target)
+    subject = server.subject(code_of(target))
     case, wide = openers(subject.domain & Domain(signature=subject.signature), 0)
     assert (case.dtype, wide.dtype) == ("bfloat16", "float32") and 128 <= case.geometry.sizes_["n262144"] <= 256
     outcome = server.answer(Check(case, target=target))

@@ -90,6 +90,7 @@ class Server:
                 if code and code not in self._namespaces:
                     self._namespaces[code] = loading.namespace_of(code)
                 self._subjects[target] = loading.subject_of(target, self._namespaces[code])
+                self._subjects[target].is_only_lowered = self._settings.lower_only
             except InputError:
                 raise
             except (Exception, SystemExit) as error:

@@ -68,7 +68,7 @@ def code_of(target: Target | None) -> Target | None:
     """The Python that a worker runs in order to load the target. It cannot be unloaded again."""
     if target is None or target.form == "text":
         return None
-    return Target(target.name, target.form)
+    return Target(target.name, target.form, reference=target.reference)
 
 
 def label_of(target: Target | None) -> str | None:

@@ -42,6 +42,8 @@ class Subject:
     domain: Domain = Domain(ops=BUILT_IN)
     signature: Signature | None = None
     version: str = ""
+    is_only_lowered: bool = False
+    """Whether its cases are lowered for another platform than this process has, and never run."""
     members: Mapping[str, Any] = {}
     """What a case's script may use of the target, by name."""
 

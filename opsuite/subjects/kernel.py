@@ -1,6 +1,7 @@
 """A user's kernel, with a reference of its own."""
 
 import ast
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -35,7 +36,7 @@ from opsuite.subjects.base import Subject
 from opsuite.subjects.executable import Executable
 from opsuite.subjects.functions import functions_in, own_functions_in
 from opsuite.subjects.kernel_examples import declared, has_examples
-from opsuite.subjects.kernel_executable import Explained, KernelExecutable
+from opsuite.subjects.kernel_executable import Explained, KernelExecutable, interpreting
 
 _NAMES = ("kernel", "reference")
 _LIBRARIES = re.compile(r"/jax/_src/|/numpy/|/jaxlib/")
@@ -69,7 +70,7 @@ class KernelFile(Subject):
         self.domain = dataclasses.replace(domain, ops=["kernel"], where={"derivative": False, **domain.where})
         self.members = {"kernel": module.kernel}
         self._interpret_mode = getattr(module, "_interpret_mode", None)
-        if hasattr(module, "prepare"):
+        if getattr(module, "prepare", None):
             self.members["prepare"] = module.prepare
             self.may_be_sampled = False
         if self.signature.objects:
@@ -121,10 +122,15 @@ class KernelFile(Subject):
         )
 
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
+        if self.is_only_lowered:
+            return super().executable(case, options)
         return KernelExecutable(case, self.members, options, self._interpret_mode)
 
     def script(self, case: Case, outcome: Outcome, module: str) -> Script:
-        script = KernelExecutable(case, self.members, outcome.options, self._interpret_mode).for_a_reproducer()
+        if self.is_only_lowered:
+            script = super().script(case, outcome, module)
+        else:
+            script = KernelExecutable(case, self.members, outcome.options, self._interpret_mode).for_a_reproducer()
         lines = filter(None, [getattr(self._module, "_binding", ""), script.definitions])
         return dataclasses.replace(script, definitions="\n".join(lines))
 
@@ -147,7 +153,7 @@ class KernelFile(Subject):
         sample = drawn(0)
         arguments = self.signature.arguments
         prepare = None
-        if hasattr(self._module, "prepare"):
+        if "prepare" in self.members:
             prepare = calling.prepared(self._function("prepare", geometry, arguments), sample)
             sample = list(prepare.arrays(sample))
             arguments = self._prepared(prepare.types)
@@ -157,7 +163,9 @@ class KernelFile(Subject):
         kernel = functools.partial(self._module.kernel, **self._options(geometry.options))
         function = self._function("reference", geometry, arguments)
         tables = [slot for slot, argument in enumerate(arguments) if argument.indexes or argument.unused == "wild"]
-        reference = calling.reference_of(function, sample, gradient, tables, dtype, kernel)
+        # It may trace the kernel, and `jit` would remember a trace that is not interpreted.
+        with contextlib.nullcontext() if self.is_only_lowered else interpreting([]):
+            reference = calling.reference_of(function, sample, gradient, tables, dtype, kernel)
         if reference.needs_values:
             for other in map(drawn, (1, 2)):
                 calling.try_on(reference, prepare.arrays(other) if prepare else other)

@@ -53,6 +53,8 @@ def declared(kernels: Any, references: Any, shown: str, reference_file: str | No
     where = reference_file if reference_file and home is references else shown
     if not has_examples(home):
         raise InputError(f"{reference_file or shown} must define `args` or `create_inputs`")
+    if getattr(kernels, "prepare", None):
+        raise InputError(f"{shown}: `prepare` needs ARGS, and not example arguments")
     name = _function_name(kernels, "kernel", shown)
     reference = getattr(references, _function_name(references, "reference", reference_file or shown))
     keywords = _keywords(home)
@@ -78,6 +80,7 @@ def declared(kernels: Any, references: Any, shown: str, reference_file: str | No
         sizes = scaled_sizes(_functions(file), list(drawn.values())) if is_free else {}
         # Its bounds are far tighter.
         also_float32 = DTYPES[dtype].bits < 32 and stay_in_float32(_functions(file), widened)
+    jax.clear_caches()  # A run that only lowers the kernel must not meet those traces again.
     names = parameters_of(reference)
     file.ARGS = {
         names[slot] if slot < len(names) else f"a{slot}": _argument(type, fields[slot] or {}, sizes, dtype)

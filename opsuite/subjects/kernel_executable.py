@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import inspect
 import linecache
 import re
@@ -61,7 +62,9 @@ class KernelExecutable(CaseExecutable):
 
     def lower(self, arrays: Arrays) -> None:
         traced = self._jitted().trace(*self._place(arrays))
-        calls = internals.pallas_calls(traced.jaxpr)
+        calls = []
+        with contextlib.suppress(AttributeError):  # An older JAX describes them otherwise.
+            calls = internals.pallas_calls(traced.jaxpr)
         self._is_interpreted = any(call.is_interpreted_as_tpu for call in calls)
         self._written = [self._case.plan.parameters[slot] for call in calls for slot in call.written_arguments]
         self._lowered = traced.lower()
@@ -123,7 +126,17 @@ def interpreting(failures: list[internals.CallbackFailure]) -> Iterator[None]:
 
 
 def _may_be_interpreted() -> bool:
-    return "jax._src.pallas.pallas_call" in sys.modules and jax.default_backend() == "cpu"
+    return "jax._src.pallas.pallas_call" in sys.modules and jax.default_backend() == "cpu" and _has_interpreter()
+
+
+@functools.cache
+def _has_interpreter() -> bool:
+    """An older JAX lacks some of the names that it needs."""
+    try:
+        with tpu_interpreter():
+            return True
+    except (ImportError, AttributeError, TypeError):
+        return False
 
 
 def _source_of(mode: Any) -> str:

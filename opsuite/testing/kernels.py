@@ -55,13 +55,11 @@ def kernel_test(
     caller = inspect.stack(0)[1]
     place = f"{caller.filename}:{caller.lineno}"
     declarations = {"OPTIONS": options, "GRADIENTS": gradients, "DOMAIN": domain, "OPERAND_BITS": operand_bits}
-    target = types.SimpleNamespace(kernel=kernel, reference=reference, ARGS=args, **declarations)
+    target = types.SimpleNamespace(kernel=kernel, reference=reference, prepare=prepare, ARGS=args, **declarations)
     if isinstance(args, tuple | list):
         target.args = args
         target = declared(target, target, place, None)
         del target._binding  # A reproducer gets the source of `target.kernel` itself.
-    if prepare:
-        target.prepare = prepare
     named = getattr(kernel, "func", kernel)
     vars(target).update(__name__=getattr(named, "__name__", "kernel"), __module__=getattr(named, "__module__", ""))
     file = KernelFile(target, place)

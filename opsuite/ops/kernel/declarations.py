@@ -71,7 +71,7 @@ def signature_of(file: Any, place: Place) -> Signature:
 
 
 def annotated_shapes(file: Any) -> dict[str, Any]:
-    if hasattr(file, "prepare"):
+    if getattr(file, "prepare", None):
         return _annotated(file.prepare)
     return _annotated(file.reference) or _annotated(file.kernel)
 
