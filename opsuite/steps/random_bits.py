@@ -53,8 +53,8 @@ def generated(state: np.ndarray, next_state: np.ndarray, bits: np.ndarray, width
     low = np.uint64(start) + np.arange(blocks, dtype="u8")
     high = np.uint64(key) + (low < np.uint64(start))
     counters = np.stack([low % 2**32, low >> 32, high % 2**32, high >> 32]).astype("u4")
-    stream = (philox if is_philox else threefry)(np.array([key], "u8").view("u4"), counters)
-    stream, words = np.sort(np.concatenate(stream).astype("u4")), np.sort(words)
+    parts = (philox if is_philox else threefry)(np.array([key], "u8").view("u4"), counters)
+    stream, words = np.sort(np.concatenate(parts).astype("u4")), np.sort(words)
     earlier = np.arange(words.size) - np.searchsorted(words, words)
     is_there = earlier < np.searchsorted(stream, words, "right") - np.searchsorted(stream, words)
     return {
