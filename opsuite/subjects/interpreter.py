@@ -13,6 +13,7 @@ from typing import Any
 def tpu_interpreter() -> "Iterator[None]":
     """Inside it, a Pallas call that names no interpret mode is interpreted."""
     import functools
+    import io
     from unittest import mock
 
     import jax
@@ -112,11 +113,18 @@ def tpu_interpreter() -> "Iterator[None]":
     def forgetting(check: "Any", kind: str) -> "Any":
         """What races with an access also races with the same one made later. Keeping both takes quadratic time."""
 
-        def checked(state: "Any", thread: "Any", clock: "Any", key: "Any", place: "Any", **keywords: "Any") -> None:
+        def checked(state: "Any", *access: "Any", **keywords: "Any") -> None:
+            *thread, _, key, place = access
             if not isinstance(place, Elements):
                 earlier = getattr(state, kind)
-                earlier[key] = [x for x in earlier[key] if x[2] != place or x[0] != thread]
-            check(state, thread, clock, key, place, **keywords)
+                earlier[key] = [x for x in earlier[key] if x[-2] != place or list(x[:-3]) != thread]
+            if hasattr(state, "on_race"):
+                check(state, *access, **keywords)
+                return
+            with contextlib.redirect_stdout(io.StringIO()) as printed:  # Before jax 0.12, a race is only printed.
+                check(state, *access, **keywords)
+            if state.races_found:
+                raise RuntimeError(printed.getvalue())
 
         return checked
 
