@@ -335,6 +335,17 @@ def test_a_test_replays_what_an_example_found(tmp_path):
             test()
 
 
+def test_an_interpret_mode_that_is_in_force_reaches_the_worker(tmp_path):
+    def unwritten(x):
+        from jax.experimental import pallas
+
+        return x + pallas.pallas_call(lambda out: None, x)()
+
+    test = opsuite.kernel_test(unwritten, lambda x: x + 0, {"x": "4"}, max_examples=1, db=str(tmp_path), shrink_time=0)
+    with tpu.force_tpu_interpret_mode(tpu.InterpretParams(uninitialized_memory="zero")):
+        test()  # By default that memory holds NaN.
+
+
 BASELINE = """
     import jax, jax.numpy as jnp
 
