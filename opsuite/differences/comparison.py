@@ -9,8 +9,9 @@ import numpy as np
 
 from opsuite.differences import liberties
 from opsuite.differences.gaps import Gap, gap_of
-from opsuite.differences.parting import Matching, Parting, apart
+from opsuite.differences.parting import Matching, Parting
 from opsuite.differences.side import Saved, Side
+from opsuite.differences.values import apart
 from opsuite.oracle.tightness import INFINITELY_FAR
 from opsuite.program.dtypes import DTYPES, F64
 from opsuite.program.enclosure import LOOSE

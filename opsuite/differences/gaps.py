@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opsuite.differences.parting import IDENTICAL
 from opsuite.differences.side import Saved, bytes_of
+from opsuite.differences.values import IDENTICAL
 from opsuite.oracle.norms import damping, distances, measures, rms, sizes
 from opsuite.program.dtypes import DTYPES, F64, widen
 from opsuite.program.enclosure import LOOSE

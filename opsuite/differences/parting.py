@@ -14,15 +14,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from opsuite.differences.side import Sketch, Trail
-from opsuite.program.dtypes import DTYPES, F64
+from opsuite.differences.values import CLOSE, MOST_COMPARED, ROUNDINGS, Values, apart, roundoff_of, spelling, squeezed
+from opsuite.program.dtypes import F64
 
-IDENTICAL = 1e-9
-"""Two evaluations of one value in float64 are no further apart than this, unless they cancel."""
-# Two values that are this close are the same quantity.
-_CLOSE = 1e-2
-# So many roundings of constants may lie between two ways to write one value.
-_ROUNDINGS = 16
-_MOST_COMPARED = 400
 _ARGUMENT = "an argument"
 
 
@@ -65,119 +59,12 @@ class Parting:
         return f"this `{first.kind}` {what} {details[0]} in {names[0]}, and {details[1]} in {names[1]}"
 
 
-def apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The relative distance between rows of samples. A few huge elements, as of a mask, do not hide the others."""
-    size = np.maximum(abs(first), abs(second))
-    typical = np.sort(np.where(size > 0, size, np.inf), axis=-1)[..., size.shape[-1] // 4, None]
-    typical = np.where(np.isinf(typical), size.max(axis=-1, keepdims=True), typical)
-    shares = abs(first - second) / np.maximum(np.maximum(size, typical), F64.tiny)
-    return np.sqrt((shares**2).mean(axis=-1))
-
-
-class _Values:
-    """Those of one side."""
-
-    def __init__(self, trail: Trail, results: Iterable[int | None]):
-        self.trail = trail
-        self.sketches = trail.sketches
-        self.noise = apart(trail.exact, trail.noisy)
-        results = list(results)
-        # A long trail is cut short, and then leads to no result.
-        self.ends = range(len(self.sketches)) if None in results else [x for x in results if x is not None]
-        roundoffs = np.array(list(map(_roundoff, self.sketches)))
-        narrow = IDENTICAL + 1e-5 * self.noise * (self.noise < _CLOSE)
-        wide = _ROUNDINGS * F64.roundoff + 4 * self.noise
-        self.identical = np.select([roundoffs == 0, roundoffs == F64.roundoff], [0, wide], narrow)
-        groups = collections.defaultdict(list)
-        for index, sketch in enumerate(self.sketches):
-            groups[sketch.type.size].append(index)
-        self._by_size = {size: np.array(group) for size, group in groups.items()}
-
-    def alike(self, sketch: Sketch) -> np.ndarray:
-        return self._by_size.get(sketch.type.size, np.zeros(0, int))
-
-    def match(self, other: "_Values", tolerances: np.ndarray) -> list[int | None]:
-        """For each value, the other side's first that is within its tolerance."""
-        return [self._counterpart(index, other, tolerance) for index, tolerance in enumerate(tolerances)]
-
-    def _counterpart(self, index: int, other: "_Values", tolerance: float) -> int | None:
-        sketch = self.sketches[index]
-        candidates = other.alike(sketch)
-        moments = self.trail.moments[index]
-        gaps = abs(other.trail.moments[candidates] - moments) - tolerance * moments[[0, 0, 2]]
-        candidates = candidates[~(gaps > 0).any(axis=1)]
-        if not len(candidates):
-            return None
-        shape = _squeezed(sketch)
-        candidates = candidates[np.argsort(abs(candidates - index), kind="stable")][:_MOST_COMPARED]
-        same_shape = [x for x in candidates if _squeezed(other.sketches[x]) == shape]
-        if not same_shape:  # The same elements in another layout.
-            return int(candidates[0])
-        distances = apart(other.trail.exact[same_shape], self.trail.exact[index])
-        near = [int(x) for x, distance in zip(same_shape, distances) if distance <= tolerance]
-        return min(near, key=lambda x: other.sketches[x].kind != sketch.kind, default=None)
-
-    def own(self, matches: Sequence[int | None]) -> list[int]:
-        """In order, the unshared values that lead to a result, and from which nothing shared follows."""
-        leads = np.zeros(len(matches), bool)
-        leads[list(self.ends)] = True
-        rejoins = np.zeros(len(matches), int)
-        """The size of the largest shared value that it leads to. A smaller one may be the part that is right."""
-        for index in reversed(range(len(matches))):
-            sketch = self.sketches[index]
-            operands = list(sketch.operands)
-            if matches[index] is None:
-                leads[operands] |= leads[index]
-                if rejoins[index] >= sketch.type.size:
-                    rejoins[operands] = np.maximum(rejoins[operands], rejoins[index])
-            elif self._is_telling(index):
-                rejoins[operands] = np.maximum(rejoins[operands], sketch.type.size)
-        unshared = (index for index, match in enumerate(matches) if match is None and leads[index])
-        return [x for x in unshared if self.sketches[x].kind and rejoins[x] < max(1, self.sketches[x].type.size)]
-
-    def with_constants(self, indices: Iterable[int]) -> list[int]:
-        """Those that use any, each in the first turn of its line."""
-        firsts: dict[object, int] = {}
-        for index in indices:
-            if (sketch := self.sketches[index]).constants:
-                firsts.setdefault((sketch.line, _spelling(sketch)), index)
-        return list(firsts.values())[:_MOST_COMPARED]
-
-    def _is_telling(self, index: int) -> bool:
-        """A mask, or a value that hardly varies, comes out alike from operands that differ."""
-        type = self.sketches[index].type
-        samples = self.trail.exact[index]
-        return type.inexact and (type.size == 1 or np.ptp(samples) > _CLOSE * abs(samples).max())
-
-    @functools.cached_property
-    def lines(self) -> dict[str, object]:
-        """What each line of the program does, in the order of their first operations."""
-        lines: dict[str, dict[object, None]] = collections.defaultdict(dict)
-        for sketch in self.sketches:
-            lines[sketch.line][_spelling(sketch)] = None
-        return {line: tuple(operations) for line, operations in lines.items()}
-
-    def before(self, index: int, matches: Sequence[int | None]) -> tuple[list[int], list[int]]:
-        """The unshared values that lead to this one, itself among them, and the shared ones that those start from."""
-        unshared = [index]
-        shared = set()
-        seen = {index}
-        for each in unshared:
-            for operand in set(self.sketches[each].operands) - seen:
-                seen.add(operand)
-                if matches[operand] is None:
-                    unshared.append(operand)
-                else:
-                    shared.add(operand)
-        return unshared, sorted(shared)
-
-
 class Matching:
     def __init__(self, trails: Sequence[Trail], results: Sequence[Iterable[int | None]]):
         """`results` has the sketches of each side's results that differ."""
-        self._sides = [_Values(trail, ends) for trail, ends in zip(trails, results)]
+        self._sides = [Values(trail, ends) for trail, ends in zip(trails, results)]
 
-    def _pairs(self) -> Iterator[tuple[_Values, _Values]]:
+    def _pairs(self) -> Iterator[tuple[Values, Values]]:
         return zip(self._sides, reversed(self._sides))
 
     @functools.cached_property
@@ -192,15 +79,15 @@ class Matching:
     def _near_miss(self) -> tuple[int, int, float] | None:
         """The first two values that are the same quantity and not identical, and how far apart they are."""
         first, second = self._sides
-        others = np.array(self._own[1][:_MOST_COMPARED], int)
-        for index in self._own[0][:_MOST_COMPARED]:
+        others = np.array(self._own[1][:MOST_COMPARED], int)
+        for index in self._own[0][:MOST_COMPARED]:
             sketch = first.sketches[index]
             candidates = np.intersect1d(second.alike(sketch), others)
             distances = apart(second.trail.exact[candidates], first.trail.exact[index])
             moments = first.trail.moments[index]
             gaps = abs(second.trail.moments[candidates, 0] - moments[0]) / max(moments[0], F64.tiny)
             distances = np.fmax(distances, gaps)
-            if sketch.type.inexact and distances.min(initial=1) < _CLOSE:
+            if sketch.type.inexact and distances.min(initial=1) < CLOSE:
                 best = int(np.argmax(distances <= 2 * distances.min()))
                 return index, int(candidates[best]), float(distances[best])
         return None
@@ -217,9 +104,9 @@ class Matching:
             sketches = [side.sketches[x] for x in unshared]
             if not all(sketch.kind for sketch in sketches):
                 return False  # A table or an argument that one side worked out beforehand, with errors of its own.
-            rounding = max(max(_roundoff(sketch), sketch.rounding) for sketch in sketches)
+            rounding = max(max(roundoff_of(sketch), sketch.rounding) for sketch in sketches)
             growth = side.noise[index] / (side.noise[shared].max(initial=0) + rounding)
-            allowed = max(allowed, _ROUNDINGS * rounding * max(1, growth))
+            allowed = max(allowed, ROUNDINGS * rounding * max(1, growth))
         return self._near_miss[2] > allowed
 
     @functools.cached_property
@@ -234,7 +121,7 @@ class Matching:
             if a.type != b.type or len(a.operands) != len(b.operands) or not _have_other_constants(a, b):
                 continue
             before = apart(first.trail.exact[list(a.operands)], second.trail.exact[list(b.operands)]).max(initial=0)
-            if a.operands and _ROUNDINGS * before < apart(first.trail.exact[one], second.trail.exact[other]) < _CLOSE:
+            if a.operands and ROUNDINGS * before < apart(first.trail.exact[one], second.trail.exact[other]) < CLOSE:
                 return one, other
         return None
 
@@ -267,7 +154,7 @@ class Matching:
 
     @functools.cached_property
     def _within_noise(self) -> list[list[int | None]]:
-        return [side.match(other, side.identical + np.minimum(side.noise, _CLOSE)) for side, other in self._pairs()]
+        return [side.match(other, side.identical + np.minimum(side.noise, CLOSE)) for side, other in self._pairs()]
 
     def parting(self) -> Parting | None:
         """None where no value that was kept shows it."""
@@ -305,7 +192,7 @@ class Matching:
         theirs = self._sides[1 - side].sketches[other].operands
         other_values = self._sides[1 - side].trail.exact[list(theirs)]
         for operand in sketches[index].operands:
-            if apart(other_values, self._sides[side].trail.exact[operand]).min(initial=1) > _CLOSE:
+            if apart(other_values, self._sides[side].trail.exact[operand]).min(initial=1) > CLOSE:
                 return sketches[operand].line or _ARGUMENT
         return ""
 
@@ -355,12 +242,12 @@ class Matching:
         }
         by_key: dict[object, list[int]] = collections.defaultdict(list)
         for index, sketch in enumerate(second.sketches):
-            by_key[sketch.line, sketch.kind, _squeezed(sketch)].append(index)
-            by_key[None, sketch.kind, _squeezed(sketch)].append(index)
+            by_key[sketch.line, sketch.kind, squeezed(sketch)].append(index)
+            by_key[None, sketch.kind, squeezed(sketch)].append(index)
         seen: collections.Counter[object] = collections.Counter()
         found = []
         for sketch, match in zip(first.sketches, self._identical[0]):
-            key = lines.get(sketch.line), sketch.kind, _squeezed(sketch)
+            key = lines.get(sketch.line), sketch.kind, squeezed(sketch)
             by_order = by_key[key][seen[key] : seen[key] + 1]
             seen.update({key, (None, *key[1:])})
             found.append(match if match is not None or not by_order else by_order[0])
@@ -370,25 +257,12 @@ class Matching:
 def _is_one_choice(first: Sketch | None, second: Sketch | None) -> bool:
     if not (first and second and first.is_near_tie and second.is_near_tie):
         return False
-    return (_spelling(first), first.attributes) == (_spelling(second), second.attributes)
+    return (spelling(first), first.attributes) == (spelling(second), second.attributes)
 
 
 def _parsed(line: str) -> tuple[str, int]:
     file, _, number = line.rpartition(":")
     return file, int(number) if number.isdecimal() else 0
-
-
-def _spelling(sketch: Sketch) -> object:
-    return sketch.kind, sketch.type.size, sketch.type.dtype, repr(sketch.constants)
-
-
-def _squeezed(sketch: Sketch) -> tuple[int, ...]:
-    return tuple(size for size in sketch.type.shape if size != 1)
-
-
-def _roundoff(sketch: Sketch) -> float:
-    format = DTYPES[sketch.type.dtype].format
-    return format.roundoff if format else 0.0
 
 
 def _have_other_constants(first: Sketch, second: Sketch) -> bool:
@@ -398,5 +272,5 @@ def _have_other_constants(first: Sketch, second: Sketch) -> bool:
         or len(first.constants) != len(second.constants)
     ):
         return False
-    tolerance = _ROUNDINGS * max(_roundoff(first), _roundoff(second))
+    tolerance = ROUNDINGS * max(roundoff_of(first), roundoff_of(second))
     return not np.allclose(first.constants, second.constants, rtol=tolerance, atol=0, equal_nan=True)
