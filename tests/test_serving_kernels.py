@@ -169,6 +169,10 @@ def test_an_additive_mask_is_judged_and_hides_huge_values_but_no_nan(kernel, unu
     assert (outcome.mismatch and outcome.mismatch.fill, outcome.weak) == (fill, False)
 
 
+def test_a_negative_overflow_is_no_mask():
+    assert outcome_of(lambda x: -abs(x) * 2e38 - 1, lambda x: -abs(x) * 2e38 - 1, {"x": "m"}, case_of(m=9)).passed
+
+
 @pytest.mark.parametrize("reference", [jnp.where, np.where])
 def test_what_a_float_decides_is_not_padding(reference):
     args = {"x": "m", "y": "m", "n": {"shape": "", "lengths": "m"}}

@@ -29,15 +29,16 @@ def narrowed(at: Site, x: Enclosure, formats: Promise, roundoffs: int, as_a_whol
     relative = 2.0 ** (1 - formats.split_digits) if formats.split_digits else roundoffs * format.roundoff
     limit = format.largest if at.walk.device.assumptions.rounding == "faithful" else format.overflows_at
     overflows = (most >= limit) & (most > format.largest)  # A tie goes to the even neighbour, beyond the range.
-    overflows = overflows & ~_is_masked(at, x)
+    overflows = overflows & ~_is_masked(at, x, format)
     return x.widened(np.where(inexact, np.where(overflows, np.inf, relative * most + format.tiny), 0))
 
 
-def _is_masked(at: Site, x: Enclosure) -> np.ndarray:
-    """Where a kernel's value stands for minus infinity, so that an overflow would change nothing."""
+def _is_masked(at: Site, x: Enclosure, format: Format) -> np.ndarray:
+    """Where a kernel's value is a mask that `format` holds, beside which all its other terms vanish."""
     if not at.liberties or at.walk.device.surveys:
         return np.zeros((), bool)
-    return np.asarray(x.value.real < -MASKING)
+    size = -x.value.real
+    return np.asarray((size > MASKING) & (size <= format.largest) & (x.magnitude <= size * (1 + format.roundoff)))
 
 
 def may_round(x: Enclosure, peak: np.ndarray, format: Format) -> np.ndarray | None:
@@ -117,5 +118,5 @@ class Rounding:
             return (abs(self.x.value) + error > narrowest.largest) | (self.peak + error > self.x.accumulator.largest)
         # One addition is rounded once. That lets a mask of the most negative float pass through it.
         once = (np.maximum(self.operations, self.x.terms) <= 2) & (self.peak <= DTYPES[self.at.dtype].greatest)
-        is_harmless = once & (narrowest == self.formats.result) | _is_masked(self.at, self.x)
+        is_harmless = once & (narrowest == self.formats.result) | _is_masked(self.at, self.x, narrowest)
         return (2 * self.peak > narrowest.largest) & ~is_harmless
