@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from opsuite import Attention, Case, Context, Neighbour, ScaledDot, Transform
+from opsuite import Attention, Case, Context, Dot, Neighbour, ScaledDot, Transform
 from opsuite.device.server import Server
 from opsuite.importer import references
 from opsuite.oracle import noise
@@ -229,3 +229,16 @@ def test_a_running_mean_may_round_at_each_zero():
         mean += (column - mean) / F32(count)
     kernel = Device(liberties=Liberties.of([Type(x.shape, "float32")]))
     assert verdict(lambda x: x.mean(1), [x], mean, kernel) == "pass"
+
+
+def test_the_gradient_of_a_product_with_a_vector_may_round_each_term():
+    case = Case(
+        Dot(lhs_free=(2,), contracting=(1,), rhs_free=(2,)),
+        "bf16",
+        context=Context(transforms=(Transform("grad", (1,)),)),
+    )
+    program = case.plan.reference
+    values = {(2, 1): [-0.29296875, 0.40625], (1, 2): [1, 1], (2, 2): [-0.78125, 0.2080078125, 0.1591796875, 0.5703125]}
+    given = {name: np.array(values[x.type.shape], BF16).reshape(x.type.shape) for name, x in program.inputs.items()}
+    fills = Fills(program, 0, Device("gpu"), given=given)
+    assert compare(fills, fills.on_given(), np.array([[0.29296875, 0.169921875]], BF16)).verdict == "pass"
