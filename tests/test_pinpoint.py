@@ -123,7 +123,7 @@ def test_a_large_constant_is_not_taken_for_a_wrong_one(tmp_path):
     target.write_text(
         "from opsuite.subjects import executable\n"
         "fetched = executable.fetched\n"
-        "executable.fetched = lambda result: fetched(result + 1)\n"
+        "executable.fetched = lambda result: fetched(tuple(x + 1 for x in result))\n"
         "function, args = abs, ()\n"
     )
     with WorkerPool(Settings(workers=1)) as worker:

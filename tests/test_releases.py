@@ -17,7 +17,7 @@ from opsuite.cli.main import main
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
-from opsuite.releases import bisection, index
+from opsuite.releases import bisection, environments, index
 from opsuite.releases.environments import python_for
 from opsuite.releases.search import Bounds, search
 from opsuite.results.outcome import Outcome
@@ -194,7 +194,7 @@ def test_bisect_names_stores_and_skips(tmp_path, monkeypatch, capsys):
         (tmp_path / release).chmod(0o755)
         return str(tmp_path / release)
 
-    monkeypatch.setattr(bisection.environments, "python_for", fake_python)
+    monkeypatch.setattr(environments, "python_for", fake_python)
     monkeypatch.chdir(tmp_path)
     Path("kernel.py").write_text(TARGET)
     database = Database(".opsuite")

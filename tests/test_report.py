@@ -115,7 +115,11 @@ def test_windows_lie_under_the_places_that_they_read():
 
 
 @pytest.mark.parametrize(
-    "case", [*CASES, *({"op": op, "dtype": "uint8" if op == "image_filter" else "float32"} for op in BUILT_IN)]
+    "case",
+    [
+        *CASES,
+        *({"op": op, "dtype": {"image_filter": "uint8", "fft": "complex64"}.get(op, "float32")} for op in BUILT_IN),
+    ],
 )
 def test_any_geometry_gets_a_small_picture(case):
     drawn = Parsed(pictures.geometry(Case.from_json(case)))

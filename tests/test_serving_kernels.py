@@ -79,6 +79,29 @@ def test_any_reference_tells_a_right_kernel_from_a_dropped_term_and_from_a_read_
     assert (short.mismatch.fill, leaking.mismatch.fill) == ("exact", "NaN padding")
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (1 + 2**-6, "wrong")])
+def test_a_numpy_reference_that_only_copies_is_nearly_exact(factor, verdict):
+    outcome = outcome_of(lambda x: x[::-1] * factor, lambda x: np.array(x)[::-1], {"x": "m"}, case_of("bfloat16", m=40))
+    assert (outcome.verdict, outcome.estimated) == (verdict, True)
+
+
+def rotated(xp, x, position):
+    return xp.asarray(x) * xp.cos(xp.asarray(position)[:, None] * 1e4 ** (-xp.arange(8) / 8))
+
+
+def in_its_tail(xp, x, position):
+    return xp.asarray(x) * (1 + xp.tanh(xp.sqrt(xp.pi) * (xp.asarray(x) / 64 - 4.3)))
+
+
+@pytest.mark.parametrize("formula", [rotated, in_its_tail])
+def test_a_formula_passes_against_itself_in_numpy(formula):
+    args = {"x": "t 8", "position": {"shape": "t", "indexes": "4096"}}
+    outcome = outcome_of(
+        lambda x, position: formula(jnp, x, position), lambda x, position: formula(np, x, position), args, case_of(t=6)
+    )
+    assert (outcome.verdict, outcome.estimated) == ("pass", True)
+
+
 def test_an_estimated_bound_still_tells_rounding_from_lost_precision():
     def reference(x, w):
         return np.tanh(np.asarray(x) @ np.asarray(w))
@@ -231,6 +254,8 @@ def copying(a, *, fault):
             copy.start()
         buffer.reshape(2 * len(out), 128)[pl.ds(len(out) - (fault == "race"), 1)] = jnp.ones((1, 128))
         copy.wait()
+        if fault == "forgotten":
+            tpu.make_async_copy(a, buffer.at[1], semaphore).start()
         if fault == "input":
             tpu.sync_copy(buffer.at[0], a)
         out[...] = buffer[pl.program_id(0) + {"past": 2, "before": -1, "uninitialised": 1}.get(fault, 0)]
@@ -244,6 +269,7 @@ FAULTS = {
     "past": r"test_serving_kernels.py:\d+: Out-of-bounds read",
     "before": r"test_serving_kernels.py:\d+: Out-of-bounds read",
     "deadlock": r"test_serving_kernels.py:\d+: Deadlock",
+    "forgotten": "never waited for",
     "input": "writes to its argument a",
     "uninitialised": "elements wrong",
 }

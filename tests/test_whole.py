@@ -73,7 +73,7 @@ def test_a_folder_of_modules_passes_and_says_how_much_was_checked(run, tmp_path)
     folder = tmp_path / "modules"
     write(folder / "deep.mlir", lowered(deep, SQUARE, SQUARE))
     write(folder / "expecting.mlir", expecting(4))
-    write(folder / "random.mlir", lowered(lambda k: lax.rng_bit_generator(k, (8,))[1] ^ 5, np.zeros(4, np.uint32)))
+    write(folder / "random.mlir", lowered(lambda x: lax.rng_uniform(x, x + 1, (8,)) * x, np.float32(1)))
     write(folder / "slice.hlo", lowered(lambda x, i: lax.dynamic_index_in_dim(x, i), SQUARE, 1, dialect="hlo"))
     write(folder / "script.py", "open('executed', 'w')")
     status, output, result = run("run", "--whole", folder, "--record", "record.jsonl")
@@ -82,7 +82,7 @@ def test_a_folder_of_modules_passes_and_says_how_much_was_checked(run, tmp_path)
     assert (status, result["missed"]) == (3, [str(folder / "random.mlir")])
     assert (long["operations"], long["checked_whole"], long["checked_in_windows"]) == (24, 24, 0)
     assert short["checked_whole"] == short["operations"] == 1 and not hlo["unchecked"]
-    assert result["unchecked"] == random["unchecked"] and "not checked: stablehlo.rng_bit_generator" in output
+    assert result["unchecked"] == random["unchecked"] and "not checked: stablehlo.rng" in output
 
     recorded = (tmp_path / "record.jsonl").read_text().splitlines()
     assert len(recorded) == 4

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from opsuite.database.files import is_stream
 from opsuite.database.folders import PRIVATE
-from opsuite.differences.side import is_saved_run
 from opsuite.errors import InputError
 from opsuite.options import SharedOptions
 from opsuite.protocol.target import Target
@@ -70,6 +69,8 @@ def _holds_something_else(path: Path, flag: str) -> bool:
     if flag == "--write-xfail" or path.suffix in _SUFFIXES:
         return False
     if flag == "--save":
+        from opsuite.differences.side import is_saved_run  # Other commands do not wait for NumPy.
+
         return not is_saved_run(path)
     if flag == "--markdown":  # Any text is Markdown.
         return path.suffix not in ("", ".txt")

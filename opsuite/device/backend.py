@@ -84,7 +84,7 @@ def info(settings: Settings, target: Target | None, subject: Subject) -> Info:
         fast_compile=settings.fast_compile,
         assume=tuple(settings.assume),
     )
-    return Info(environment, subject.traits, subject.domain, subject.signature)
+    return Info(environment, subject.traits, subject.domain, subject.signature, subject.caveats)
 
 
 def oracle_device(assume: Sequence[str] = (), options: CompilerOptions | None = None) -> Device:

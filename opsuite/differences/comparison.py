@@ -22,7 +22,7 @@ from opsuite.results.inspection import Profile, StepError, thinned
 _NEAR = 64
 # One side is closer only by so much.
 _CLOSER = 1.05
-_OPPOSITES = {"": "", "eager": "jit", "unsharded": "sharded", "each example alone": "the batch"}
+_OPPOSITES = {"eager": "jit", "unsharded": "sharded", "each example alone": "the batch"}
 
 
 def names_of(first: Side, second: Side) -> list[str]:
@@ -30,7 +30,7 @@ def names_of(first: Side, second: Side) -> list[str]:
     facts = [
         (
             side.program,
-            side.way or _OPPOSITES[first.way or second.way],
+            side.way or _OPPOSITES.get(first.way or second.way, ""),
             side.environment.backend,
             f"jax {side.environment.jax}",
             side.environment.xla_flags or "no flags",

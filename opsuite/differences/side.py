@@ -14,7 +14,6 @@ from opsuite.errors import InputError
 from opsuite.program import records
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.types import Type
-from opsuite.results.difference import Way
 from opsuite.results.environment import Environment
 from opsuite.results.inspection import Share
 from opsuite.results.outcome import Verdict
@@ -95,7 +94,7 @@ class Side:
     format: int
     program: str
     """The file's base name."""
-    way: Way = ""
+    way: str = ""
     """Unless it ran as it stands."""
     is_sharded: bool = False
     environment: Environment

@@ -84,6 +84,7 @@ class Counts:
             coverage=self.coverage.checked(None),
             environment=info.environment,
             traits=info.traits,
+            caveats=info.caveats,
             compiler_settings=dict(self._settings.most_common()),
             autotuner_candidates=self._candidates if lists_candidates else None,
             bound_used=self.bound_used if info.traits.declares_its_cases else None,

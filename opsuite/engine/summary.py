@@ -107,6 +107,8 @@ class Summary:
     coverage: Checked
     environment: Environment
     traits: Traits
+    caveats: tuple[str, ...] = ()
+    """What its subject leaves out of every case."""
     compiler_settings: Mapping[str, int]
     """How many cases ran under each."""
     autotuner_candidates: int | None = None

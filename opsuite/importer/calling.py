@@ -156,7 +156,7 @@ def _estimated(function: Function, sample: Arrays, gradient: int | None, dtype: 
         results = [type_of(jnp.asarray(x)) for x in jax.tree.leaves(returned)]
         if not results:
             raise InputError("it returns no array")
-        if not is_wide and any(np.asarray(x).dtype == np.float64 for x in jax.tree.leaves(returned)):
+        if not is_wide and any(map(_is_widened, jax.tree.leaves(returned))):
             results = _as_the_kernel_returns(results, jax.tree.leaves(returned), dtype, kernel, sample)
     call = function.call
     if gradient is not None:
@@ -173,6 +173,11 @@ def _estimated(function: Function, sample: Arrays, gradient: int | None, dtype: 
     return _of_one_step(step, types, bare, keys, gradient)
 
 
+def _is_widened(result: Any) -> bool:
+    """NumPy gives float64 for much, and float32 for a product of narrower matrices."""
+    return not isinstance(result, jax.Array) and np.asarray(result).dtype in (np.float32, np.float64)
+
+
 def _as_the_kernel_returns(
     types: list[Type], returned: list[Any], dtype: str, kernel: Callable, sample: Arrays
 ) -> list[Type]:
@@ -181,7 +186,7 @@ def _as_the_kernel_returns(
     with contextlib.suppress(Exception):  # Running the kernel will show what is wrong with it.
         own = [x.dtype.name for x in jax.tree.leaves(jax.eval_shape(kernel, *sample))]
     return [
-        type.with_dtype(dtype) if np.asarray(x).dtype == np.float64 and own[slot : slot + 1] == [dtype] else type
+        type.with_dtype(dtype) if _is_widened(x) and own[slot : slot + 1] == [dtype] else type
         for slot, (type, x) in enumerate(zip(types, returned))
     ]
 

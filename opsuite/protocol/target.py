@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from opsuite.compilers import SHIPPED
-from opsuite.results.difference import Way
+
+Way = Literal["", "eager", "unsharded", "each example alone"]
+"""How a program runs, unless as it stands."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -67,6 +67,7 @@ def counts(summary: Summary) -> list[str]:
         lines.append("no pass had any error")
     if summary.bound_used is not None and 2 * summary.weak > summary.passes:
         lines.append(f"most bounds were too wide to show much: {_against_wide_bounds(summary)}")
+    lines += summary.caveats
     if summary.estimated:
         cases = plural(summary.estimated, "case")
         lines.append(f"the bound is an estimate in {cases}, since the reference cannot be read as steps")

@@ -5,9 +5,6 @@ from typing import Literal
 
 from opsuite.results.environment import Environment
 
-Way = Literal["", "eager", "unsharded", "each example alone"]
-"""How a program runs, unless as it stands."""
-
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SideReport:

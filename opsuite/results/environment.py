@@ -90,3 +90,4 @@ class Info:
     """What the subject takes."""
     signature: Signature | None = None
     """Of its kernel."""
+    caveats: tuple[str, ...] = ()

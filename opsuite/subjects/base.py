@@ -27,6 +27,8 @@ from opsuite.subjects.executable import CaseExecutable, Executable, ModuleExecut
 class Subject:
     """What is under test. A subclass in a file of this folder is a new kind, and needs no other change."""
 
+    caveats: tuple[str, ...] = ()
+    """What the summary of any run must say."""
     precedence: ClassVar[int] = 0
     """Where a target could be of several kinds, the lowest is asked first."""
     defines: ClassVar[str] = ""

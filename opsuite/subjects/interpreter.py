@@ -138,7 +138,15 @@ def tpu_interpreter() -> "Iterator[None]":
             semaphore.cv.wait = deadlock
         wait(semaphore, *args, **keywords)
 
+    def at_exit(memory: "Any", device: int) -> "Any":
+        """The interpreter runs a copy only when it is waited for, and so never sees the others."""
+        if memory.num_cores == 1 and any(any(semaphore.tasks) for semaphore in memory.sem.values()):
+            raise RuntimeError("A copy was started, and never waited for.")
+        return left(memory, device)
+
+    left = shared_memory.SharedMemory.get_sempahores_with_nonzero_count
     patches = [
+        (shared_memory.SharedMemory, left.__name__, at_exit),
         (core, "get", through_views(core.get.__wrapped__, reads=True, writes=False)),
         (core, "store", through_views(core.store.__wrapped__, reads=False, writes=True)),
         (core, "swap", through_views(core.swap.__wrapped__, reads=True, writes=True)),

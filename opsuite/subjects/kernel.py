@@ -55,6 +55,7 @@ class KernelFile(Subject):
     def __init__(self, module: Any, name: str):
         self._module = module
         self._name = name
+        self.caveats = getattr(module, "_caveats", ())
         self._reference = functools.lru_cache(_REMEMBERED)(self._read)
         # The words for objects among the options may change on their way through a pickle.
         self.signature = getattr(module, "_signature", None) or signature_of(module, self.place)

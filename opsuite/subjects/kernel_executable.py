@@ -26,7 +26,7 @@ from opsuite.subjects.executable import CaseExecutable, Results, fetched
 from opsuite.subjects.interpreter import tpu_interpreter
 
 # What the interpreter raises on purpose. Anything else is something that it cannot do.
-_ITS_CHECKS = re.compile(r"Out-of-bounds|RACE DETECTED|Revisited block|Deadlock")
+_ITS_CHECKS = re.compile(r"Out-of-bounds|RACE DETECTED|Revisited block|Deadlock|A copy was started")
 _ACCESS = re.compile(r"(read|write) of .* from [()\d, ]+, (?:(\S.*\.py):(\d+)|pallas_call)")
 # An interpreted kernel spends its time in Python, so its compiled part need not be fast. And XLA's simplifier would
 # make a select of a product with a mask, which hides a NaN that a TPU lets through.

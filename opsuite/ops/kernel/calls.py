@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opsuite.errors import InputError
 from opsuite.program.dtypes import DTYPES, F32, widen
 from opsuite.program.enclosure import FRACTION, Enclosure, gap, pooled
 from opsuite.program.evaluation import Site
@@ -21,6 +22,8 @@ _CHANGES = 3
 # The bound is so many times the furthest that a change moves the result.
 _MARGIN = 4
 _LEAST_ROUNDOFFS = 32
+_OF_A_COPY = 3
+_SLIGHT = 1e-2
 
 
 class _Values:
@@ -125,7 +128,8 @@ class Estimated(Evaluated):
         change = max(change, roundoff * max(_LEAST_ROUNDOFFS, 4 * math.sqrt(self.terms)))
         arrays = [x.value if DTYPES[x.dtype].inexact else as_stored(x) for x in operands]
         doubts = [self._doubt(x, change, at.liberties.operand_bits) for x in operands]
-        return list(_remembered(self._estimate, _Values([*arrays, *doubts]), change))
+        is_exact = not (at.liberties.operand_bits or any(x.doubtful for x in operands))
+        return list(_remembered(self._estimate, _Values([*arrays, *doubts]), change, is_exact))
 
     @staticmethod
     def _doubt(x: Enclosure, change: float, bits: int | None) -> np.ndarray:
@@ -133,20 +137,53 @@ class Estimated(Evaluated):
             return np.zeros(())
         return np.nan_to_num((x.quantised(bits) if bits else x).radius + change * abs(x.value), posinf=0)
 
-    def _estimate(self, given: Arrays, change: float) -> list[Enclosure]:
+    def _estimate(self, given: Arrays, change: float, is_exact: bool) -> list[Enclosure]:
         arrays, doubts = given[: len(given) // 2], given[len(given) // 2 :]
         random = np.random.default_rng(0)
         others = []
         for _ in range(_CHANGES):
             moves = [doubt * random.uniform(-1, 1, doubt.shape) for doubt in doubts]
             for sign in (1, -1):
-                others.append(self.run([x + sign * move if move.any() else x for x, move in zip(arrays, moves)]))
-        if change >= F32.roundoff:  # This shows what overflows, and what cancels inside the reference.
-            others.append(self.run([x.astype(np.float32) if x.dtype == np.float64 else x for x in arrays]))
-        return [_around(type, change, *results) for type, *results in zip(self.types, self.run(arrays), *others)]
+                moved = [x + sign * move if move.any() else x for x, move in zip(arrays, moves)]
+                others.append(self.run(moved))
+        results = self.run(arrays)
+        copies = [is_exact and _is_copied(result, moved) for result in others[-1]]
+        if change >= F32.roundoff:
+            # This shows what overflows, and what cancels inside the reference.
+            narrow = self.run([x.astype(np.float32) if x.dtype == np.float64 else x for x in arrays])
+            others += [narrow, *self._with_rounded_integers(arrays, results)]
+            others.append([_with_tail(result, arrays) for result in results])
+        return [_around(type, change, *rest) for type, *rest in zip(self.types, copies, results, *others)]
+
+    def _with_rounded_integers(self, arrays: Arrays, results: Arrays) -> list[Arrays]:
+        """A position is rounded once it is part of an angle. An index fails as a float, and a length moves far more."""
+        if not any(x.dtype.kind in "iu" for x in arrays):
+            return []
+        try:
+            moved = self.run([x * (1 + 2 * F32.roundoff) if x.dtype.kind in "iu" else x for x in arrays])
+        except InputError:
+            return []
+        pairs = zip(moved, results)
+        is_slight = all(np.allclose(a, b, 0, _SLIGHT * np.nanmax(abs(b * 1.0), initial=0), True) for a, b in pairs)
+        return [moved] if is_slight else []
 
 
-def _around(type: Type, change: float, result: np.ndarray, *others: np.ndarray) -> Enclosure:
+def _is_copied(result: np.ndarray, arguments: Arrays) -> bool:
+    """Whether it holds only elements of these perturbed arguments, which no arithmetic would give again."""
+    floats = [x.ravel() for x in arguments if x.dtype == np.float64]
+    numbers = result[np.isfinite(result) & (result != 0)] if result.dtype == np.float64 else np.zeros(0)
+    return bool(floats and numbers.size and np.isin(numbers, np.concatenate(floats)).all())
+
+
+def _with_tail(result: np.ndarray, arguments: Arrays) -> np.ndarray:
+    """An activation's factor may be off by a rounding of 1, which a reference that NumPy widens does not show."""
+    alike = [abs(x) for x in arguments if x.dtype == np.float64 and x.shape == result.shape]
+    if len(alike) != 1 or result.dtype != np.float64:
+        return result
+    return result + F32.roundoff / 2 * np.nan_to_num(alike[0], posinf=0)
+
+
+def _around(type: Type, change: float, is_copied: bool, result: np.ndarray, *others: np.ndarray) -> Enclosure:
     value = widen(result, type.dtype)
     distances = [np.nan_to_num(gap(widen(other, type.dtype), value), nan=np.inf, posinf=np.inf) for other in others]
     spread = np.max(distances, axis=0)
@@ -154,4 +191,6 @@ def _around(type: Type, change: float, result: np.ndarray, *others: np.ndarray) 
         return Enclosure(value, type.dtype).opened(np.asarray(spread > 0))
     size = np.where(np.isfinite(value), abs(value), 0)
     error = _MARGIN * pooled(spread) + 2 * max(change, format.roundoff) * size + format.tiny
+    if is_copied and format.digits < F32.digits:  # It may still be multiplied and divided, as by one key's weight.
+        error = np.where(size > 0, _OF_A_COPY * format.roundoff * size + format.tiny, error)
     return Enclosure(value, type.dtype, FRACTION, np.asarray(error)).opened(np.asarray(size + error > format.largest))
