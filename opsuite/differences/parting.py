@@ -173,8 +173,8 @@ class Matching:
         places = [sketch.place if sketch else "" for sketch in sketches]
         blamed = self._blamed(firsts, matches)
         if (sketch := sketches[blamed]) and (line := self._same_line(blamed, sketch.line)):
-            other = sketches[1 - blamed]
-            places[1 - blamed] = other.place if other and other.line == line else line
+            twin = sketches[1 - blamed]
+            places[1 - blamed] = twin.place if twin and twin.line == line else line
         elif blamed == 1:
             places[0] = places[0] if self._is_edited(0, firsts[0]) else ""
         else:

@@ -113,8 +113,8 @@ def _subject(case: Case) -> str:
         noun = named if 0 < len(kinds) <= 4 else f"program of {len(steps)} operations" if steps else "array"
     else:
         noun = _NOUNS.get(case.op, case.op.replace("_", " "))
-        if function := case.features.get("routine") or case.features.get("transform"):
-            noun = f"`{function}`"
+        if routine := case.features.get("routine") or case.features.get("transform"):
+            noun = f"`{routine}`"
         if neighbours := list(dict.fromkeys(n.kind.replace("_", " ") for n in case.context.neighbours)):
             noun += f" with {' and '.join(neighbours[:3])}"
     types = f"{case.dtype} to {case.result_dtype}" if case.result_dtype else case.dtype
