@@ -1,6 +1,6 @@
 """Plants a fault by rewriting each jaxpr just before it is lowered for the CPU.
 
-A rule sees an equation (and, for a pair, the equation that feeds it) and returns the
+A rule sees an equation (and, for a pair or a triple, the equations that feed it) and returns the
 equations to lower in its place, or None to leave it alone.
 """
 
@@ -43,10 +43,19 @@ def pair(outer: str, inner: str, rule: Callable[[Eqn, Eqn], Rewrite]) -> Callabl
     """Return a planter for `rule` where `inner` makes the first operand of `outer`."""
 
     def match(eqn: Eqn, producers: dict[core.Var, Eqn]) -> Rewrite:
-        if not _matches(eqn, outer) or isinstance(eqn.invars[0], core.Literal):
-            return None
-        source = producers.get(eqn.invars[0])
-        return rule(eqn, source) if source and _matches(source, inner) else None
+        source = _source(eqn, inner, producers) if _matches(eqn, outer) else None
+        return rule(eqn, source) if source else None
+
+    return partial(_install, match)
+
+
+def triple(outer: str, middle: str, inner: str, rule: Callable[[Eqn, Eqn, Eqn], Rewrite]) -> Callable[[], None]:
+    """Return a planter for `rule` where `inner` makes the first operand of `middle`, and that the first of `outer`."""
+
+    def match(eqn: Eqn, producers: dict[core.Var, Eqn]) -> Rewrite:
+        second = _source(eqn, middle, producers) if _matches(eqn, outer) else None
+        first = _source(second, inner, producers) if second else None
+        return rule(eqn, second, first) if second and first else None
 
     return partial(_install, match)
 
@@ -143,6 +152,14 @@ def _matches(eqn: Eqn, names: str) -> bool:
         and (aval.dtype == np.bool_ or jnp.issubdtype(aval.dtype, np.number))
         for aval in (atom.aval for atom in (*eqn.invars, *eqn.outvars))
     )
+
+
+def _source(eqn: Eqn, names: str, producers: dict[core.Var, Eqn]) -> Eqn | None:
+    """Return the equation that makes the first operand, if it is one of `names`."""
+    if isinstance(eqn.invars[0], core.Literal):
+        return None
+    source = producers.get(eqn.invars[0])
+    return source if source and _matches(source, names) else None
 
 
 def _renamed(atoms: Sequence[Any], names: dict[core.Var, Any]) -> list[Any]:
