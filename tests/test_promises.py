@@ -77,7 +77,14 @@ def test_a_released_case_keeps_its_id_and_its_data():
         assert (case.to_json(), case.id, found) == ({"data_version": 1} | stored, id, digests)
 
 
+def anchors_of(doc):
+    headings = re.findall(r"^#+ (.*)", doc.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_in_the_docs_lead_somewhere():
     for doc in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for link in re.findall(r"\]\((?!https?:|#)([\w./-]+\.\w+)(?:#[\w-]+)?\)", doc.read_text()):
-            assert (doc.parent / link).exists(), (doc.name, link)
+        for link, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", doc.read_text()):
+            linked = doc.parent / link if link else doc
+            assert linked.exists(), (doc.name, link)
+            assert not anchor or anchor in anchors_of(linked), (doc.name, link, anchor)

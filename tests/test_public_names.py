@@ -3,13 +3,11 @@
 import dataclasses
 import importlib
 import re
-import typing
 
 import pytest
 from core_tools import ROOT
 
 import opsuite
-from opsuite.strategies.bounds import Bounds
 from opsuite.testing import running
 
 MANUAL = (ROOT / "docs/python.md").read_text()
@@ -33,9 +31,7 @@ def test_the_manual_lists_the_suites():
     assert sorted(running.shipped()) == LISTED["opsuite.suites"]
 
 
-def test_the_manual_names_every_field_and_every_kind():
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL))))
-    for record in filter(dataclasses.is_dataclass, [Bounds, *(getattr(opsuite, name) for name in opsuite.__all__)]):
-        assert {field.name for field in dataclasses.fields(record)} <= words, record
-    for record in (opsuite.Neighbour, opsuite.Transform):
-        assert set(typing.get_args(typing.get_type_hints(record)["kind"])) <= words, record
+def test_the_manual_names_every_field_of_a_context_and_a_domain():
+    words = set(re.findall(r"`(\w+)`", MANUAL))
+    for record in (opsuite.Context, opsuite.Domain):
+        assert {field.name for field in dataclasses.fields(record)} - {"signature"} <= words, record

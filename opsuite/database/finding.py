@@ -1,4 +1,4 @@
-"""One distinct fault, as docs/database.md describes its file."""
+"""One distinct fault. Its file in the database has these fields, and leaves out those that are empty."""
 
 import dataclasses
 import hashlib

@@ -1,4 +1,11 @@
-"""Runs a compiled case that is too large for the reference, and judges it by samples and by screening."""
+"""Runs a compiled case that is too large for the reference, and judges it by samples and by screening.
+
+The device makes the inputs by repeating a table, so the host knows any element without holding the array. A sample has
+the ends of each axis, the edges of tiles, random indices, and both sides of 2**31 and 2**32 in elements and in bytes.
+Screening looks at every element on one fill, and only names a suspect, which the ordinary bounds then judge. Products
+and sums get a checksum with random odd weights, pointwise steps and moves get the bound of the table's entry, and
+attention without a mask gets equal queries, which make each element a mean that running sums give.
+"""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,8 @@
-"""A smaller case in place of one that is over the size limits."""
+"""A smaller case in place of one that is over the size limits.
+
+Only sizes change. The largest is halved again and again, but keeps one whole tile and the same remainder modulo the
+tile and the stride. The tile is 128, or the next smaller power of two that lets the case fit. Kernels shrink last.
+"""
 
 import dataclasses
 import math

@@ -1,4 +1,10 @@
-"""The statistical bound: how far simulated rounding moves each element of a result. docs/oracle.md gives its odds."""
+"""The statistical bound: how far simulated rounding moves each element of a result.
+
+Each walk moves every step's result by a random error three times as large as its rounding. Equal values get equal
+errors, and a sum of equal, sorted or absorbed terms gets the larger error that it really has. Half of the walks work
+out each use of a value anew, as fusions may. An element's bound is 1.5 times the furthest that 80 walks move it, taken
+together with the root mean square of that distance over the result. docs/oracle.md gives the odds of a false alarm.
+"""
 
 import functools
 from collections.abc import Callable, Sequence

@@ -1,4 +1,14 @@
-"""Fills for what small integers and ordinary floats cannot show. docs/oracle.md says what each catches."""
+"""Fills for what small integers and ordinary floats cannot show.
+
+| fill | what it catches |
+|---|---|
+| ties | the wrong choice among equal elements |
+| positive, fractions | faults that a NaN from outside a function's domain would hide |
+| distinct | a wrong derivative of a maximum |
+| past the end, negative, far out of range | a missing clamp; a truncated index |
+| wide | a function that is wrong for small or large arguments |
+| extreme | a dropped NaN; saturation |
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator

@@ -1,6 +1,20 @@
-"""Fills that follow from what an input is for. docs/operators.md says what each catches.
+"""Fills that follow from what an input is for.
 
 Each gives the recipes of some inputs, and the most telling come first, since a large case gets only those.
+
+| for | fill | what it catches |
+|---|---|---|
+| group sizes | empty groups; on or beside tiles | a miscounted group or an unwritten result; a tile of two groups |
+| | short, no rows; even, one group | terms from beyond the last group; a faulty special path |
+| scales | every value; small scales | wrong decoding, as of subnormals; a misread negative exponent |
+| attention | mean; copy | one key wrongly dropped or included; a wrong query or key, or faulty rescaling |
+| | low logits; hidden by bias | padding that counts as a logit of 0; NaN from a hidden key or tile |
+| | few queries | a query that is dropped from a gradient |
+| pools | below zero, above zero; distinct | padding with zeros; the wrong element chosen |
+| matrices | poison; random, integers, sparse | a mask that multiplies; missing pivoting |
+| | repeated, clustered | vectors that are not orthogonal |
+| | ill conditioned, deficient rank, all ones, graded | a method that is not stable |
+| | first is zero; large or small entries | a failure that spreads in a batch; overflow, or an absolute tolerance |
 """
 
 import dataclasses

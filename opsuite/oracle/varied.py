@@ -1,6 +1,15 @@
 """Fills for a user's kernel, whose reference says nothing of what its arguments are for.
 
-docs/kernel-authors.md says what each catches. Each gives the recipes of some inputs, and the most telling come first.
+Each gives the recipes of some inputs, and the most telling come first.
+
+| fill | what it catches |
+|---|---|
+| tiny, small, fractions | a misplaced epsilon |
+| several units, large | an exponential that overflows |
+| offset, negative offset | cancellation; a running maximum that starts at 0 |
+| outliers | a stale maximum; a scale that is shared too widely |
+| unequal scales | a term that is scaled twice or not at all |
+| sparse, zeros | one dropped term in bfloat16; one wrong key in a mask |
 """
 
 import collections

@@ -1,7 +1,8 @@
 """What fills choose their data by: how hard a program strains its formats on some data.
 
 Stored cases replay on that data, so nothing here may change what it gives, however the bounds change. It reads values,
-magnitudes and quanta, and holds them against assumptions of its own. docs/oracle.md says where that is not enough.
+magnitudes and quanta, and holds them against assumptions of its own. For a few graphs and quantising kernels it
+matters whether some value has an error, and the program is then evaluated again under those assumptions.
 """
 
 import dataclasses

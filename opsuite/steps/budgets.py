@@ -1,4 +1,4 @@
-"""How far each function may be from the exact result, by dtype and hardware. docs/accuracy.md explains the table.
+"""How far each function may be from the exact result, by dtype and hardware. docs/accuracy.md says how it is used.
 
 A figure counts units in the last place of the exact result's binade, so that 0.5 is correct rounding.
 """

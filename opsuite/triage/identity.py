@@ -3,6 +3,12 @@
 It is that fault if the platform, the symptom and one of the fault's rules agree, if the fault's own case still fails
 here as it was recorded, and if the failing case passes once the rule's trigger is taken away. In doubt it is new,
 since a hidden fault costs more than a duplicate.
+
+A rule that names only the operator excuses only the pattern of the finding's own case. If cases without the trigger
+exist and none can be checked, a known fault does not match. If none exists, the other points suffice, except that an
+accepted wrong result with a partial condition needs a distinct pattern. A message that names one failed check inside
+JAX or XLA has one cause, and needs no such case. Faults of the partitioner, and the catalogue's tracing faults and
+failed checks, apply to every backend. Flaky failures of one kind share a finding, since nothing tells them apart.
 """
 
 import dataclasses

@@ -1,4 +1,8 @@
-"""Fitting lanes to the resources of the nodes."""
+"""Fitting lanes to the resources of the nodes.
+
+Each lane asks for one CPU and for its device: a quarter of a `GPU` by default, all `TPU` chips of a host, or one unit
+of a resource that is named as the plugin's platform in capitals.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
