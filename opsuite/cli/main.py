@@ -44,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     fuzz = command("fuzz", "search.fuzz", "draw cases and check them")
     fuzz.add_argument(
-        "--time", type=number(float, 0, True), metavar="SECONDS", help="of wall time (default 60, without --cases)"
+        "--time", type=number(float, 0, True), metavar="SECONDS", help="for the whole run (default 60, without --cases)"
     )
     fuzz.add_argument("--cases", type=number(int, 1), metavar="N", help="stop after this many; turns steering off")
     fuzz.add_argument("--seed", type=int, metavar="N", help="default: a fresh one, which is printed")

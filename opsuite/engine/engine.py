@@ -7,7 +7,7 @@ import functools
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from opsuite.cases.case import Case
@@ -32,6 +32,10 @@ _PATIENCE_WITH_A_KNOWN_HANG = 0.3
 _POLL_SECONDS = 0.1
 # A run that is killed loses at most so many seconds of sightings.
 _SAVING_SECONDS = 120.0
+# Of a source's time. Cases under way and the examination of failures may take a little more, and are then cut short.
+_WITH_OVERTIME = 1.15
+# From here on, the source waits while there are failures to examine.
+_LAST_STRETCH = 0.75
 
 
 class Source(abc.ABC, Generic[T]):
@@ -41,7 +45,7 @@ class Source(abc.ABC, Generic[T]):
     total: int | None = None
     """How many there are, where that is known."""
     seconds: float = math.inf
-    """No item is started later than this."""
+    """No item is started later than this, and the whole run ends within a fifth more."""
     doing = ""
     """For the progress line."""
     covers = True
@@ -88,6 +92,7 @@ class Engine:
         self._baseline = baseline
         self._started = started or time.monotonic()
         self._ended: float | None = None
+        self._saved = self._started
         self._stopped_by: CannotRun | InputError | None = None
         self._counting = threading.Lock()
         self._taking = threading.Lock()
@@ -107,16 +112,16 @@ class Engine:
         self.pool.cancel()
 
     def run(self, source: Source[Any]) -> Summary:
-        """Failures are examined while the source goes on, on at most half of the workers' time."""
+        """Failures are examined while the source goes on. Those that its time does not cover are stored as they are."""
+        self.triage.until = self._started + _WITH_OVERTIME * source.seconds
         lane = functools.partial(self._lane, source, source.items(self))
         with concurrent.futures.ThreadPoolExecutor(len(self.pool) + 1) as threads:
             examiner = threads.submit(self._guarded, self._examine_meanwhile)
             lanes = [threads.submit(self._guarded, lane) for _ in range(len(self.pool))]
             try:
-                while concurrent.futures.wait(lanes, _SAVING_SECONDS).not_done:
-                    self.ledger.record_sightings()
+                self._wait_for(lanes)
                 self._ended = time.monotonic()
-                concurrent.futures.wait([examiner])
+                self._wait_for([examiner])
             except BaseException:  # Ctrl-C where nobody handles it, or a test runner's timeout.
                 self.interrupt()
                 raise
@@ -201,6 +206,15 @@ class Engine:
             unsaved=self.ledger.unsaved,
         )
 
+    def _wait_for(self, threads: Sequence[concurrent.futures.Future[None]]) -> None:
+        while concurrent.futures.wait(threads, _POLL_SECONDS).not_done:
+            now = time.monotonic()
+            if now > self.triage.until and self.counts.cases:
+                self.pool.cancel()
+            if now > self._saved + _SAVING_SECONDS:
+                self._saved = now
+                self.ledger.record_sightings()
+
     def _guarded(self, work: Callable[[], None]) -> None:
         """Whatever ends one thread ends them all."""
         try:
@@ -217,6 +231,9 @@ class Engine:
     def _lane(self, source: Source[T], items: Iterator[T]) -> None:
         # A run always tries one item, however long the backend took to start.
         while (self.seconds < source.seconds or not self.taken) and not self.interrupted:
+            if self.triage.pending and self.seconds > _LAST_STRETCH * source.seconds:
+                time.sleep(_POLL_SECONDS)
+                continue
             with self._taking:
                 if (item := next(items, None)) is None:
                     return

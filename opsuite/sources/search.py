@@ -12,12 +12,16 @@ from opsuite.engine.engine import Engine, Source
 from opsuite.engine.filters import in_shard
 from opsuite.engine.summary import Summary
 from opsuite.errors import CannotRun, InputError
+from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import Check
 from opsuite.results.outcome import OVER_BUDGET
 from opsuite.search.candidates import Drawing
 from opsuite.search.search import memory_budget, searched
 from opsuite.search.steering import Steering
 from opsuite.strategies.bounds import Bounds
+
+# Types under a byte fail so often, and in ways that so few programs meet, that they are searched only on request.
+_ORDINARY_DTYPES = [name for name, dtype in DTYPES.items() if dtype.bits >= 8 or dtype.kind == "bool"]
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -44,7 +48,11 @@ class Search(Source[Case]):
         bounds = Bounds(
             max_elements=min(limits.max_elements, Bounds.max_elements), max_work=min(limits.max_work, Bounds.max_work)
         )
-        self._domain = _usable(self.wanted & engine.pool.domain, engine)
+        domain = self.wanted & engine.pool.domain
+        are_named = self.origins or set(domain.dtypes) != set(DTYPES)
+        if not are_named:
+            domain &= Domain(dtypes=_ORDINARY_DTYPES)
+        self._domain = _usable(domain, engine)
         drawing = Drawing(self._domain, self.seed, bounds, self.origins)
         drawn = itertools.islice(searched(engine.pool, drawing, self._steering, self.settings), self.cases)
         return in_shard(self._apart_from_steering(drawn), self.shard)

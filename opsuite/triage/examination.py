@@ -1,6 +1,8 @@
 """The work on one finding: shrinking it, stating its condition, naming its cause and writing its report."""
 
 import dataclasses
+import math
+import time
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -39,10 +41,13 @@ class Examination:
     target: Target | None
     domain: Domain | None = None
     """The variants that may be tried, and by default the target's."""
+    until: float = math.inf
+    """When the run must end, on the monotonic clock. Each stage leaves half of what is left to the later ones."""
 
     def shrunk(self, finding: Finding) -> Finding:
         """With its smallest case, its rule and its condition."""
         trials = Trials(self.pool, _SHRINKING_SHARE * self.seconds, self.target, self.domain)
+        trials.until = self._halfway()
         first = finding.outcome
         seeds = _SEEDS
         if isinstance(kernel := finding.case.geometry, Kernel) and (signature := trials.domain.signature):
@@ -67,6 +72,7 @@ class Examination:
             signatures = joined(finding.signatures, filter(None, [first.signature, shrunk.outcome.signature]))
             return dataclasses.replace(shrunk, whole=_ONLY_AS_A_MODULE, signatures=signatures)
         shrunk = dataclasses.replace(shrunk, whole="")
+        trials.until = self._halfway()
         trials.limit(trials.seconds_left + (1 - _SHRINKING_SHARE) * self.seconds)
         if isinstance(shrunk.case.geometry, Sweep) and shrunk.outcome.mismatch:
             examined = surveyed(shrunk, trials)
@@ -76,7 +82,16 @@ class Examination:
 
     def blamed(self, finding: Finding) -> Finding:
         trials = Trials(self.pool, max(self.seconds / 4, min(self.seconds, 5)), self.target, self.domain)
+        trials.until = self._halfway()
         return dataclasses.replace(finding, blame=blame(finding, trials))
+
+    def merged(self, finding: Finding, failure: Failure) -> Finding | None:
+        """The fault on record that a shrunk finding turns out to be. It gains the finding's rules."""
+        self.ledger.refresh()
+        if not (duplicate := self.identity.duplicate_of(finding, failure)):
+            return None
+        kept = self.ledger.adopted(duplicate)
+        return self.ledger.store(dataclasses.replace(kept, rules=joined(kept.rules, finding.rules)))
 
     def reported(self, finding: Finding) -> Finding:
         if finding.withheld:
@@ -94,6 +109,10 @@ class Examination:
         before = finding
         if finding.shrunk != "fully" and not finding.catalogue:
             finding = self.shrunk(dataclasses.replace(finding, outcome=outcome))
+            is_open = not (before.examined or before.known)
+            if is_open and (other := self.merged(finding, Failure(before.case, outcome, self.target))):
+                self.ledger.warn(f"Once shrunk, {before.id} is the fault {other.id}.")
+                return other
             if before.known and before.rules:  # What a user accepted stays what is excused.
                 finding = dataclasses.replace(finding, rules=before.rules)
         elif finding.target or not finding.outcome.data:  # What is stored may lack what a script needs.
@@ -102,6 +121,9 @@ class Examination:
         if not finding.blame or finding.case != before.case:
             finding = self.ledger.store(self.blamed(finding))
         return self.reported(finding)
+
+    def _halfway(self) -> float:
+        return (time.monotonic() + self.until) / 2
 
     def _reduced(self, finding: Finding, trials: Trials, is_same: IsSame) -> Finding:
         first = finding.outcome

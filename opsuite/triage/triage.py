@@ -9,13 +9,14 @@
 
 import collections
 import dataclasses
+import math
 import threading
 import time
 from collections.abc import Callable
 
 from opsuite.cases.case import Case
 from opsuite.cases.limits import is_large
-from opsuite.database.finding import Finding, Flaky, joined
+from opsuite.database.finding import Finding, Flaky
 from opsuite.protocol.target import Target, label_of
 from opsuite.triage.examination import Examination
 from opsuite.triage.failure import Failure, Kind, kind_of
@@ -55,6 +56,8 @@ class Triage:
         self.pending: list[Ticket] = []
         self.announce: Callable[[Finding], None] = lambda _: None
         self.identity = Identity(pool, ledger)
+        self.until = math.inf
+        """When the run must end, on the monotonic clock."""
         self._pool = pool
         self._ledger = ledger
         self._seconds = shrink_seconds
@@ -238,10 +241,9 @@ class Triage:
             holder = self._unexamined(failure)
         examination = self._examination(failure.target, failure)
         finding = examination.shrunk(dataclasses.replace(holder, case=failure.case, outcome=failure.outcome))
-        self._ledger.refresh()
-        if duplicate := self.identity.duplicate_of(finding, failure):
-            kept = self._ledger.adopted(duplicate)
-            kept = self._ledger.store(dataclasses.replace(kept, rules=joined(kept.rules, finding.rules)))
+        duplicate = examination.merged(finding, failure)
+        if duplicate:
+            kept = duplicate
         else:
             kept = self._ledger.store(examination.blamed(self._as_new(finding, holder, failure)))
             self.identity.note_present(kept, failure.target)
@@ -275,7 +277,7 @@ class Triage:
 
     def _examination(self, target: Target | None, failure: Failure | None = None) -> Examination:
         domain = failure.domain(self._pool) if failure else None
-        return Examination(self._pool, self._ledger, self.identity, self._seconds, target, domain)
+        return Examination(self._pool, self._ledger, self.identity, self._seconds, target, domain, self.until)
 
     def _on_record(self, failure: Failure, wanted: Callable[[Finding], bool]) -> Finding | None:
         for finding in self._ledger.on_record(label_of(failure.target)):

@@ -23,6 +23,8 @@ IsSame = Callable[[Case, Case, Outcome], bool]
 class Trials:
     def __init__(self, pool: WorkerPool, seconds: float, target: Target | None, domain: Domain | None = None):
         """`domain` has the variants that may be tried, and is by default the target's."""
+        self.until = math.inf
+        """On the monotonic clock. Nothing is tried later, however long the trials have waited for workers."""
         self.pool = pool
         self.target = target
         self.domain = domain or pool.domain_of(target)
@@ -36,7 +38,7 @@ class Trials:
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, self._deadline - time.monotonic())
+        return max(0.0, min(self._deadline, self.until) - time.monotonic())
 
     def limit(self, seconds: float) -> None:
         """Sets the time that is left."""
