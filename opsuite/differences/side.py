@@ -124,7 +124,7 @@ def write(path: str, side: Side, trail: Trail, arrays: Mapping[tuple[Kind, int],
     text = json.dumps(records.encode(dataclasses.replace(side, sketches=trail.sketches)))
     named = {f"{kind}{index}": bytes_of(array) for (kind, index), array in arrays.items()}
     named |= {name: getattr(trail, name) for name in ("moments", "exact", "noisy", "device")}
-    np.savez(path, side=np.frombuffer(text.encode(), np.uint8), **named)  # type: ignore[arg-type]
+    np.savez(path, side=np.frombuffer(text.encode(), np.uint8), **named)
 
 
 def is_saved_run(path: Path) -> bool:

@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Call:
         self.keywords = keywords
 
 
-Expression = Call | np.ndarray
+Expression: TypeAlias = Call | np.ndarray
 
 
 def evaluated(x: Any) -> Any:

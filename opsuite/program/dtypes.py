@@ -136,7 +136,7 @@ _SPELLINGS = {
 def canonical(dtype: object) -> str:
     """The name of a dtype given as `"float32"`, `"f32"`, `np.float32` or `jnp.float32`."""
     try:
-        spelling = dtype if isinstance(dtype, str) else np.dtype(dtype).name  # type: ignore[call-overload]
+        spelling = dtype if isinstance(dtype, str) else np.dtype(dtype).name
         return _SPELLINGS[spelling.lower()]
     except (KeyError, TypeError):
         raise CaseError(f"unknown dtype {dtype!r}; choose from {', '.join(DTYPES)}") from None

@@ -20,8 +20,8 @@ from opsuite.search.search import memory_budget, searched
 from opsuite.search.steering import Steering
 from opsuite.strategies.bounds import Bounds
 
-# Types under a byte fail so often, and in ways that so few programs meet, that they are searched only on request.
-_ORDINARY_DTYPES = [name for name, dtype in DTYPES.items() if dtype.bits >= 8 or dtype.kind == "bool"]
+# These fail so often, and in ways that so few programs meet, that they are searched only on request.
+_EXOTIC_DTYPES = ("int2", "uint2", "int4", "uint4", "float6_e2m3fn", "float6_e3m2fn")
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -51,7 +51,7 @@ class Search(Source[Case]):
         domain = self.wanted & engine.pool.domain
         are_named = self.origins or set(domain.dtypes) != set(DTYPES)
         if not are_named:
-            domain &= Domain(dtypes=_ORDINARY_DTYPES)
+            domain &= Domain(dtypes=[name for name in DTYPES if name not in _EXOTIC_DTYPES])
         self._domain = _usable(domain, engine)
         drawing = Drawing(self._domain, self.seed, bounds, self.origins)
         drawn = itertools.islice(searched(engine.pool, drawing, self._steering, self.settings), self.cases)
