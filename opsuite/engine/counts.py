@@ -19,6 +19,8 @@ class Counts:
         self.verdicts: collections.Counter[str] = collections.Counter()
         self.coverage = Coverage()
         self.bound_used: float | None = None
+        self.unfinished: list[str] = []
+        """The names of cases that took most of the run's time, and got no verdict."""
         self._reasons = {verdict: collections.Counter[str]() for verdict in ("unsupported", "skipped")}
         self._internal: dict[str, Bug] = {}
         """One for each symptom."""
@@ -80,7 +82,7 @@ class Counts:
             unsupported=dict(self._reasons["unsupported"].most_common()),
             skipped=dict(self._reasons["skipped"].most_common()),
             internal=tuple(self._internal.values()),
-            missed=tuple(missed),
+            missed=(*missed, *self.unfinished),
             coverage=self.coverage.checked(None),
             environment=info.environment,
             traits=info.traits,

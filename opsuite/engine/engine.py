@@ -135,7 +135,13 @@ class Engine:
 
     def check(self, request: Check, is_users: bool = False) -> tuple[Outcome, Ticket | None]:
         """One case, all the way. `is_users` says that it is one of the user's own shapes."""
-        outcome = self.verdict(request)
+        started = self.seconds
+        try:
+            outcome = self.verdict(request)
+        except Cancelled:
+            if time.monotonic() > self.triage.until:
+                self._note_unfinished(request.case, self.seconds - started)
+            raise
         self.count(request.case, outcome)
         is_users = is_users or self._info.traits.is_users_code
         return outcome, self.account(Failure(request.case, outcome, request.target, is_users))
@@ -205,6 +211,13 @@ class Engine:
             hindrances=(str(stopped_by),) if isinstance(stopped_by, CannotRun) else (),
             unsaved=self.ledger.unsaved,
         )
+
+    def _note_unfinished(self, case: Case, seconds: float) -> None:
+        """It may hang. A run that waited on it for most of its time has not judged what was asked."""
+        self.count(case, Outcome("skipped", "the run's time ended before the case did"))
+        self.ledger.warn(f"No verdict after {seconds:.0f} s, when the time ran out: {case.name}")
+        if 2 * seconds > self.seconds:
+            self.counts.unfinished.append(case.name)
 
     def _wait_for(self, threads: Sequence[concurrent.futures.Future[None]]) -> None:
         while concurrent.futures.wait(threads, _POLL_SECONDS).not_done:
