@@ -58,7 +58,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "SECONDS",
         "help": "for each finding, and a quarter more to find its cause (default 30; 0 for none)",
     },
-    "dtype": {**LIST, "metavar": "NAME", "help": "only operands of these dtypes; fuzz draws int2, int4 and fp6 only if named"},
+    "dtype": {
+        **LIST,
+        "metavar": "NAME",
+        "help": "only operands of these dtypes; fuzz draws int2, int4 and fp6 only if named",
+    },
     "context": {**LIST, "metavar": "KIND", "help": f"only these contexts, or none: {_CONTEXTS}"},
     "no-context": {**LIST, "metavar": "KIND", "help": "leave these contexts out"},
     "exclusive": {
