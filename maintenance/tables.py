@@ -21,8 +21,7 @@ _STEPS = """\
 # Steps
 
 Every case is lowered to steps, and a `graph` is any program of them. Each kind is one class in `opsuite/steps/`, and
-`python -m maintenance page` writes this table from those classes. A kind that graphs do not draw occurs in an
-operator, or in programs that were read from StableHLO.
+`python -m maintenance page` writes this table from those classes. Where graphs do not draw a kind, the table says why.
 `call`, `composite`, tuples, shardings and `shard_map` are read as the steps inside them.
 
 | kind | meaning | drawn | derivative | read from |
@@ -75,7 +74,8 @@ def steps_page() -> str:
         derivative = derivative and getattr(kind, "slope", True) is not None
         names = (re.sub(r"^lapack_\w", "lapack_?", op) for op in kind.reads if not op.startswith(("mhlo.", "hip")))
         reads = ", ".join(f"`{name}`" for name in dict.fromkeys(names)).replace("stablehlo.", "")
-        rows.append(f"| `{name}` | {about(kind)} | {'yes' * bool(kind.weight)} | {'yes' * derivative} | {reads} |")
+        drawn = "yes" if kind.weight else kind.why_undrawn
+        rows.append(f"| `{name}` | {about(kind)} | {drawn} | {'yes' * derivative} | {reads} |")
     return _STEPS.format(rows="\n".join(rows)) + "\n"
 
 

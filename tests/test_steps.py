@@ -22,7 +22,7 @@ from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.compare import outside
 from opsuite.oracle.fills import Fills
-from opsuite.program.block import Parameter
+from opsuite.program.block import Block, Instruction, Parameter
 from opsuite.program.choices import Choices
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
@@ -34,6 +34,7 @@ from opsuite.program.types import Type
 from opsuite.steps import transforms
 from opsuite.steps.incomplete import Incomplete
 from opsuite.steps.opaque import Opaque
+from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.graph import draw
 from opsuite.strategies.sketch import Sketch
@@ -94,6 +95,10 @@ def test_a_kind_means_the_same_as_steps_as_json_and_as_what_jax_lowers_it_to(kin
                     assert not outside(read.value, either).any(), (case, fill.name)
 
 
+def test_a_kind_is_drawn_or_says_why_not():
+    assert [name for name, kind in KINDS.items() if not (kind.weight or kind.why_undrawn)] == []
+
+
 def interpreted(case, arrays):
     """By StableHLO's reference interpreter, which hands back only the standard types as arrays."""
     names = dict(arrays)
@@ -112,7 +117,8 @@ def test_stablehlos_interpreter_agrees_on_drawn_graphs():
     # It aborts the process on what it lacks: CHLO, and the narrow types.
     types = {"dtypes": ["float32", "int32", "uint8", "int8", "bool"], "contexts": []}
     lacks = {f"has_{name}": False for name, kind in KINDS.items() if "chlo" in "".join(kind.reads)}
-    lacks |= {f"has_{name}": False for name in ("fft", "igamma", "igammac", "betainc")}
+    lacks |= {f"has_{name}": False for name in ("fft", "igamma", "igammac", "betainc", "fma", "rng_bit_generator")}
+    lacks |= {f"has_{name}": False for name in KINDS if name.startswith("batch_norm")}
     del lacks["has_cumulative"]
     cases = drawn(150, ops=["graph"], where=lacks | {"elements": {"max": 200}, "all_constant": False}, **types)
     # Of a window that lies partly outside, JAX and XLA drop every update, and StableHLO only those outside.
@@ -127,7 +133,8 @@ def test_stablehlos_interpreter_agrees_on_drawn_graphs():
 
 WITHOUT_DERIVATIVE = """and or xor not popcnt count_leading_zeros shift_left shift_right_logical while
 shift_right_arithmetic argmax compare iota bitcast_convert reduce_precision remainder complex real imag conjugate
-lgamma digamma polygamma zeta bessel_i0e bessel_i1e igamma igammac betainc cumlogsumexp fft"""
+lgamma digamma polygamma zeta bessel_i0e bessel_i1e igamma igammac betainc cumlogsumexp fft erf_inv next_after
+is_finite mulhi fold rng_bit_generator scatter_apply"""
 
 
 @pytest.mark.parametrize("kind", sorted(set(DRAWN) - set(WITHOUT_DERIVATIVE.split())))
@@ -239,6 +246,20 @@ def test_what_the_specification_leaves_open_is_open_only_there():
     indices = Enclosure.of(np.array([[1], [1], [2]]), "int32")
     scattered = enclosure("scatter", [0.0] * 3, indices, [4.0, 5.0, 6.0], indexed=(0,), collapsed=(0,))
     assert admits(scattered, 0, 4, 6) and admits(scattered, 0, 5, 6) and not admits(scattered, 0, 5, 0)
+
+
+def test_padding_may_win_a_tie_with_the_least_integer():
+    windows = (Window(size=2, kernel=2, stride=2, low=1, high=1),)
+    scattered = enclosure("select_and_scatter", [-128, -127], [5, 6], dtype="int8", windows=windows)
+    assert admits(scattered, 5, 6) and admits(scattered, 0, 6) and not admits(scattered, 5, 0)
+
+
+def test_a_scatter_applies_its_body_once_for_each_index_in_range():
+    body = Block((Parameter("x0"),), (Instruction(KINDS["add"](), ("x0", "x0")),), ("t0",))
+    indices = Enclosure.of(np.array([[1], [2], [1], [3]]), "int32")
+    fields = {"indexed": (0,), "collapsed": (0,), "mode": "fill", "body": body}
+    doubled = enclosure("scatter_apply", [1.0, 3.0, 5.0], indices, [0.0] * 4, **fields)
+    assert admits(doubled, 1, 12, 10) and not admits(doubled, 1, 6, 10) and not admits(doubled, 1, 12, 20)
 
 
 def test_the_largest_unsigned_integer_overflows_a_narrow_float():

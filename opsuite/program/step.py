@@ -40,6 +40,10 @@ class Step(abc.ABC):
     """The operations that `read` takes. By default `stablehlo.<kind>`."""
     weight: ClassVar[int] = 0
     """How often it is drawn."""
+    why_undrawn: ClassVar[str] = ""
+    """Of a kind without a weight, in one sentence for the manual."""
+    has_rules: ClassVar[bool] = True
+    """False where JAX can neither differentiate nor map what `call` spells."""
     inverses: ClassVar[tuple[str, ...]] = ()
     """Kinds that undo it or that compilers fuse with it, and that are therefore drawn after it more often."""
     traits: ClassVar[Mapping[str, str]] = {}

@@ -51,6 +51,7 @@ class Unchanged(Elementwise, Linear):
     """Its operand as it is: a place to put a sharding."""
 
     kind, function, reads = "identity", "{}", ()
+    why_undrawn = "A graph puts a sharding on any step."
     algebra: Algebra = "move"
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
@@ -116,7 +117,8 @@ class Multiply(Elementwise, Linear):
 class MultiplyAdd(Elementwise, Composite):
     """a * b + c. Whether it is rounded once or twice is not told apart."""
 
-    kind, function, arity, takes = "fma", "{} * {} + {}", 3, FLOATS
+    kind, arity, takes, weight = "fma", 3, FLOATS, 1
+    function = "getattr(lax, 'fmuladd', lambda a, b, c: a * b + c)({}, {}, {})"  # Older releases lack it.
 
     def expand(self, program: Program, *operands: Node) -> Node:
         return program.apply(Add(), program.apply(Multiply(), *operands[:2]), operands[2])

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from opsuite.program.constant import full
 from opsuite.program.dtypes import DTYPES, wrap
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
@@ -12,6 +13,8 @@ from opsuite.program.graph import Node
 from opsuite.program.outside import BITS, INTEGERS, Draft
 from opsuite.program.types import Role, Type
 from opsuite.steps.elementwise import Elementwise
+
+_MIXED_BITS = 0x9E3779B97F4A7C15
 
 
 class Bitwise(Elementwise):
@@ -108,8 +111,16 @@ class MultiplyHigh(Elementwise):
     """The upper half of the bits of a product."""
 
     kind, function, arity, takes, reads = "mulhi", "mulhi", 2, INTEGERS, ("chlo.mulhi", "mhlo.mulhi")
+    weight, inverses = 1, ("shift_right_logical", "add")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         a, b = (x.numbers.astype(object) for x in operands)
         high = np.asarray((a * b >> DTYPES[at.dtype].bits) % 2**64).astype(np.uint64).astype(np.int64)
         return Enclosure(wrap(high, at.dtype), at.dtype).opened(sum(x.radius for x in operands) > 0)
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        """One factor has high bits set, since the upper half of a small product is only its sign."""
+        x = g.operand(INTEGERS)
+        high = full(g.program, _MIXED_BITS >> 64 - DTYPES[x.type.dtype].bits, x.type)
+        return g.apply(cls(), *g.choices.shuffled([x, g.apply(Xor(), g.like(x.type), high)]))

@@ -184,7 +184,7 @@ class Winner(Move):
         """The operands with ranks for data, and all ranks flat. Intervals that overlap share a rank."""
         data, sign = self.forward.data(operands), 1 if self.forward.combiner == "maximum" else -1
         value, radius = (
-            np.concatenate([part(x).ravel() for x in data]) for part in (lambda x: x.value, lambda x: x.radius)
+            np.concatenate([part(x).ravel() for x in data]) for part in (lambda x: x.numbers * 1.0, lambda x: x.radius)
         )
         order = np.argsort(sign * value - radius)
         lows, highs = (sign * value - radius)[order], np.maximum.accumulate((sign * value + radius)[order])
@@ -213,9 +213,10 @@ class Winner(Move):
         keys, ranks = self._ranked(primals)
         first = self._winners(keys, last=False)
         tied = first != self._winners(keys, last=True)
-        if self.forward.identity_competes and DTYPES[(x := primals[0]).dtype].inexact:
+        if self.forward.identity_competes:
+            x = primals[0]
             # It is an ordinary number in a type that has no infinity.
-            at_identity = abs(x.value - identity(self.forward.combiner, x.dtype)) <= x.radius
+            at_identity = abs(x.numbers.astype(float) - identity(self.forward.combiner, x.dtype)) <= x.radius
             tied = tied | np.append(at_identity, False)[first]
         return tied if slot is None else np.isin(keys[self.slot], ranks[first[tied]])
 

@@ -14,7 +14,7 @@ from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Move
 from opsuite.program.outside import ANY, FLOATS, ORDERED, REAL, Draft, Operation
 from opsuite.program.promises import Device
-from opsuite.program.step import Step, call
+from opsuite.program.step import KINDS, Step, call
 from opsuite.program.types import Type
 from opsuite.steps.allowances import allowance, extended, is_flat, own_error
 from opsuite.steps.arithmetic import Negate, Subtract, part_of
@@ -91,7 +91,8 @@ class MayExceed(Compare):
 class IsFinite(Elementwise):
     """Neither NaN nor infinite."""
 
-    kind, function, takes, weight = "is_finite", "is_finite", FLOATS, 0
+    kind, function, takes, weight = "is_finite", "is_finite", FLOATS, 1
+    inverses = ("select",)
 
     def infer(self, *operands: Type) -> Type:
         return super().infer(*operands).with_dtype("bool")
@@ -99,6 +100,15 @@ class IsFinite(Elementwise):
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
         return Enclosure(np.asarray(np.isfinite(x.value), np.int64), "bool").opened(np.isinf(x.radius))
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        """Of a value that is not finite in some places."""
+        x = g.operand(FLOATS)
+        if g.choices.chance(50):
+            return g.apply(cls(), g.apply(KINDS[g.choices.pick(("sqrt", "log"))](), x))
+        other = full(g.program, g.choices.pick((np.inf, -np.inf, np.nan)), x.type)
+        return g.apply(cls(), g.apply(Select(), g.like(x.type.with_dtype("bool")), x, other))
 
 
 @dataclasses.dataclass(frozen=True)

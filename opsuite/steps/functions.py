@@ -395,9 +395,14 @@ class Erfc(Client, Tunable):
 class ErfInverse(Client):
     """The inverse of the error function."""
 
-    kind, numpy, takes, weight, absolute_error = "erf_inv", from_scipy("erfinv"), FLOATS, 0, True
+    kind, numpy, takes, absolute_error = "erf_inv", from_scipy("erfinv"), FLOATS, True
     precise = lambda x: from_scipy("erfinv")(x.astype(float))
     reference_ulps = 4
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        """Small integers are scaled into its domain."""
+        return g.apply(cls(), (Term(g.program, g.operand(FLOATS)) * 0.125).node)
 
 
 class Sinh(Client):

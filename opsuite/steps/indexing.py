@@ -8,29 +8,33 @@ from typing import Any, Literal
 import numpy as np
 
 from opsuite.errors import require
-from opsuite.program.block import Instruction
+from opsuite.program.block import Block, Instruction
 from opsuite.program.constant import full
 from opsuite.program.dtypes import DTYPES
-from opsuite.program.edits import SIZE, along, axes_of
+from opsuite.program.edits import LINKED, SIZE, along, axes_of
 from opsuite.program.enclosure import Enclosure
+from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.linear import Linear, Move
+from opsuite.program.linear import Move
 from opsuite.program.outside import ANY, INTEGERS, NUMBERS, Draft, Operation
 from opsuite.program.promises import Device
-from opsuite.program.step import Step, call
+from opsuite.program.refitting import refitted_block
+from opsuite.program.step import Step, call, type_of
 from opsuite.program.types import Axes, Order, Role, Shape, Type
 from opsuite.steps.arithmetic import Negate, Subtract
 from opsuite.steps.combining import Combining, combiner_of
+from opsuite.steps.comparisons import Select
 from opsuite.steps.moves import Transpose, check_axes, reshaped
-from opsuite.steps.reductions import draw_combiner
+from opsuite.steps.reductions import draw_combiner, on_elements
 from opsuite.steps.terms import Term
 
 _SCATTERS = {"add": "scatter_add", "multiply": "scatter_mul", "maximum": "scatter_max", "minimum": "scatter_min"}
+_MOST_TURNS = 64
 _MODES = {"clip": "clamped", "fill": "dropped, or filled in", "promise_in_bounds": "promised not to occur"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Indexing(Linear):
+class Indexing(Step):
     """Windows of a first operand, at the starts in a second. The `pieces` are a gather's result, or the updates."""
 
     indexed: Axes = dataclasses.field(metadata=axes_of(0))
@@ -309,9 +313,9 @@ class Scattering(Indexing):
             return broken | self.disputed(device, *operands)
         return broken
 
-    def _call(self, function: str, operands: Sequence[str]) -> str:
+    def _call(self, function: str, operands: Sequence[str], **more: object) -> str:
         numbers, keywords = self.arguments("lax.ScatterDimensionNumbers")
-        return call(f"lax.{function}", *operands, numbers, **keywords)
+        return call(f"lax.{function}", *operands, numbers, **keywords, **more)
 
     @classmethod
     def _draw(cls, g: Draft, kinds: Sequence[str]) -> tuple[dict[str, object], list[Node]]:
@@ -370,6 +374,10 @@ class Scatter(Scattering, Move):
             return program.apply(cls(**fields), x, indices, updates)
         if region.steps == (Instruction(Subtract(), tuple(each.name for each in region.inputs)),):
             return program.apply(ScatterCombine(**fields), x, indices, program.apply(Negate(), updates))
+        if region.program.arguments[1] not in region.program.needed():
+            require(not op.captured, "its body uses outer values")
+            body = dataclasses.replace(region, inputs=region.inputs[:1])
+            return program.apply(ScatterApply(body=body, **fields), x, indices, updates)
         combiner = combiner_of(region)
         combiner = {"or": "maximum", "and": "minimum"}.get(combiner, combiner) if x.type.dtype == "bool" else combiner  # type: ignore[assignment]
         return program.apply(ScatterCombine(combiner=combiner, **fields), x, indices, updates)
@@ -423,3 +431,51 @@ class ScatterCombine(Scattering, Combining):
     def draw(cls, g: Draft) -> Node:
         fields, operands = cls._draw(g, NUMBERS)
         return g.apply(cls(combiner=draw_combiner(g, operands[0]), **fields), *operands)  # type: ignore[arg-type]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ScatterApply(Scattering):
+    """Its first operand, with its body run on each element once for each window that holds it, up to 64 times.
+
+    Only the shape of the updates counts.
+    """
+
+    body: Block = dataclasses.field(metadata=LINKED)
+    kind, reads, weight, traits = "scatter_apply", (), 2, _TRAITS
+
+    def infer(self, *operands: Type) -> Type:
+        require(on_elements(self.body, operands[:1]).result_types == [operands[0]], "its body must keep the type")
+        return super().infer(*operands)
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        result = operands[0]
+        places, _ = self.landed(*(x.numbers for x in operands))
+        counts = np.bincount(places, minlength=at.type.size).reshape(at.type.shape)
+        turn = Program()
+        is_due, x = turn.fresh(at.type.with_dtype("bool")), turn.fresh(at.type)
+        turn.outputs = [turn.apply(Select(), is_due, *turn.call(on_elements(self.body, [at.type]).program, x), x)]
+        for done in range(min(counts.max(initial=0), _MOST_TURNS)):
+            (result,) = at.run(turn, Enclosure.of(counts > done, "bool"), result)
+        return result.opened(self.unspecified(at.walk.device, None, *operands) | (counts > _MOST_TURNS))
+
+    def bodies(self) -> tuple[Block, ...]:
+        return (self.body,)
+
+    def work(self, result: Type, *operands: Type) -> int:
+        turns = min(math.prod(operands[1].shape[:-1]), _MOST_TURNS)
+        return super().work(result, *operands) + turns * result.size * len(self.body.steps)
+
+    def fitted(self, old: Sequence[Type], new: Sequence[Type]) -> Step:
+        return self.replace(body=refitted_block(self.body, [new[0].with_shape(())]))
+
+    def call(self, *operands: str) -> str:
+        body, x, indices, updates = operands
+        return self._call("scatter_apply", [x, indices, f"lambda x: {body}(x)[0]"], update_shape=type_of(updates).shape)
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        x = g.operand(min_rank=1)
+        gather, indices = _draw_gather(g, x)
+        element = x.type.with_shape(())
+        step = cls(body=g.block([element], [element]), **gather.indexing)
+        return g.apply(step, x, indices, full(g.program, 0, gather.infer(x.type, indices.type)))

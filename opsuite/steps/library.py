@@ -180,6 +180,7 @@ class LibraryCall(Opaque):
     others: tuple[Type, ...] = dataclasses.field(default=(), metadata=LINKED)
     """Its results after the first."""
     kind, reads = "library_call", tuple(_MEANINGS)
+    why_undrawn = "JAX makes these calls itself, for the routines that `linalg` draws."
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:  # type: ignore[override]
         require(self.target in _MEANINGS, f"target={self.target!r:.60} is no call that opsuite knows")

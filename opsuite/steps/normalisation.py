@@ -3,18 +3,21 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import ClassVar, Literal
 
 from opsuite.errors import require
 from opsuite.program.block import Block
+from opsuite.program.dtypes import DTYPES
 from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import Operation
+from opsuite.program.outside import FLOATS, Draft, Operation
 from opsuite.program.refitting import refitted_block
-from opsuite.program.step import Composite, Step, call, type_of
+from opsuite.program.step import Composite, Step, type_of
 from opsuite.program.types import Type
 from opsuite.steps import raw
+from opsuite.steps.comparisons import Abs
 from opsuite.steps.moves import Broadcast, check_axes
-from opsuite.steps.reductions import Reduce, widened
+from opsuite.steps.reductions import Reduce, on_elements
 from opsuite.steps.terms import Term
 
 
@@ -24,6 +27,9 @@ class BatchNorm(Composite):
 
     axis: int = dataclasses.field(default=0, metadata=axes_of(0))
     epsilon: float = 0.0
+    weight, has_rules = 1, False
+    others: ClassVar[Sequence[Literal["feature", "variance", "data"]]]
+    """What each operand after the first is."""
 
     def features_of(self, operands: Sequence[Type], count: int) -> Type:
         """The type of the `count` operands after the first."""
@@ -56,11 +62,23 @@ class BatchNorm(Composite):
     def read(cls, op: Operation, program: Program) -> Sequence[Node]:
         return program.apply(cls(op.attributes["feature_index"], op.attributes["epsilon"]), *op.operands).results
 
+    @classmethod
+    def draw(cls, g: Draft) -> Sequence[Node]:
+        x = g.operand(FLOATS, min_rank=1)
+        require(DTYPES[x.type.dtype].bits > 8, "its type cannot count the elements of a feature")
+        step = cls(g.axis(x), g.choices.pick((2.0**-10, 1.0)))
+        features = x.type.with_shape([x.type.shape[step.axis]])
+        operands = [x]
+        for other in cls.others:
+            operand = g.like(x.type if other == "data" else features)
+            operands.append(g.apply(Abs(), operand) if other == "variance" else operand)
+        return g.apply(step, *operands).results
+
 
 class BatchNormInference(BatchNorm):
     """Normalises each feature by a given mean and variance, and then scales and shifts it."""
 
-    kind = "batch_norm_inference"
+    kind, others = "batch_norm_inference", ("feature", "feature", "feature", "variance")
 
     def infer(self, *operands: Type) -> Type:
         require(len(operands) == 5, "it takes 5 operands")
@@ -74,7 +92,7 @@ class BatchNormInference(BatchNorm):
 class BatchNormTraining(BatchNorm):
     """The same by each feature's own mean and variance, which it gives too."""
 
-    kind = "batch_norm_training"
+    kind, others = "batch_norm_training", ("feature", "feature")
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         require(len(operands) == 3, "it takes 3 operands")
@@ -91,7 +109,7 @@ class BatchNormTraining(BatchNorm):
 class BatchNormGrad(BatchNorm):
     """The gradients of `batch_norm_training` for its data, its scale and its offset."""
 
-    kind = "batch_norm_grad"
+    kind, others = "batch_norm_grad", ("feature", "feature", "variance", "data")
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         require(len(operands) == 5 and operands[4] == operands[0], "its last operand must be like its first")
@@ -112,17 +130,13 @@ class Map(Composite):
     """Runs its body on the elements of its operands at each index."""
 
     body: Block = dataclasses.field(metadata=LINKED)
-    kind = "map"
+    kind, weight, has_rules = "map", 1, False
 
     def infer(self, *operands: Type) -> Type:
-        scalars = [type.with_shape(()) for type in operands]
-        require(self.body.input_types == scalars and len(self.body.results) == 1, "its body must agree with it")
-        require(len({type.shape for type in operands}) == 1, "its operands must have one shape")
-        require(not any(node.type.rank for node in self.body.program.nodes), "its body holds an array")
-        return widened(self.body, operands[0].shape).result_types[0]
+        return on_elements(self.body, operands).result_types[0]
 
     def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
-        return program.call(widened(self.body, operands[0].type.shape).program, *operands)
+        return program.call(on_elements(self.body, [x.type for x in operands]).program, *operands)
 
     def bodies(self) -> tuple[Block, ...]:
         return (self.body,)
@@ -132,9 +146,18 @@ class Map(Composite):
 
     def call(self, *operands: str) -> str:
         body, *arrays = operands
-        return call(f"jnp.vectorize(lambda *each: {body}(*each)[0])", *arrays)
+        result = self.infer(*map(type_of, arrays))
+        return raw.operation(
+            "stablehlo.map", arrays, result, {"dimensions": raw.array("i64", range(result.rank))}, body
+        )
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
         require(not op.captured, "its body uses outer values")
         return program.apply(cls(op.regions[0]), *op.operands)
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        x = g.operand()
+        operands = [x, *(g.like(x.type) for _ in range(g.choices.integer(0, 1)))]
+        return g.apply(cls(g.block([x.type.with_shape(())] * len(operands), [None])), *operands)

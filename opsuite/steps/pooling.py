@@ -120,9 +120,12 @@ class ReduceWindow(Combining):
     @classmethod
     def draw(cls, g: Draft) -> Node:
         x = g.operand(REAL, min_rank=1)
-        axes = g.axes(x)
-        windows = (draw_window(g.choices, n) if i in axes else Window(size=n) for i, n in enumerate(x.type.shape))
-        return g.apply(cls(tuple(windows), combiner=draw_combiner(g, x)), x)
+        return g.apply(cls(_draw_windows(g, x), combiner=draw_combiner(g, x)), x)
+
+
+def _draw_windows(g: Draft, x: Node) -> tuple[Window, ...]:
+    axes = g.axes(x)
+    return tuple(draw_window(g.choices, n) if i in axes else Window(size=n) for i, n in enumerate(x.type.shape))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -157,7 +160,7 @@ class SelectAndScatter(Composite):
 
     windows: tuple[Window, ...] = dataclasses.field(metadata=along(0))
     least: bool = False
-    kind = "select_and_scatter"
+    kind, weight = "select_and_scatter", 2
 
     @property
     def pool(self) -> ReduceWindow:
@@ -168,6 +171,9 @@ class SelectAndScatter(Composite):
         require(self.pool.infer(x) == source and x.kind in REAL, "it takes one real number for each window")
         require("window_dilated" not in window_traits(self.windows), "it takes no dilation")
         return x
+
+    def traits_of(self, *operands: Type) -> Iterable[str]:
+        return window_traits(self.windows)
 
     def expand(self, program: Program, *operands: Node) -> Node:
         x, source = operands
@@ -197,3 +203,10 @@ class SelectAndScatter(Composite):
         least = direction.startswith("l") == (select.steps[0].operands[0] == select.inputs[0].name)
         windows = read_windows(op.attributes, x.type.shape, op.attributes["window_dimensions"], "", "")
         return program.apply(cls(windows, least), x, source)
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        x = g.operand(REAL, min_rank=1)
+        windows = (dataclasses.replace(w, input_dilation=1, kernel_dilation=1) for w in _draw_windows(g, x))
+        step = cls(tuple(w.fitted(w.size) for w in windows), g.choices.chance(30))
+        return g.apply(step, x, g.like(step.pool.infer(x.type)))

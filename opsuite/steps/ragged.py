@@ -7,18 +7,19 @@ from typing import Any, Literal
 import numpy as np
 
 from opsuite.errors import require
+from opsuite.program.constant import literal
 from opsuite.program.edits import axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import INTEGERS, Operation
+from opsuite.program.outside import INTEGERS, REAL, Draft, Operation
 from opsuite.program.places import NOWHERE, coordinates_of, places_of
 from opsuite.program.promises import Device
 from opsuite.program.sampling import Sampler
 from opsuite.program.step import call, listed
 from opsuite.program.streams import Box, Factor, Stream, whole
 from opsuite.program.types import Axes, Role, Shape, Type
-from opsuite.steps.contraction import Contraction, read_options
+from opsuite.steps.contraction import Contraction, draw_options, read_options
 from opsuite.steps.dot import DotGeneral, contract
 from opsuite.steps.products import Labels, Matrices, product_checksum
 
@@ -40,7 +41,7 @@ class RaggedDotGeneral(Contraction):
     """The axis of the left operand that is cut."""
     group: Axes = dataclasses.field(default=(), metadata=axes_of(1))
     """Where that is a free axis: the axis of the right operand that has one matrix for each group."""
-    kind, reads = "ragged_dot", ("chlo.ragged_dot",)
+    kind, reads, weight = "ragged_dot", ("chlo.ragged_dot",), 2
 
     @property
     def dot(self) -> DotGeneral:
@@ -200,6 +201,27 @@ class RaggedDotGeneral(Contraction):
             for name, role in (("summed", "contracting"), ("batch", "batching"))
         }
         return program.apply(cls(**axes, ragged=ragged, group=a["rhs_group_dimensions"], **options), *op.operands)
+
+    @classmethod
+    def draw(cls, g: Draft) -> Node:
+        """The last axis is summed. The groups cut either that axis, or the first of a matrix."""
+        x, choices = g.operand(REAL, min_rank=1), g.choices
+        last = x.type.rank - 1
+        groups = choices.integer(1, 4)
+        matrix = x.type.shape[last], g.size()
+        if last and choices.chance(65):
+            step = cls(lhs_summed=(last,), rhs_summed=(1,), group=(0,), **draw_options(g, x))
+            other = g.like(x.type.with_shape((groups, *matrix)))
+        else:
+            step = cls(lhs_summed=(last,), rhs_summed=(0,), ragged=last, **draw_options(g, x))
+            other = g.like(x.type.with_shape(matrix))
+        length = x.type.shape[step.ragged]
+        if choices.chance(70):
+            sizes = g.index((groups,), length // groups + 1, "int32", plain=True)
+        else:
+            cuts = sorted(choices.integer(0, length) for _ in range(groups - 1))
+            sizes = literal(g.program, np.diff([0, *cuts, length]), Type((groups,), "int32"))
+        return g.apply(step, x, other, sizes)
 
 
 def _part(array: np.ndarray, labels: list[int], piece: Piece) -> tuple[np.ndarray, list[int]]:

@@ -15,11 +15,12 @@ from opsuite.program.edits import DTYPE, SIZE
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import Operation
+from opsuite.program.outside import Draft, Operation
 from opsuite.program.promises import Device
 from opsuite.program.residual import Implicit, Residual
 from opsuite.program.step import call, dtype_source
 from opsuite.program.types import Shape, Type
+from opsuite.steps.moves import Concatenate
 
 _STATE = Type((2,), "uint64")
 
@@ -70,7 +71,7 @@ class RandomBits(Implicit):
     shape: Shape = dataclasses.field(default=(), metadata=SIZE)
     dtype: str = dataclasses.field(default="uint32", metadata=DTYPE)
     algorithm: Literal["default", "three_fry", "philox"] = "default"
-    kind = "rng_bit_generator"
+    kind, weight = "rng_bit_generator", 1
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         require(
@@ -107,3 +108,13 @@ class RandomBits(Implicit):
         _, bits = op.results
         step = cls(bits.shape, bits.dtype, op.attributes["rng_algorithm"].lower())
         return program.apply(step, *op.operands).results
+
+    @classmethod
+    def draw(cls, g: Draft) -> Sequence[Node]:
+        """Its results are joined to known values, since a graph keeps no value that is open as a whole."""
+        x, choices = g.operand(min_rank=1), g.choices
+        step = cls(x.type.shape, choices.pick(("uint32", "uint64")), choices.pick(("three_fry", "philox")))
+        state = g.like(_STATE)
+        next_state, words = g.apply(step, state).results
+        known = g.like(words.type)
+        return g.apply(Concatenate(0), state, next_state), g.apply(Concatenate(g.axis(x)), known, words)

@@ -10,6 +10,7 @@ import numpy as np
 
 from opsuite.errors import CaseError, require
 from opsuite.program.block import Block
+from opsuite.program.constant import full
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.enclosure import Enclosure
@@ -25,7 +26,9 @@ from opsuite.program.step import KINDS, Step, call, dtype_source, listed
 from opsuite.program.streams import Box, Factor, Stream, ones, weighted_sum
 from opsuite.program.types import Axes, Shape, Type
 from opsuite.steps.allowances import wide_ulps
-from opsuite.steps.combining import Combiner, Combining, combiner_of, is_identity
+from opsuite.steps.bitwise import And, Not
+from opsuite.steps.combining import Combiner, Combining, combiner_of, identity, is_identity
+from opsuite.steps.comparisons import Compare, Maximum, Select
 from opsuite.steps.moves import Broadcast, Pad, Slice, check_axes, spread_to, stacked, unstacked
 from opsuite.steps.tally import TALLIED, Tally
 from opsuite.steps.window import Window, read_windows
@@ -299,7 +302,7 @@ class Fold(Step):
 
     reducer: Block = dataclasses.field(metadata=LINKED)
     axes: Axes = dataclasses.field(metadata=axes_of(0))
-    kind, reads = "fold", ("stablehlo.reduce_window",)
+    kind, reads, weight = "fold", ("stablehlo.reduce_window",), 2
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         arrays, initial = operands[: len(operands) // 2], list(operands[len(operands) // 2 :])
@@ -366,9 +369,47 @@ class Fold(Step):
         ]
         return program.apply(cls(op.regions[0], (0,)), *arrays, *op.operands[count:]).results
 
+    @classmethod
+    def draw(cls, g: Draft) -> Sequence[Node]:
+        """The greatest of one array, and the greatest or least of another at the places that hold it."""
+        keys = g.operand(ORDERED, min_rank=1)
+        dtype = g.choices.pick((keys.type.dtype, "int32", g.dtype(ORDERED)))
+        values = g.like(keys.type.with_dtype(dtype))
+        at_a_tie = g.choices.pick(("maximum", "minimum"))
+        initial = [
+            full(g.program, identity(combiner, x.type.dtype), x.type.with_shape(()))
+            for x, combiner in ((keys, "maximum"), (values, at_a_tie))
+        ]
+        reducer = _by_greatest_key([x.type for x in initial], at_a_tie)
+        return g.apply(cls(reducer, g.axes(keys)), keys, values, *initial).results
+
+
+def _by_greatest_key(types: Sequence[Type], at_a_tie: str) -> Block:
+    """A reducer of keys and values that gives the same in any order. A NaN is the greatest key."""
+    body = Program()
+    key, value, other_key, other_value = map(body.fresh, [*types, *types])
+    chosen = body.apply(KINDS[at_a_tie](), value, other_value)
+    for own, rival, candidate in ((key, other_key, value), (other_key, key, other_value)):
+        may_win = body.apply(Not(), body.apply(Compare("le"), own, rival))
+        wins = body.apply(And(), may_win, body.apply(Compare("eq"), rival, rival))
+        chosen = body.apply(Select(), wins, candidate, chosen)
+    body.outputs = [body.apply(Maximum(), key, other_key), chosen]
+    return Block.of(body)
+
 
 def widened(block: Block, shape: Shape) -> Block:
     """A block of scalar steps, applied to whole arrays."""
     inputs = tuple(dataclasses.replace(x, shape=shape) for x in block.inputs)
     steps = (i if i.operands else dataclasses.replace(i, step=i.step.replace(shape=shape)) for i in block.steps)
     return Block(inputs, tuple(steps), block.results)
+
+
+def on_elements(body: Block, arrays: Sequence[Type]) -> Block:
+    """A body that takes one element of each array and gives one, applied to all elements at once."""
+    scalars = [type.with_shape(()) for type in arrays]
+    require(body.input_types == scalars and len(body.results) == 1, "its body must agree with it")
+    require(len({type.shape for type in arrays}) == 1, "its operands must have one shape")
+    require(not any(node.type.rank for node in body.program.nodes), "its body holds an array")
+    whole = widened(body, arrays[0].shape)
+    require(all(x.type.shape == arrays[0].shape for x in whole.program.nodes), "its body does not work by elements")
+    return whole

@@ -50,6 +50,7 @@ class Problem:
 class Routine(Implicit):
     """Its `kind` is its name in `lax.linalg`, and that of its function in `equations`."""
 
+    why_undrawn = "The operator `linalg` draws it, on matrices that suit it."
     cores: ClassVar[tuple[int, ...]] = (2,)
     """How many last axes of each operand are no batch axes."""
     takes: ClassVar[tuple[str, ...]] = FULL_PRECISION

@@ -81,6 +81,7 @@ class NextAfter(Elementwise):
     """The float next to its first operand, in the direction of the second."""
 
     kind, function, arity, takes, reads = "next_after", "nextafter", 2, FLOATS, ("chlo.next_after",)
+    weight, inverses = 1, ("subtract", "compare")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         x, y = operands

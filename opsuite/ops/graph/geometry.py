@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from opsuite.errors import CaseError, at_least, require
@@ -89,6 +89,9 @@ class Graph(Block, Geometry):
 
     def lower(self, program: Program, operands: Sequence[Node], options: Options) -> Sequence[Node]:
         return program.call(self.program, *operands)
+
+    def has_rule(self, transform: str, axes: Mapping[int, int], options: Options) -> bool:
+        return transform not in ("grad", "jvp", "vmap") or all(step.has_rules for step in self.all_steps)
 
     def describe(self) -> str:
         inputs = []

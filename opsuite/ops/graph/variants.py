@@ -27,6 +27,7 @@ from opsuite.program.types import Input, Shape, Spec, Type
 from opsuite.steps.arithmetic import Negate
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.opaque import Opaque
+from opsuite.steps.reductions import Fold
 
 Variant = tuple[Callable[[], Program], Shape]
 """What builds a program, and its mesh."""
@@ -240,6 +241,8 @@ def _negations(program: Program) -> Iterator[Change]:
 
 def _with_plainer_body(step: Step) -> Iterator[Step]:
     """A body keeps its inputs and the number of its results."""
+    if isinstance(step, Fold):  # A plainer reducer may depend on the order of the elements.
+        return
     for field in dataclasses.fields(step):  # type: ignore[arg-type]
         value = getattr(step, field.name)
         bodies = [item for item in (value if isinstance(value, tuple) else [value]) if isinstance(item, Block)]
