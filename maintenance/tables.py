@@ -32,14 +32,29 @@ Every case is lowered to steps, and a `graph` is any program of them. Each kind 
 
 These have no step. Where a program that is read holds one, it is named and counted, and its result may be anything.
 
-- `rng`, whose state is hidden. JAX's default generator lowers to integer steps, which are covered.
-- `approx_max_k` and `approx_min_k`, which promise only an expected recall.
-- Other custom calls, `infeed`, `outfeed`, `send`, `recv` and tokens, whose effects lie outside the program.
-- Shapes that are known only at run time, and quantised types.
-- `ragged_all_to_all`.
-- A `scatter`, or a `reduce_window` of over 64 taps, with another reducer or several arrays, as in `scatter_apply`.
+{uncovered}
+
+Every other primitive of `jax.lax` is read as steps, except in these forms.
+
 - A sum or product whose initial value is not the identity, since StableHLO lets that value count any number of times.
-- A reducer of several operations that rounds, and a comparator that is no lexicographic order."""
+- A reducer that rounds and is no sum, product or running `logaddexp`. The order of its operations is left open, and
+  another order may change its result by any amount.
+- A window of over 64 taps whose reducer has several operations, if all its windows hold over 67 million elements.
+  The reference would have to keep them all.
+
+A module from elsewhere may also hold other custom calls, `infeed`, `outfeed`, shapes that are known only at run time,
+quantised types, a `scatter` of several arrays or by another reducer, a `select_and_scatter` that does not sum, or a
+comparator that is no lexicographic order. These have no step either."""
+UNCOVERED = {
+    ("rng_uniform",): "Its state is hidden. JAX's default generator lowers to integer steps, which are covered.",
+    ("approx_top_k",): "It promises only an expected recall, which no single result can break.",
+    ("dot_general_ext",): "JAX does not say in which type it scales its operands, and XLA cannot run it on a CPU.",
+    ("empty",): "It promises nothing of its values.",
+    ("psum_scatter_start",): "It gives a future in place of an array. `psum_scatter` itself is covered.",
+    ("create_token", "after_all", "dce_sink"): "They only order or keep effects, and give no array.",
+    ("psend", "precv"): "They pass data by an effect, so that the result of one is no function of its operands.",
+}
+"""Primitives of `jax.lax`, and why they have no step."""
 
 
 def _feature_table(features: Iterable[Feature], corners: Iterable[str] = ()) -> str:
@@ -76,7 +91,8 @@ def steps_page() -> str:
         reads = ", ".join(f"`{name}`" for name in dict.fromkeys(names)).replace("stablehlo.", "")
         drawn = "yes" if kind.weight else kind.why_undrawn
         rows.append(f"| `{name}` | {about(kind)} | {drawn} | {'yes' * derivative} | {reads} |")
-    return _STEPS.format(rows="\n".join(rows)) + "\n"
+    uncovered = (f"- {', '.join(f'`{name}`' for name in names)}. {why}" for names, why in UNCOVERED.items())
+    return _STEPS.format(rows="\n".join(rows), uncovered="\n".join(uncovered)) + "\n"
 
 
 PAGES = {DOCS / "features.md": features_page, DOCS / "steps.md": steps_page}

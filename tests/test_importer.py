@@ -1,4 +1,4 @@
-"""Operations that are read and never drawn: the reference must admit what JAX computes, and little else."""
+"""Operations as they are read from modules: the reference must admit what JAX computes, and little else."""
 
 import functools
 import re
@@ -31,13 +31,17 @@ def enclosures(text, *arrays):
     return Evaluation.of(program, inputs, Device()).results
 
 
-def largest_with_its_place(x):
+def largest_with_its_place(x, kernel=(1, 2, 3)):
     def larger(a, b):
         return jax.tree.map(functools.partial(jnp.where, a[0] > b[0]), a, b)
 
     places = jnp.arange(1, x.size + 1).reshape(x.shape)
-    sliding = (1, 2, 3), (1, 2, 1), ((0, 0), (1, 0), (1, 1)), (1, 1, 1), (1, 1, 2)
+    sliding = kernel, (1, 2, 1), ((0, 0), (1, 0), (1, 1)), (1, 1, 1), (1, 1, 2)
     return lax.reduce_window((x, places), (np.float32(-np.inf), np.int32(0)), larger, *sliding)[1]
+
+
+def add_and_multiply(a, b):
+    return a[0] + b[0], a[1] * b[1]
 
 
 FUNCTIONS = {
@@ -113,6 +117,36 @@ def test_an_all_to_all_of_tuples_sends_one_operand_to_each_device_of_the_group(g
     assert [(int(x.value), float(x.radius)) for x in results] == [(value, 0) for value in received]
 
 
+def between_two_shards(function, *arrays):
+    mesh = jax.sharding.Mesh(jax.devices()[:2], "i")
+    mapped = jax.jit(jax.shard_map(function, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i")))
+    arrays = list(map(np.int32, arrays))
+    return enclosures(mapped.trace(*arrays).lower(lowering_platforms=("cuda",)).as_text(), *arrays)[0]
+
+
+def test_a_broadcast_gives_every_shard_the_value_of_its_source():
+    ours = between_two_shards(lambda x: lax.pbroadcast(x, "i", 1), [1, 2, 3, 4])
+    assert ours.value.tolist() == [3, 4, 3, 4] and not ours.doubtful
+
+
+@pytest.mark.parametrize(
+    ("change", "is_open"),
+    [
+        ({}, [False, False]),
+        ({"targets": [0, 0, 0, 2]}, [True, False]),
+        ({"targets": [0, 0, 1, 4]}, [False, True]),
+        ({"starts": [0, 2, 0, 1]}, [False, True]),
+        ({"expected": [1, 2, 2, 1]}, [True, False]),
+    ],
+)
+def test_a_ragged_exchange_gives_the_example_of_jaxs_manual_and_is_open_where_its_runs_do_not_fit(change, is_open):
+    tables = {"starts": [0, 1, 0, 1], "sizes": [1, 2, 1, 1], "targets": [0, 0, 1, 2], "expected": [1, 1, 2, 1]}
+    exchange = functools.partial(lax.ragged_all_to_all, axis_name="i")
+    ours = between_two_shards(exchange, [1, 2, 2, 3, 4, 0], [9] * 8, *(tables | change).values())
+    assert np.isinf(ours.radius).reshape(2, 4).all(1).tolist() == is_open
+    assert not outside(np.array([1, 3, 9, 9, 2, 2, 4, 9]), ours).any()
+
+
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "float32"])
 @pytest.mark.parametrize("select", [lax.ge_p, lax.le_p])
 def test_select_and_scatter_is_written_again_in_its_own_type(dtype, select):
@@ -150,6 +184,13 @@ def test_an_operation_that_jax_never_emits_means_what_xla_makes_of_it(body):
         (lambda x: lax.cumsum(x, 1), "cuda"),
         (lambda x: lax.cumlogsumexp(x, 1, reverse=True), "cpu"),
         (lambda x: x.at[np.array([1, 1, 0])].subtract(x), "cpu"),
+        (lambda x: x.at[np.array([1, 1, 0])].apply(lambda y: y * 2 + 1), "cpu"),
+        (lambda x: largest_with_its_place(x[..., None] / 16 + jnp.arange(90) * 37 % 91, (2, 2, 40)), "cpu"),
+        (lambda x: jnp.stack(lax.reduce((x, x + 9), (0.0, 1.0), add_and_multiply, (0,))), "cpu"),
+        (
+            lambda x: jnp.stack(lax.reduce_window((x, x + 9), (0.0, 1.0), add_and_multiply, (2, 2), (1, 1), "SAME")),
+            "cpu",
+        ),
         (lambda x: lax.mulhi((x * 1e8).astype("int32"), (x * -2e8).astype("int32")), "cpu"),
     ],
 )

@@ -20,8 +20,10 @@ from opsuite.cases.script import IMPORTS, render
 from opsuite.errors import CaseError
 from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
-from opsuite.oracle.compare import outside
+from opsuite.oracle.compare import compare, outside
+from opsuite.oracle.evidence import mismatch_in
 from opsuite.oracle.fills import Fills
+from opsuite.oracle.residuals import Residuals
 from opsuite.program.block import Block, Instruction, Parameter
 from opsuite.program.choices import Choices
 from opsuite.program.enclosure import Enclosure
@@ -260,6 +262,29 @@ def test_a_scatter_applies_its_body_once_for_each_index_in_range():
     fields = {"indexed": (0,), "collapsed": (0,), "mode": "fill", "body": body}
     doubled = enclosure("scatter_apply", [1.0, 3.0, 5.0], indices, [0.0] * 4, **fields)
     assert admits(doubled, 1, 12, 10) and not admits(doubled, 1, 6, 10) and not admits(doubled, 1, 12, 20)
+
+
+def test_a_function_that_loses_digits_on_small_integers_shows_a_fault_of_rounding():
+    steps = [{"kind": "digamma", "of": ["x0"]}]
+    case = Case.from_json(
+        {"op": "graph", "geometry": {"inputs": [{"name": "x0", "shape": [64]}], "steps": steps, "results": ["t0"]}}
+    )
+    fills = Fills.of(case, Device())
+    fill = next(iter(fills))
+    with np.errstate(all="ignore"):
+        (result,) = fill.evaluation.results
+        comparison = compare(fills, fill, (result.value * (1 + 2e-6)).astype("float32"))
+    assert fill.in_range and mismatch_in(fills, fill, comparison, 0).of_range
+
+
+def test_drawn_graphs_show_a_generator_that_gives_only_zeros():
+    def shows(case):
+        fills = Fills.of(case, Device())
+        fill = next(iter(fills))
+        return Residuals(fills).mismatch(fill, [x.value for x in fill.evaluation.results])
+
+    telling = list(filter(shows, graphs_with("rng_bit_generator")))
+    assert len(telling) >= 3 and all(Here().judge(case).passed for case in telling[:3])
 
 
 def test_the_largest_unsigned_integer_overflows_a_narrow_float():

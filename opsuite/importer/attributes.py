@@ -51,6 +51,8 @@ def attributes_of(op: Any) -> dict[str, Any]:
             found[name] = _accuracy(op.attributes[name])
         elif name == "backend_config" and isinstance(op.attributes[name], ir.DictAttr):  # As HLO gives it.
             found["mhlo.backend_config"] = str(op.attributes[name])
+            if "replica_groups" in (config := ir.DictAttr(op.attributes[name])):
+                found["replica_groups"] = _plain(config["replica_groups"])
         elif name not in ("backend_config", "mhlo.literal", "mhlo.frontend_attributes"):
             found[name] = _plain(op.attributes[name])
     return found

@@ -154,7 +154,7 @@ class Reader:
         for inner in (op, *walk(op)):
             if (callee := callee_of(inner)) and self._function_talks(callee):
                 return True
-            if inner.name.endswith(self._own_id) or any(kind.between_shards for kind in _readers(inner.name)):
+            if inner.name.endswith(self._own_id) or any(kind.between_shards for kind in _readers(target_of(inner))):
                 return True
         return False
 

@@ -20,7 +20,7 @@ def exchanged(
     program: Program, kind: type[Collective], op: Operation, operands: Values, named: Mapping[str, Mesh], devices: int
 ) -> Values:
     """The results of a collective."""
-    results: list[dict[int, Node]] = [{} for _ in operands]
+    results: list[dict[int, Node]] = [{} for _ in op.results]
     for group in meshes.groups_in(op.attributes.get("replica_groups", ()), named, devices):
         shards = [[value[device] for device in group] for value in operands]
         for result, nodes in zip(results, kind.exchanged(op, program, shards)):

@@ -119,7 +119,9 @@ def mismatch_in(
     if c.is_statistical and 0 < (share := _error_share(c)) < _STILL_NEAR:
         return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
     if not fills.device.liberties:
-        return found
+        # A function rounds even on small integers.
+        is_rounding = found.pattern == _LOST and bool(c.bound[c.wrong].all())
+        return dataclasses.replace(found, in_range=False) if is_rounding else found
     # A kernel rounds on any data, so only the size of its error tells noise from a gross fault.
     with np.errstate(all="ignore"):
         sizes = np.maximum(abs(c.expected), enclosure.magnitude / np.sqrt(np.maximum(enclosure.terms, 1)))

@@ -13,13 +13,17 @@ from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
-from opsuite.program.outside import NUMBERS, REAL, Draft, Operation
+from opsuite.program.outside import INTEGERS, NUMBERS, REAL, Draft, Operation
 from opsuite.program.refitting import refitted_block
 from opsuite.program.step import KINDS, Composite, Step, call, listed
 from opsuite.program.types import Type
 from opsuite.steps.combining import combiner_of
+from opsuite.steps.comparisons import Compare, Select
 from opsuite.steps.conversions import Convert
-from opsuite.steps.moves import Concatenate, check_axes, sliced, spread_to
+from opsuite.steps.indexing import Gather
+from opsuite.steps.moves import Broadcast, Concatenate, Iota, check_axes, reshaped, sliced, spread_to
+from opsuite.steps.reductions import Reduce
+from opsuite.steps.terms import Term
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +36,8 @@ class Collective(Step):
     between_shards = True
 
     @abc.abstractmethod
-    def across(self, program: Program, shards: Sequence[Node]) -> Sequence[Node]:
-        """The result on each shard, given the operand on each."""
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
+        """The result on each shard, given its first operand on each, and its others likewise."""
 
     @classmethod
     def of(cls, op: Operation, ways: int) -> "Collective":
@@ -69,7 +73,7 @@ class AllReduce(Collective):
         require(x.kind in (NUMBERS if self.combiner == "add" else REAL), f"it does not take {x.dtype}")
         return x
 
-    def across(self, program: Program, shards: Sequence[Node]) -> Sequence[Node]:
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
         return [functools.reduce(lambda a, b: program.apply(KINDS[self.combiner](), a, b), shards)] * self.ways
 
     def call(self, *operands: str) -> str:
@@ -94,7 +98,7 @@ class AllGather(Collective):
     def infer(self, *operands: Type) -> Type:
         return Concatenate(self.axis).infer(*operands * self.ways)
 
-    def across(self, program: Program, shards: Sequence[Node]) -> Sequence[Node]:
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
         return [program.apply(Concatenate(self.axis), *shards)] * self.ways
 
     def call(self, *operands: str) -> str:
@@ -120,7 +124,7 @@ class ReduceScatter(Collective):
     def infer(self, *operands: Type) -> Type:
         return self._cut(AllReduce(self.ways).infer(*operands), self.axis)
 
-    def across(self, program: Program, shards: Sequence[Node]) -> Sequence[Node]:
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
         total = AllReduce(self.ways).across(program, shards)[0]
         return [self._part(program, total, self.axis, index) for index in range(self.ways)]
 
@@ -150,7 +154,7 @@ class AllToAll(Collective):
         (x,) = operands
         return Concatenate(self.join).infer(*[self._cut(x, self.split)] * self.ways)
 
-    def across(self, program: Program, shards: Sequence[Node]) -> Sequence[Node]:
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
         parts = ([self._part(program, shard, self.split, index) for shard in shards] for index in range(self.ways))
         return [program.apply(Concatenate(self.join), *received) for received in parts]
 
@@ -186,7 +190,7 @@ class Permute(Collective):
         (x,) = operands
         return x
 
-    def across(self, program: Program, shards: Sequence[Node]) -> Sequence[Node]:
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
         sent = {destination: shards[source] for source, destination in self.pairs}
         return [sent.get(index) or full(program, 0, shards[0].type) for index in range(self.ways)]
 
@@ -204,6 +208,92 @@ class Permute(Collective):
         return g.apply(cls(ways, tuple(enumerate(destinations))[choices.chance(30) :]), g.operand(NUMBERS))
 
 
+class CollectiveBroadcast(Collective):
+    """On every shard, the value of the first in its group."""
+
+    kind, why_undrawn = "collective_broadcast", "JAX lowers it only for a GPU."
+
+    def infer(self, *operands: Type) -> Type:
+        (x,) = operands
+        return x
+
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
+        return [shards[0]] * self.ways
+
+    def call(self, *operands: str) -> str:
+        return call("lax.pbroadcast", *operands, "'i'", 0)
+
+    @classmethod
+    def of(cls, op: Operation, ways: int) -> Collective:
+        return cls(ways)
+
+
+class RaggedAllToAll(Collective):
+    """Each shard sends runs of rows, which overwrite rows of the receiver's second operand.
+
+    Its other operands say of each run where it starts, how long it is, where it lands, and how long the receiver
+    expects it to be.
+    """
+
+    kind, reads = "ragged_all_to_all", ("ragged_all_to_all",)
+    why_undrawn = "Its offsets and sizes must agree between the shards, and XLA cannot run it on a CPU."
+
+    def infer(self, *operands: Type) -> Type:
+        x, output, *tables = operands
+        require(x.size and x.without(0) == output.without(0), "its rows must be alike")
+        fits = all(table.kind in INTEGERS and table.shape == (tables[0].size,) for table in tables)
+        require(fits and len(tables) == 4, "it takes four vectors of integers")
+        self._cut(tables[0], 0)
+        return output
+
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
+        outputs, *tables = others
+        *sent, expected = ([program.apply(Convert("int32"), x) for x in table] for table in tables)
+        received = [AllToAll(self.ways, 0, 0).across(program, table) for table in sent]
+        rows = program.apply(Concatenate(0), *shards)
+        return [self._written(program, rows, *own) for own in zip(outputs, *received, expected)]
+
+    def _written(self, program: Program, rows: Node, output: Node, *tables: Node) -> Node:
+        """On one shard, given the rows of all. Runs that overlap, stick out or disagree leave the result open."""
+        _, sizes, _, expected = tables
+        shape, length = (output.type.shape[0], sizes.type.size), rows.type.shape[0] // self.ways
+
+        def is_within(x: Term, end: Term | int) -> Term:
+            return x(Compare("ge"), 0)("and", x(Compare("lt"), end))
+
+        start, size, target = (Term(program, x)(Broadcast(shape, (1,))) for x in tables[:3])
+        row, run = (Term(program, program.apply(Iota(shape, axis))) for axis in (0, 1))
+        source = start + row - target
+        lands = is_within(row - target, size)("and", is_within(source, length))(Convert("int32"))
+        sender = run / (shape[1] // self.ways)
+        places = (lands * (sender * length + source))(Reduce((1,)))
+        writers, landed = lands(Reduce((1,))), lands(Reduce((0,)))
+        overlaps = writers("maximum", 1) - 1
+        mistakes = overlaps(Concatenate(0), landed - Term(program, sizes), landed - Term(program, expected))
+        is_valid = mistakes(Compare("eq"), 0)(Reduce((0,), combiner="and"))
+        kept = Term(program, program.apply(Iota(shape[:1]))) + rows.type.shape[0]
+        places = writers(Compare("gt"), 0)(Select(), places, kept)
+        places = is_valid(Select(), places, Term(program, full(program, -1, places.node.type)))
+        gather = Gather(
+            indexed=(0,),
+            collapsed=(0,),
+            window_axes=tuple(range(1, rows.type.rank)),
+            sizes=(1, *rows.type.shape[1:]),
+            mode="promise_in_bounds",
+        )
+        both = program.apply(Concatenate(0), rows, output)
+        return program.apply(gather, both, reshaped(program, places.node, (shape[0], 1)))
+
+    def call(self, *operands: str) -> str:
+        return call("lax.ragged_all_to_all", *operands, axis_name="'i'")
+
+    @classmethod
+    def exchanged(cls, op: Operation, program: Program, operands: Sequence[Sequence[Node]]) -> list[Sequence[Node]]:
+        step = cls(len(operands[0]))
+        step.infer(*(x.type for x in op.operands))
+        return [step.across(program, *operands)]
+
+
 @dataclasses.dataclass(frozen=True)
 class AxisIndex(Collective):
     """The number of the shard."""
@@ -214,7 +304,7 @@ class AxisIndex(Collective):
         require(not operands, "it has no operand")
         return Type((), "int32")
 
-    def across(self, program: Program, shards: Sequence[Node]) -> Sequence[Node]:
+    def across(self, program: Program, shards: Sequence[Node], *others: Sequence[Node]) -> Sequence[Node]:
         return [full(program, index, self.infer()) for index in range(self.ways)]
 
     def call(self, *operands: str) -> str:
@@ -260,7 +350,8 @@ class ShardMap(Composite):
         }
         for node in body.nodes:
             if isinstance(node.step, Collective):
-                values[node] = node.step.across(program, values[node.operands[0]] if node.operands else ())
+                given = [values[x] for x in node.operands] or [()]
+                values[node] = node.step.across(program, *given)
             elif node.step and node not in values:
                 each = [
                     program.apply(node.step, *(values[x][index] for x in node.operands)).results for index in shards

@@ -18,7 +18,7 @@ from opsuite.program.streams import Box, Factor, Stream, folded
 from opsuite.program.types import Shape, Type
 from opsuite.steps.combining import Combining, Winner, combiner_of, identity, is_identity
 from opsuite.steps.moves import summed_copies
-from opsuite.steps.reductions import Reduce, draw_combiner, with_initial
+from opsuite.steps.reductions import Reduce, draw_combiner, read_apart, with_initial
 from opsuite.steps.window import Padding, Window, draw_window, places_read, places_reading, read_windows, reads
 
 _FUNCTIONS = {"add": "add", "maximum": "max", "minimum": "min", "multiply": "mul"}
@@ -106,7 +106,9 @@ class ReduceWindow(Combining):
         return self.replace(windows=tuple(w.fitted(size) for w, size in zip(self.windows, new[0].shape, strict=True)))
 
     @classmethod
-    def read(cls, op: Operation, program: Program) -> Node:
+    def read(cls, op: Operation, program: Program) -> Node | Sequence[Node]:
+        if op.results[1:]:
+            return read_apart(cls, op, program)
         combiner, (x, init) = combiner_of(op.regions[0]), op.operands
         require(x.type.dtype == op.results[0].dtype, "its reducer has another type")
         if x.type.dtype == "bool":

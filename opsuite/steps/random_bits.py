@@ -20,7 +20,7 @@ from opsuite.program.promises import Device
 from opsuite.program.residual import Implicit, Residual
 from opsuite.program.step import call, dtype_source
 from opsuite.program.types import Shape, Type
-from opsuite.steps.moves import Concatenate
+from opsuite.steps.moves import Concatenate, reshaped
 
 _STATE = Type((2,), "uint64")
 
@@ -116,5 +116,9 @@ class RandomBits(Implicit):
         step = cls(x.type.shape, choices.pick(("uint32", "uint64")), choices.pick(("three_fry", "philox")))
         state = g.like(_STATE)
         next_state, words = g.apply(step, state).results
-        known = g.like(words.type)
-        return g.apply(Concatenate(0), state, next_state), g.apply(Concatenate(g.axis(x)), known, words)
+        joined = g.apply(Concatenate(g.axis(x)), g.like(words.type), words)
+        states = g.apply(Concatenate(0), state, next_state)
+        if step.dtype != _STATE.dtype:
+            return states, joined
+        # They are judged only where both reach a result of the graph, which is likelier for one value.
+        return [g.apply(Concatenate(0), states, reshaped(g.program, joined, (joined.type.size,)))]

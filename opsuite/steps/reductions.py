@@ -1,10 +1,9 @@
 """Reductions along whole axes."""
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.edits import LINKED, axes_of
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation, Site
-from opsuite.program.graph import Node, Program
+from opsuite.program.graph import Node, Program, nodes_of
 from opsuite.program.linear import Adjoint
 from opsuite.program.outside import FLOATS, NUMBERS, ORDERED, Draft, Operation
 from opsuite.program.places import coordinates_of, places_of, starts_of, strides_of
@@ -29,12 +28,13 @@ from opsuite.steps.allowances import wide_ulps
 from opsuite.steps.bitwise import And, Not
 from opsuite.steps.combining import Combiner, Combining, combiner_of, identity, is_identity
 from opsuite.steps.comparisons import Compare, Maximum, Select
-from opsuite.steps.moves import Broadcast, Pad, Slice, check_axes, spread_to, stacked, unstacked
+from opsuite.steps.moves import Broadcast, Iota, Pad, check_axes, reshaped, spread_to, unstacked
 from opsuite.steps.tally import TALLIED, Tally
+from opsuite.steps.terms import Term
 from opsuite.steps.window import Window, read_windows
 
 _JAX_NAMES = {"add": "sum", "maximum": "max", "minimum": "min", "multiply": "prod"}
-_MOST_TAPS = 64
+_FEW_TAPS, _MOST_TAPPED = 64, 2**26
 
 
 def draw_combiner(g: Draft, x: Node, bitwise: bool = False) -> Combiner:
@@ -115,6 +115,8 @@ class Reduce(Combining):
     def read(cls, op: Operation, program: Program) -> Node | Sequence[Node]:
         axes, (region,) = tuple(sorted(op.attributes["dimensions"])), op.regions
         try:
+            if op.results[1:]:
+                return read_apart(cls, op, program)
             combiner = combiner_of(region)
         except CaseError:
             require(not op.captured, "its reducer uses outer values")
@@ -357,17 +359,15 @@ class Fold(Step):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Sequence[Node]:
-        """Windows with such a reducer: a fold over a new axis, which holds what each tap meets."""
+        """Windows with such a reducer: a fold over new axes, which hold what each tap meets."""
         count, kernels = len(op.results), op.attributes["window_dimensions"]
-        require(not op.captured and math.prod(kernels) <= _MOST_TAPS, "its windows are too large")
+        require(not op.captured, "its reducer uses outer values")
+        taps = math.prod(kernels)
+        require(taps <= _FEW_TAPS or taps * op.results[0].size <= _MOST_TAPPED, "its windows are too large")
         windows = read_windows(op.attributes, op.operands[0].type.shape, kernels, "base_dilations", "window_dilations")
-        pad = Pad(tuple((w.low, w.high, w.input_dilation - 1) for w in windows))
-        taps = [[(at, w.extent - 1 - at, w.stride) for at in range(0, w.extent, w.kernel_dilation)] for w in windows]
-        arrays = [
-            stacked(program, [program.apply(Slice(cuts), padded) for cuts in itertools.product(*taps)], 0)
-            for padded in [program.apply(pad, x, init) for x, init in zip(op.operands, op.operands[count:])]
-        ]
-        return program.apply(cls(op.regions[0], (0,)), *arrays, *op.operands[count:]).results
+        initial = op.operands[count:]
+        arrays = [_tapped(program, x, init, windows) for x, init in zip(op.operands, initial)]
+        return program.apply(cls(op.regions[0], tuple(range(len(windows)))), *arrays, *initial).results
 
     @classmethod
     def draw(cls, g: Draft) -> Sequence[Node]:
@@ -382,6 +382,37 @@ class Fold(Step):
         ]
         reducer = _by_greatest_key([x.type for x in initial], at_a_tie)
         return g.apply(cls(reducer, g.axes(keys)), keys, values, *initial).results
+
+
+def _tapped(program: Program, x: Node, init: Node, windows: Sequence[Window]) -> Node:
+    """The element that each tap meets, with the axes of a window before those of the result."""
+    padded = program.apply(Pad(tuple((w.low, w.high, w.input_dilation - 1) for w in windows)), x, init)
+    shape = (*(w.kernel for w in windows), *(w.output for w in windows), 1)
+    strides = strides_of(padded.type.shape)
+    steps = [w.kernel_dilation * n for w, n in zip(windows, strides)] + [w.stride * n for w, n in zip(windows, strides)]
+    places = Term(program, full(program, 0, Type((), "int32")))
+    for axis, step in enumerate(steps):
+        reached = shape[: axis + 1]
+        along = Term(program, program.apply(Iota((shape[axis],)))) * step
+        places = places(Broadcast(reached, tuple(range(axis)))) + along(Broadcast(reached, (axis,)))
+    fields: dict[str, Any] = {"indexed": (0,), "collapsed": (0,), "sizes": (1,)}
+    flat = reshaped(program, padded, (padded.type.size,))
+    return program.apply(KINDS["gather"](**fields), flat, reshaped(program, places.node, shape))
+
+
+def read_apart(kind: type[Step], op: Operation, program: Program) -> list[Node]:
+    """Of several arrays whose reducer treats each by itself. Raises `CaseError` for any other reducer."""
+    count, body = len(op.results), op.regions[0].program
+    are_own = (set(output.operands) == set(body.arguments[i::count]) for i, output in enumerate(body.outputs))
+    require(all(are_own) and not op.captured, "its reducer mixes its arrays")
+    results = []
+    for index, type in enumerate(op.results):
+        own = body.copy()
+        own.outputs = [own.outputs[index]]
+        region = Block(**Block.fields_of(own))
+        alone = dataclasses.replace(op, operands=op.operands[index::count], results=[type], regions=[region])
+        results += nodes_of(kind.read(alone, program))
+    return results
 
 
 def _by_greatest_key(types: Sequence[Type], at_a_tie: str) -> Block:

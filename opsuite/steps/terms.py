@@ -4,7 +4,7 @@ import dataclasses
 
 from opsuite.program.constant import full
 from opsuite.program.graph import Node, Program
-from opsuite.program.step import KINDS
+from opsuite.program.step import KINDS, Step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,8 +14,10 @@ class Term:
     program: Program
     node: Node
 
-    def __call__(self, kind: str, *others: "Term | float") -> "Term":
-        return Term(self.program, self.program.apply(KINDS[kind](), self.node, *(self._like(x).node for x in others)))
+    def __call__(self, step: Step | str, *others: "Term | float") -> "Term":
+        """A step without attributes may be given by its kind."""
+        step = KINDS[step]() if isinstance(step, str) else step
+        return Term(self.program, self.program.apply(step, self.node, *(self._like(x).node for x in others)))
 
     def _like(self, other: "Term | float") -> "Term":
         return other if isinstance(other, Term) else Term(self.program, full(self.program, other, self.node.type))
