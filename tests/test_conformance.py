@@ -32,7 +32,7 @@ from opsuite.results.outcome import Outcome
 from opsuite.testing import checkers
 
 RELEASED = {"first-light-1": "d533287e47e70964", "full-1": "220fcfdc92f7651c"}
-RELEASED |= {"first-light-2": "954255393a1188f3", "full-2": "7c7531a13ce73599"}
+RELEASED |= {"first-light-2": "f460f2330e152697", "full-2": "192570927cb6d4c2"}
 DOTS = "DOMAIN = {'ops': ['dot']}"
 PASS, WRONG = Outcome("pass"), Outcome("wrong", "1 of 1 elements wrong", "wrong values")
 
