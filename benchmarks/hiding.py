@@ -69,6 +69,7 @@ def run(args: argparse.Namespace) -> dict:
     with WorkerPool(args.settings) as pool:
         environment = pool.info.environment
         entries = [e for e in catalogue() if e.outcome.verdict == "wrong" and re.search(args.only, e.id)]
+        entries = [e.on(environment.backend) for e in entries]
         entries = [e for e in entries if applies_to(e, environment.backend) and e.is_known(environment.jax)]
         outcomes = pool.map(pool.run, [entry.case for entry in entries])
     rows = []

@@ -19,6 +19,9 @@ def _parser() -> options.Parser:
     examine = commands.add_parser("examine", help="shrink, explain and blame entries again")
     examine.add_argument("names", nargs="+", metavar="NAME")
     options.add_arguments(examine, ["backend", "jax", "python", "workers", "shrink-time"])
+    merge = commands.add_parser("merge", help="make one entry of a fault that has one on each of two backends")
+    merge.add_argument("name")
+    merge.add_argument("twin", help="the entry that becomes part of it")
     add = commands.add_parser("add", help="make a finding an entry").add_argument
     add("id")
     add("name")
@@ -36,7 +39,8 @@ def _parser() -> options.Parser:
     )
     add("--promise", help="what a wrong result contradicts")
     add("--same-as", metavar="NAME", help="the entry that is believed to have the same cause")
-    add("--ordinary", action="store_true", help="an ordinary model could meet it")
+    add("--arguable", metavar="TEXT", help="why upstream may not call it a fault, with the source")
+    add("--ordinary", action="store_true", help="ordinary code could meet it")
     add("--fixed-in", metavar="VERSION", help="default: what `opsuite bisect` found")
     add("--report", metavar="URL", help="a public report of this fault")
     add("--related", metavar="URL", help="a public report of a similar one")
@@ -50,6 +54,8 @@ def main(arguments: list[str]) -> int:
         args = _parser().parse_args(arguments)
         if args.command == "add":
             entries.add(args)
+        if args.command == "merge":
+            entries.merge(args.name, args.twin)
         if args.command in ("check", "examine"):
             with pool_from(shared := options.complete(args)) as pool:
                 lines = (

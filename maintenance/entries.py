@@ -8,18 +8,20 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
 from opsuite.cases.domain import Domain
 from opsuite.cases.inner import holds_within
 from opsuite.compilers import SHIPPED
-from opsuite.database.catalogue import FOLDER
+from opsuite.database.catalogue import FOLDER, script_name
 from opsuite.database.files import readable_json, write_atomically
-from opsuite.database.finding import Finding, Known, joined, version
+from opsuite.database.finding import Elsewhere, Finding, Known, joined, version
 from opsuite.database.history import Sighting
 from opsuite.database.store import Database, Report
 from opsuite.errors import InputError
+from opsuite.program import records
 from opsuite.program.choices import Choices
 from opsuite.results.environment import Environment
 from opsuite.strategies.bounds import Bounds
@@ -39,7 +41,7 @@ def add(args: argparse.Namespace) -> None:
     rules = tuple(map(Condition, args.where)) or finding.rules
     if not re.fullmatch(r"[a-z0-9-]+", args.name):
         raise InputError(f"the name {args.name!r} must be of small letters, digits and hyphens")
-    if any(entry.id == args.name for entry in shipped.findings()) and not args.replace:
+    if any(args.name in (entry.id, *entry.merged) for entry in shipped.findings()) and not args.replace:
         raise InputError(f"there is an entry {args.name} already; --replace overwrites it")
     if finding.reproducer != "verified" or finding.target not in (None, *SHIPPED):
         raise InputError(f"{finding.id} has no verified reproducer on jax.lax or a shipped compiler")
@@ -49,8 +51,11 @@ def add(args: argparse.Namespace) -> None:
         raise InputError(f"no condition holds of {finding.case.name}")
     if args.kind == "wrong result" and not args.promise:
         raise InputError("a wrong result needs the --promise that it breaks")
-    names = "note", "kind", "promise", "same_as", "report", "related", "ordinary"
+    names = "note", "kind", "promise", "same_as", "report", "related", "arguable", "ordinary"
     given = {name: getattr(args, name) for name in names}
+    if args.same_as:
+        other = shipped.find(args.same_as)
+        given["same_as"] = (other.known and other.known.same_as) or other.id
     fixed_in = args.fixed_in or (finding.releases.fixed_in if finding.releases else None)
     known = Known(**given, catalogue=args.name, fixed_in=fixed_in)
     entry = dataclasses.replace(finding, id=args.name, known=known, rules=rules, original=None, others=(), merged=())
@@ -64,6 +69,26 @@ def add(args: argparse.Namespace) -> None:
         _record(entry, sighting.environment, entry.outcome.verdict)
 
 
+def merge(name: str, twin_name: str) -> None:
+    """Makes one entry of a fault that has one on each of two backends. The twin's name still leads to it."""
+    shipped = Database(FOLDER)
+    entry, twin = shipped.find_each([name, twin_name])
+    backends = [entry.backend, *(other.backend for other in entry.elsewhere)]
+    if twin.backend in backends or twin.elsewhere or entry.target or twin.target:
+        raise InputError(f"{twin.id} must be a fault of JAX on one backend, and {entry.id} on others")
+    elsewhere = Elsewhere(**{field: getattr(twin, field) for field in records.hints(Elsewhere)})
+    merged = joined(entry.merged, [twin.id, *twin.merged])
+    entry = shipped.update(entry, elsewhere=(*entry.elsewhere, elsewhere), merged=merged)
+    shipped.write(f"reports/{entry.id}/{script_name(entry.on(twin.backend))}", shipped.report(twin)["repro.py"])
+    for file_name, sighting in shipped.named_sightings(twin).items():
+        shipped.add_sighting(entry, sighting, file_name)
+    shipped.delete(twin.id)
+    for other in shipped.findings():
+        if other.known and other.known.same_as == twin.id:
+            same_as = None if other.id == entry.id else entry.id
+            shipped.update(other, known=dataclasses.replace(other.known, same_as=same_as))
+
+
 def check(pool: WorkerPool, reword: list[str]) -> Iterator[str]:
     """Runs each entry of the pool's backend. Yields a line wherever the entry says otherwise.
 
@@ -71,16 +96,15 @@ def check(pool: WorkerPool, reword: list[str]) -> Iterator[str]:
     """
     shipped, environment = Database(FOLDER), pool.info.environment
     backend, release = environment.backend, environment.jax
-    entries = [
-        entry for entry in shipped.findings() if applies_to(entry, backend) and entry.target == environment.target
-    ]
+    entries = [entry.on(backend) for entry in shipped.findings()]
+    entries = [entry for entry in entries if applies_to(entry, backend) and entry.target == environment.target]
     for entry, outcome in zip(entries, pool.map(lambda entry: rerun(pool, entry, pool.settings.target), entries)):
         if not outcome.checked:
             continue
         if entry.id in reword and outcome.failed and not has_symptom(entry, outcome):
-            entry = shipped.update(entry, symptoms=(*entry.symptoms, outcome.symptom))
+            entry = _reworded(entry, symptoms=(*entry.symptoms, outcome.symptom))
         if entry.id in reword and outcome.signature and entry.signatures:
-            entry = shipped.update(entry, signatures=joined(entry.signatures, [outcome.signature]))
+            entry = _reworded(entry, signatures=joined(entry.signatures, [outcome.signature]))
         shows, seen = reproduces(entry, outcome), (sighting.environment for sighting in shipped.sightings(entry))
         older = any(e.backend == backend and version(e.jax) <= version(release) for e in seen)
         _record(entry, environment, outcome.verdict if shows else None)
@@ -92,6 +116,21 @@ def check(pool: WorkerPool, reword: list[str]) -> Iterator[str]:
             yield from _still_failing(entry, pool, [known for known in entries if known.is_known(release)])
 
 
+def _reworded(entry: Finding, **changes: Any) -> Finding:
+    """Changes what is recorded for the entry's backend, which may be a further one."""
+
+    def change(stored: Finding) -> Finding:
+        if stored.backend == entry.backend:
+            return dataclasses.replace(stored, **changes)
+        elsewhere = (
+            dataclasses.replace(other, **changes) if other.backend == entry.backend else other
+            for other in stored.elsewhere
+        )
+        return dataclasses.replace(stored, elsewhere=tuple(elsewhere))
+
+    return Database(FOLDER).save(entry, change).on(entry.backend)
+
+
 def examine(pool: WorkerPool, names: list[str], seconds: float) -> Iterator[str]:
     """Works out the case, the condition, the signatures and the blame of entries again. Their rules stay."""
     shipped = Database(FOLDER)
@@ -99,6 +138,9 @@ def examine(pool: WorkerPool, names: list[str], seconds: float) -> Iterator[str]
         ledger = Ledger(Database(folder), pool.info.environment, print)
         examination = Examination(pool, ledger, Identity(pool, ledger), seconds, pool.settings.target)
         for entry in map(shipped.find, names):
+            if entry.elsewhere:
+                yield f"{entry.id}: left as it is, since it is recorded on several backends"
+                continue
             if not has_symptom(entry, outcome := rerun(pool, entry, pool.settings.target)):
                 yield f"{entry.id}: {outcome.verdict} {outcome.summary}"
                 continue

@@ -25,7 +25,8 @@ def catalogue() -> tuple[Finding, ...]:
 
 @functools.cache
 def by_name() -> Mapping[str, Finding]:
-    return {entry.id: entry for entry in shipped()}
+    """Also by each name that an entry has had."""
+    return {name: entry for entry in shipped() for name in (entry.id, *entry.merged)}
 
 
 def named(name: str) -> Finding:
@@ -34,6 +35,14 @@ def named(name: str) -> Finding:
         hint = f"did you mean {near[0]}?" if near else "docs/known-faults.md lists them"
         raise InputError(f"the catalogue has no entry {name!r:.60}; {hint}")
     return by_name()[name]
+
+
+def script_name(entry: Finding) -> str:
+    """Of the file that shows the entry on its backend, which may be a further one."""
+    if entry.target:
+        return "repro.sh"
+    is_further = any(other.backend == entry.backend for other in entry.elsewhere)
+    return f"repro-{entry.backend}.py" if is_further else "repro.py"
 
 
 def find(database: Database, name: str, among: list[Finding] | None = None) -> Finding:

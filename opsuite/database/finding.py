@@ -68,8 +68,10 @@ class Known:
     same_as: str | None = None
     report: str | None = None
     related: str | None = None
+    arguable: str | None = None
+    """Why upstream means it or may not call it a fault, with the source."""
     ordinary: bool = False
-    """Whether an ordinary model could meet it."""
+    """Whether ordinary code could meet it."""
     catalogue: str | None = None
     """The name of a shipped fault. Only those have the fields from `kind` to here."""
     accepted: bool = False
@@ -95,6 +97,21 @@ class Releases:
 
     def to_json(self) -> records.Json:
         return records.encode(self, whole=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Elsewhere:
+    """How a shipped fault shows on a further backend. Each field takes the place of the finding's own."""
+
+    backend: str
+    case: Case
+    outcome: Outcome
+    rules: tuple[Condition, ...]
+    signatures: tuple[str, ...] = ()
+    symptoms: tuple[str, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    variation: Variation | None = None
+    blame: Blame | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -142,6 +159,7 @@ class Finding:
     """The ids of findings that turned out to be this one."""
     symptoms: tuple[str, ...] = ()
     """Theirs, where they differ from its own; and its own as other releases word it."""
+    elsewhere: tuple[Elsewhere, ...] = ()
 
     def __post_init__(self) -> None:
         require(re.fullmatch(r"[\w-]+", self.id) and self.outcome.failed, "its id or its verdict is not valid")
@@ -166,6 +184,13 @@ class Finding:
         """How often its case must pass before it counts as gone. A race or a stray write can pass by luck."""
         varies = self.outcome.mismatch and self.outcome.mismatch.varies
         return 5 if self.flaky or varies or self.outcome.symptom == MEMORY_FAULT else 1
+
+    def on(self, backend: str) -> "Finding":
+        """As it was recorded on that backend, if it was."""
+        for other in self.elsewhere:
+            if other.backend == backend:
+                return dataclasses.replace(self, **{name: getattr(other, name) for name in records.hints(Elsewhere)})
+        return self
 
     def is_of(self, case: Case) -> bool:
         """Whether that is its own case. A user's case has the newest data, whatever it had when it was stored."""

@@ -72,6 +72,7 @@ class Entries(_Stored):
         self._statuses: dict[str, Presence] = {}
 
     def check(self, engine: Engine, item: Finding) -> None:
+        item = item.on(engine.ledger.environment.backend)
         outcome = rerun(engine.pool, item, engine.pool.settings.target)
         engine.count(item.case, dataclasses.replace(outcome, weak=False, idle=False))
         status = self._statuses[item.id] = presence(item, outcome)

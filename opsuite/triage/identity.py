@@ -1,8 +1,9 @@
 """Decides whether a failure is a fault that is on record. Nothing else does.
 
 It is that fault if the platform, the symptom and one of the fault's rules agree, if the fault's own case still fails
-here as it was recorded, and if the failing case passes once the rule's trigger is taken away. In doubt it is new,
-since a hidden fault costs more than a duplicate.
+here as it was recorded, and if the failing case passes once the rule's trigger is taken away. Where no rule holds,
+the cause must agree in its place: the steps and dtypes that set it off, the stage at fault, and the workaround. In
+doubt it is new, since a hidden fault costs more than a duplicate.
 
 A rule that names only the operator excuses only the pattern of the finding's own case. If cases without the trigger
 exist and none can be checked, a known fault does not match. If none exists, the other points suffice, except that an
@@ -22,11 +23,12 @@ from opsuite.database.finding import Finding
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import OTHER_VALUES, Mismatch
-from opsuite.protocol.requests import Check
+from opsuite.protocol.requests import Check, CompilerOptions, Locate
 from opsuite.protocol.target import Target, label_of
 from opsuite.results.outcome import LOST_DIGITS, Outcome
 from opsuite.search.reshaping import further
 from opsuite.search.shrinking import distance, simpler, without_trigger
+from opsuite.triage.causes import Cause, cause_of
 from opsuite.triage.failure import Failure
 from opsuite.triage.ledger import Ledger
 from opsuite.workers.pool import WorkerPool
@@ -35,6 +37,7 @@ _MAX_FAULTS_IN_ONE_CASE = 4
 _DISPUTED = 4
 _CURES = 4
 _REMEMBERED = 2000
+_SECONDS_TO_LOCATE = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +70,11 @@ def resembles(finding: Finding, case: Case, outcome: Outcome) -> bool:
     if spoils_more(finding, case, outcome):
         return False
     return (outcome.specific and not finding.catalogue) or meets_a_rule(finding, case)
+
+
+def _resembles_anywhere(finding: Finding, case: Case, outcome: Outcome) -> bool:
+    """Whatever its rules say."""
+    return resembles(dataclasses.replace(finding, rules=(Condition(),)), case, outcome)
 
 
 def spoils_more(finding: Finding, case: Case, outcome: Outcome) -> bool:
@@ -140,7 +148,7 @@ class Identity:
     def __init__(self, pool: WorkerPool, ledger: Ledger):
         self._pool = pool
         self._ledger = ledger
-        self._outcomes: dict[tuple[Case, Target | None], Outcome] = {}
+        self._outcomes: dict[tuple[Case, Target | None, str], Outcome] = {}
         self._present: dict[tuple[str, Case, Target | None], bool] = {}
 
     def match(self, failure: Failure) -> Match:
@@ -162,6 +170,8 @@ class Identity:
             if not cured.outcome.same_symptom(failure.outcome):
                 faults.append(fault)
             failure = cured
+        if variant_of := self._by_cause(failure):
+            return Match((*faults, variant_of))
         return Match(tuple(faults), failure)
 
     def suspect(self, failure: Failure) -> Finding | None:
@@ -178,7 +188,7 @@ class Identity:
     def duplicate_of(self, new: Finding, failure: Failure) -> Finding | None:
         """The fault on record that the failure turns out to be, now that `new` has been made of it."""
         for old in self._examined(failure.target):
-            if not resembles(dataclasses.replace(old, rules=(Condition(),)), new.case, new.outcome):
+            if not _resembles_anywhere(old, new.case, new.outcome):
                 continue
             fits = self._takes_in(old, new, failure) or self._widens(new, old, failure.target)
             if fits and self._is_present(old, failure.target):
@@ -208,6 +218,36 @@ class Identity:
 
     def note_present(self, finding: Finding, target: Target | None) -> None:
         self._present[finding.id, finding.case, target] = True
+
+    def _by_cause(self, failure: Failure) -> Finding | None:
+        """The fault on record that it is a variant of. What a user accepted excuses only what its rules say."""
+        for finding in self._examined(failure.target):
+            if finding.known and not finding.catalogue:
+                continue
+            if not _resembles_anywhere(finding, failure.case, failure.outcome):
+                continue
+            cause = cause_of(finding)
+            if cause and self._has_cause(failure, cause) and self._is_present(finding, failure.target):
+                return finding
+        return None
+
+    def _has_cause(self, failure: Failure, cause: Cause) -> bool:
+        """The cheapest evidence comes first."""
+        case = failure.case
+        target = failure.target
+        # Options compile the case as a whole, so an eager fault may be gone with any of them.
+        if case.context.eager or not cause.may_strike(case):
+            return False
+        # A flaky failure would pass with the workaround by chance.
+        if not self._run(case, target, cause.workaround).passed or not self._run(case, target).failed:
+            return False
+        if cause.trigger.needs:
+            cured = self._first_checked(without_trigger(case, [cause.trigger], failure.domain(self._pool)), failure)
+            if cured and cured.outcome.failed:
+                return False
+        if failure.outcome.verdict != "wrong":
+            return True
+        return cause.agrees_with(self._pool.ask(Locate(case, target=target, limit=_SECONDS_TO_LOCATE)))
 
     def _first_checked(self, cures: list[Case], failure: Failure) -> Failure | None:
         """They run on the target, so that a fault of its own still shows."""
@@ -246,11 +286,12 @@ class Identity:
         disputed = [case for case in variants if meets_a_rule(new, case) and not meets_a_rule(old, case)]
         return not any(self._run(case, target).passed for case in disputed[:_DISPUTED])
 
-    def _run(self, case: Case, target: Target | None) -> Outcome:
+    def _run(self, case: Case, target: Target | None, options: CompilerOptions | None = None) -> Outcome:
         if len(self._outcomes) > _REMEMBERED:
             self._outcomes.clear()
-        outcome = self._outcomes.get((case, target)) or self._pool.check(Check(case, target=target))
-        self._outcomes[case, target] = outcome
+        key = case, target, str(options)
+        outcome = self._outcomes.get(key) or self._pool.check(Check(case, target=target, options=options or {}))
+        self._outcomes[key] = outcome
         return outcome
 
     def _examined(self, target: Target | None) -> Iterable[Finding]:

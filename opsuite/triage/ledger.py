@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
-from opsuite.database.catalogue import FOLDER, catalogue
+from opsuite.database.catalogue import FOLDER, catalogue, script_name
 from opsuite.database.finding import Finding, joined
 from opsuite.database.history import Sighting
 from opsuite.database.store import Database, Report
@@ -48,7 +48,7 @@ class Ledger:
         """Of the faults that have been counted."""
         self.unsaved: str | None = None
         self._findings: dict[str, Finding] = {}
-        self._shipped = [entry for entry in catalogue() if self.is_known(entry)]
+        self._shipped = [entry.on(environment.backend) for entry in catalogue() if self.is_known(entry)]
         self._lock = threading.RLock()
         self.refresh()
         for line in database.skipped():
@@ -79,18 +79,19 @@ class Ledger:
     def adopted(self, finding: Finding) -> Finding:
         """The finding as this database has it. A fault of the catalogue gets a copy there, to hold its sightings."""
         with self._lock:
-            if not any(finding is entry for entry in catalogue()):
+            if not any(finding is entry for entry in self._shipped):
                 return self._findings.get(finding.id, finding)
             backend = self.environment.backend
             for own in self._findings.values():
-                if (own.catalogue, own.backend) == (finding.id, backend) and self.is_known(own):
+                if own.catalogue in (finding.id, *finding.merged) and own.backend == backend and self.is_known(own):
                     return own
-            id = finding.id if finding.backend == backend else "-".join([finding.id, *re.findall(r"\w+", backend)])
+            is_first = any(entry.id == finding.id and entry.backend == backend for entry in catalogue())
+            id = finding.id if is_first else "-".join([finding.id, *re.findall(r"\w+", backend)])
             # It is the catalogue's rules that match, so that a later release of opsuite can correct them.
-            copy = self.store(dataclasses.replace(finding, id=id, backend=backend, rules=()))
-        files = Database(FOLDER).report(finding)
-        if "repro.py" in files and finding.backend == backend:
-            return self.store_report(copy, Report(files, finding.reproducer))
+            copy = self.store(dataclasses.replace(finding, id=id, backend=backend, rules=(), merged=(), elsewhere=()))
+        script = Database(FOLDER).report(finding).get(script_name(finding))
+        if script and not finding.target and finding.backend == backend:
+            return self.store_report(copy, Report({"repro.py": script}, finding.reproducer))
         return copy
 
     def write(self, action: Callable[[], T]) -> T | None:
@@ -137,7 +138,8 @@ class Ledger:
     def count(self, finding: Finding, case: Case, seconds: float, sighted: bool) -> None:
         """Unless it is `sighted`, the database is not told of it."""
         with self._lock:
-            shipped = [rule for entry in catalogue() if entry.id == finding.catalogue for rule in entry.rules]
+            entries = (entry for entry in self._shipped if finding.catalogue in (entry.id, *entry.merged))
+            shipped = [rule for entry in entries for rule in entry.rules]
             self.rules_seen = list(joined(self.rules_seen, [*finding.rules, *shipped]))
             tally = self.tallies.setdefault(finding.id, Tally(finding, seconds))
             tally.count += 1

@@ -64,7 +64,7 @@ def presence(entry: Finding, outcome: Outcome) -> Presence:
 def replay(pool: WorkerPool, finding: Finding, ledger: Ledger) -> Replayed:
     settings = pool.settings
     if is_shipped(finding):
-        return _of_an_entry(pool, finding, ledger)
+        return _of_an_entry(pool, finding.on(ledger.environment.backend), ledger)
     if finding.backend != settings.backend_label:
         return Replayed(finding, NOT_CHECKED, f"it was found on the backend {finding.backend}")
     if finding.target != label_of(settings.target):
@@ -145,7 +145,7 @@ def _run(pool: WorkerPool, finding: Finding, sightings: list[Sighting], ledger: 
             faults = known_faults(case, outcome)
         if outcome.failed and not faults:
             return case, outcome, False
-        is_its_own = any(fault.id in (finding.id, finding.catalogue) for fault in faults)
+        is_its_own = any({finding.id, finding.catalogue} & {fault.id, *fault.merged} for fault in faults)
         if result[1].passed and (is_its_own if outcome.failed else not outcome.passed):
             result = case, outcome, True
     return result
