@@ -298,7 +298,6 @@ def test_the_catalogue_runs_on_a_target_and_its_names_work_anywhere(tmp_path, ca
     target = ["--target", write_target(tmp_path, "if y.dtype == 'int32': return 2 * y")]
     assert main(["catalogue", *names, "--workers=1", *target, "--json", str(tmp_path / "j")]) == 3
     assert json.loads((tmp_path / "j").read_text())["entries"] == dict(zip(names, ["has", "lacks", "cannot run"]))
-    assert main(["replay", names[0], *options]) == main(["explain", names[0], *options]) == 0
-    output = capsys.readouterr().out
-    assert f"{names[0]} absent" in output and "Promise" in output and not (tmp_path / "db").exists()
+    assert main(["replay", names[0], *options]) == 0
+    assert f"{names[0]} absent" in capsys.readouterr().out and not (tmp_path / "db").exists()
     assert main(["catalogue", "nested-dynamic-slices"]) == 2 and "did you mean" in capsys.readouterr().err

@@ -1,5 +1,7 @@
 """The upkeep of the catalogue, on a catalogue of its own and a stand-in backend."""
 
+import dataclasses
+
 import pytest
 from core_tools import matmul, sighting
 from test_triage import LONG_SUM, WRONG, StandIn, stored
@@ -35,7 +37,31 @@ def test_an_entry_is_seen_where_its_own_case_fails(add):
     assert check(StandIn([], jax="1.2")) == ["long-sum: pass "]
     reworded = StandIn([(LONG_SUM, Outcome("wrong", symptom="other words"))], jax="0.8")
     assert check(reworded) and not check(reworded, "long-sum")
-    assert "Seen on: CPU, jax 0.8, 1.0, 1.1\n" in page.page()
+    assert "Seen on CPU, jax 0.8, 1.0, 1.1." in page.page()
+
+
+def test_only_a_current_fault_that_nobody_defends_is_counted_as_ordinary(add):
+    ordinary = ["--promise", "p", "--ordinary"]
+    assert add("first", *ordinary) == add("alike", *ordinary, "--same-as", "first") == 0
+    assert add("fixed", *ordinary, "--fixed-in", "2.0") == add("exotic", "--promise", "p") == 0
+    assert add("meant", *ordinary, "--arguable", "upstream says so") == 0
+    counted, _, apart = page.page().partition("## Deliberate or arguable")
+    assert "could meet 1 of the 2 current silent faults" in counted and "[meant]" not in counted
+    assert "But upstream says so." in apart
+
+
+def test_a_fault_on_two_backends_becomes_one_entry(add):
+    assert add("one", "--promise", "p") == add("twin", "--promise", "p") == 0
+    assert main(["merge", "one", "twin"]) == 2
+    shipped = Database(page.FOLDER)
+    twin = shipped.update(shipped.find("twin"), backend="gpu")
+    assert add("alike", "--promise", "p", "--same-as", "twin") == main(["merge", "one", "twin"]) == 0
+    assert [entry.id for entry in shipped.findings()] == ["alike", "one"]
+    assert shipped.find("alike").known.same_as == shipped.find("twin").id == "one"
+    reworded = StandIn([(LONG_SUM, dataclasses.replace(WRONG, symptom="other words"))], backend="gpu")
+    check(reworded, "one")
+    entry = shipped.find("one")
+    assert (entry.symptoms, entry.on("gpu").symptoms, entry.on("gpu").case) == ((), ("other words",), twin.case)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from core_tools import ROOT, opsuite
 from maintenance import page, tables
 from opsuite.cases.case import Case
 from opsuite.database import migration
-from opsuite.database.catalogue import FOLDER
+from opsuite.database.catalogue import FOLDER, script_name
 from opsuite.database.store import Database
 from opsuite.oracle.fills import Fills
 from opsuite.program.promises import Device
@@ -49,16 +49,18 @@ def test_each_shipped_fault_is_whole_and_matches_its_own_case():
     database = Database(FOLDER)
     findings = {finding.id: finding for finding in database.findings()}
     assert findings
-    for finding in findings.values():
+    further = [finding.on(other.backend) for finding in findings.values() for other in finding.elsewhere]
+    for finding in (*findings.values(), *further):
         assert finding.catalogue == finding.id and finding.reproducer == "verified"
         assert any(rule.holds(finding.case.features) for rule in finding.rules), finding.id
         assert resembles(finding, finding.case, finding.outcome) and database.sightings(finding)
-        assert (finding.known.same_as or finding.id) in findings
+        assert not (finding.known.same_as and findings[finding.known.same_as].known.same_as)
+        assert not (finding.known.arguable and finding.known.ordinary)
         assert finding.known.kind != "wrong result" or finding.known.promise
         if finding.target:
             assert "module.mlir" in database.report_path(finding, "repro.sh").read_text()
         else:
-            compile(database.report_path(finding, "repro.py").read_text(), finding.id, "exec")
+            compile(database.report_path(finding, script_name(finding)).read_text(), finding.id, "exec")
     assert not database.problems
 
 

@@ -59,18 +59,36 @@ def _completed(args: argparse.Namespace, shared: SharedOptions, database: Databa
         return finding
 
 
+def _write_from_catalogue(finding: Finding, database: Database, is_entry: bool) -> None:
+    """The report of an entry, or what a database's copy of one still lacks."""
+    from opsuite.triage.reporting import files_of_entry
+
+    entry = catalogue.named(finding.catalogue or finding.id).on(finding.backend)
+    try:
+        for name, text in files_of_entry(entry).items():
+            if is_entry or not database.report_path(finding, name).exists():
+                database.write(f"reports/{finding.id}/{name}", text)
+    except OSError as error:
+        _warn(f"Its report is not written: {error}")
+
+
 def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
     database = database_from(shared)
     own = database
     finding = catalogue.find(database, args.id)
     if is_entry := catalogue.is_shipped(finding):
         database = Database(catalogue.FOLDER)
+        finding = finding.on(kind_of(shared.backend))
     else:
         finding = _completed(args, shared, database, finding)
+    if finding.catalogue in catalogue.by_name():
+        _write_from_catalogue(finding, own, is_entry)
     sightings = database.sightings(finding)
     rows = facts(finding)
     if finding.known and finding.known.promise:
         rows.append(("Promise", finding.known.promise))
+    if finding.known and finding.known.arguable:
+        rows.append(("Arguable", finding.known.arguable))
     if finding.rules:
         rows.append(("Matched by", "; or ".join(map(str, finding.rules))))
     if finding.original and finding.original != finding.case:
@@ -82,12 +100,12 @@ def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
     if finding.others:
         rows.append(("Unexamined", f"{plural(len(finding.others), 'more case')} with this symptom, listed in its file"))
     # These are for copying, and so are never wrapped.
-    paths = {label: database.report_path(finding, name) for label, name in _FILES.items()}
+    paths = {label: own.report_path(finding, name) for label, name in _FILES.items()}
     last = {label: str(path) for label, path in paths.items() if path.exists()}
     if "Script" in last and finding.reproducer:
         last["Script"] += f" ({finding.reproducer})"
     if finding.target_source or not finding.target or shared.target or "." not in finding.target:
-        last["Replay"] = command("replay", finding, own if is_entry else database, shared)
+        last["Replay"] = command("replay", finding, own, shared)
     count = sum(s.count for s in sightings)
     target = f" in the target {finding.target}" if finding.target else ""
     seen = f"seen {plural(max(count, 1), 'time')}{unshrunk(finding)}"

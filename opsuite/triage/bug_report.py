@@ -1,8 +1,6 @@
-"""What is known of a finding, as labelled lines and as a Markdown report ready to file."""
+"""What is known of a finding, as a title and as labelled lines."""
 
-import math
 import re
-import shlex
 
 from opsuite.cases import module_text
 from opsuite.cases.case import Case
@@ -10,14 +8,13 @@ from opsuite.cases.condition import Condition
 from opsuite.cases.needs import in_words
 from opsuite.database.finding import Finding
 from opsuite.database.folders import PRIVATE
-from opsuite.errors import printable
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.kernels import POISONS
 from opsuite.oracle.pattern import Look
-from opsuite.protocol.requests import Modules
-from opsuite.results.environment import Environment
+from opsuite.program.graph import Node
 from opsuite.results.outcome import LOST_DIGITS, MISSED_TOLERANCE, WRONG_DTYPE, WRONG_SHAPE
 from opsuite.search.shrinking import is_identity
+from opsuite.triage.calls import function_of, operator_function
 
 _NOUNS = {"conv": "convolution", "dot": "dot product", "expand": "broadcast", "gemm": "GEMM"}
 _TRANSFORMS = {"grad": "the gradient of {}", "jvp": "the JVP of {}", "vmap": "{} under vmap", "scan": "{} in a scan"}
@@ -39,8 +36,7 @@ _IN_THE_SUBJECT = re.compile(
     r"(has|with|uses)_\w+|(grad|jvp|vmap|scan)(_operand\d)?|gradient|derivative|(composed_)?transforms|sharding"
 )
 _LONGEST_TITLE = 140
-_PLATFORMS = {"cpu": "CPU", "gpu": "CUDA"}
-_LONGEST_MODULE = 6000
+_LONGEST_CHAIN = 4
 _MOST_BITS_BY_DESIGN = 16
 
 
@@ -57,9 +53,9 @@ def _sentence(finding: Finding) -> str:
         note = finding.known.note
         is_name = re.match(r"jit\b|\w*[_A-Z]", note)
         return note if is_name else note[:1].upper() + note[1:]
-    text = f"{_subject(finding.case)} {_does(finding)}{_place(finding)}"
+    text = f"{_subject(finding.case, in_jax=not finding.target)} {_does(finding)}{_place(finding)}"
     text = text[0].upper() + text[1:]
-    if not finding.conditions:
+    if not (finding.conditions and finding.variation and finding.variation.exact):
         return text
     needs = finding.conditions[0].needs
     unsaid = {name: need for name, need in needs.items() if not (need is True and _IN_THE_SUBJECT.fullmatch(name))}
@@ -98,22 +94,37 @@ def _place(finding: Finding) -> str:
     return f" in {finding.target}"
 
 
-def _subject(case: Case) -> str:
+def functions_of(case: Case) -> list[str]:
+    """Those of JAX that matter in it, each once."""
+    if not _is_of_steps(case) and (function := operator_function(case)):
+        return [function]
+    return list(dict.fromkeys(filter(None, map(function_of, _telling_nodes(case)))))
+
+
+def _is_of_steps(case: Case) -> bool:
+    """Whether it is a graph, or an operator that only carries its neighbours."""
+    return bool(case.geometry.dtype or (is_identity(case) and case.context.neighbours))
+
+
+def _telling_nodes(case: Case) -> list[Node]:
+    idle = ("", "shard_map") if case.geometry.dtype else ("", "broadcast_in_dim", "identity")
+    nodes = (node for node in case.plan.forward.everywhere() if node is node.results[0])
+    return [node for node in nodes if node.step and node.operands and node.step.kind not in idle]
+
+
+def _subject(case: Case, in_jax: bool) -> str:
+    """A target's fault is told by its operations, since no function of JAX has it."""
+    called = operator_function(case) if in_jax else None
     if isinstance(sweep := case.geometry, Sweep):
-        function = f"`{sweep.function}` in {case.dtype}"
+        function = f"`{called or sweep.function}` in {case.dtype}"
         return f"the function {function}" if sweep.derivative == "none" else f"the derivative of {function}"
     if traits := module_text.traits(case.geometry.module):
         return f"a module with {' and '.join(traits)}"
-    nodes = (node for node in case.plan.forward.everywhere() if node is node.results[0])
-    steps = [node.step.kind for node in nodes if node.step and node.operands]
-    idle = ("", "shard_map") if case.geometry.dtype else ("", "broadcast_in_dim")
-    kinds = [f"`{kind}`" for kind in steps if kind not in idle]
-    if case.geometry.dtype or (is_identity(case) and case.context.neighbours):
-        named = (" followed by " if len(kinds) <= 2 else ", then ").join(kinds)
-        noun = named if 0 < len(kinds) <= 4 else f"program of {len(steps)} operations" if steps else "array"
+    if _is_of_steps(case):
+        noun = _chain([function_of(node) if in_jax else node.step.kind for node in _telling_nodes(case) if node.step])
     else:
         noun = _NOUNS.get(case.op, case.op.replace("_", " "))
-        if routine := case.features.get("routine") or case.features.get("transform"):
+        if routine := called or case.features.get("routine") or case.features.get("transform"):
             noun = f"`{routine}`"
         if neighbours := list(dict.fromkeys(n.kind.replace("_", " ") for n in case.context.neighbours)):
             noun += f" with {' and '.join(neighbours[:3])}"
@@ -124,6 +135,13 @@ def _subject(case: Case) -> str:
     for transform in case.context.transforms[:2]:
         words = _TRANSFORMS[transform.kind].format(words)
     return words.replace("under vmap under vmap", "under two vmaps")
+
+
+def _chain(names: list[str]) -> str:
+    quoted = [f"`{name}`" for name in names]
+    if len(quoted) > _LONGEST_CHAIN:
+        return f"program of {len(quoted)} operations, ending in {quoted[-1]},"
+    return (" followed by " if len(quoted) <= 2 else ", then ").join(quoted) or "array"
 
 
 def condition_of(finding: Finding) -> str:
@@ -188,66 +206,10 @@ def _privacy(finding: Finding) -> str:
     return ""
 
 
-def markdown(finding: Finding, environment: Environment, script: str, modules: Modules) -> str:
-    rows = (row for row in facts(finding) if row[0] not in ("Known", "Private"))
-    parts = [f"# {plain(title(finding))}"]
-    parts.append("\n".join(f"- **{label}:** {_code(text.replace('`', ''))}" for label, text in rows))
-    if script:
-        parts += ["## Reproducer", _block(script, "python")]
-    if modules.commands:
-        parts += ["## Commands", "`module.mlir` lies beside this report.", _block(modules.commands, "sh")]
-    if wrong := finding.outcome.mismatch:
-        cells = (f"| {list(e.index)} | {e.expected} | {e.actual} | {e.bound:.3g} |" for e in wrong.elements)
-        parts += [
-            "## Expected and got",
-            "\n".join(["| index | expected | got | allowed error |", "|---|---|---|---|", *cells]),
-        ]
-    if log := finding.outcome.trace.log:
-        parts += ["## Output", _block(log, "text")]
-    if (blame := finding.blame) and blame.after:
-        if blame.before:
-            parts += [f"## Before the pass {plain(str(blame.pass_))}", _block(blame.before, "text")]
-        parts += ["## After it" if blame.before else "## The compiled module", _block(blame.after, "text")]
-    if modules.hlo:
-        parts += ["## Module", "`module.hlo` and `module.mlir` lie beside this report.", _runner(finding, environment)]
-        if len(modules.hlo) < _LONGEST_MODULE:
-            parts.append(_block(modules.hlo, "text"))
-    return printable("\n\n".join([*parts, "## Versions", _code(environment.describe())])) + "\n"
-
-
-def _runner(finding: Finding, environment: Environment) -> str:
-    platform = _PLATFORMS.get(environment.platform, environment.platform)
-    setting = finding.case.context.compiler
-    options = (_flag(name, value) for name, value in {**setting.options, **finding.outcome.options}.items())
-    given = " ".join(filter(None, [environment.xla_flags, setting.flags, *options]))
-    flags = f"XLA_FLAGS={shlex.quote(given)} " if given else ""
-    command = (
-        f"{flags}run_hlo_module --platform={platform} --reference_platform=Interpreter --input_format=hlo module.hlo"
-    )
-    text = "XLA's tool runs it on random data of its own, and compares with the interpreter."
-    if devices := math.prod(finding.case.plan.mesh or [0]):
-        text += f" It uses one device, so a fault that needs the {devices} partitions shows only in the script."
-    return f"{text}\n\n{_block(command, 'sh')}"
-
-
-def _flag(name: str, value: str | int | bool) -> str:
-    text = value if isinstance(value, str) else str(value).lower()
-    return f'--{name}="{text}"' if " " in text else f"--{name}={text}"
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def plain(text: str) -> str:
-    """As Markdown that shows it as it is."""
-    return re.sub(r"([\\*\[\]<>&#|]|\b_|_\b)", r"\\\1", " ".join(text.split()))
+    """As one line of Markdown that shows it as it is."""
+    return escaped(" ".join(text.split()))
 
 
-def _code(text: str) -> str:
-    text = " ".join(text.split())
-    return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
-
-
-def _block(text: str, language: str) -> str:
-    return f"{_fence(text, 3)}{language}\n{text.rstrip()}\n{_fence(text, 3)}"
+def escaped(text: str) -> str:
+    return re.sub(r"([\\*\[\]<>&#|]|\b_|_\b)", r"\\\1", text)

@@ -6,13 +6,14 @@ import re
 from pathlib import Path
 
 from opsuite.compilers import SHIPPED
-from opsuite.database.finding import VERIFIED, Finding
+from opsuite.database.catalogue import FOLDER, script_name
+from opsuite.database.finding import VERIFIED, Finding, version
 from opsuite.database.store import Database, Report
-from opsuite.protocol.requests import Lower, RunScript, ScriptRun, WriteScript
+from opsuite.protocol.requests import Lower, Modules, RunScript, ScriptRun, WriteScript
 from opsuite.protocol.target import Target
 from opsuite.results import symptoms
 from opsuite.results.outcome import ERRATIC, OUT_OF_MEMORY, WRONG, Outcome
-from opsuite.triage import bug_report
+from opsuite.triage import filing
 from opsuite.workers.pool import WorkerPool
 from opsuite.workers.target_files import target_files
 
@@ -54,13 +55,26 @@ def report_of(finding: Finding, pool: WorkerPool, target: Target | None) -> Repo
         "module.mlir": modules.stablehlo,
         "module.hlo": modules.hlo,
         "repro.sh": modules.commands,
-        "report.md": bug_report.markdown(finding, info.environment, script, modules),
+        "report.md": filing.markdown(finding, info.environment, script, modules),
     }
     imported = imported or _Imported()
     # What a target closes over becomes a constant of the module.
     holds_numbers = target and info.traits.uses_xla and _NUMBERS.search(modules.stablehlo)
     files = imported.files | {name: text for name, text in generated.items() if text}
     return Report(files, verdict, private=imported.private or bool(holds_numbers))
+
+
+def files_of_entry(entry: Finding) -> dict[str, str]:
+    """From what the catalogue holds, so that it needs neither the entry's backend nor its release."""
+    shipped = Database(FOLDER)
+    stored = shipped.report(entry)
+    environments = [sighting.environment for sighting in shipped.sightings(entry)]
+    here = [environment for environment in environments if environment.backend == entry.backend]
+    newest = max(here or environments, key=lambda environment: version(environment.jax))
+    if entry.target:
+        return stored | {"report.md": filing.markdown(entry, newest, "", Modules(commands=stored["repro.sh"]))}
+    script = stored[script_name(entry)]
+    return {"repro.py": script, "report.md": filing.markdown(entry, newest, script, Modules())}
 
 
 def fails_alike(outcome: Outcome, run: ScriptRun) -> bool:
