@@ -113,7 +113,8 @@ def test_an_entry_has_its_own_rules_on_each_backend_and_keeps_what_was_accepted_
     old = stored(matmul(1, 9, 1), long_sum.needs)
     on_gpu = Elsewhere(backend="gpu", case=old.case, outcome=old.outcome, rules=old.rules)
     entry = stored(matmul(1, 1, 1, "bf16"), HALF.needs, id="new", known=Known("n", catalogue="new"), merged=("old",))
-    monkeypatch.setattr(ledger, "catalogue", lambda entries=(dataclasses.replace(entry, elsewhere=(on_gpu,)),): entries)
+    entry = dataclasses.replace(entry, elsewhere=(on_gpu,))
+    monkeypatch.setattr(ledger, "catalogue", lambda: (entry,))
     accepted = Known("mine", catalogue="old", accepted=True)
     Database(tmp_path).save(dataclasses.replace(old, id="old", backend="gpu", rules=(), known=accepted))
 

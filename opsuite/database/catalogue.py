@@ -42,7 +42,7 @@ def script_name(entry: Finding) -> str:
     if entry.target:
         return "repro.sh"
     is_further = any(other.backend == entry.backend for other in entry.elsewhere)
-    return f"repro-{entry.backend}.py" if is_further else "repro.py"
+    return f"{entry.backend}/repro.py" if is_further else "repro.py"
 
 
 def find(database: Database, name: str, among: list[Finding] | None = None) -> Finding:

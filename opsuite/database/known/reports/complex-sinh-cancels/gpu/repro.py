@@ -4,19 +4,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+assert jax.default_backend() != 'cpu'
 
-assert jax.default_backend() != "cpu"
-
-x = np.array([1.000000013351432e-10 + 1.000000013351432e-10j], jnp.complex64)
-
+x = np.array([1.000000013351432e-10+1.000000013351432e-10j], jnp.complex64)
 
 def f(x):
     return lax.sinh(x)
-
-
 run = jax.jit(f)
 
 result = run(x)
 got = np.asarray(result).astype(complex)
-want = np.array([1.000000013351432e-10 + 1.000000013351432e-10j], complex)
-np.testing.assert_allclose(got[(0,)], want[(0,)], rtol=0, atol=7.276204221767708e-16, err_msg="WRONG RESULT")
+want = np.array([1.000000013351432e-10+1.000000013351432e-10j], complex)
+np.testing.assert_allclose(got[(0,)], want[(0,)], rtol=0, atol=7.276204221767708e-16, err_msg='WRONG RESULT')
