@@ -216,5 +216,5 @@ def test_a_browser_lays_it_out_within_the_window(database, tmp_path, dark):
     )
     for measured in json.loads(Parsed(done.stdout).text):
         assert measured.pop("pictures") >= 4 * len(CASES)
-        assert measured.pop("filtered") == ["finding-f2", "finding-evil"]
+        assert measured.pop("filtered") == ["finding-f2,finding-f5", "finding-evil"]
         assert measured == {"overflow": 0, "clipped": [], "requests": 0, "dark": dark}

@@ -55,7 +55,7 @@ def _sentence(finding: Finding) -> str:
         return note if is_name else note[:1].upper() + note[1:]
     text = f"{_subject(finding.case, in_jax=not finding.target)} {_does(finding)}{_place(finding)}"
     text = text[0].upper() + text[1:]
-    if not (finding.conditions and finding.variation and finding.variation.exact):
+    if not finding.conditions:
         return text
     needs = finding.conditions[0].needs
     unsaid = {name: need for name, need in needs.items() if not (need is True and _IN_THE_SUBJECT.fullmatch(name))}

@@ -1,5 +1,6 @@
 """A finding as a Markdown report, for a maintainer who has never heard of opsuite."""
 
+import dataclasses
 import re
 import shlex
 
@@ -53,11 +54,13 @@ def markdown(finding: Finding, environment: Environment, script: str, modules: M
 
 
 def _heading(finding: Finding) -> str:
-    """The note of a catalogued fault seldom names a function."""
+    """The note of a catalogued fault seldom names a function, and a partial condition would mislead."""
     functions = functions_of(finding.case)[:_MOST_FUNCTIONS]
     if finding.known and finding.catalogue and functions and not finding.target:
         return f"{', '.join(f'`{name}`' for name in functions)}: {_prose(finding.known.note)}"
-    return _prose(title(finding))
+    if finding.variation and finding.variation.exact:
+        return _prose(title(finding))
+    return _prose(title(dataclasses.replace(finding, conditions=())))
 
 
 def _what_happens(finding: Finding) -> list[str]:
@@ -185,7 +188,7 @@ def _condition(condition: Condition) -> str:
         elif not (need is True and _IN_THE_SCRIPT.fullmatch(name)):
             operator = {key: value for key, value in condition.needs.items() if key == "op"}
             clauses += in_words(Condition({**operator, name: need}))
-    return re.sub(r" \(`\w+`\)|the neighbour ", "", ", and ".join(clauses))
+    return re.sub(r" \(`\w+`\)|the neighbour | step(?= combines)", "", ", and ".join(clauses))
 
 
 def _without_heading(script: str, finding: Finding) -> str:
