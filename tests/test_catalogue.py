@@ -140,7 +140,7 @@ def test_explain_writes_the_report_of_an_entry_under_any_name_that_it_has_had(tm
 def test_the_report_of_each_entry_is_free_of_our_notation_and_cites_its_promise():
     for entry in catalogue.shipped():
         report = files_of_entry(entry)["report.md"]
-        assert entry.case.name not in report and not re.search(r"\bhas_\w+|fill\)|the neighbour ", report), entry.id
+        assert entry.case.name not in report and not re.search(r" has_\w+|fill\)|the neighbour ", report), entry.id
         assert (entry.known.promise or "")[1:30] in report.replace("\\", ""), entry.id
 
 

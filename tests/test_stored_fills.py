@@ -6,7 +6,9 @@ import json
 import numpy as np
 import pytest
 from core_tools import drawn, matmul
+from judging import Here
 
+from opsuite.cases.context import Constant, Context
 from opsuite.errors import CaseError
 from opsuite.ops import BUILT_IN
 from opsuite.oracle.fills import Fills
@@ -83,3 +85,9 @@ def test_the_data_of_other_inputs_is_refused():
     stored = next(iter(fills)).stored
     with pytest.raises(CaseError, match="is for the inputs"):
         fills.restored(dataclasses.replace(stored, inputs=stored.inputs[:1]))
+
+
+def test_a_right_case_with_a_constant_passes_on_its_stored_fill():
+    case = matmul(10, 2, 6, context=Context(constants=(Constant(operand=1, values="splat"),)))
+    stored = next(iter(Fills.of(case, Device()))).stored
+    assert Here().judge(case, data=stored).passed

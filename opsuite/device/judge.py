@@ -148,6 +148,7 @@ class Judge:
             outcome = self._attempt(request, fills, iter([stored.pop()]))
             if not outcome.passed:
                 return outcome
+            fills = self._fills(case)
         return self._attempt(request, fills, itertools.chain(stored, fills))
 
     def _attempt(self, request: Check, fills: Fills, each: Iterator[Fill]) -> Outcome:

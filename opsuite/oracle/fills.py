@@ -273,6 +273,8 @@ class Fills:
                 raise CaseError(f"the stored data needs the given values of {each.name}, and there are none")
             recipes[each.name] = recipe
             arrays[each.name] = checked_array(*self._as_made(recipe, inputs[each.name]))
+        # Its constants are compiled in, so a spare fill that follows it must have them too.
+        self._fixed = {name: recipes[name] for name, spec in inputs.items() if spec.constant}
         try:
             return self._evaluated(stored.name, recipes, arrays)
         except Endless:
