@@ -1,7 +1,8 @@
 """Five mistakes in each JAXBench workload: how many opsuite catches, and how many JAXBench's own check does.
 
 `--checkouts` is a folder with a clone named accelerator-agents. A candidate is the workload itself, run operation by
-operation, with one of them changed. Two right candidates would show a false alarm. JAXBench's check is `allclose` at
+operation, with one of them changed. Two right candidates would show a false alarm. opsuite runs the scaled cases, and
+the larger ones that must bear a failure out. JAXBench's check is `allclose` at
 1e-2 on its own inputs. Those are too large for a CPU, so their first axis is cut to 64 where no other argument has that
 length. `--baseline-time 0` leaves that check out.
 """
@@ -76,26 +77,33 @@ def _verdicts(baseline: types.SimpleNamespace) -> dict[str | None, str] | None:
     import jax
 
     from opsuite.cases.domain import Domain
+    from opsuite.cases.limits import restores_a_size
     from opsuite.device.server import Server
     from opsuite.protocol.requests import Check
     from opsuite.protocol.settings import Settings
     from opsuite.protocol.target import Target
     from opsuite.search.openers import openers
     from opsuite.subjects.kernel_examples import declared
+    from opsuite.workers.example_sizes import ExampleSizes
 
     file = declared(baseline, baseline, "baseline.py", None)
     server, target, verdicts = Server(Settings()), Target("candidate", "object"), {}
     for mistake in (None, _FUSED, *MISTAKES):
         server.hold(target, types.SimpleNamespace(**vars(file) | {"kernel": _changed(file.kernel, mistake)}))
         subject = server.subject(target)
-        cases = list(openers(subject.domain & Domain(signature=subject.signature), 0))
+        every = openers(subject.domain & Domain(signature=subject.signature), 0)
+        cases = [case for case in every if not restores_a_size(case)]
         plan = subject.bound(cases[0]).plan
         shapes = [jax.ShapeDtypeStruct(x.type.shape, x.type.dtype) for x in plan.reference.arguments]
         names = {each.primitive.name for each in jax.make_jaxpr(file.kernel)(*shapes).eqns}
         if plan.work > _MOST_WORK or not names & set(_PRODUCTS):
             return None
-        outcomes = [server.answer(Check(case, target=target)) for case in cases]
-        worst = min(outcomes, key=lambda outcome: (outcome.passed, outcome.weak))
+        sizes, outcomes = ExampleSizes(), []
+        for request in (Check(case, target=target) for case in cases):
+            outcomes.append(sizes.verdict(server.answer, request, server.answer(request)))
+            if outcomes[-1].failed:
+                break
+        worst = min(outcomes, key=lambda outcome: (not outcome.failed, outcome.passed, outcome.weak))
         verdicts[mistake] = "weak" if worst.weak else worst.verdict
     return verdicts
 

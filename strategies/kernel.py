@@ -24,6 +24,8 @@ def draw(sketch: Sketch) -> Case:
     dtype, numbers = sketch.dtype(stored=True), numbers_in(options)
     tiles = [tile for tile in numbers.values() if tile >= _NARROWEST_TILE]
     least = signature.least(options)
+    if signature.example:  # Its own sizes are costly, and a search opens with those that it needs.
+        return Case(Kernel(sizes_=least, options=options, gradient=gradient, signature=signature), dtype)
     # A limit may name another size, and must leave room until that is drawn.
     known = numbers | dict.fromkeys(signature.sizes, _ROOMY)
 

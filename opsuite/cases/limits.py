@@ -1,6 +1,7 @@
 """The largest case that runs unless the user asks for more, and the largest that is judged in full."""
 
 from opsuite.cases.case import Case
+from opsuite.ops.kernel.geometry import Kernel
 from opsuite.program.dtypes import DTYPES
 from opsuite.steps.contraction import Contraction
 
@@ -12,6 +13,8 @@ FULL_ELEMENTS = 1 << 25
 """Up to these the reference works out every element. It holds a few float64 copies of each array."""
 FULL_WORK = 1 << 33
 _FULL_WORK_OF_A_PRODUCT = 1 << 30
+_FULL_OF_AN_EXAMPLE = 1 << 21, 1 << 30
+"""Elements and work, for a kernel's example arguments whose smaller copies are judged in full."""
 
 
 def over_limit(case: Case, max_elements: int = FULL_ELEMENTS, max_work: int = FULL_WORK) -> str | None:
@@ -23,9 +26,16 @@ def over_limit(case: Case, max_elements: int = FULL_ELEMENTS, max_work: int = FU
     return None
 
 
+def restores_a_size(case: Case) -> bool:
+    """Whether it has a size of a kernel's example arguments that other cases scale down."""
+    return isinstance(case.geometry, Kernel) and case.geometry.restores_a_size
+
+
 def is_large(case: Case) -> bool:
     """Whether it is judged by samples and checksums, where its steps allow that."""
     if over_limit(case, FULL_ELEMENTS, FULL_WORK):
+        return True
+    if restores_a_size(case) and over_limit(case, *_FULL_OF_AN_EXAMPLE):
         return True
     if case.plan.work < _FULL_WORK_OF_A_PRODUCT:
         return False

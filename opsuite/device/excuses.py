@@ -8,7 +8,7 @@ import jax
 from opsuite.cases.case import Case
 from opsuite.cases.compiled import devices_needed
 from opsuite.cases.compiler_settings import DEFAULT, CompilerSetting
-from opsuite.cases.limits import is_large, over_limit
+from opsuite.cases.limits import is_large, over_limit, restores_a_size
 from opsuite.device import autotuner
 from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import Check
@@ -16,11 +16,17 @@ from opsuite.protocol.settings import Settings
 from opsuite.results.outcome import Outcome
 from opsuite.subjects.refusals import COMPLETE_SINCE
 
+# The elements and the work of a kernel's example arguments on which one call takes a few seconds.
+_EXAMPLE_ON_A_CPU = 1 << 27, 1 << 36
+
 
 def excuse_for(request: Check, settings: Settings, platform: str) -> Outcome | None:
     case = request.case
     if reason := over_limit(case, settings.max_elements, settings.max_work):
         return Outcome("skipped", reason)
+    if platform == "cpu" and restores_a_size(case) and not settings.lower_only:
+        if reason := over_limit(case, *settings.limits_or(*_EXAMPLE_ON_A_CPU)):
+            return Outcome("skipped", f"too large for a CPU: {reason}")
     if case.context.compiler_setting != DEFAULT and not _obeys(case.context.compiler, settings, platform):
         return Outcome.without_setting(case.context.compiler_setting)
     devices = max(devices_needed(case.plan), request.devices)

@@ -1,7 +1,7 @@
 """Halves the sizes of example arguments, for as long as a kernel and its reference stay the same programs.
 
 A kernel that was written for one shape promises nothing of others. So it must keep its operations, more than one
-tile where it had more, tiles that divide what they divided, and every constant that it shares with the reference.
+tile where it had more, tiles that divide what they divided, and constants that change only if the reference's do.
 """
 
 import collections
@@ -21,7 +21,6 @@ from opsuite.program.types import Type
 _AFFORDABLE = 1 << 17
 _SMALL = 1 << 11
 _LEAST_SIZE = 8
-_POWERS = (1, -1, 0.5, -0.5)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +41,12 @@ class _Trace:
         equations = list(_equations(closed.jaxpr))
         outline = collections.Counter(map(_outline, equations))
         literals = (np.asarray(x.val) for each in equations for x in each.invars if isinstance(x, core.Literal))
+        floats = (float(x) for x in literals if not x.shape and jax.numpy.issubdtype(x.dtype, np.floating))
         sizes = (math.prod(getattr(x.aval, "shape", ())) for each in equations for x in each.outvars)
         return cls(
             {key: min(count, 2) for key, count in outline.items()},
             sum(extent % piece > 0 for each in equations for extent, piece in _pieces(each) if piece),
-            frozenset(abs(float(x)) for x in literals if not x.shape and jax.numpy.issubdtype(x.dtype, np.floating)),
+            frozenset(x for x in floats if not math.isnan(x)),
             tuple(x.shape for x in closed.out_avals),
             max(*sizes, *(type.size for type in types), 0),
             any(_is_narrow_float(x.aval) for each in equations for x in each.outvars),
@@ -86,13 +86,9 @@ def _stays_the_same(old: Sequence[_Trace], new: Sequence[_Trace]) -> bool:
         return False
     if len({trace.results for trace in new}) > 1:
         return False
-    # One function may work out from a shape what another has as a number, such as the divisor of a mean.
-    for before, after in zip(old, new):
-        followed = [x**power for x in before.constants - after.constants if 0 < x < math.inf for power in _POWERS]
-        kept = [x for a, b in zip(old, new) if b is not after for x in a.constants & b.constants]
-        if any(math.isclose(x, y, rel_tol=0.01) for x in followed for y in kept):
-            return False
-    return True
+    # One function may work out from a shape what another has within a number, such as the divisor of a mean.
+    follow_the_shape = [before.constants != after.constants for before, after in zip(old, new)]
+    return all(follow_the_shape) or not any(follow_the_shape)
 
 
 def stay_in_float32(functions: Sequence[Callable[..., Any]], types: Sequence[Type]) -> bool:

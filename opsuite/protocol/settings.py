@@ -54,8 +54,14 @@ class Settings:
     @property
     def limits_in_full(self) -> tuple[int, int]:
         """Of a case that cannot be judged by samples. Only a limit that was asked for lets the reference grow."""
-        elements = FULL_ELEMENTS if self.max_elements == MAX_ELEMENTS else self.max_elements
-        work = FULL_WORK if self.max_work == MAX_WORK else self.max_work
+        return self.limits_or(FULL_ELEMENTS, FULL_WORK)
+
+    def limits_or(self, elements: int, work: int) -> tuple[int, int]:
+        """The limits that were asked for, and else these."""
+        if self.max_elements != MAX_ELEMENTS:
+            elements = self.max_elements
+        if self.max_work != MAX_WORK:
+            work = self.max_work
         return elements, work
 
     @property

@@ -32,6 +32,8 @@ WRONG = "WRONG RESULT"
 """What a reproducer says of one."""
 ERRATIC = "refused at some sizes or neighbours only: "
 NO_SUCH_SETTING = "the compiler setting is not available"
+ONLY_SCALED_DOWN = "it fails only when its example is scaled down"
+NOT_BORNE_OUT = "it fails scaled down, and larger sizes could neither confirm nor refute that"
 
 
 def symptom_of_sweep(sweep: Sweep, grade: Grade) -> str:

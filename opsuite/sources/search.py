@@ -16,8 +16,10 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import Check
 from opsuite.results.outcome import OVER_BUDGET
 from opsuite.search.candidates import Drawing
+from opsuite.search.openers import openers
 from opsuite.search.search import memory_budget, searched
 from opsuite.search.steering import Steering
+from opsuite.sources.examples import ExampleAccount
 from opsuite.strategies.bounds import Bounds
 
 # These fail so often, and in ways that so few programs meet, that they are searched only on request.
@@ -53,6 +55,7 @@ class Search(Source[Case]):
         if not are_named:
             domain &= Domain(dtypes=[name for name in DTYPES if name not in _EXOTIC_DTYPES])
         self._domain = _usable(domain, engine)
+        self._example = ExampleAccount(() if self.origins or self.shard else openers(self._domain, self.seed))
         drawing = Drawing(self._domain, self.seed, bounds, self.origins)
         drawn = itertools.islice(searched(engine.pool, drawing, self._steering, self.settings), self.cases)
         return in_shard(self._apart_from_steering(drawn), self.shard)
@@ -60,6 +63,7 @@ class Search(Source[Case]):
     def check(self, engine: Engine, item: Case) -> None:
         settings = engine.pool.settings
         outcome, _ = engine.check(Check(item, target=settings.target, memory=memory_budget(settings)))
+        self._example.add(item, outcome)
         if outcome == OVER_BUDGET:
             engine.ledger.warn(f"Skipped for its use of memory: {item.name}")
         # A kernel's refusals cost little, and how many there are decides whether it was judged.
@@ -71,7 +75,7 @@ class Search(Source[Case]):
 
     def completed(self, engine: Engine, summary: Summary) -> Summary:
         coverage = engine.counts.coverage.checked(None if self.origins else self._domain)
-        return dataclasses.replace(summary, seed=self.seed, coverage=coverage)
+        return dataclasses.replace(self._example.completed(summary), seed=self.seed, coverage=coverage)
 
     def _apart_from_steering(self, cases: Iterator[Case]) -> Iterator[Case]:
         """Drawing reads what steering has learnt, so the two take turns."""

@@ -55,10 +55,13 @@ class KernelFile(Subject):
     def __init__(self, module: Any, name: str):
         self._module = module
         self._name = name
-        self.caveats = getattr(module, "_caveats", ())
         self._reference = functools.lru_cache(_REMEMBERED)(self._read)
         # The words for objects among the options may change on their way through a pickle.
         self.signature = getattr(module, "_signature", None) or signature_of(module, self.place)
+        if example := self.signature.example:
+            least = self.signature.least(self.signature.simplest_options)
+            changes = ", ".join(f"{size:,} to {least[name]:,}" for name, size in example.items())
+            self.caveats = (f"some cases scale the example's axes down, from {changes}",)
         given = dict(getattr(module, "DOMAIN", None) or {})
         try:
             own = {key: value for key, value in given.items() if key not in ("sizes", "multiple")}
@@ -110,6 +113,10 @@ class KernelFile(Subject):
             case = dataclasses.replace(case, geometry=dataclasses.replace(geometry, reference=reference))
         except CaseError as error:
             return Outcome("unsupported", str(error))
+        except UserCodeError:
+            if case.geometry.scaled_down and case.geometry.restores_a_size:
+                return Outcome("unsupported", "the reference does not take the example with only some axes scaled down")
+            raise
         if reason := self.domain.excludes(case):
             return Outcome("unsupported", f"the target does not take {reason}")
         return case

@@ -86,12 +86,11 @@ def declared(kernels: Any, references: Any, shown: str, reference_file: str | No
         names[slot] if slot < len(names) else f"a{slot}": _argument(type, fields[slot] or {}, sizes, dtype)
         for slot, type in drawn.items()
     }
-    scaled = {f"n{size}": [new] for size, new in sizes.items()}
-    file.DOMAIN = {"dtypes": [dtype, "float32"] if also_float32 else [dtype], "sizes": scaled} | dict(
-        getattr(kernels, "DOMAIN", None) or {}
-    )
-    if shrunk := [f"{size:,} to {new:,}" for size, new in sizes.items() if new != size]:
-        file._caveats = (f"the example's own sizes were not run: its axes were scaled from {', '.join(shrunk)}",)
+    given = dict(getattr(kernels, "DOMAIN", None) or {})
+    scaled = {f"n{size}": [new, size] for size, new in sizes.items()}
+    file.DOMAIN = {"dtypes": [dtype, "float32"] if also_float32 else [dtype], "sizes": scaled} | given
+    if "sizes" not in given:
+        file._example = {f"n{size}": size for size in sizes}
     owner = f"__import__({Path(where).stem!r})" if home is not kernels else "target"
     made = f"{owner}.create_inputs({'dtype=jnp.bfloat16' if keywords else ''})"
     file._binding = _binding(name, made if hasattr(home, "create_inputs") else f"{owner}.args", len(examples), kept)

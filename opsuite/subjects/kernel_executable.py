@@ -16,6 +16,7 @@ import numpy as np
 
 from opsuite import internals
 from opsuite.cases.case import Case
+from opsuite.cases.limits import is_large, restores_a_size
 from opsuite.cases.script import Script, render
 from opsuite.oracle.fills import Arrays
 from opsuite.program.dtypes import DTYPES
@@ -66,6 +67,8 @@ class KernelExecutable(CaseExecutable):
         with contextlib.suppress(AttributeError):  # An older JAX describes them otherwise.
             calls = internals.pallas_calls(traced.jaxpr)
         self._is_interpreted = any(call.is_interpreted_as_tpu for call in calls)
+        if self._is_interpreted and restores_a_size(self._case) and is_large(self._case):
+            raise Explained(Outcome("skipped", "too large for the TPU interpreter"))
         self._written = [self._case.plan.parameters[slot] for call in calls for slot in call.written_arguments]
         self._lowered = traced.lower()
 

@@ -24,6 +24,7 @@ from opsuite.ops.kernel.signature import Named
 from opsuite.protocol.target import label_of
 from opsuite.report import summary as text
 from opsuite.search.openers import openers
+from opsuite.sources.examples import ExampleAccount
 from opsuite.subjects.kernel import KernelFile
 from opsuite.subjects.kernel_examples import declared
 from opsuite.testing.checker import Answer, Checker
@@ -67,14 +68,20 @@ def kernel_test(
     drawn = file.domain & domain_from(parsed(shared)) & Domain(signature=file.signature)
     failures: dict[Case, Exception] = {}
     counts = Counts()
+    example = ExampleAccount()
     checker: Checker
+
+    def checked(case: Case) -> Answer:
+        answer = checker.check(case, None)
+        counts.add(case, answer.outcome)
+        example.add(case, answer.outcome)
+        return answer
 
     @hypothesis.given(case=strategies.cases(drawn))
     def test(*_: Any, case: Case) -> None:
         __tracebackhide__ = True
         if case not in failures:  # Hypothesis runs a failing example again, and needs the same answer.
-            answer = checker.check(case, None)
-            counts.add(case, answer.outcome)
+            answer = checked(case)
             if not answer.error:
                 hypothesis.target(counts.bound_used or 0.0, label="share of the bound used")
                 return
@@ -99,12 +106,13 @@ def kernel_test(
     @functools.wraps(search)
     def judged(*instance: Any) -> None:
         __tracebackhide__ = True
-        nonlocal counts, checker
+        nonlocal counts, example, checker
         # A fixture may have set an interpret mode since the test was made.
         mode = internals.interpret_mode()
         in_force = types.SimpleNamespace(**vars(target), _interpret_mode=mode) if mode else target
         checker = checker_for(in_force, in_process, **shared)
         counts = Counts()
+        example = ExampleAccount()
         for keywords in internals.explicit_examples(judged):
             if "case" not in keywords:
                 case = _pinned(keywords, drawn, options or {}, place)
@@ -114,12 +122,10 @@ def kernel_test(
             _replay(checker, drawn)
         if Phase.generate in hypothesis.settings().phases:
             for case in openers(drawn, 0):
-                answer = checker.check(case, None)
-                counts.add(case, answer.outcome)
-                _raise_any_failure(answer)
+                _raise_any_failure(checked(case))
         with contextlib.suppress(hypothesis.errors.Unsatisfiable):
             search(*instance)
-        summary = counts.summary(checker.pool.info, 0)
+        summary = example.completed(counts.summary(checker.pool.info, 0))
         conclusion(summary).raise_unless_judged(text.counts(summary))
 
     # With one set of attributes, a decorator such as `hypothesis.seed` reaches the search.

@@ -8,6 +8,7 @@ from opsuite.errors import CaseError
 from opsuite.protocol.requests import Check, RoundTrip
 from opsuite.protocol.target import Target
 from opsuite.results.outcome import ERRATIC, OUT_OF_MEMORY, OVER_BUDGET, Outcome
+from opsuite.workers.example_sizes import ExampleSizes
 from opsuite.workers.worker import Worker
 
 # A case that timed out, and in a fresh process still needs this share of that time, was merely slow.
@@ -18,6 +19,7 @@ class Verdicts:
     def __init__(self) -> None:
         self._refused_outright: set[tuple[object, ...]] = set()
         self._round_trips = {"float32": True}
+        self._examples = ExampleSizes()
 
     def of(self, worker: Worker, request: Check) -> Outcome:
         outcome = worker.ask(request)
@@ -31,7 +33,7 @@ class Verdicts:
             for dtype in sorted(request.case.plan.dtypes):
                 if not self.round_trips(worker, dtype, request.target):
                     return Outcome("unsupported", f"{dtype} cannot be sent to the device and back")
-        return outcome
+        return self._examples.verdict(worker.ask, request, outcome)
 
     def round_trips(self, worker: Worker, dtype: str, target: Target | None) -> bool:
         """Whether the device can hold `dtype` at all."""

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from opsuite.errors import CaseError, require
@@ -73,6 +73,23 @@ class Kernel(Geometry):
     def tiles(self) -> dict[str, int]:
         """The options that may be the widths of tiles."""
         return {name: value for name, value in numbers_in(self.options).items() if value > 1}
+
+    @property
+    def scaled_down(self) -> list[str]:
+        """The sizes that are smaller than those of the example arguments."""
+        example = self.signature.example if self.signature else Named()
+        return [name for name, size in example.items() if self.sizes_[name] < size]
+
+    @property
+    def restores_a_size(self) -> bool:
+        """Whether it has a size of the example arguments that other cases scale down."""
+        return bool(self.signature and len(self.scaled_down) < len(self.signature.example))
+
+    def restored(self, names: Iterable[str]) -> Self:
+        """With these sizes as the example arguments have them."""
+        assert self.signature
+        sizes = self.sizes_ | {name: self.signature.example[name] for name in names}
+        return dataclasses.replace(self, sizes_=sizes, reference=None)
 
     @property
     def gradient_slot(self) -> int | None:

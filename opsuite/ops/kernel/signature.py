@@ -175,6 +175,8 @@ class Signature:
     limits: tuple[Limits, ...] = ()
     gradients: tuple[str, ...] = ()
     operand_bits: int | None = None
+    example: Named = dataclasses.field(default_factory=Named)
+    """The sizes of its example arguments, where a case may scale them down. The kernel promises nothing of others."""
 
     def __post_init__(self) -> None:
         for name, values in self.options.items():
