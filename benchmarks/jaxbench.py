@@ -2,9 +2,9 @@
 
 `--checkouts` is a folder with a clone named accelerator-agents. A candidate is the workload itself, run operation by
 operation, with one of them changed. Two right candidates would show a false alarm. opsuite runs the scaled cases, and
-the larger ones that must bear a failure out. JAXBench's check is `allclose` at
-1e-2 on its own inputs. Those are too large for a CPU, so their first axis is cut to 64 where no other argument has that
-length. `--baseline-time 0` leaves that check out.
+the larger ones that must bear a failure out. JAXBench's check is `allclose` at 1e-2 on its own inputs. Those are too
+large for a CPU, so their first axis is cut to 64 where no other argument has that length. `--baseline-time 0` leaves
+that check out.
 """
 
 import argparse

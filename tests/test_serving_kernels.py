@@ -26,6 +26,7 @@ from opsuite.protocol.target import Target, code_of
 from opsuite.report import summary as text
 from opsuite.results.outcome import WRONG, Outcome
 from opsuite.search.openers import openers
+from opsuite.workers.example_sizes import ExampleSizes
 
 LENGTHS = {"x": "b s", "n": {"shape": "b", "lengths": "s"}}
 
@@ -403,7 +404,7 @@ def test_a_pair_with_example_arguments_is_scaled_down_to_a_few_tiles(tmp_path, m
     (tmp_path / "candidate.py").write_text(textwrap.dedent(CANDIDATE).format(tiles=tiles))
     server, target = Server(Settings()), Target.named(str(tmp_path / "candidate.py"), str(tmp_path / "baseline.py"))
     subject = server.subject(code_of(target))
-    case, wide = openers(subject.domain & Domain(signature=subject.signature), 0)
+    case, wide, *_ = openers(subject.domain & Domain(signature=subject.signature), 0)
     assert (case.dtype, wide.dtype) == ("bfloat16", "float32") and 128 <= case.geometry.sizes_["n262144"] <= 256
     outcome = server.answer(Check(case, target=target))
     assert outcome.verdict == verdict
@@ -417,5 +418,145 @@ def test_a_kernel_that_rounds_to_bfloat16_itself_is_not_tried_in_float32():
 
 def test_a_size_that_a_kernel_has_as_a_number_is_not_scaled():
     example = (jax.ShapeDtypeStruct((4096, 1000), "float32"),)
-    file = Here(kernel=lambda x: x.sum(1) * 0.001, reference=lambda x: x.mean(1), args=example)
-    assert file.subject.signature.arguments[0].shape == "n4096 1000"
+    for kernel in (lambda x: x.sum(1) * 0.003, lambda x: x.sum(1) / 333.33333):
+        file = Here(kernel=kernel, reference=lambda x: 3 * x.mean(1), args=example)
+        assert file.subject.signature.arguments[0].shape == "n4096 1000"
+
+
+EXAMPLE = (jax.ShapeDtypeStruct((256, 1024), "float32"),)
+
+
+def row_sums(x):
+    return x.sum(1)
+
+
+def in_32_tiles(x):
+    """Right for 1,024 columns alone."""
+    return jax.lax.fori_loop(0, 32, lambda i, y: y + jax.lax.dynamic_slice_in_dim(x, i * 32, 32, 1).sum(1), 0 * x[:, 0])
+
+
+def on_an_example(kernel, tmp_path, **keywords):
+    opsuite.kernel_test(
+        kernel, row_sums, EXAMPLE, max_examples=1, in_process=True, db=str(tmp_path), shrink_time=0, **keywords
+    )()
+
+
+def test_a_fault_that_needs_the_sizes_of_the_example_is_found(tmp_path):
+    def far_corner(x):
+        rows, columns = jnp.indices(x.shape)
+        return jnp.where((rows > 200) & (columns > 1000), 0, x).sum(1)
+
+    with pytest.raises(opsuite.WrongResult, match="n256=256 n1024=1024"):
+        on_an_example(far_corner, tmp_path)
+
+
+def test_a_kernel_that_is_written_for_its_example_is_not_blamed_at_other_sizes(tmp_path):
+    file = Here(kernel=in_32_tiles, reference=row_sums, args=EXAMPLE)
+    small, *_ = openers(file.subject.domain & Domain(signature=file.subject.signature), 0)
+    assert file.judge(small).verdict == "wrong"
+    on_an_example(in_32_tiles, tmp_path)
+
+
+def test_a_run_that_cannot_afford_the_example_does_not_pass(tmp_path):
+    with pytest.raises(opsuite.CannotRun, match=r"the example's own sizes \(an array has more than 100000"):
+        on_an_example(lambda x: x.sum(1), tmp_path, max_elements=100_000)
+
+
+@pytest.mark.parametrize(
+    ("own", "rows", "columns", "verdict"),
+    [
+        ("wrong", "pass", "pass", "wrong"),
+        ("pass", "wrong", "wrong", "unsupported"),
+        ("weak", "wrong", "wrong", "skipped"),
+        ("weak", "wrong", "pass", "unsupported"),
+        ("skipped", "wrong", "wrong", "wrong"),
+        ("skipped", "pass", "wrong", "unsupported"),
+        ("skipped", "wrong", "skipped", "skipped"),
+    ],
+)
+def test_a_failure_at_smaller_sizes_must_be_borne_out(own, rows, columns, verdict):
+    file = Here(kernel=lambda x: -x.sum(1), reference=row_sums, args=EXAMPLE)
+    small, *_ = openers(file.subject.domain & Domain(signature=file.subject.signature), 0)
+    by_scaled = {(): own, ("n1024",): rows, ("n256",): columns}
+
+    def ask(request):
+        word = by_scaled[tuple(request.case.geometry.scaled_down)]
+        return Outcome("pass", weak=True) if word == "weak" else Outcome(word)
+
+    assert ExampleSizes().verdict(ask, Check(small), file.judge(small)).verdict == verdict
+
+
+def attending(mask):
+    def attention(q, k, v, n):
+        logits = jnp.dot(q, k.T, preferred_element_type="float32") / 4
+        weights = jax.nn.softmax(jnp.where(jnp.arange(len(k)) < n, logits, mask))
+        values = jnp.where(jnp.arange(len(k))[:, None] < n, v, 0)
+        return (weights @ values.astype("float32")).astype(q.dtype)
+
+    return attention
+
+
+ATTENTION = {"q": "m 16", "k": "s 16", "v": "s 16", "n": {"shape": "", "lengths": "s"}}
+
+
+@pytest.mark.parametrize(("mask", "verdict"), [(-1e30, "pass"), (-1e4, "wrong")])
+def test_a_mask_that_is_not_low_enough_shows_in_bfloat16(mask, verdict):
+    case = case_of("bfloat16", m=2, s=9)
+    outcome = outcome_of(attending(mask), attending(-jnp.inf), ATTENTION, case, DOMAIN={"dtypes": ["bfloat16"]})
+    assert outcome.verdict == verdict
+
+
+def squares_of_the_live(x, n):
+    return (jnp.where(live(x, n), x, 0) ** 2).sum(1)
+
+
+@pytest.mark.parametrize(
+    "reference", [squares_of_the_live, lambda x, n: squares_of_the_live(x, jax.lax.stop_gradient(n))]
+)
+def test_padding_is_poisoned_in_a_gradient(reference):
+    def masks_too_late(x, n):
+        return jnp.where(live(x, n), x**2, 0).sum(1)
+
+    case = case_of(gradient="x", b=3, s=9)
+    assert outcome_of(squares_of_the_live, reference, LENGTHS, case, GRADIENTS=["x"]).passed
+    assert outcome_of(masks_too_late, reference, LENGTHS, case_of(b=3, s=9)).passed
+    file = Here(kernel=masks_too_late, reference=reference, ARGS=LENGTHS, GRADIENTS=["x"])
+    outcome = file.judge(case)
+    assert outcome.mismatch.fill == "NaN padding"
+    with pytest.raises(AssertionError, match=WRONG):
+        run_script(file, case, outcome)
+
+
+def test_an_argument_that_only_the_gradient_ignores_is_no_padding():
+    def kernel(x, n):
+        return masked_sum(x, n) + 0 * squares_of_the_live(x, n)
+
+    assert outcome_of(kernel, masked_sum, LENGTHS, case_of(gradient="x", b=3, s=9), GRADIENTS=["x"]).passed
+
+
+def normalised(x, count=0):
+    return x * jax.lax.rsqrt((x * x).sum(1, keepdims=True) / (x.shape[1] - count))
+
+
+def cut_off(x):
+    bits = jax.lax.bitcast_convert_type(x.astype("float32") ** 2 * 1.37, "uint32") >> 16
+    return jax.lax.bitcast_convert_type(bits.astype("uint16"), "bfloat16")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reference", "dtype", "said"),
+    [
+        (lambda x: normalised(x, 1), normalised, "float32", "by one factor in each row.*a count"),
+        (lambda x: (x * x).mean(1) - x.mean(1) ** 2, lambda x: x.var(1), "float32", "shows cancellation"),
+        (cut_off, lambda x: (x.astype("float32") ** 2 * 1.37).astype(x.dtype), "bfloat16", "rounded toward zero"),
+    ],
+)
+def test_a_mistake_is_not_taken_for_a_design_and_its_example_is_printed(tmp_path, kernel, reference, dtype, said):
+    domain = {"dtypes": [dtype], "sizes": {"m": [5], "k": [200]}}
+    test = opsuite.kernel_test(
+        kernel, reference, {"x": "m k"}, domain=domain, in_process=True, db=str(tmp_path), shrink_time=0
+    )
+    with pytest.raises(opsuite.WrongResult, match=f"(?s){said}") as caught:
+        test()
+    assert "OPERAND_BITS" not in str(caught.value)
+    assert f"hypothesis.example(m=5, k=200, dtype='{dtype}')(test)" in str(caught.value)

@@ -24,9 +24,9 @@ def excuse_for(request: Check, settings: Settings, platform: str) -> Outcome | N
     case = request.case
     if reason := over_limit(case, settings.max_elements, settings.max_work):
         return Outcome("skipped", reason)
-    if platform == "cpu" and restores_a_size(case) and not settings.lower_only:
-        if reason := over_limit(case, *settings.limits_or(*_EXAMPLE_ON_A_CPU)):
-            return Outcome("skipped", f"too large for a CPU: {reason}")
+    is_example_on_a_cpu = platform == "cpu" and restores_a_size(case) and not settings.lower_only
+    if is_example_on_a_cpu and (reason := over_limit(case, *settings.limits_or(*_EXAMPLE_ON_A_CPU))):
+        return Outcome("skipped", f"too large for a CPU: {reason}")
     if case.context.compiler_setting != DEFAULT and not _obeys(case.context.compiler, settings, platform):
         return Outcome.without_setting(case.context.compiler_setting)
     devices = max(devices_needed(case.plan), request.devices)

@@ -65,7 +65,7 @@ def read(function: Callable[..., Any], types: Sequence[Type], gradient: int | No
 
         pulled = pulled_back(function, len(types), gradient)
         steps = _steps(_traced(pulled, [*types, *cotangents]), [*types, *cotangents])
-        return dataclasses.replace(reference, steps=steps, differentiated=True)
+        return dataclasses.replace(reference, steps=steps, differentiated=True, primal=reference.steps)
 
 
 def pulled_back(function: Callable[..., Any], count: int, gradient: int) -> Callable[..., Any]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from opsuite.oracle.compare import Comparison
 from opsuite.oracle.fills import Fill, Fills
-from opsuite.oracle.pattern import NOISE, Look, Pattern, pattern_of
+from opsuite.oracle.pattern import NOISE, Look, Pattern, bias_of, pattern_of
+from opsuite.oracle.varied import CAUSES
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.places import coordinates_of
 
@@ -22,7 +23,7 @@ _TELLING = 4
 _STILL_NEAR = 0.5
 OTHER_VALUES = "other values"
 _LOST = Pattern(Look.LOST_PRECISION)
-_ALONG_AXES = Look.TRANSPOSED, Look.REVERSED, Look.SHIFTED
+_ALONG_AXES = Look.TRANSPOSED, Look.REVERSED, Look.SHIFTED, Look.ROWS_SCALED
 _OF_RANGE = _LOST, Pattern(Look.SATURATED), Pattern(Look.NAN_LOST)
 
 
@@ -66,7 +67,7 @@ class Mismatch:
     digest: str = ""
     """Of all the values that came out."""
     right_bits: int | None = None
-    """Where it merely loses precision: about how many leading bits of the result are right."""
+    """Where a kernel may just be approximate by design: about how many leading bits of the result are right."""
     sampled: bool = False
     """Whether `wrong` and `total` count only the elements of a sample."""
     equation: str = ""
@@ -117,7 +118,7 @@ def mismatch_in(
         pattern = None if found.pattern == _LOST else found.pattern
         return dataclasses.replace(found, pattern=pattern, in_range=True, unusual=fill.planted)
     if c.is_statistical and 0 < (share := _error_share(c)) < _STILL_NEAR:
-        return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
+        return _slightly_wrong(found, fills, c, share)
     if not fills.device.liberties:
         # A function rounds even on small integers.
         is_rounding = found.pattern == _LOST and bool(c.bound[c.wrong].all())
@@ -128,10 +129,22 @@ def mismatch_in(
         share = (abs(c.actual - c.expected) / np.maximum(sizes, np.median(sizes[np.isfinite(c.bound)])))[c.wrong].max()
     is_miscounted = fill.in_range and _is_beyond_rounding(c.actual[c.wrong], c.expected[c.wrong])
     if 0 < share < NOISE and DTYPES[enclosure.dtype].inexact and not is_miscounted:
-        return dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=(), right_bits=int(-math.log2(share)))
+        return _slightly_wrong(found, fills, c, share)
     return dataclasses.replace(
         found, pattern=None if found.pattern == _LOST else found.pattern, in_range=True, unusual=()
     )
+
+
+def _slightly_wrong(found: Mismatch, fills: Fills, c: Comparison, share: float) -> Mismatch:
+    lost = dataclasses.replace(found, pattern=_LOST, in_range=False, unusual=())
+    if not (liberties := fills.device.liberties):
+        return lost
+    if bias := bias_of(c, DTYPES[fills.program.outputs[found.result].type.dtype]):
+        return dataclasses.replace(found, pattern=bias, in_range=True, unusual=())
+    # A kernel that is approximate by design is so on ordinary data too.
+    if liberties.operand_bits or found.fill in CAUSES:
+        return lost
+    return dataclasses.replace(lost, right_bits=int(-math.log2(share)))
 
 
 def placed(found: Mismatch, places: np.ndarray, wrong: np.ndarray, shape: tuple[int, ...]) -> Mismatch:

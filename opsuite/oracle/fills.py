@@ -47,6 +47,7 @@ _EXTREME = (
     "large",
     "offset",
     "negative offset",
+    "far below zero",
     "outliers",
     "unequal scales",
     "zeros",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.ops.kernel.calls import Prepare
+from opsuite.ops.kernel.calls import Evaluated, Prepare
 from opsuite.ops.kernel.geometry import Kernel
 from opsuite.ops.kernel.signature import Unused
 from opsuite.oracle.data import Picks
@@ -18,6 +18,7 @@ from opsuite.oracle.pinned import PinnedRows
 from opsuite.oracle.roles import Lengths
 from opsuite.oracle.stored import StoredFill
 from opsuite.oracle.unused import Uses
+from opsuite.oracle.varied import far_below_zero_fills
 from opsuite.program.dtypes import DTYPES, DType
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Evaluation
@@ -93,7 +94,9 @@ class KernelFills(Fills):
         self._kernel = kernel
         self._reference = case.plan.reference
         self._prepare = kernel.reference.prepare
-        self._is_bare = not (case.kinds or kernel.gradient)
+        forward = kernel.reference.primal if kernel.reference.differentiated else kernel.reference.steps
+        self._forward = forward.program if forward and not case.kinds else None
+        """The reference without a gradient, which says what is padding. None where nothing is poisoned."""
         device = dataclasses.replace(device, liberties=kernel.liberties(self._reference))
         program = self._after(self._prepare, case.dtype) if self._prepare else self._reference
         super().__init__(program, case.seed, device)
@@ -119,7 +122,14 @@ class KernelFills(Fills):
                 yield from (functools.partial(lambda each: each, each) for each in [fill, *poisoned])
             spent += fill.survey.cost
             if spent > _BUDGET and turn:
-                return
+                break
+        if spent <= _BUDGET and self._may_have_a_softmax():
+            for name, recipes in far_below_zero_fills(self.program, self.seed):
+                yield functools.partial(self._fill, name, self._steered(_POISONED_TURNS) | recipes)
+
+    def _may_have_a_softmax(self) -> bool:
+        steps = (node.step for node in self._reference.everywhere() if node.step)
+        return any(isinstance(step, Evaluated) or step.kind in ("exponential", "exp2") for step in steps)
 
     def _is_usable(self, fill: Fill) -> bool:
         """Where the worst case says nothing, simulated rounding may still give a bound."""
@@ -155,8 +165,8 @@ class KernelFills(Fills):
     def _poisoned(self, fill: Fill, poison: Poison) -> Fill | None:
         """It has the results and the bounds of `fill`. None where nothing can be poisoned."""
         assert isinstance(fill, KernelFill)
-        specs = list(self._reference.inputs.values())
-        if not self._is_bare or self._has_empty_group(fill):
+        specs = list(self._reference.inputs.values())[: len(self._kernel.unused)]
+        if not self._forward or self._has_empty_group(fill):
             return None
         values = {}
         for spec, unused in zip(specs, self._kernel.unused):
@@ -167,7 +177,11 @@ class KernelFills(Fills):
         if not any(sought) or (poison.is_finite and not is_steered):
             return None
         uses = Uses(self.device, sought if is_steered else [False] * len(specs), poison.is_finite)
-        masks = uses.unused(self._reference, list(self._enclosures(fill.arrays).values()), fill.evaluation.results)
+        arguments = list(self._enclosures(fill.arrays).values())[: len(specs)]
+        results = fill.evaluation.results
+        if self._kernel.gradient:
+            results = Evaluation(self.device).run(self._forward, arguments, {})
+        masks = uses.unused(self._forward, arguments, results)
         poisoned = {spec.name: mask for spec, mask, wanted in zip(specs, masks, sought) if wanted and mask.any()}
         arrays = dict(fill.arrays)
         for name, mask in poisoned.items():

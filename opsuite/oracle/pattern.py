@@ -12,6 +12,9 @@ from opsuite.oracle.compare import Comparison
 from opsuite.program.dtypes import DType
 
 _PATTERN_ELEMENTS = 1 << 18
+_ROWS_LOOKED_AT = 32
+_FEW_VALUES = 4
+_MANY_VALUES = 32
 NOISE = 0.02
 """An error below this share of a result's size is taken for rounding."""
 
@@ -29,6 +32,8 @@ class Look(enum.StrEnum):
     SCALED = "scaled by"
     CONJUGATED = "conjugated"
     LOST_PRECISION = "lost precision"
+    ROWS_SCALED = "by one factor in each row"
+    TRUNCATED = "rounded toward zero"
     TRANSPOSED = "transposed"
     REVERSED = "reversed"
     SHIFTED = "shifted by"
@@ -84,6 +89,29 @@ def pattern_of(c: Comparison, dtype: DType) -> Pattern | None:
         if (abs(ratio - 1) < NOISE).all() and ((expected != np.round(expected)) | (abs(expected) > 256)).all():
             return Pattern(Look.LOST_PRECISION)
     return _rearrangement(c.actual, c.expected) if len(actual) > 1 else None
+
+
+def bias_of(c: Comparison, dtype: DType) -> Pattern | None:
+    """Of small errors, where they are too regular for the noise of rounding."""
+    if dtype.kind != "float" or not dtype.format or not c.wrong.ndim:
+        return None
+    with np.errstate(all="ignore"):
+        errors = c.actual / c.expected - 1
+    rows = np.argwhere(c.wrong.any(-1))[:_ROWS_LOOKED_AT]
+    if all(_has_one_factor(errors[tuple(row)], c.expected[tuple(row)]) for row in rows):
+        return Pattern(Look.ROWS_SCALED)
+    is_cut = (errors[c.wrong] < 0) & (errors[c.wrong] > -2 * dtype.format.roundoff)
+    is_varied = len(np.unique(abs(c.expected[c.wrong]))) >= _MANY_VALUES
+    return Pattern(Look.TRUNCATED) if is_cut.all() and is_varied else None
+
+
+def _has_one_factor(errors: np.ndarray, expected: np.ndarray) -> bool:
+    """Equal values round alike, so it takes a few different ones."""
+    known = np.isfinite(errors)
+    if len(np.unique(abs(expected[known]))) < _FEW_VALUES:
+        return False
+    typical = np.median(errors[known])
+    return bool(abs(errors[known] - typical).max() < abs(typical) / 4)
 
 
 def _rearrangement(actual: np.ndarray, expected: np.ndarray) -> Pattern | None:

@@ -28,6 +28,22 @@ _TERMS = 4
 # Powers of two. The squares of the smallest vanish beside any epsilon, and the exponential of the largest overflows.
 _SCALES = {"small": -10, "large": 6, "tiny": -20, "fractions": -4, "several units": 2}
 _LARGEST_OFFSET = 12
+_FAR_ARGUMENTS = 2
+_NEAR_ZERO = "The arguments are near zero, which shows an epsilon that is misplaced or of another size."
+_FAR_BELOW = (
+    "One argument lies far below zero, which shows cancellation, an exponential that vanishes, "
+    "and a mask or a running maximum that does not start at -inf."
+)
+CAUSES = {
+    "tiny": _NEAR_ZERO,
+    "small": _NEAR_ZERO,
+    "large": "The arguments are near 64, which shows an exponential or a narrow type that overflows.",
+    "offset": "One argument lies far above zero, which shows cancellation, and an exponential that overflows.",
+    "negative offset": _FAR_BELOW,
+    "far below zero": _FAR_BELOW,
+    "outliers": "A few elements are 256 times the rest, which shows a stale maximum, and a scale shared too widely.",
+}
+"""For each fill of extreme data, what a failure on it suggests."""
 
 
 def varied_fills(program: Program, seed: int) -> Tailored:
@@ -77,6 +93,17 @@ def varied_fills(program: Program, seed: int) -> Tailored:
     together = ((name, scaled(exponent) | few_cotangents(0.25)) for name, exponent in _SCALES.items() if floats)
     for fills in itertools.zip_longest(together, each_alone()):
         yield from filter(None, fills)
+
+
+def far_below_zero_fills(program: Program, seed: int) -> Tailored:
+    """A narrow type holds no integers that are so far from zero and differ by little, so here they are all alike."""
+    floats = [
+        spec for spec in program.inputs.values() if spec.type.kind == "float" and not (spec.role or spec.constant)
+    ]
+    for spec in floats[:_FAR_ARGUMENTS]:
+        if spec.type.dtype == "bfloat16" and spec.serves != "cotangent":
+            positive = {other.name: Recipe(seed + turn, 2, 2) for turn, other in enumerate(floats)}
+            yield "far below zero", positive | {spec.name: Recipe(seed, -(2**_LARGEST_OFFSET), 1)}
 
 
 def signed_zero_fills(program: Program, seed: int) -> Tailored:

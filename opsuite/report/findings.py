@@ -9,6 +9,8 @@ from opsuite.database.finding import Finding
 from opsuite.database.store import Database
 from opsuite.engine.summary import Summary
 from opsuite.options import SharedOptions
+from opsuite.oracle.pattern import Look
+from opsuite.oracle.varied import CAUSES
 from opsuite.protocol.settings import kind_of
 from opsuite.report import terminal
 from opsuite.results.environment import parsed_label
@@ -65,10 +67,22 @@ def findings_of(summary: Summary, database: Database, shared: SharedOptions) -> 
     return lines
 
 
+def _likely_causes(finding: Finding) -> list[tuple[str, str]]:
+    """Of a kernel's wrong values."""
+    wrong = finding.outcome.mismatch
+    if not wrong or finding.case.op != "kernel":
+        return []
+    if wrong.fill in CAUSES:
+        return [("Hint", CAUSES[wrong.fill])]
+    if wrong.pattern and wrong.pattern.look == Look.ROWS_SCALED:
+        return [("Hint", "Look at what a row is scaled by: the terms of a sum, a count, an epsilon, or their type.")]
+    return []
+
+
 def advice(finding: Finding, shared: SharedOptions) -> list[tuple[str, str]]:
     """For a fault of the catalogue that spoils the user's own results: how to avoid it, and how to live with it."""
     if not finding.catalogue:
-        return []
+        return _likely_causes(finding)
     ways = []
     if finding.blame and finding.blame.workaround:
         ways.append(f"compile with jax.jit(..., compiler_options={dict(finding.blame.workaround)})")

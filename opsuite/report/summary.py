@@ -65,7 +65,7 @@ def counts(summary: Summary) -> list[str]:
         lines.append(f"the largest error in a pass took {summary.bound_used:.1%} of its bound")
     elif summary.bound_used is not None:
         lines.append("no pass had any error")
-    if summary.bound_used is not None and 2 * summary.weak > summary.passes:
+    if summary.bound_used is not None and 2 * (summary.weak - summary.sampled) > summary.passes:
         lines.append(f"most bounds were too wide to show much: {_against_wide_bounds(summary)}")
     lines += summary.caveats
     if summary.estimated:

@@ -211,7 +211,9 @@ class KernelFile(Subject):
         def blamed(error: Exception, arrays: Sequence[np.ndarray]) -> UserCodeError:
             given = ", ".join(f"{x.name}: {_described(array)}" for x, array in zip(arguments, arrays))
             cause = str(error)
-            if not isinstance(error, InputError):
+            if isinstance(error, NameError | AttributeError | ImportError):
+                cause = first_line(error)
+            elif not isinstance(error, InputError):
                 cause = f"{first_line(error).rstrip('.')}. If it need not take these, DOMAIN or `prepare` can say so"
             subject = "the reference" if name == "reference" else name
             return UserCodeError(f"{self._line_of(name, error)}: {subject} fails on ({given}): {cause}")

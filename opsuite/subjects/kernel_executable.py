@@ -169,11 +169,12 @@ def _outcome_of(failure: internals.CallbackFailure) -> Outcome:
         )
         where = " and ".join(words)
     else:
-        where = "".join(f"{Path(file).name}:{line}" for file, line in places) or "a block"
+        where = "".join(f"{Path(file).name}:{line}" for file, line in places)
+    if not where and not head.startswith(("Deadlock", "A copy was started")):
+        where = "a block"
+    summary = f"{where}: {head}" if where else head
     # Which side of a race comes first varies with the data.
     lines = sorted({linecache.getline(file, line).strip() for file, line in places})
     kind = re.split(r" of \(|:| \(| in iteration", head)[0]
     symptom = symptoms.without_paths(" at ".join([kind, *(line[:80] for line in lines)]))
-    return Outcome(
-        "error", f"{where}: {head}"[:400], symptom, True, "running", Trace(symptoms.without_paths(message[:2500]))
-    )
+    return Outcome("error", summary[:400], symptom, True, "running", Trace(symptoms.without_paths(message[:2500])))

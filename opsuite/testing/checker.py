@@ -5,7 +5,7 @@ import dataclasses
 import sys
 import threading
 import unittest
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
@@ -42,6 +42,7 @@ class Checker:
         self.shared = shared
         self.pool = pool
         self.filters = domain_from(shared)
+        self.again: Callable[[Finding], str] = failures.call_of_check
         self.stopped_by: CannotRun | InputError | None = None
         with self._guarded():
             self.engine = engine_for(shared, pool)
@@ -80,7 +81,7 @@ class Checker:
         return Answer(outcome, self.fault(case, new), new) if new else Answer(outcome)
 
     def fault(self, case: Case, findings: tuple[Finding, ...]) -> failures.Fault:
-        return failures.fault(case, findings, self.engine.ledger, self.shared, self.pool.settings.target)
+        return failures.fault(case, findings, self.engine.ledger, self.shared, self.pool.settings.target, self.again)
 
     def replay(self, finding: Finding) -> Replayed:
         with self._guarded():

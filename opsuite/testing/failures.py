@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.database.finding import Finding
@@ -108,26 +108,36 @@ def internal_error(case: Case, outcome: Outcome) -> InternalError:
     return InternalError(printable(f"a bug in opsuite itself; please report it: {outcome.summary}\non {case!r}\n{log}"))
 
 
+def call_of_check(finding: Finding) -> str:
+    return f"opsuite.check(opsuite.{finding.case!r}{', target=...' if finding.target else ''})"
+
+
 def fault(
-    case: Case, findings: Sequence[Finding], ledger: Ledger, shared: SharedOptions, target: Target | None
+    case: Case,
+    findings: Sequence[Finding],
+    ledger: Ledger,
+    shared: SharedOptions,
+    target: Target | None,
+    again: Callable[[Finding], str] = call_of_check,
 ) -> Fault:
-    """For `case`, which shows each of `findings`."""
+    """For `case`, which shows each of `findings`. `again` gives the line that makes a test of one."""
     first = findings[0]
     heading = labelled([("Given", case.name)], "  ") + "\n" if case != first.case else ""
-    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(_describe(f, ledger, shared, target) for f in findings)
+    described = (_describe(finding, ledger, shared, target, again(finding)) for finding in findings)
+    text = f"{first.outcome.summary}\n{heading}" + "\n\n".join(described)
     error = _type_for(first.outcome.verdict, first.outcome.symptom)(printable(text))
     error.case = first.case
     return error
 
 
-def _describe(finding: Finding, ledger: Ledger, shared: SharedOptions, target: Target | None) -> str:
+def _describe(finding: Finding, ledger: Ledger, shared: SharedOptions, target: Target | None, again: str) -> str:
     rows = [row for row in facts(finding) if row[0] != "Symptom" or finding.outcome.verdict != "wrong"]
     rows += _elements(finding.outcome.mismatch) if finding.outcome.mismatch else []
     rows += advice(finding, shared)
     if ledger.environment.target and not finding.target:
         rows.append(("Note", "jax.lax fails alike, so the fault is not the target's"))
     # These are for copying, and so are never wrapped.
-    commands = [("Again", f"opsuite.check(opsuite.{finding.case!r}{', target=...' if finding.target else ''})")]
+    commands = [("Again", again)]
     if ledger.unsaved:
         commands.append(("Not saved", f"{ledger.unsaved}; OPSUITE_OUTPUTS names another place"))
     else:

@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, Phase
 from opsuite import internals, strategies
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
+from opsuite.database.finding import Finding
 from opsuite.engine.counts import Counts
 from opsuite.engine.filters import domain_from
 from opsuite.engine.status import conclusion
@@ -23,12 +24,14 @@ from opsuite.ops.kernel.geometry import Kernel
 from opsuite.ops.kernel.signature import Named
 from opsuite.protocol.target import label_of
 from opsuite.report import summary as text
+from opsuite.results.outcome import NOT_BORNE_OUT, ONLY_SCALED_DOWN
 from opsuite.search.openers import openers
 from opsuite.sources.examples import ExampleAccount
 from opsuite.subjects.kernel import KernelFile
 from opsuite.subjects.kernel_examples import declared
 from opsuite.testing.checker import Answer, Checker
 from opsuite.testing.checkers import checker_for, parsed
+from opsuite.testing.failures import call_of_check
 
 _MOST_REFUSED = 100
 
@@ -85,6 +88,8 @@ def kernel_test(
             if not answer.error:
                 hypothesis.target(counts.bound_used or 0.0, label="share of the bound used")
                 return
+            if answer.outcome.symptom in (ONLY_SCALED_DOWN, NOT_BORNE_OUT):  # Another draw would fare no better.
+                return
             if not isinstance(answer.error, unittest.SkipTest):
                 failures[case] = answer.error
             elif counts.verdicts["unsupported"] + counts.verdicts["skipped"] == counts.cases >= _MOST_REFUSED:
@@ -111,6 +116,7 @@ def kernel_test(
         mode = internals.interpret_mode()
         in_force = types.SimpleNamespace(**vars(target), _interpret_mode=mode) if mode else target
         checker = checker_for(in_force, in_process, **shared)
+        checker.again = _example_of
         counts = Counts()
         example = ExampleAccount()
         for keywords in internals.explicit_examples(judged):
@@ -155,6 +161,20 @@ def _raise_any_failure(answer: Answer) -> None:
     __tracebackhide__ = True
     if answer.error and not isinstance(answer.error, unittest.SkipTest):
         raise answer.error
+
+
+def _example_of(finding: Finding) -> str:
+    """The call that pins its case to a test."""
+    case = finding.case
+    if not isinstance(kernel := case.geometry, Kernel) or not kernel.signature:
+        return call_of_check(finding)
+    keywords = {**kernel.sizes_, **kernel.options}
+    if kernel.signature.objects or {"dtype", "gradient"} & set(keywords) or case != Case(kernel, case.dtype):
+        return f"hypothesis.example(case=opsuite.{case!r})(test)"
+    keywords["dtype"] = case.dtype
+    if kernel.gradient:
+        keywords["gradient"] = kernel.gradient
+    return f"hypothesis.example({', '.join(f'{name}={value!r}' for name, value in keywords.items())})(test)"
 
 
 def _pinned(keywords: Mapping[str, Any], domain: Domain, listed: Mapping[str, Sequence[Any]], place: str) -> Case:

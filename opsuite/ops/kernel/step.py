@@ -30,6 +30,8 @@ class Reference:
     """Where it returns a dict."""
     differentiated: bool = False
     """Whether the steps are JAX's gradient of it. They then take a cotangent for each float result."""
+    primal: Block | None = None
+    """What was differentiated, if that is known as steps."""
     shifts: tuple[int, ...] = ()
     """The places, among the nodes, of maxima on which no result depends, such as the one in a softmax."""
     prepare: Prepare | None = None
