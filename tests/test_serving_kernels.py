@@ -501,8 +501,13 @@ ATTENTION = {"q": "m 16", "k": "s 16", "v": "s 16", "n": {"shape": "", "lengths"
 
 @pytest.mark.parametrize(("mask", "verdict"), [(-1e30, "pass"), (-1e4, "wrong")])
 def test_a_mask_that_is_not_low_enough_shows_in_bfloat16(mask, verdict):
+    def reference(q, k, v, n):
+        q, k, v = (np.asarray(x, float) for x in (q, k[:n], v[:n]))
+        weights = np.exp((q @ k.T - (q @ k.T).max(1, keepdims=True)) / 4)
+        return weights @ v / weights.sum(1, keepdims=True)
+
     case = case_of("bfloat16", m=2, s=9)
-    outcome = outcome_of(attending(mask), attending(-jnp.inf), ATTENTION, case, DOMAIN={"dtypes": ["bfloat16"]})
+    outcome = outcome_of(attending(mask), reference, ATTENTION, case, DOMAIN={"dtypes": ["bfloat16"]})
     assert outcome.verdict == verdict
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from opsuite.cases.case import Case
-from opsuite.ops.kernel.calls import Evaluated, Prepare
+from opsuite.ops.kernel.calls import Prepare
 from opsuite.ops.kernel.geometry import Kernel
 from opsuite.ops.kernel.signature import Unused
 from opsuite.oracle.data import Picks
@@ -94,6 +94,7 @@ class KernelFills(Fills):
         self._kernel = kernel
         self._reference = case.plan.reference
         self._prepare = kernel.reference.prepare
+        self._is_estimated = kernel.reference.is_estimated
         forward = kernel.reference.primal if kernel.reference.differentiated else kernel.reference.steps
         self._forward = forward.program if forward and not case.kinds else None
         """The reference without a gradient, which says what is padding. None where nothing is poisoned."""
@@ -123,13 +124,10 @@ class KernelFills(Fills):
             spent += fill.survey.cost
             if spent > _BUDGET and turn:
                 break
-        if spent <= _BUDGET and self._may_have_a_softmax():
+        # A derived bound lets a kernel round such logits anew for each use, and so says nothing on these.
+        if spent <= _BUDGET and self._is_estimated:
             for name, recipes in far_below_zero_fills(self.program, self.seed):
                 yield functools.partial(self._fill, name, self._steered(_POISONED_TURNS) | recipes)
-
-    def _may_have_a_softmax(self) -> bool:
-        steps = (node.step for node in self._reference.everywhere() if node.step)
-        return any(isinstance(step, Evaluated) or step.kind in ("exponential", "exp2") for step in steps)
 
     def _is_usable(self, fill: Fill) -> bool:
         """Where the worst case says nothing, simulated rounding may still give a bound."""
