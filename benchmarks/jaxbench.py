@@ -8,6 +8,7 @@ that check out.
 """
 
 import argparse
+import dataclasses
 import functools
 import re
 import runpy
@@ -89,7 +90,13 @@ def _verdicts(baseline: types.SimpleNamespace) -> dict[str | None, str] | None:
     file = declared(baseline, baseline, "baseline.py", None)
     server, target, verdicts = Server(Settings()), Target("candidate", "object"), {}
     for mistake in (None, _FUSED, *MISTAKES):
-        server.hold(target, types.SimpleNamespace(**vars(file) | {"kernel": _changed(file.kernel, mistake)}))
+        changed = types.SimpleNamespace(**vars(file) | {"kernel": _changed(file.kernel, mistake)})
+        if mistake in MISTAKES and hasattr(file, "_example"):
+            # The mistake's own numbers decide what it takes to bear a failure out.
+            candidate = types.SimpleNamespace(kernel=_changed(baseline.workload, mistake))
+            own = getattr(declared(candidate, baseline, "candidate.py", None), "_example", None)
+            changed._example = dataclasses.replace(file._example, may_fix_sizes=not own or own.may_fix_sizes)
+        server.hold(target, changed)
         subject = server.subject(target)
         every = openers(subject.domain & Domain(signature=subject.signature), 0)
         cases = [case for case in every if not restores_a_size(case)]

@@ -475,7 +475,7 @@ def test_a_run_that_cannot_afford_the_example_does_not_pass(tmp_path):
     ],
 )
 def test_a_failure_at_smaller_sizes_must_be_borne_out(own, rows, columns, verdict):
-    file = Here(kernel=lambda x: -x.sum(1), reference=row_sums, args=EXAMPLE)
+    file = Here(kernel=in_32_tiles, reference=row_sums, args=EXAMPLE)
     small, *_ = openers(file.subject.domain & Domain(signature=file.subject.signature), 0)
     by_scaled = {(): own, ("n1024",): rows, ("n256",): columns}
 
@@ -484,6 +484,33 @@ def test_a_failure_at_smaller_sizes_must_be_borne_out(own, rows, columns, verdic
         return Outcome("pass", weak=True) if word == "weak" else Outcome(word)
 
     assert ExampleSizes().verdict(ask, Check(small), file.judge(small)).verdict == verdict
+
+
+def in_tiles(x):
+    tiles = jnp.arange(x.shape[1] // 32)
+    return jax.lax.map(lambda i: jax.lax.dynamic_slice_in_dim(x, i * 32, 32, 1).sum(1), tiles).sum(0)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reference", "may_fix_sizes"),
+    [
+        (in_tiles, row_sums, False),
+        (lambda x: jnp.zeros(len(x)), lambda x: x.mean(1), False),
+        (in_32_tiles, row_sums, True),
+        (lambda x: x.sum(1) / 32, lambda x: x.sum(1) / jnp.sqrt(jnp.full(1, x.shape[1], int)), True),
+        (
+            lambda x: x.reshape(-1, 4, x.shape[1]).max(1).sum(),
+            lambda x: x.reshape(64, -1, x.shape[1]).max(1).sum(),
+            True,
+        ),
+    ],
+)
+def test_a_failure_stands_without_the_example_only_if_no_number_may_be_a_size(kernel, reference, may_fix_sizes):
+    file = Here(kernel=kernel, reference=reference, args=EXAMPLE)
+    small, *_ = openers(file.subject.domain & Domain(signature=file.subject.signature), 0)
+    assert "n1024" in small.geometry.scaled_down and Case.from_json(small.to_json()) == small
+    verdict = ExampleSizes().verdict(lambda _: Outcome("skipped"), Check(small), Outcome("wrong")).verdict
+    assert verdict == ("skipped" if may_fix_sizes else "wrong")
 
 
 def attending(mask):

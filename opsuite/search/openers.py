@@ -20,7 +20,7 @@ def openers(domain: Domain, seed: int) -> Iterator[Case]:
     if not (signature := domain.signature) or not domain.dtypes:
         return
     if signature.example:
-        yield from _up_to_the_example(domain, signature, seed)
+        yield from _up_to_the_example(domain, signature, signature.example.sizes, seed)
     else:
         yield from (case for case in _turns(domain, signature, seed, 2) if case.plan.work <= _MOST_WORK)
 
@@ -37,7 +37,7 @@ def _turns(domain: Domain, signature: Signature, seed: int, count: int) -> list[
     return [case for case in dict.fromkeys(cases) if not domain.excludes(case)]
 
 
-def _up_to_the_example(domain: Domain, signature: Signature, seed: int) -> list[Case]:
+def _up_to_the_example(domain: Domain, signature: Signature, own: Named, seed: int) -> list[Case]:
     """Each dtype, option value and gradient, first scaled down and last at the example's own sizes.
 
     Between them one size at a time is the example's, which can be judged in full where all together cannot.
@@ -52,8 +52,8 @@ def _up_to_the_example(domain: Domain, signature: Signature, seed: int) -> list[
     for case, gradient in itertools.product(turns[:1], signature.gradients):
         assert isinstance(case.geometry, Kernel)
         small.append(dataclasses.replace(case, geometry=dataclasses.replace(case.geometry, gradient=gradient)))
-    one_size = [restored(case, [name]) for case in turns[-1:] for name in signature.example]
-    cases = dict.fromkeys([*small, *one_size, *(restored(case, signature.example) for case in small)])
+    one_size = [restored(case, [name]) for case in turns[-1:] for name in own]
+    cases = dict.fromkeys([*small, *one_size, *(restored(case, own) for case in small)])
     return [case for case in cases if not domain.excludes(case)]
 
 

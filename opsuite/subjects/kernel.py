@@ -60,7 +60,7 @@ class KernelFile(Subject):
         self.signature = getattr(module, "_signature", None) or signature_of(module, self.place)
         if example := self.signature.example:
             least = self.signature.least(self.signature.simplest_options)
-            changes = ", ".join(f"{size:,} to {least[name]:,}" for name, size in example.items())
+            changes = ", ".join(f"{size:,} to {least[name]:,}" for name, size in example.sizes.items())
             self.caveats = (f"some cases scale the example's axes down, from {changes}",)
         given = dict(getattr(module, "DOMAIN", None) or {})
         try:

@@ -16,8 +16,9 @@ import numpy as np
 
 from opsuite.errors import InputError
 from opsuite.importer.calling import type_of
-from opsuite.importer.scaling import scaled_sizes, stay_in_float32
+from opsuite.importer.scaling import Scaling, scaling_of, stay_in_float32
 from opsuite.ops.kernel.declarations import named_by, parameters_of
+from opsuite.ops.kernel.signature import Example, Named
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.types import Type
 from opsuite.results.symptoms import first_line
@@ -77,10 +78,11 @@ def declared(kernels: Any, references: Any, shown: str, reference_file: str | No
     dtype = floats.most_common(1)[0][0] if floats else "float32"
     widened = [type.with_dtype("float32") if type.dtype == dtype else type for type in drawn.values()]
     with interpreting([]):
-        sizes = scaled_sizes(_functions(file), list(drawn.values())) if is_free else {}
+        scaling = scaling_of(_functions(file), list(drawn.values())) if is_free else Scaling()
         # Its bounds are far tighter.
         also_float32 = DTYPES[dtype].bits < 32 and stay_in_float32(_functions(file), widened)
     jax.clear_caches()  # A run that only lowers the kernel must not meet those traces again.
+    sizes = scaling.sizes
     names = parameters_of(reference)
     file.ARGS = {
         names[slot] if slot < len(names) else f"a{slot}": _argument(type, fields[slot] or {}, sizes, dtype)
@@ -89,8 +91,8 @@ def declared(kernels: Any, references: Any, shown: str, reference_file: str | No
     given = dict(getattr(kernels, "DOMAIN", None) or {})
     scaled = {f"n{size}": [new, size] for size, new in sizes.items()}
     file.DOMAIN = {"dtypes": [dtype, "float32"] if also_float32 else [dtype], "sizes": scaled} | given
-    if "sizes" not in given:
-        file._example = {f"n{size}": size for size in sizes}
+    if sizes and "sizes" not in given:
+        file._example = Example(Named({f"n{size}": size for size in sizes}), scaling.may_fix_sizes)
     owner = f"__import__({Path(where).stem!r})" if home is not kernels else "target"
     made = f"{owner}.create_inputs({'dtype=jnp.bfloat16' if keywords else ''})"
     file._binding = _binding(name, made if hasattr(home, "create_inputs") else f"{owner}.args", len(examples), kept)

@@ -17,16 +17,22 @@ class ExampleSizes:
         """Many scaled cases ask about the same large one."""
 
     def verdict(self, ask: Ask, request: Check, outcome: Outcome) -> Outcome:
-        """A failure stands if it shows at the example's own sizes, or else with each scaled size restored in turn."""
+        """A failure stands if it shows at the example's own sizes.
+
+        Where those cannot be run, it stands if no number in the code may be a size, or if it shows with each scaled
+        size restored in turn.
+        """
         kernel = request.case.geometry
         if not (outcome.failed and isinstance(kernel, Kernel)):
             return outcome
         if restores_a_size(request.case) and (outcome.verdict == "hang" or outcome.trace.max_memory):
             return Outcome("skipped", f"it may be too large for this machine: {outcome.summary}")
-        if not kernel.scaled_down:
+        if not (kernel.example and kernel.scaled_down):
             return outcome
         own = self._restored(ask, request, outcome, kernel.scaled_down)
         if own.verdict == outcome.verdict:
+            return outcome
+        if not own.checked and not kernel.example.may_fix_sizes:
             return outcome
         tried = [own]
         for name in kernel.scaled_down:

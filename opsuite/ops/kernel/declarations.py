@@ -67,7 +67,7 @@ def signature_of(file: Any, place: Place) -> Signature:
             options = signature.simplest_options if name == "kernel" else named_by(function, signature.simplest_options)
             if name == "prepare" or not prepare:
                 _check_call(function, [argument.name for argument in signature.arguments], options)
-    return dataclasses.replace(signature, operand_bits=given, example=Named(getattr(file, "_example", None)))
+    return dataclasses.replace(signature, operand_bits=given, example=getattr(file, "_example", None))
 
 
 def annotated_shapes(file: Any) -> dict[str, Any]:

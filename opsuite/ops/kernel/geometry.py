@@ -11,7 +11,7 @@ from typing import Any, Self
 from opsuite.errors import CaseError, require
 from opsuite.ops.base import Geometry, Options
 from opsuite.ops.kernel import features
-from opsuite.ops.kernel.signature import MAX_SIZE, Argument, Named, Signature, Unused, choices_in, numbers_in
+from opsuite.ops.kernel.signature import MAX_SIZE, Argument, Example, Named, Signature, Unused, choices_in, numbers_in
 from opsuite.ops.kernel.step import KernelCall, Reference
 from opsuite.program import edits, records
 from opsuite.program.features import Features
@@ -75,20 +75,24 @@ class Kernel(Geometry):
         return {name: value for name, value in numbers_in(self.options).items() if value > 1}
 
     @property
+    def example(self) -> Example | None:
+        return self.signature.example if self.signature else None
+
+    @property
     def scaled_down(self) -> list[str]:
         """The sizes that are smaller than those of the example arguments."""
-        example = self.signature.example if self.signature else Named()
-        return [name for name, size in example.items() if self.sizes_[name] < size]
+        own = self.example.sizes if self.example else Named()
+        return [name for name, size in own.items() if self.sizes_[name] < size]
 
     @property
     def restores_a_size(self) -> bool:
         """Whether it has a size of the example arguments that other cases scale down."""
-        return bool(self.signature and len(self.scaled_down) < len(self.signature.example))
+        return bool(self.example and len(self.scaled_down) < len(self.example.sizes))
 
     def restored(self, names: Iterable[str]) -> Self:
         """With these sizes as the example arguments have them."""
-        assert self.signature
-        sizes = self.sizes_ | {name: self.signature.example[name] for name in names}
+        assert self.example
+        sizes = self.sizes_ | {name: self.example.sizes[name] for name in names}
         return dataclasses.replace(self, sizes_=sizes, reference=None)
 
     @property

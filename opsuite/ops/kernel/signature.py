@@ -166,6 +166,15 @@ class Limits:
 
 
 @dataclasses.dataclass(frozen=True)
+class Example:
+    """Example arguments that a case may scale down, though the kernel promises nothing of other sizes."""
+
+    sizes: Named
+    may_fix_sizes: bool
+    """Whether the kernel or the reference holds a number that may stand for one of them."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Signature:
     arguments: tuple[Argument, ...] = ()
     options: Named = dataclasses.field(default_factory=Named)
@@ -175,8 +184,7 @@ class Signature:
     limits: tuple[Limits, ...] = ()
     gradients: tuple[str, ...] = ()
     operand_bits: int | None = None
-    example: Named = dataclasses.field(default_factory=Named)
-    """The sizes of its example arguments, where a case may scale them down. The kernel promises nothing of others."""
+    example: Example | None = None
 
     def __post_init__(self) -> None:
         for name, values in self.options.items():
