@@ -44,6 +44,10 @@ def relates_to_tile(name: str) -> bool:
     return ".not_multiple_of." in name or ".above." in name
 
 
+def compares_sizes(name: str) -> bool:
+    return ".above_size." in name or ".unlike." in name
+
+
 def crossings(features: Features) -> list[str]:
     """In words, each size that lies beyond a tile."""
     found = filter(None, (named(name) for name, holds in features.items() if holds and ".above." in name))

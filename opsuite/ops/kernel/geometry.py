@@ -155,7 +155,10 @@ class Kernel(Geometry):
         return " ".join(choices_in([*self.sizes_.items(), *self.options.items()], [self.gradient]))
 
     def features(self) -> Features:
-        return super().features() | features.of_call(self.sizes_, self.options, self.tiles)
+        own = features.of_call(self.sizes_, self.options, self.tiles)
+        if self.example:  # With two values to a size, one would exceed another by chance.
+            own = {name: value for name, value in own.items() if not features.compares_sizes(name)}
+        return super().features() | own
 
     def corners(self) -> list[str]:
         own = features.of_call(self.sizes_, self.options, self.tiles)
