@@ -113,7 +113,7 @@ def test_assert_close_derives_its_bound_from_the_reference():
     right = jnp.exp2((x - x.max()) * np.log2(np.e))
     right /= right.sum(1, keepdims=True)
     opsuite.assert_close(right, softmax, {"x": x})
-    with pytest.raises(opsuite.WrongResult, match="lost precision"):
+    with pytest.raises(opsuite.WrongResult, match="by one factor in each row"):
         opsuite.assert_close(right * 1.001, softmax, {"x": x})
     opsuite.assert_close(right * 1.001, softmax, {"x": x}, operand_bits=8)
     with pytest.raises(opsuite.CannotRun, match="too wide"):

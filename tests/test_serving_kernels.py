@@ -82,7 +82,8 @@ def test_any_reference_tells_a_right_kernel_from_a_dropped_term_and_from_a_read_
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (1 + 2**-6, "wrong")])
 def test_a_numpy_reference_that_only_copies_is_nearly_exact(factor, verdict):
-    outcome = outcome_of(lambda x: x[::-1] * factor, lambda x: np.array(x)[::-1], {"x": "m"}, case_of("bfloat16", m=40))
+    case, domain = case_of("bfloat16", m=40), {"dtypes": ["bfloat16"]}
+    outcome = outcome_of(lambda x: x[::-1] * factor, lambda x: np.array(x)[::-1], {"x": "m"}, case, DOMAIN=domain)
     assert (outcome.verdict, outcome.estimated) == (verdict, True)
 
 

@@ -23,6 +23,8 @@ _CHANGES = 3
 _MARGIN = 4
 _LEAST_ROUNDOFFS = 32
 _OF_A_COPY = 3
+# Roundoffs by which `1 + tanh(x)` may be off where it cancels, as the budget of tanh allows.
+_OF_A_TAIL = 8
 _SLIGHT = 1e-2
 
 
@@ -176,11 +178,11 @@ def _is_copied(result: np.ndarray, arguments: Arrays) -> bool:
 
 
 def _with_tail(result: np.ndarray, arguments: Arrays) -> np.ndarray:
-    """An activation's factor may be off by a rounding of 1, which a reference that NumPy widens does not show."""
+    """An activation's factor may be off by roundings of 1, which a reference that NumPy widens does not show."""
     alike = [abs(x) for x in arguments if x.dtype == np.float64 and x.shape == result.shape]
     if len(alike) != 1 or result.dtype != np.float64:
         return result
-    return result + F32.roundoff / 2 * np.nan_to_num(alike[0], posinf=0)
+    return result + _OF_A_TAIL / _MARGIN * F32.roundoff * np.nan_to_num(alike[0], posinf=0)
 
 
 def _around(type: Type, change: float, is_copied: bool, result: np.ndarray, *others: np.ndarray) -> Enclosure:
