@@ -11,18 +11,20 @@ from jax._src.interpreters import mlir
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 from judging import Here
-from test_own_values import inspected, miscompiled
+from test_own_values import inspected, miscompiled, named, scale
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Neighbour, Transform
 from opsuite.errors import CaseError
 from opsuite.importer.module import imported
+from opsuite.inspection import recording
 from opsuite.ops import OPERATORS
 from opsuite.ops.fft.geometry import Fourier
 from opsuite.ops.linalg.geometry import ROUTINES, Linalg
 from opsuite.oracle.fills import Fills
 from opsuite.oracle.residuals import Residuals
 from opsuite.program.promises import Device
+from opsuite.steps.fourier import Fft
 from opsuite.steps.library import LibraryCall
 from opsuite.steps.opaque import Opaque
 
@@ -200,6 +202,99 @@ def test_a_doubled_cholesky_factor_is_wrong_at_its_call():
 
 def test_a_matrix_that_is_not_positive_definite_makes_a_program_unstable():
     assert inspected(jnp.linalg.cholesky, -DEFINITE).verdict == "unstable"
+
+
+def unless_exposed(factor):
+    """Spoils each tanh of a module that has one result."""
+
+    def edit(ops):
+        (main,) = (op for op in ops if op.name == "func.func" and op.attributes["sym_name"].value == "main")
+        if len(ir.FunctionType(main.attributes["function_type"].value).results) == 1:
+            for op in named(ops, "tanh"):
+                scale(op, factor)
+
+    return edit
+
+
+def covariance(a):
+    """Of rank 3."""
+    return a[:3].T @ a[:3]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: jnp.linalg.solve(a * 1.1, jnp.linalg.inv(a * 0.7)),
+        lambda a: jax.scipy.linalg.cho_solve((jnp.linalg.cholesky(a @ a.T), True), a),
+        lambda a: jnp.linalg.eigh(covariance(a))[1][:, -2:],
+        lambda a: jnp.linalg.svd(a * 1.1)[2],
+        lambda a: jnp.linalg.qr(a * 1.1)[0],
+        lambda a: jnp.sort(abs(jnp.linalg.eigvals(a * 1.1))),
+    ],
+)
+def test_a_fault_that_needs_a_fusion_shows_after_a_factorisation(function):
+    with miscompiled(unless_exposed(1.01)):
+        outcome = inspected(lambda a: jnp.tanh(function(a)), MATRIX)
+    assert (outcome.verdict, outcome.inspection.faults) == ("wrong", ())
+
+
+@pytest.mark.parametrize("factor", [1, 1.01])
+def test_a_result_that_noise_cannot_judge_must_agree_with_the_judged_run(factor):
+    with miscompiled(unless_exposed(factor)):
+        outcome = inspected(lambda a: jnp.tanh(jnp.linalg.eigh(covariance(a))[1]), MATRIX)
+    assert outcome.passed and bool(outcome.inspection.doubt) == (factor != 1)
+
+
+def test_the_signs_that_a_device_chose_in_turns_that_were_not_kept_are_right(monkeypatch):
+    def vectors(a):
+        return lax.scan(lambda a, _: (a * 1.01 + 0.1, jnp.linalg.eigh(a)[1]), a, None, 40)[1]
+
+    monkeypatch.setattr(recording, "_MOST_TURNS", 4)
+    found = inspected(vectors, DEFINITE)
+    assert found.passed and found.inspection.result_sensitivity < 1e-3
+    assert any("chooses the signs" in note for note in found.inspection.notes)
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(4, "pass"), (9, "unstable")])
+def test_a_solve_that_has_no_digit_right_is_unstable(size, verdict):
+    hilbert = (1 / (1 + np.arange(size)[:, None] + np.arange(size))).astype("float32")
+    assert inspected(jnp.linalg.solve, hilbert, np.ones(size, "float32")).verdict == verdict
+
+
+def test_a_residual_is_not_unstable():
+    def residuals(a):
+        w, v = jnp.linalg.eig(a)
+        t, q = jax.scipy.linalg.schur(a)
+        return [jnp.linalg.norm(x) for x in (a @ jnp.linalg.solve(a, a[0]) - a[0], a @ v - v * w, a @ q - q @ t)]
+
+    assert inspected(residuals, MATRIX).verdict == "pass"
+
+
+def test_a_masked_matrix_of_nan_leaves_the_others_judged():
+    def masked(a):
+        values = jnp.linalg.svd(a, compute_uv=False) + abs(jnp.fft.fft(a))[:, 0]
+        return jnp.where(jnp.isfinite(a).all((1, 2))[:, None], values, 0)
+
+    outcome = inspected(masked, np.stack([MATRIX, MATRIX * np.nan]))
+    found = outcome.inspection
+    assert outcome.passed and not found.unchecked and found.step_sensitivity < 1e-3 and found.result_sensitivity < 1e-3
+
+
+def test_a_spectral_derivative_is_judged_though_its_last_frequency_is_imaginary():
+    def derivative(u):
+        return jnp.fft.irfft(1j * jnp.arange(19) * jnp.fft.rfft(u))
+
+    assert inspected(derivative, MATRIX.ravel()).inspection.result_sensitivity < 1e-4
+    with miscompiled(
+        lambda ops: [scale(op, 1.001) for op in named(ops, "fft") if "complex" not in str(op.result.type)]
+    ):
+        assert inspected(derivative, MATRIX.ravel()).verdict == "wrong"
+
+
+def test_only_a_cpu_must_ignore_what_no_real_signal_has():
+    spectrum = np.array([0, 1, 4j])
+    step, signal = Fft(form="irfft"), np.fft.irfft(spectrum)
+    assert [step.leeway(spectrum, signal, Device(platform=name)).max() for name in ("cpu", "gpu")] == [0, 2]
 
 
 @pytest.mark.parametrize("platform", ["cpu", "cuda"])

@@ -43,6 +43,8 @@ class Estimate:
     summing: np.ndarray | float = 0.0
     narrowing: np.ndarray | float = 0.0
     """Of its operands."""
+    leeway: np.ndarray | float = 0.0
+    """What a device may add for another reason than rounding."""
 
     @property
     def of_terms(self) -> np.ndarray | float:
@@ -75,7 +77,9 @@ class Estimator:
             return self._of_sums(node, step, operands, value)
         if isinstance(step, Fft):
             roundoff = self.device.format_of(node.type.dtype).roundoff
-            return Estimate(roundoff, roundoff, roundoff * step.likely_roundoffs(node.operands[0].type, value))
+            summing = roundoff * sizes(step.likely_roundoffs(node.operands[0].type, value))
+            leeway = step.leeway(wide(operands[0], node.operands[0].type.dtype), value, self.device)
+            return Estimate(roundoff, roundoff, summing, leeway=sizes(leeway))
         return Estimate()
 
     def _calibration(self, node: Node, operands: Sequence[np.ndarray]) -> Estimate:

@@ -9,6 +9,7 @@ import numpy as np
 from opsuite.importer.listing import Unit, place_of
 from opsuite.inspection.lanes import EXACT, Lane, Value, Where
 from opsuite.inspection.points import results_of, wide
+from opsuite.inspection.routines import has_residuals, is_recomputed
 from opsuite.oracle.norms import rms, sizes
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import Device
@@ -58,6 +59,8 @@ class History:
     """Of its elements, those that have lost their digits. A few small ones do not show in `error`."""
     loss_in_part: Birth | None = None
     """Where that share last leapt."""
+    is_borrowed: bool = False
+    """Whether its exact value rests on factors that the device has rounded, and so cannot show lost digits."""
 
 
 def history_of(value: Value) -> History:
@@ -75,7 +78,7 @@ def _is_mask(term: Value, dtype: str, total: np.ndarray) -> bool:
 def cause_of_loss(history: History) -> Birth | None:
     """None if it has kept its digits. One operation is to blame only for most of the digits that are lost."""
     birth = history.loss
-    if not birth or history.error < LOST:
+    if not birth or history.error < LOST or history.is_borrowed:
         return None
     format = DTYPES[birth.dtype].format
     if birth.trouble == Trouble.CANCELLATION and format and birth.growth**2 < min(history.error, 1) / format.roundoff:
@@ -121,7 +124,8 @@ class Diagnosis:
         step = unit.program.output.step
         only_moves = step is not None and not step.computes
         in_part = most_lost.loss_in_part if only_moves or share <= 2 * most_lost.lost_share else here
-        history = History(error=error, lost_share=share, loss_in_part=in_part)
+        is_borrowed = any(x.is_borrowed for x in histories) or (has_residuals(unit) and not is_recomputed(unit))
+        history = History(error=error, lost_share=share, loss_in_part=in_part, is_borrowed=is_borrowed)
         overflow = next((x.infinity for x in histories if x.infinity and x.infinity.trouble == Trouble.OVERFLOW), None)
         if overflow and error > LOST:
             return dataclasses.replace(history, loss=overflow)
@@ -157,7 +161,11 @@ class Diagnosis:
             if id(array) in self._arguments and np.isnan(array).any():
                 births[slot] = Birth(Trouble.GIVEN)
         for slot, birth in births.items():
-            if unit.opaque or self._comes_through(unit, arrays, slot, list(births), position, literal):
+            if (
+                unit.opaque
+                or has_residuals(unit)
+                or self._comes_through(unit, arrays, slot, list(births), position, literal)
+            ):
                 return birth
         if unit.kind in ("broadcast_in_dim", "convert"):
             return None

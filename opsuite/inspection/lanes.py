@@ -15,8 +15,7 @@ import numpy as np
 from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, Unit
 from opsuite.inspection.estimates import Cause, Estimate, Estimator
 from opsuite.inspection.points import THREADED, enclosed, exact, wide
-from opsuite.inspection.routines import Sway, change_of, has_residuals
-from opsuite.oracle.norms import sizes
+from opsuite.inspection.routines import Manner, Recomputation, is_recomputed
 from opsuite.program.constant import Constant
 from opsuite.program.dtypes import DTYPES, F32
 from opsuite.program.evaluation import Endless
@@ -52,6 +51,8 @@ class Lane:
     """Whether it takes each discrete choice as the exact lane does."""
     works_anew: bool = False
     """Whether a value may have another error at each use, as where several fusions work it out."""
+    chooses_anew: bool = False
+    """Whether a factorisation has signs and pivots of its own, and not those of the exact lane."""
     moves_constants: bool = False
     """Whether each constant that may have been rounded is a few roundings off."""
 
@@ -112,7 +113,8 @@ class Walk:
         if isinstance(item, Literal):
             return [Value({lane: _constant(lane, item.array, item.array.dtype.name) for lane in where.lanes})]
         if isinstance(item, Unit):
-            results = self._opaque(item, operands, where) if item.is_followed else self._unit(item, operands, where)
+            evaluate = self._routine if is_recomputed(item) else self._opaque if item.is_followed else self._unit
+            results = evaluate(item, operands, where)
             self.observer(where, item, operands, results)
             return results
         inner = dataclasses.replace(where, path=(*where.path, item))
@@ -147,8 +149,6 @@ class Walk:
     def _opaque(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:
         """Nothing says what it makes of other operands than the device's."""
         given = self.guides.get((where.path, where.turns, unit))
-        if given and unit.opaque and has_residuals(unit) and EXACT in where.lanes:
-            return self._followed(unit, operands, given, where)
         results = []
         for position, node in enumerate(unit.program.outputs):
             unknown = np.broadcast_to(np.nan if node.type.inexact else 0, node.type.shape)
@@ -161,22 +161,28 @@ class Walk:
             results.append(Value(lanes))
         return results
 
-    def _followed(
-        self, unit: Unit, operands: Sequence[Value], given: Sequence[np.ndarray], where: Where
-    ) -> list[Value]:
-        """A factorisation that residuals have judged: the device's, with the noise of each lane's operands."""
-        sway = Sway.of(unit, [x.lanes[EXACT] for x in operands], given, self.estimator.device)
-        results = [Value(dict.fromkeys(where.lanes, array)) for array in given]
-        for lane in (lane for lane in where.lanes if lane.loudness and not (lane.cause or lane.follows)):
-            change = max(change_of(x.lanes[lane], x.lanes[EXACT]) for x in operands)
-            for position, (node, result) in enumerate(zip(unit.program.outputs, results)):
-                array = wide(given[position], node.type.dtype)
-                share = sway.share(position, change, lane.loudness)
-                if not math.isfinite(share):
-                    result.lanes[lane] = _spoilt(array, True, node.type.dtype)
-                elif node.type.inexact:
-                    noise = self._random[lane].uniform(-1, 1, array.shape)
-                    result.lanes[lane] = array + noise * share * sizes(array).max(initial=0) * (array != 0)
+    def _routine(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:
+        """Its rounding acts as a small change of its operands, which each lane makes in a way of its own."""
+        first = where.lanes[0]
+        given = self.guides.get((where.path, where.turns, unit)) if first is EXACT else None
+        recomputation = Recomputation(unit, [x.lanes[first] for x in operands], given)
+        likely = recomputation.rounding(self.estimator.device)
+        measured = self.measured.get((where.path, unit))
+        results = [Value({}) for _ in unit.results]
+        for lane in where.lanes:
+            error = lane.loudness * max(likely, measured.relative if measured else 0.0)
+            if lane.cause:
+                error = measured.relative if measured and measured.cause == lane.cause else 0.0
+            manner = Manner(
+                error,
+                self._random[lane],
+                is_noisy=bool(lane.loudness) and not (lane.cause or lane.follows),
+                keeps_bases=lane.works_anew or (lane.follows and not lane.moves_constants),
+                chooses_anew=lane.chooses_anew,
+            )
+            arrays = recomputation.results([x.lanes[lane] for x in operands], manner)
+            for result, array, node in zip(results, arrays, unit.program.outputs):
+                result.lanes[lane] = _held(array, node.type.dtype) if lane.is_literal else array
         return results
 
     def _unit(self, unit: Unit, operands: Sequence[Value], where: Where) -> list[Value]:
@@ -244,7 +250,7 @@ class Walk:
     ) -> np.ndarray:
         dtype = node.type.dtype
         if lane.is_literal and node.type.inexact:
-            return wide(x.value.astype(DTYPES[dtype].numpy), dtype)
+            return _held(x.value, dtype)
         loudness = lane.loudness
         if lane.cause:
             loudness = math.sqrt(3) * measured.share if measured and measured.cause == lane.cause else 0.0
@@ -261,7 +267,7 @@ class Walk:
             return np.asarray(
                 moved if lane.cause or lane.follows else _spoilt(moved, unknown & np.isfinite(x.value), dtype)
             )
-        absolute = estimate.of_terms + _subnormal(dtype)
+        absolute = estimate.of_terms + estimate.leeway + _subnormal(dtype)
         shift = errors * (2 * loudness * absolute) if np.any(absolute) else None
         errors *= 2 * loudness * estimate.relative
         errors += 1
@@ -337,10 +343,14 @@ def _constant(lane: Lane, array: np.ndarray, dtype: str) -> np.ndarray:
     return np.where(is_rounded, numbers * (1 + (np.sign(chance) + chance) * error), numbers)
 
 
+def _held(value: np.ndarray, dtype: str) -> np.ndarray:
+    return wide(value.astype(DTYPES[dtype].numpy), dtype)
+
+
 def _is_held(value: np.ndarray, dtype: str) -> bool:
     """Whether its type holds it exactly, as a counter or a mask. Its first elements mostly tell that it does not."""
     parts = value.flat[:8], value
-    return all(np.array_equal(wide(part.astype(DTYPES[dtype].numpy), dtype), part) for part in parts)
+    return all(np.array_equal(_held(part, dtype), part) for part in parts)
 
 
 def _mirrored(array: np.ndarray, exact: np.ndarray) -> np.ndarray:

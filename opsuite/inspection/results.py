@@ -16,7 +16,8 @@ from opsuite.inspection.estimates import Cause, Estimator
 from opsuite.inspection.instability import LITERAL, LOST, NOISY, Birth, Diagnosis, Trouble, cause_of_loss, history_of
 from opsuite.inspection.lanes import EXACT, Lane, Observer, Value, Walk
 from opsuite.inspection.points import wide
-from opsuite.inspection.spread import LOUDNESS, NOISE, Spread
+from opsuite.inspection.routines import has_free_choices, is_recomputed
+from opsuite.inspection.spread import LOUDNESS, NOISE, Magnitudes, Spread
 from opsuite.inspection.stepwise import Stepwise
 from opsuite.inspection.witness import Witness
 from opsuite.oracle.norms import rms, sizes
@@ -40,6 +41,10 @@ _ZERO = 1e-5
 _FEW_RESULTS = 4
 _WORTH_EXPLAINING = 1e-5
 _HIDING = 1e-3
+# Of two right runs, one hardly ever has so many times the error of the other.
+_FAR_WORSE = 32
+# A difference matters from so many times the error of one operation in a narrow type.
+_MATERIAL = 64
 # A sum may magnify a small error, so only one that is this much smaller than another is left out of the account.
 _NEGLIGIBLE = 1e3
 
@@ -81,8 +86,15 @@ class ResultJudge:
         """Where a lane first took a discrete choice otherwise."""
         self._width = max(1, _ROOM // max(1, sum(listing.types[number].size for number in listing.main.results)) - 1)
         """How many lanes go beside the exact one."""
-        units = [path for path, item in unfolded(listing.main) if isinstance(item, Unit)]
-        self._executions = sum(math.prod(self._turns(x) for x in path if isinstance(x, Loop)) for path in units)
+        units = [(path, item) for path, item in unfolded(listing.main) if isinstance(item, Unit)]
+        self._follows_device = any(unit.is_followed and not is_recomputed(unit) for _, unit in units)
+        self._has_free_choices = any(has_free_choices(unit) for _, unit in units)
+        narrow = [x.relative for x in stepwise.measured.values() if x.cause in (Cause.NARROW, Cause.OPERANDS)]
+        self._is_narrow = bool(narrow)
+        """Whether two right runs often take some choice differently."""
+        self._material = float(np.clip(_MATERIAL * max(narrow, default=0), _HIDING, LOOSE))
+        """The share of a result's size by which two runs must differ for that to matter."""
+        self._executions = sum(math.prod(self._turns(x) for x in path if isinstance(x, Loop)) for path, _ in units)
 
     @np.errstate(all="ignore")
     def judgement(
@@ -101,6 +113,8 @@ class ResultJudge:
             return Judgement(doubt="its loops take too many turns to evaluate it in float64")
         if unstable:
             return dataclasses.replace(judgement, outcome=unstable[0], place=unstable[1], doubt="")
+        if judgement.doubt or any(spread.telling is not spread for spread in self._spreads):
+            return judgement  # Its error may be no matter of rounding.
         return dataclasses.replace(judgement, notes=(*judgement.notes, *explained))
 
     @np.errstate(all="ignore")
@@ -155,7 +169,10 @@ class ResultJudge:
         if witness := self._witness:
             witness.measured = self._stepwise.measured
         values = self._walk([NOISE, *lanes, *(witness.lanes if witness else [])], "simulating rounding", witness)
-        self._spreads = list(map(Spread, (value.lanes[EXACT] for value in values), results, self._dtypes))
+        self._spreads = [
+            Spread(value.lanes[EXACT], result, dtype, self._has_free_choices)
+            for value, result, dtype in zip(values, results, self._dtypes)
+        ]
         for position, (spread, value) in enumerate(zip(self._spreads, values)):
             spread.add_lane(value.lanes[NOISE])
             if exposed is not None and not self._stepwise.sampled:
@@ -204,9 +221,11 @@ class ResultJudge:
         """The noise only grows with each lane, so it stops as soon as every result is within it."""
         count = 1
         while (excess := max((spread.excess for spread in self._spreads), default=0)) > 1:
-            if count >= _LANES or (count > _FEW_LANES and excess > _FAR_OUTSIDE and not self._tie):
+            may_jump = self._tie or self._has_free_choices
+            if count >= _LANES or (count > _FEW_LANES and excess > _FAR_OUTSIDE and not may_jump):
                 return True
-            lanes = [Lane(LOUDNESS, works_anew=(count + i) % 2 == 1) for i in range(min(self._width, _FEW_LANES))]
+            numbers = range(count, count + min(self._width, _FEW_LANES))
+            lanes = [Lane(LOUDNESS, works_anew=number % 2 == 1, chooses_anew=number % 2 == 0) for number in numbers]
             loud = [Lane(_LOUDER * LOUDNESS)] if count == 1 else []
             for spread, value in zip(self._spreads, self._walk([*lanes, *loud], "simulating more rounding")):
                 for lane in lanes:
@@ -216,51 +235,76 @@ class ResultJudge:
 
     @property
     def _deviation(self) -> float:
-        deviation = max((spread.deviation for spread in self._spreads), default=0.0)
+        deviation = max((spread.telling.deviation for spread in self._spreads), default=0.0)
         return deviation if math.isfinite(deviation) else INFINITELY_FAR
 
     def _wrong(self) -> Judgement:
         wrong = tuple(position for position, spread in enumerate(self._spreads) if spread.excess > 1)
-        mismatch = self._spreads[wrong[0]].mismatch(wrong[0])
+        mismatch = self._spreads[wrong[0]].telling.mismatch(wrong[0])
         outcome = Outcome("wrong", mismatch.summary, WRONG_VALUES, stage="running", mismatch=mismatch)
         outcome = dataclasses.replace(outcome, wrong_results=wrong if len(self._spreads) > 1 else ())
         return Judgement(outcome, deviation=self._deviation)
 
     def _right(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> Judgement:
         """Where a result's noise says nothing, it must be next to the exact one, or to that of the judged run."""
-        loose = [position for position, spread in enumerate(self._spreads) if not spread.is_tight and spread.size]
+        spreads = [spread.telling for spread in self._spreads]
+        loose = [position for position, spread in enumerate(spreads) if not spread.is_tight and spread.size]
         far = [i for i in loose if not self._is_near(i, results[i], None if exposed is None else exposed[i])]
+        worse = [
+            i for i, spread in enumerate(spreads) if exposed is not None and self._is_far_worse(spread, exposed[i])
+        ]
         notes = []
         doubt = ""
-        if far and self._tie and exposed is not None and all(np.isfinite(results[i]).all() for i in far):
+        is_tie = self._tie and self._is_narrow and exposed is not None
+        if (far or worse) and is_tie and all(np.isfinite(results[i]).all() for i in far):
             notes.append(
                 f"a choice at {self._tie} is within rounding of a tie, so only the operations speak for what follows it"
+            )
+        elif worse:
+            spread = spreads[worse[0]]
+            doubt = (
+                f"{self._listing.name_of(worse[0])} is off by {spread.error / spread.size:.0e} of its size, and by far "
+                "less once the program's values are exposed; that is a fault, or rounding that the program magnifies"
             )
         elif far:
             doubt = f"rounding could make anything of {self._listing.name_of(far[0])}"
         elif noisy := [position for position in loose if DTYPES[self._dtypes[position]].inexact]:
-            which = self._listing.name_of(noisy[0]) + (f" and {len(noisy) - 1:,} more" if noisy[1:] else "")
-            notes.append(f"noise could be half of {which}, so only a gross error would have shown there")
-        sensitivities = [spread.sensitivity for spread in self._spreads if spread.is_tight]
-        sensitivity = None if far else max(sensitivities, default=None)
+            notes.append(f"noise could be half of {self._named(noisy)}, so only a gross error would have shown there")
+        if unsigned := [position for position, spread in enumerate(spreads) if isinstance(spread, Magnitudes)]:
+            notes.append(f"a factorisation chooses the signs of {self._named(unsigned)}, so those were not judged")
+        sensitivities = [spread.sensitivity for spread in spreads if spread.is_tight]
+        is_tight = not (far or worse)
+        sensitivity = max(sensitivities, default=None) if is_tight else None
         return Judgement(
-            doubt=doubt, deviation=self._deviation, sensitivity=sensitivity, is_tight=not far, notes=tuple(notes)
+            doubt=doubt, deviation=self._deviation, sensitivity=sensitivity, is_tight=is_tight, notes=tuple(notes)
         )
 
+    def _named(self, positions: Sequence[int]) -> str:
+        return self._listing.name_of(positions[0]) + (f" and {len(positions) - 1:,} more" if positions[1:] else "")
+
+    def _is_far_worse(self, spread: Spread, exposed: np.ndarray) -> bool:
+        """Whether the noise covers an error that matters, and that the run whose operations were judged lacks."""
+        if not spread.is_inexact or not self._material * spread.size < spread.error < spread.size / _ZERO:
+            return False
+        return spread.error > _FAR_WORSE * spread.error_of(exposed)
+
     def _is_near(self, position: int, result: np.ndarray, exposed: np.ndarray | None) -> bool:
-        spread = self._spreads[position]
-        if not DTYPES[self._dtypes[position]].inexact:
+        spread = self._spreads[position].telling
+        if not spread.is_inexact:
             return not spread.error or (exposed is not None and np.array_equal(result, exposed))
-        if spread.error <= LOOSE * spread.size and not any(self._stepwise.guides):
+        if spread.error <= LOOSE * spread.size and not self._follows_device:
             return True
         if exposed is None or self._stepwise.sampled:
             return spread.error <= LOOSE * spread.size
         # It may be no more than noise in both runs, as a gradient that is zero in exact arithmetic is.
-        apart = wide(result, self._dtypes[position]) - wide(exposed, self._dtypes[position])
-        is_noise = spread.size < spread.error <= 4 * spread.error_of(exposed) < math.inf
-        return is_noise or (
-            rms(sizes(apart)) <= LOOSE * spread.size and np.array_equal(np.isnan(result), np.isnan(exposed))
-        )
+        if spread.size < spread.error <= 4 * spread.error_of(exposed) < math.inf and not self._may_be_a_basis(spread):
+            return True
+        apart = rms(sizes(spread.seen(result) - spread.seen(exposed)))
+        return apart <= self._material * spread.size and np.array_equal(np.isnan(result), np.isnan(exposed))
+
+    def _may_be_a_basis(self, spread: Spread) -> bool:
+        """Two bases of one space are further apart than their size too."""
+        return self._has_free_choices and spread.size > _ZERO * spread.error
 
     def _unstable(self, results: Sequence[np.ndarray]) -> tuple[Outcome, str] | None:
         """With the place."""

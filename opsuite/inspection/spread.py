@@ -23,15 +23,17 @@ _OF_LANES, _OF_RIGHT_RUN = 2, 4
 _ROW_MARGIN = 16
 # The three measures of two right runs seldom differ by these factors, in a result of so many elements or in a smaller.
 _WORSE, _MANY, _FAR_WORSE = np.array([1.15, 1.6, 2]), 256, 4
+# Noise is a matter of signs if that of the magnitudes is so much smaller.
+_SIGNS = 8
 
 
 class Spread:
     """Of one result. Errors are measured over all of it, in its worst row and in its worst element."""
 
-    def __init__(self, exact: np.ndarray, actual: np.ndarray, dtype: str):
+    def __init__(self, exact: np.ndarray, actual: np.ndarray, dtype: str, has_free_signs: bool = False):
         self._dtype = dtype
         self._format = DTYPES[dtype].format
-        self.exact = wide(exact, dtype)
+        self.exact = self.seen(exact)
         self._actual = actual
         self._counts = np.isfinite(self.exact)
         """A NaN or an infinity that the program itself makes says little of the compiler."""
@@ -46,9 +48,24 @@ class Spread:
         self._errors = self.errors_of(actual)
         self._rows = _rows(size) * (2 * self._format.roundoff if self._format else np.inf)
         """What is allowed in each row. A few rows may have far more noise than the rest, as padding has."""
+        self._magnitudes = Magnitudes(exact, actual, dtype) if has_free_signs and self._format else None
+
+    @property
+    def is_inexact(self) -> bool:
+        return self._format is not None
+
+    @property
+    def telling(self) -> "Spread":
+        """Itself, or that of its magnitudes where most of its noise is a choice of signs."""
+        magnitudes = self._magnitudes
+        return magnitudes if magnitudes and _SIGNS * magnitudes.allowed[0] < self.allowed[0] else self
+
+    def seen(self, array: np.ndarray) -> np.ndarray:
+        """What it judges of the array."""
+        return wide(array, self._dtype)
 
     def _distance(self, array: np.ndarray) -> np.ndarray:
-        array = wide(array, self._dtype)
+        array = self.seen(array)
         if not self._format:
             return np.asarray(array != self.exact, float)
         distance = np.asarray(abs(array - self.exact))
@@ -63,6 +80,8 @@ class Spread:
 
     def add_lane(self, array: np.ndarray) -> None:
         self._allow(array, _OF_LANES)
+        if self._magnitudes:
+            self._magnitudes.add_lane(array)
 
     def add_right_run(self, array: np.ndarray) -> None:
         """One in which each operation was judged on its own operands."""
@@ -71,6 +90,8 @@ class Spread:
             self._counts = self._counts & ~both_lost
             self._errors = self.errors_of(self._actual)
         self._allow(array, _OF_RIGHT_RUN)
+        if self._magnitudes:
+            self._magnitudes.add_right_run(array)
 
     def _allow(self, array: np.ndarray, factor: float) -> None:
         """Nothing says how far one other choice among integers leads."""
@@ -111,7 +132,7 @@ class Spread:
         ratios = np.where((errors > 0) & np.isfinite(self.allowed), errors / self.allowed, 0)
         if (allowed := self._allowed_in_rows()) is not None:
             ratios = np.append(ratios, np.nan_to_num(_rows(self._distance(array)) / allowed, nan=0))
-        return float(ratios.max())
+        return max(float(ratios.max()), 0.0 if self.telling is self else self.telling.excess_of(array))
 
     @property
     def excess(self) -> float:
@@ -143,11 +164,18 @@ class Spread:
         least = exceeded[-1] if exceeded.size or rows is None else rows.reshape(*distance.shape[:-1], 1)
         wrong = np.asarray(distance > least)
         bound = np.broadcast_to(least / self._damping, distance.shape)
-        actual = wide(self._actual, self._dtype)
+        actual = self.seen(self._actual)
         found = mismatch_of(Comparison("wrong", actual, self.exact, bound, wrong), self._dtype)
         if self._format and self._errors[2] < LOOSE * self.size:
             found = dataclasses.replace(found, pattern=Pattern(Look.LOST_PRECISION))
         return dataclasses.replace(found, fill="given", result=position)
+
+
+class Magnitudes(Spread):
+    """They stay as they are where an eigenvector changes its sign."""
+
+    def seen(self, array: np.ndarray) -> np.ndarray:
+        return wide(np.asarray(abs(wide(array, self._dtype))), self._dtype)
 
 
 def _rows(size: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from opsuite.importer.listing import Body, Branch, Call, Item, Literal, Loop, Path, Unit, place_of
 from opsuite.inspection import routines
-from opsuite.inspection.estimates import Estimate, Estimator, cause_of, is_elementwise
+from opsuite.inspection.estimates import Cause, Estimate, Estimator, cause_of, is_elementwise
 from opsuite.inspection.lanes import Guides, Measured
 from opsuite.inspection.parts import Part
 from opsuite.inspection.points import THREADED, results_of, wide
@@ -137,7 +137,7 @@ class Stepwise:
             results = list(map(frame.value, item.results))
             if self._witness:
                 self._witness.saw(frame.path, frame.turns, item, results)
-            if item.is_followed:
+            if item.is_followed or routines.is_recomputed(item):
                 self.guides[frame.path, frame.turns, item] = [np.array(result) for result in results]
             if routines.has_residuals(item):
                 return self._routine(frame, item, results)
@@ -151,15 +151,19 @@ class Stepwise:
     def _routine(self, frame: Frame, unit: Unit, results: list[np.ndarray]) -> _Execution:
         part = routines.part_of(unit, list(map(frame.value, unit.operands)), results)
         residuals, mismatch = part.by_residuals(self._estimator.device)
-        execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance)
+        measured = Measured(Cause.SUMS, 1.0, residuals.error) if residuals.error else None
+        execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance, measured=measured)
         if mismatch:
             place, summary = _place(frame, unit), f"{unit.kind}: {mismatch.summary}"
             return dataclasses.replace(
                 execution, fault=lambda: StepFault(place, summary, mismatch, part.cases(part.program))
             )
-        if residuals.unjudged:
+        if not residuals.unjudged:
+            return execution
+        have_nan = routines.have_nan(part)
+        if residuals.unjudged > have_nan.sum():
             return dataclasses.replace(execution, unjudged=f"{unit.kind} (nothing is promised of it on these operands)")
-        return execution
+        return dataclasses.replace(execution, is_idle=bool(have_nan.all()))
 
     def _unit(self, frame: Frame, unit: Unit, operands: list[np.ndarray], results: list[np.ndarray]) -> _Execution:
         node = unit.program.output
@@ -195,7 +199,8 @@ class Stepwise:
         execution = self._by_oracle(
             execution, operands, results, list(map(int, np.unravel_index(place, node.type.shape)))
         )
-        if not execution.fault and np.any(estimate.summing) and execution.error > LOOSE + execution.allowance:
+        tolerated = execution.allowance + (0 if np.any(estimate.leeway) else LOOSE)
+        if not execution.fault and np.any(estimate.summing) and execution.error > tolerated:
             return dataclasses.replace(execution, unjudged=f"{unit.kind} (its bound is too wide for its error)")
         return execution
 

@@ -13,6 +13,7 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.outside import INEXACT, Draft, Operation
+from opsuite.program.promises import Device
 from opsuite.program.step import Step, call, type_of
 from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Conjugate, Multiply, Real
@@ -24,8 +25,6 @@ _REAL = {complex: real for real, complex in _COMPLEX.items()}
 # A stage of butterflies costs about 3.3 units in the last place (Higham, Accuracy and Stability of Numerical
 # Algorithms, theorem 24.2), and Bluestein's method takes three transforms of up to four times the length.
 _ULPS_OF_A_STAGE = 12
-# A spectrum counts as that of real data while it is no further from one than this share of its size.
-_NEARLY_REAL = 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,9 +60,16 @@ class Fft(Step):
     def _transformed(self, x: np.ndarray) -> np.ndarray:
         return getattr(np.fft, f"{self.form}n")(x, self._lengths(x.shape), self._axes)
 
-    def _unreal(self, x: np.ndarray, value: np.ndarray) -> np.ndarray:
-        """The part of an `irfft`'s operand that no real signal has. Nothing says what becomes of it."""
-        return abs(np.fft.rfftn(value, self._lengths(x.shape), self._axes) - x)
+    def leeway(self, x: np.ndarray, value: np.ndarray, device: Device) -> np.ndarray:
+        """How far the part of an `irfft`'s operand that no real signal has may move the result.
+
+        JAX follows NumPy, which ignores that part, and so does a CPU. cuFFT and rocFFT promise nothing of it.
+        """
+        if self.form != "irfft" or (device.runs_on_cpu and not device.surveys):
+            return np.zeros(())
+        lengths = self._lengths(x.shape)
+        unreal = abs(np.fft.rfftn(value, lengths, self._axes) - x)
+        return 2 / math.prod(lengths) * unreal.sum(self._axes, keepdims=True)
 
     def _stages(self, shape: Sequence[int]) -> float:
         return math.log2(math.prod(self._lengths(shape))) + 2 * self.axes
@@ -71,8 +77,6 @@ class Fft(Step):
     def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
         (x,) = operands
         value = self._transformed(x)
-        if self.form == "irfft" and self._unreal(x, value).max(initial=0) > _NEARLY_REAL * abs(x).max(initial=0):
-            return None
         return value if np.isfinite(value).all() else None
 
     def likely_roundoffs(self, operand: Type, value: np.ndarray) -> np.ndarray:
@@ -89,11 +93,11 @@ class Fft(Step):
         inherited = x.radius + at.format.tiny
         if self.form == "irfft":
             scale *= 2
-            inherited = inherited + self._unreal(x.value, value)
         sizes = (abs(x.value) + x.radius).sum(self._axes, keepdims=True)
         own = scale * sizes * at.ulps(_ULPS_OF_A_STAGE, 0) * self._stages(x.value.shape)
         if at.walk.dice:
             own = np.fmin(own, at.format.roundoff * self.likely_roundoffs(at.node.operands[0].type, value))
+        own = own + self.leeway(x.value, value, at.walk.device)
         error = np.broadcast_to(own + scale * inherited.sum(self._axes, keepdims=True), value.shape)
         return at.approximate(value, error).opened(~np.isfinite(value) | ~(4 * sizes < at.format.largest))
 

@@ -43,10 +43,12 @@ class Meaning:
     """As the routine gives them."""
     failed: np.ndarray | bool = False
     """For each matrix, whether the call says so. JAX then returns NaN."""
-    margin: float = 0.0
-    """How far its results can move, as a share of their size, before a sign, a pivot or a basis may jump."""
-    steady: tuple[int, ...] = ()
-    """The call's results that never jump, and move no further than its operands."""
+    packed: Callable[[Arrays], Mapping[int, np.ndarray]] | None = None
+    """The way back, from other results of the routine to those of the call that matter, by position."""
+
+
+def _at(*positions: int) -> Callable[[Arrays], Mapping[int, np.ndarray]]:
+    return lambda results: dict(zip(positions, results))
 
 
 def _is_upper(settings: Settings) -> bool:
@@ -55,24 +57,21 @@ def _is_upper(settings: Settings) -> bool:
 
 def _potrf(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
     factor, info = results
-    return Meaning(Cholesky(_is_upper(settings), leaves_rest=True), [factor], info != 0, np.inf, (1,))
+    return Meaning(Cholesky(_is_upper(settings), leaves_rest=True), [factor], info != 0, _at(0))
 
 
 def _getrf(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
     packed, pivots, info = results
     stack = pivots.reshape(info.size, pivots.shape[-1]) - 1
     order = swapped(stack, packed.shape[-2]).reshape(packed.shape[:-1])
-    lower = np.tril(packed, -1)
-    margin = 0.0 if np.iscomplexobj(lower) else 1 - abs(lower).max(initial=0)
-    return Meaning(Lu(), [packed, pivots - 1, order], info < 0, margin, (2,))
+    return Meaning(Lu(), [packed, pivots - 1, order], info < 0, lambda own: {0: own[0], 1: own[1] + 1})
 
 
 def _geqrf(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
     packed, taus = results
     k = taus.shape[-1]
     q = reflected(packed, taus, np.eye(packed.shape[-2], k))
-    # A reflector changes sides where the element that it starts at does, and its factor is then 1.
-    return Meaning(Qr(), [q, np.triu(packed[..., :k, :])], margin=abs(taus.real - 1).min(initial=1))
+    return Meaning(Qr(), [q, np.triu(packed[..., :k, :])], packed=_at(0, 1))
 
 
 def _geqp3(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
@@ -83,31 +82,40 @@ def _geqp3(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
 def _syevd(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
     v, w, info = results
     algorithm: Any = {"\x01": "qr", "\x02": "jacobi"}.get(settings.get("algorithm", ""))
-    return Meaning(Eigh(_is_upper(settings), algorithm=algorithm), [v, w], info != 0, steady=(1, 2))
+    return Meaning(Eigh(_is_upper(settings), algorithm=algorithm), [v, w], info != 0, _at(0, 1))
 
 
 def _svd(algorithm: Any, gives_v: bool = False) -> Callable[[Settings, Arrays, Arrays], Meaning]:
     def meaning(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
-        _, s, u, vh, info = results
+        _, s, _, _, info = results
         if settings.get("mode") == "N" or settings.get("compute_uv") == "false":
-            return Meaning(Svd(values_only=True, algorithm=algorithm), [s], info != 0, steady=(1, 4))
-        if settings.get("transposed") == "true":
-            u, vh = vh, u
-        vh = adjoint(vh) if gives_v else vh
+            return Meaning(Svd(values_only=True, algorithm=algorithm), [s], info != 0, _at(1))
+        left, right = (3, 2) if settings.get("transposed") == "true" else (2, 3)
+        as_vh = adjoint if gives_v else np.asarray
         is_full = settings.get("mode") == "A" or settings.get("full_matrices") == "true"
-        return Meaning(Svd(full=is_full, algorithm=algorithm), [u, s, vh], info != 0, steady=(1, 4))
+        return Meaning(
+            Svd(full=is_full, algorithm=algorithm),
+            [results[left], s, as_vh(results[right])],
+            info != 0,
+            lambda own: {left: own[0], 1: own[1], right: as_vh(own[2])},
+        )
 
     return meaning
 
 
 def _geev(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
-    *parts, left, right, info = results
+    *parts, _, _, info = results
     w = parts[0] + 1j * parts[1] if parts[1:] else parts[0]
     has_left, has_right = (
         settings.get(f"compute_{side}") == "V" or settings.get(side) == "true" for side in ("left", "right")
     )
-    vectors = [x for x, is_wanted in ((left, has_left), (right, has_right)) if is_wanted]
-    return Meaning(Eig(has_left, not has_right), [w, *vectors], info != 0, steady=(len(results) - 1,))
+    places = [len(parts) + side for side, is_wanted in enumerate((has_left, has_right)) if is_wanted]
+
+    def packed(own: Arrays) -> Mapping[int, np.ndarray]:
+        values = {0: own[0].real, 1: own[0].imag} if parts[1:] else {0: own[0]}
+        return values | dict(zip(places, own[1:]))
+
+    return Meaning(Eig(has_left, not has_right), [w, *(results[place] for place in places)], info != 0, packed)
 
 
 def _cusolver_geev(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
@@ -118,7 +126,7 @@ def _cusolver_geev(settings: Settings, operands: Arrays, results: Arrays) -> Mea
         is_first = is_pair & (np.cumsum(is_pair, -1) % 2 == 1)
         second = np.where(is_pair, np.roll(right, 1, -1) - 1j * right, right)
         right = np.where(is_first, right + 1j * np.roll(right, -1, -1), second)
-    return dataclasses.replace(_geev(settings, operands, [w, left, right, info]), steady=(4,))
+    return dataclasses.replace(_geev(settings, operands, [w, left, right, info]), packed=None)
 
 
 def _gees(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
@@ -135,15 +143,15 @@ def _sytrd(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
 
 
 def _gtsv(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
-    return Meaning(TridiagonalSolve(), [results[3]], results[-1] != 0, np.inf)
+    return Meaning(TridiagonalSolve(), [results[3]], results[-1] != 0, _at(3))
 
 
 def _update(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
-    return Meaning(CholeskyUpdate(), results[:1], margin=np.inf)
+    return Meaning(CholeskyUpdate(), results[:1])
 
 
 def _syrk(settings: Settings, operands: Arrays, results: Arrays) -> Meaning:
-    return Meaning(SymmetricProduct(float(operands[2]), float(operands[3])), results, steady=(0,))
+    return Meaning(SymmetricProduct(float(operands[2]), float(operands[3])), results)
 
 
 _MEANINGS: dict[str, Callable[[Settings, Arrays, Arrays], Meaning]] = {
