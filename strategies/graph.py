@@ -1,15 +1,15 @@
 """Draws graphs.
 
-Compilers fail on patterns, so each graph is built from a small random subset of the kinds of step (swarm testing).
-A step is often followed by one of its own kind or by one that undoes it. Every step is evaluated on small integers as
-it is added, and is taken back if its values are constant or uncertain, since it would then hide the steps before it.
-A few graphs are made of just such steps: see `_Grower.fold`.
+Compilers fail on patterns, so a graph is made in one of four styles: from a small random subset of the kinds of step
+(swarm testing), as chains of kinds that compilers rewrite together, around a motif of models, or of values that fold
+to constants. Elsewhere than in the last, a step is evaluated on small integers as it is added, and is taken back if
+its values are constant or uncertain, since it would then hide the steps before it.
 """
 
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Node, Program, nodes_of
-from opsuite.program.outside import ANY
+from opsuite.program.outside import ANY, FLOATS, Draft
 from opsuite.program.promises import Device
 from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import KINDS, Step
@@ -39,9 +39,14 @@ from opsuite.steps.control import While
 from opsuite.steps.conversions import Convert
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.moves import Broadcast
+from opsuite.strategies.chains import draw_chain
 from opsuite.strategies.contexts import draw_mesh
+from opsuite.strategies.motifs import MOTIFS
 from opsuite.strategies.sketch import Sketch
 
+_STYLES = {"swarm": 35, "chains": 48, "motif": 12, "folded": 5}
+_SIZES_OF_A_CHAIN = 1, 3, 4, 5, 6, 8, 8, 9, 12, 16, 17
+_RANKS_OF_A_CHAIN = {2: 35, 3: 45, 4: 15, 1: 5}
 _LENGTHS = {2: 20, 3: 24, 4: 20, 5: 13, 6: 9, 8: 8, 12: 4, 30: 2}
 _RANKS = {1: 22, 2: 44, 3: 24, 4: 7, 0: 2, 5: 1}
 _INDEX_DTYPES = {"int32": 30, "uint32": 2, "int64": 2, "int8": 1, "uint8": 2, "int16": 1}
@@ -62,11 +67,16 @@ def draw(sketch: Sketch, swarm: Sequence[type[Step]] = ()) -> Case:
     mesh = draw_mesh(choices, domain.devices) if sharded else ()
     weights = {kind: kind.weight for kind in KINDS.values() if kind.weight and not kind.between_shards}
     weights = {kind: weight for kind, weight in weights.items() if mesh or not kind.needs_mesh}
-    folds = not swarm and choices.chance(8)
+    style = "swarm" if swarm else choices.weighted(_STYLES)
     swarm = swarm or [choices.weighted(weights) for _ in range(choices.weighted({2: 3, 3: 5, 4: 5, 6: 4, 10: 2}))]
     grower = _Grower(sketch, mesh, swarm)
-    if folds:
+    if style == "folded":
         grower.fold()
+    elif style == "chains":
+        for _ in range(choices.integer(1, 2)):
+            grower.chain(draw_chain(choices))
+    elif style == "motif":
+        grower.surround(choices.pick(MOTIFS))
     else:
         grower.grow(min(choices.weighted(_LENGTHS), sketch.bounds.max_steps))
     graph = grower.finished()
@@ -129,6 +139,8 @@ class _Grower:
         self._probes: tuple[dict[Node, Enclosure], ...] = {}, {}
         self._roles: dict[Node, Role] = {}
         self._is_folded = False
+        self._is_chained = False
+        self._last_axes: Axes = ()
         self._may_have_bodies = True
         self._walk = Evaluation(Device())
         self._limit = min(_ELEMENTS[sketch.scale], sketch.bounds.max_elements)
@@ -150,8 +162,43 @@ class _Grower:
     def grow(self, length: int) -> None:
         for _ in range(length):
             for attempt in range(_ATTEMPTS):
-                if self._attempt(self._next_kind(attempt)):
+                if self._attempt(self._next_kind(attempt).draw):
                     break
+
+    def chain(self, kinds: Sequence[type[Step]]) -> None:
+        """From a new input, steps that each take the result of the last. Its end becomes a result."""
+        self._is_chained = True
+        self._limit = min(_ELEMENTS["tiles"], self.sketch.bounds.max_elements)
+        # Each step needs room to cut, pad or stride what the last one left.
+        self._sizes = [self.sketch.clamp(self.choices.pick(_SIZES_OF_A_CHAIN)) for _ in range(3)]
+        for _ in range(_ATTEMPTS):
+            if self._attempt(lambda _: self._pair(kinds[0], kinds[1])):
+                break
+        else:
+            return
+        for kind in kinds[2:]:
+            if self._values[-1].type.size < 4:
+                return
+            if not self._attempt(kind.draw):
+                self._attempt(kind.draw)
+
+    def _pair(self, first: type[Step], second: type[Step]) -> Sequence[Node]:
+        self._values.append(self._new_input((first.drawn_on or first.takes) if issubclass(first, Elementwise) else ANY, _RANKS_OF_A_CHAIN))
+        self._values += self.choices.shuffled(nodes_of(first.draw(self)))
+        require(self._values[-1].type.size, "no step is drawn on an empty value")
+        return nodes_of(second.draw(self))
+
+    def surround(self, motif: Callable[[Draft], Node]) -> None:
+        """A motif, with a few steps before and after it that a compiler may fuse into it."""
+        if any(DTYPES[name].kind == "float" for name in self.sketch.domain.dtypes):
+            self._dtype = self.dtype(FLOATS)
+        self.grow(self.choices.integer(0, 2))
+        for _ in range(_ATTEMPTS):
+            if self._attempt(motif):
+                break
+        if self.choices.chance(25):
+            self._attempt(self.choices.pick(MOTIFS))
+        self.grow(self.choices.integer(0, 2))
 
     def fold(self) -> None:
         """Values that depend on an input and yet are constant, and then several functions of them.
@@ -200,12 +247,12 @@ class _Grower:
             )
         return choices.pick([kind for kind in self._swarm if self._parent or not kind.between_shards])
 
-    def _attempt(self, kind: type[Step]) -> bool:
+    def _attempt(self, draw: Callable[[Draft], Node | Sequence[Node]]) -> bool:
         program = self.program
         start, inputs, values = len(program.nodes), dict(program.inputs), list(self._values)
         try:
-            results = nodes_of(self.choices.together(lambda: kind.draw(self)))
-            alive = [node for node in results if self._parent or self._is_alive(node)]
+            results = nodes_of(self.choices.together(lambda: draw(self)))
+            alive = [node for node in results if node.type.size and (self._parent or self._is_alive(node))]
         except (CaseError, Endless):
             alive = []
         if not alive:
@@ -244,7 +291,7 @@ class _Grower:
         used = {operand for node in program.nodes for operand in node.operands}
         ends = [node for node in self._values if node.step and node not in used and node is not self._values[-1]]
         inner = [node for node in self._values[:-1] if node.operands and node not in ends]
-        outputs = [self._values[-1], *ends[-2:], *([choices.pick(inner)] if inner and choices.chance(15) else [])]
+        outputs = [self._values[-1], *(ends if self._is_chained else ends[-2:]), *([choices.pick(inner)] if inner and choices.chance(15) else [])]
         program.outputs = [node for node in outputs if not all(x.step for x in program.needed([node]))] or outputs[:1]
         if "constants" in self.sketch.domain.contexts and choices.chance(15):
             spared = choices.pick([None, *[next(iter(program.inputs), None)] * 3])
@@ -262,7 +309,7 @@ class _Grower:
         for node in [node for node in arrays if choices.chance(rate if node.step else rate + 25)] or arrays[-1:]:
             spec = [""] * node.type.rank
             for letter in MESH_AXES[: len(self.mesh)]:
-                spec[self.axis(node)] += letter * (not choices.chance(12 * len(self.mesh)))
+                spec[choices.integer(0, node.type.rank - 1)] += letter * (not choices.chance(12 * len(self.mesh)))
             node.sharding = tuple(spec)
 
     def apply(self, step: Step, *operands: Node) -> Node:
@@ -279,15 +326,20 @@ class _Grower:
         fitting = [node for node in shaped if node.type.kind in kinds]
         if shaped and shaped[-1] not in fitting and shaped[-1].type.kind != "complex" and choices.chance(60):
             return self.apply(Convert(self.dtype(kinds)), shaped[-1])
+        if self._is_chained and self._values:
+            require(self._values[-1] in fitting, "it would not build on the last step")
+            return self._values[-1]
         if fitting and (self._parent or not choices.chance(6)):
             return choices.pick(fitting[::-1]) if choices.chance(25) else fitting[-1]
         require(not self._values or choices.chance(30), "it would not build on what is there")
-        rank = self.sketch.rank({rank: weight for rank, weight in _RANKS.items() if rank >= min_rank})
-        shape = [self.size() for _ in range(rank)]
+        self._values.append(self._new_input(kinds, {rank: share for rank, share in _RANKS.items() if rank >= min_rank}))
+        return self._values[-1]
+
+    def _new_input(self, kinds: Sequence[str], ranks: Mapping[int, int]) -> Node:
+        shape = [self.size() for _ in range(self.sketch.rank(ranks))]
         while math.prod(shape) > self._limit:
             shape[shape.index(max(shape))] = max(shape) // 2
-        self._values.append(self._input(Type(tuple(shape), self.dtype(kinds))))
-        return self._values[-1]
+        return self._input(Type(tuple(shape), self.dtype(kinds)))
 
     def like(self, type: Type) -> Node:
         choices = self.choices
@@ -391,8 +443,18 @@ class _Grower:
         )
 
     def axis(self, node: Node) -> int:
-        return self.choices.integer(0, node.type.rank - 1)
+        return self._worked_on(node, (self.choices.integer(0, node.type.rank - 1),))[0]
 
     def axes(self, node: Node) -> Axes:
         count = min(node.type.rank, self.choices.weighted({1: 13, 2: 5, 6: 2}))
-        return tuple(sorted(self.choices.shuffled(range(node.type.rank))[:count]))
+        return self._worked_on(node, tuple(sorted(self.choices.shuffled(range(node.type.rank))[:count])))
+
+    def _worked_on(self, node: Node, drawn: Axes) -> Axes:
+        """Often the axes that the step before resized or chose. Steps on different axes hardly interact."""
+        before = node.operands[0].type if node.operands else node.type
+        resized = [axis for axis, (old, new) in enumerate(zip(before.shape, node.type.shape)) if old != new]
+        earlier = tuple(resized) or self._last_axes
+        if earlier and earlier[-1] < node.type.rank and self.choices.chance(55):
+            drawn = earlier
+        self._last_axes = drawn
+        return drawn

@@ -85,6 +85,10 @@ class Geometry(abc.ABC):
         """What a search should vary, besides corners."""
         return []
 
+    def patterns(self) -> list[tuple[str, ...]]:
+        """What a compiler's rewrites may match in it. A search prefers those that it has seldom run."""
+        return []
+
     def says_little(self, reference: Program) -> bool:
         """Whether most of the result is zero or open on any data, though no step shows that by itself."""
         return False

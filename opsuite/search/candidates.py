@@ -40,6 +40,7 @@ class Candidate:
     features: Features
     items: list[Item]
     traits: list[object]
+    patterns: list[tuple[str, ...]]
     cost: float
     """Roughly, in small cases."""
     is_zero: bool
@@ -53,6 +54,7 @@ class Candidate:
             features=case.features,
             items=items_of(case),
             traits=traits_of(case),
+            patterns=case.geometry.patterns(),
             cost=1 + case.plan.work / 2e7 + len(case.plan.forward.nodes) / 12,
             is_zero=case.plan.reference.is_trivially_zero or case.geometry.says_little(case.plan.reference),
         )

@@ -51,7 +51,7 @@ def stream(drawing: Drawing, steering: Steering | None = None, rivals: int = 4, 
         best = max(waiting.pop(candidate.op), key=score)
         if best.program_id not in seen:
             seen.add(best.program_id)
-            counts.update([*best.items, *trait_pairs(best.op, best.traits)])
+            counts.update([*best.items, *best.patterns, *trait_pairs(best.op, best.traits)])
             yield Case.from_json(best.case)
 
 
@@ -64,7 +64,8 @@ def _novelty(candidate: Candidate, counts: collections.Counter[object]) -> float
     # The mean, or the case with the most pairs would always win, and it is the slowest and the likeliest to mask.
     pairs = trait_pairs(candidate.op, candidate.traits)
     rarity = sum(1 / (1 + counts.get(pair, 0)) for pair in pairs) / len(pairs) ** 0.75
-    return unseen + 10 * rarity
+    patterns = sum(1 / (1 + counts[pattern]) for pattern in candidate.patterns)
+    return unseen + 10 * rarity + 3 * patterns
 
 
 def with_settings(cases: Iterable[Case], shares: Mapping[str, int], seed: int, stretch: int) -> Iterator[Case]:

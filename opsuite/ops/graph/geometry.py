@@ -108,6 +108,16 @@ class Graph(Block, Geometry):
             text += f" on {'x'.join(map(str, self.mesh))}"
         return f"{text} as a module" if self.module else text
 
+    def patterns(self) -> list[tuple[str, ...]]:
+        """Each kind with the kind of its numbers, and each kind with one that feeds it."""
+        found: list[tuple[str, ...]] = []
+        for node in self.program.everywhere():
+            if node.step and node.operands:
+                found.append((node.step.kind, node.operands[0].type.kind, *node.step.traits_of(*node.operand_types)))
+                feeding = (x.step for x in node.operands if x.step and not isinstance(x.step, Constant))
+                found += [(step.kind, node.step.kind) for step in feeding]
+        return list(dict.fromkeys(found))
+
     def sizes(self) -> list[int]:
         return variants.sizes(self.program)
 
