@@ -11,21 +11,26 @@ _MOVES = (
     *("transpose", "reshape", "slice", "pad", "reverse", "concatenate", "broadcast_in_dim"),
     *("dynamic_slice", "dynamic_update_slice", "gather", "convert", "select"),
 )
-_SUMS = ("reduce", "dot_general", "reduce_window", "cumulative")
+_SUMS = ("reduce", "reduce", "dot_general", "reduce_window", "cumulative")
 
 
-def draw_chain(choices: Choices) -> list[type[Step]]:
+def first_pair(choices: Choices) -> list[type[Step]]:
     """Each pair that compilers are known to rewrite is as likely as any other, however rare its kinds are."""
-    match choices.weighted({"known": 50, "moved": 35, "any": 15}):
-        case "known":
-            names = list(choices.pick(_known_pairs()))
-        case "moved":
-            names = [choices.pick((*_MOVES, "iota")), choices.pick(_MOVES + _SUMS)]
-        case _:
-            names = [choices.weighted(_weights()), choices.weighted(_weights())]
-    for _ in range(choices.integer(0, 4)):
-        names.append(choices.pick(_followers(names[-1]) if choices.chance(50) else (*_MOVES, "reduce")))
-    return [KINDS[name] for name in names]
+    if choices.chance(20):
+        return [KINDS[choices.weighted(_weights())] for _ in range(2)]
+    return [KINDS[name] for name in choices.pick(_known_pairs())]
+
+
+def follower(choices: Choices, kind: str) -> type[Step]:
+    """Mostly a move, since those fuse at no cost to the compile and leave every element exact."""
+    match choices.weighted({"move": 50, "known": 30, "sum": 12, "any": 8}):
+        case "known" if known := _followers(kind):
+            return KINDS[choices.pick(known)]
+        case "sum":
+            return KINDS[choices.pick(_SUMS)]
+        case "any":
+            return KINDS[choices.weighted(_weights())]
+    return KINDS[choices.pick(_MOVES)]
 
 
 @functools.cache

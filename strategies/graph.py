@@ -8,6 +8,7 @@ its values are constant or uncertain, since it would then hide the steps before 
 
 import contextlib
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -39,12 +40,12 @@ from opsuite.steps.control import While
 from opsuite.steps.conversions import Convert
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.moves import Broadcast
-from opsuite.strategies.chains import draw_chain
+from opsuite.strategies.chains import first_pair, follower
 from opsuite.strategies.contexts import draw_mesh
 from opsuite.strategies.motifs import MOTIFS
 from opsuite.strategies.sketch import Sketch
 
-_STYLES = {"swarm": 35, "chains": 48, "motif": 12, "folded": 5}
+_STYLES = {"swarm": 35, "chains": 42, "motif": 18, "folded": 5}
 _SIZES_OF_A_CHAIN = 1, 3, 4, 5, 6, 8, 8, 9, 12, 16, 17
 _RANKS_OF_A_CHAIN = {2: 35, 3: 45, 4: 15, 1: 5}
 _LENGTHS = {2: 20, 3: 24, 4: 20, 5: 13, 6: 9, 8: 8, 12: 4, 30: 2}
@@ -73,8 +74,7 @@ def draw(sketch: Sketch, swarm: Sequence[type[Step]] = ()) -> Case:
     if style == "folded":
         grower.fold()
     elif style == "chains":
-        for _ in range(choices.integer(1, 2)):
-            grower.chain(draw_chain(choices))
+        grower.chain(min(choices.integer(6, 16), sketch.bounds.max_steps))
     elif style == "motif":
         grower.surround(choices.pick(MOTIFS))
     else:
@@ -140,6 +140,7 @@ class _Grower:
         self._roles: dict[Node, Role] = {}
         self._is_folded = False
         self._is_chained = False
+        self._has_motif = False
         self._last_axes: Axes = ()
         self._may_have_bodies = True
         self._walk = Evaluation(Device())
@@ -165,31 +166,36 @@ class _Grower:
                 if self._attempt(self._next_kind(attempt).draw):
                     break
 
-    def chain(self, kinds: Sequence[type[Step]]) -> None:
-        """From a new input, steps that each take the result of the last. Its end becomes a result."""
+    def chain(self, length: int) -> None:
+        """Steps that each take the result of the last. Where little is left of that, another chain starts."""
         self._is_chained = True
         self._limit = min(_ELEMENTS["tiles"], self.sketch.bounds.max_elements)
         # Each step needs room to cut, pad or stride what the last one left.
         self._sizes = [self.sketch.clamp(self.choices.pick(_SIZES_OF_A_CHAIN)) for _ in range(3)]
-        for _ in range(_ATTEMPTS):
-            if self._attempt(lambda _: self._pair(kinds[0], kinds[1])):
-                break
-        else:
-            return
-        for kind in kinds[2:]:
-            if self._values[-1].type.size < 4:
-                return
-            if not self._attempt(kind.draw):
-                self._attempt(kind.draw)
+        for _ in range(length):
+            last = self._values[-1] if self._values else None
+            if last and last.step and last.type.size >= 6 and not self.choices.chance(12):
+                draw = follower(self.choices, last.step.kind).draw
+            else:
+                draw = functools.partial(_Grower._pair, kinds=first_pair(self.choices))
+            for _ in range(3):
+                if self._attempt(draw):
+                    break
 
-    def _pair(self, first: type[Step], second: type[Step]) -> Sequence[Node]:
-        self._values.append(self._new_input((first.drawn_on or first.takes) if issubclass(first, Elementwise) else ANY, _RANKS_OF_A_CHAIN))
+    def _pair(self, kinds: Sequence[type[Step]]) -> Sequence[Node]:
+        first, second = kinds
+        self._values.append(
+            self._new_input(
+                (first.drawn_on or first.takes) if issubclass(first, Elementwise) else ANY, _RANKS_OF_A_CHAIN
+            )
+        )
         self._values += self.choices.shuffled(nodes_of(first.draw(self)))
         require(self._values[-1].type.size, "no step is drawn on an empty value")
         return nodes_of(second.draw(self))
 
     def surround(self, motif: Callable[[Draft], Node]) -> None:
         """A motif, with a few steps before and after it that a compiler may fuse into it."""
+        self._has_motif = True
         if any(DTYPES[name].kind == "float" for name in self.sketch.domain.dtypes):
             self._dtype = self.dtype(FLOATS)
         self.grow(self.choices.integer(0, 2))
@@ -291,7 +297,11 @@ class _Grower:
         used = {operand for node in program.nodes for operand in node.operands}
         ends = [node for node in self._values if node.step and node not in used and node is not self._values[-1]]
         inner = [node for node in self._values[:-1] if node.operands and node not in ends]
-        outputs = [self._values[-1], *(ends if self._is_chained else ends[-2:]), *([choices.pick(inner)] if inner and choices.chance(15) else [])]
+        outputs = [
+            self._values[-1],
+            *(ends if self._is_chained else ends[-2:]),
+            *([choices.pick(inner)] if inner and choices.chance(15) else []),
+        ]
         program.outputs = [node for node in outputs if not all(x.step for x in program.needed([node]))] or outputs[:1]
         if "constants" in self.sketch.domain.contexts and choices.chance(15):
             spared = choices.pick([None, *[next(iter(program.inputs), None)] * 3])
@@ -306,6 +316,8 @@ class _Grower:
         """Splits some values. The partitioner places the rest, and moves data between any two that differ."""
         choices, rate = self.choices, self.choices.pick((25, 50, 80))
         arrays = [node for node in self.program.needed() if node.type.rank and node is node.results[0]]
+        if self._is_chained or self._has_motif:  # A sharding between two steps would keep them apart.
+            arrays = [node for node in arrays if not node.step or node in self.program.outputs]
         for node in [node for node in arrays if choices.chance(rate if node.step else rate + 25)] or arrays[-1:]:
             spec = [""] * node.type.rank
             for letter in MESH_AXES[: len(self.mesh)]:

@@ -11,8 +11,9 @@ from opsuite.program.outside import FLOATS, NUMBERS, Draft
 from opsuite.program.step import KINDS
 from opsuite.steps.comparisons import Clamp, Compare, Select
 from opsuite.steps.conversions import Convert
+from opsuite.steps.dot import DotGeneral
 from opsuite.steps.dynamic import DynamicSlice, DynamicUpdate
-from opsuite.steps.moves import Broadcast, Concatenate, Iota, Slice
+from opsuite.steps.moves import Broadcast, Concatenate, Iota, Reshape, Slice, Transpose
 from opsuite.steps.reductions import Reduce
 
 _QUANTISED = {"int8": (-127, 127), "uint8": (0, 255), "float8_e4m3fn": (-448, 448), "int32": (-8, 7)}
@@ -78,6 +79,35 @@ def masking(g: Draft) -> Node:
     return g.apply(Select(), mask, x, g.like(x.type))
 
 
+def dense_layer(g: Draft) -> Node:
+    """A product with the bias, activation and residual that a library's epilogue may take in."""
+    x = g.operand(FLOATS, min_rank=2)
+    last = x.type.rank - 1
+    weights = g.like(x.type.with_shape((x.type.shape[last], g.size())))
+    y = g.apply(DotGeneral(lhs_summed=(last,), rhs_summed=(0,)), x, weights)
+    bias = g.like(y.type.with_shape(y.type.shape[last:]))
+    y = _do(g, "add", y, g.apply(Broadcast(y.type.shape, (last,)), bias))
+    if g.choices.chance(70):
+        y = _do(g, "maximum", y, 0) if g.choices.chance(70) else _do(g, "tanh", y)
+    return _do(g, "add", y, g.like(y.type)) if g.choices.chance(30) else y
+
+
+def change_of_heads(g: Draft) -> Node:
+    """An axis is split, the axes change places, and two are merged again."""
+    x = g.operand(min_rank=1)
+    shape = list(x.type.shape)
+    axis = _feature_axis(g, x)
+    factors = [n for n in range(2, min(shape[axis], 17)) if shape[axis] % n == 0]
+    require(factors, "it cannot be split")
+    heads = g.choices.pick(factors)
+    shape[axis : axis + 1] = heads, shape[axis] // heads
+    order = list(range(len(shape)))
+    other = g.choices.pick([axis + 1, max(axis - 1, 0)])
+    order[axis], order[other] = other, axis
+    moved = g.apply(Transpose(tuple(order)), g.apply(Reshape(tuple(shape)), x))
+    return g.apply(Reshape(x.type.shape if g.choices.chance(50) else (moved.type.size // shape[-1], shape[-1])), moved)
+
+
 def update_in_place(g: Draft) -> Node:
     """A piece is read, changed and written back, mostly where it was."""
     x = g.operand(NUMBERS, min_rank=1)
@@ -119,6 +149,8 @@ MOTIFS: tuple[Callable[[Draft], Node], ...] = (
     quantisation,
     gate,
     masking,
+    dense_layer,
+    change_of_heads,
     update_in_place,
     split_and_join,
     join_and_split,

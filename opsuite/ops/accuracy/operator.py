@@ -43,7 +43,7 @@ OPERATOR = Operator(
     geometry=Sweep,
     features=FEATURES,
     examples=_examples,
-    share=2,
+    share=4,
     functions=tuple(SWEPT),
     contexts=(),
 )

@@ -131,7 +131,7 @@ def _examples() -> dict[str, Example]:
 
 OPERATOR = Operator(
     geometry=Graph,
-    share=30,
+    share=55,
     features=FEATURES,
     examples=_examples,
     functions=(),
