@@ -11,13 +11,11 @@ import numpy as np
 
 from benchmarks import plain_loop, sessions, table
 from opsuite.cases.case import Case
-from opsuite.cases.context import Context, Transform
 from opsuite.datasets import DATASETS
+from opsuite.datasets.large import operations
 from opsuite.ops.attention.geometry import Attention
 from opsuite.ops.conv.geometry import Conv, channels_last
 from opsuite.ops.dot.geometry import Dot
-from opsuite.ops.expand.geometry import Expand
-from opsuite.ops.gemm.geometry import Gemm
 from opsuite.program.dtypes import widen
 from opsuite.protocol.messages import Stage
 from opsuite.protocol.requests import Check
@@ -40,30 +38,14 @@ def cases(divisor: int) -> dict[str, Case]:
     }
 
 
-def _graph(shape: tuple[int, ...], dtype: str, kind: str, **attributes: object) -> Case:
-    inputs = [{"name": "x0", "shape": list(shape), "dtype": dtype}]
-    steps = [{"kind": kind, "of": ["x0"], **attributes}]
-    return Case.from_json({"op": "graph", "geometry": {"inputs": inputs, "steps": steps, "results": ["t0"]}})
-
-
 def real_sizes(divisor: int) -> dict[str, Case]:
-    """For an accelerator. All but the first two have an array of more than 2**31 elements."""
-    side = 66000 // divisor
+    """For an accelerator. All but the first two have an array of more than 2**32 elements."""
     model = 8192 // divisor
-    windows = (Window(size=max(1, 1024 // divisor), kernel=3, low=1, high=1),) * 2
-    layer = Conv(batch=33, in_features=64, out_features=64, windows=windows, layout=channels_last(2))
     attention = Attention(queries=model, keys=model, key_heads=8, group=4, head_dim=128, causal=True)
     return {
         "GEMM": Case(Dot(lhs_free=(model,), contracting=(model,), rhs_free=(model,)), "bf16"),
         "attention": Case(attention, "bf16"),
-        "wide dot": Case(Dot(lhs_free=(side,), contracting=(256,), rhs_free=(side,)), "bf16"),
-        "gemm with beta": Case(Gemm(m=side, n=side // 2, k=128, beta=2)),
-        "conv": Case(layer, "bf16"),
-        "conv's gradient": Case(layer, "bf16", context=Context(transforms=(Transform("grad", (0,)),))),
-        "expand": Case(Expand.of((side,), (side, side), (1,)), "int8"),
-        "tanh": _graph((side * side,), "bfloat16", "tanh"),
-        "transpose": _graph((side, side), "int8", "transpose", order=[1, 0]),
-        "sum": _graph((side * side,), "int32", "reduce", axes=[0]),
+        **operations(max(66_000 // divisor, 40)),
     }
 
 

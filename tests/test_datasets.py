@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from opsuite.cases.case import Case
-from opsuite.cases.limits import over_limit
+from opsuite.cases.limits import MAX_ELEMENTS, MAX_WORK, over_limit
 from opsuite.datasets import DATASETS, Dataset, table, values
 from opsuite.errors import InputError
 from opsuite.ops import BUILT_IN, OPERATORS
@@ -79,7 +79,11 @@ def test_cases_are_distinct_named_and_within_the_limits(name):
     dataset = DATASETS[name]
     cases = list(dataset)
     assert dataset.origin and len(dataset) == len({case.id for case in cases}) == len({case.label for case in cases})
-    assert not [case.label for case in cases if over_limit(case)]
+    if name == "large-operations":
+        assert all(case.plan.reference.elements > 2**31 for case in cases)
+        assert not [case.label for case in cases if over_limit(case, MAX_ELEMENTS, MAX_WORK)]
+    else:
+        assert not [case.label for case in cases if over_limit(case)]
 
 
 def test_listing_imports_neither_jax_nor_hypothesis():

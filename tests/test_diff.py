@@ -108,6 +108,13 @@ def test_a_slip_differs_on_its_line(before, tmp_path, edits, line):
     assert (difference.verdict, difference.place) == ("differs", f"after.py:{line}")
 
 
+def test_the_other_file_s_line_is_right_after_lines_have_moved(before, tmp_path):
+    norm = "x = x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5)"
+    split = "mean = (x**2).mean(-1, keepdims=True)\n\n    x = x * jax.lax.rsqrt(mean + 1e-6)"
+    difference = Comparison(before, saved(tmp_path, "after", edited(norm, split))).difference()
+    assert "before.py:7" in repr(difference) and difference.place == "after.py:9"
+
+
 @pytest.mark.parametrize(
     "edits",
     [

@@ -16,6 +16,7 @@ from judging import Here
 
 from opsuite.cases import limits
 from opsuite.cases.case import Case
+from opsuite.datasets import DATASETS
 from opsuite.device import resident
 from opsuite.device.resident import Resident
 from opsuite.device.server import Server
@@ -67,6 +68,11 @@ def sampled_cases(count):
     for case in drawn(count, Bounds(max_elements=2000, max_work=20000), ops=list(BUILT_IN)):
         with contextlib.suppress(Unsampled):
             yield case, SampledFills.chosen(case, Device("gpu"))
+
+
+def test_the_large_operations_can_be_sampled_at_their_own_sizes():
+    for case in DATASETS["large-operations"]:
+        assert isinstance(SampledFills.chosen(case, Device("gpu")), SampledFills), case.label
 
 
 def test_a_sample_has_the_values_of_the_full_reference():

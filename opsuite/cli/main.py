@@ -174,6 +174,7 @@ def _imported(name: str) -> Callable[[argparse.Namespace, options.SharedOptions]
         return getattr(importlib.import_module(f"opsuite.cli.{module}"), function)
     finally:
         gc.freeze()
+        gc.set_threshold(50_000)  # Drawing a case makes many small objects, and few cycles.
         gc.enable()
 
 

@@ -172,8 +172,16 @@ class Matching:
         sketches = [None if x is None else side.sketches[x] for side, x in zip(self._sides, firsts)]
         places = [sketch.place if sketch else "" for sketch in sketches]
         blamed = self._blamed(firsts, matches)
-        if (sketch := sketches[blamed]) and (line := self._same_line(blamed, sketch.line)):
-            twin = sketches[1 - blamed]
+        sketch = sketches[blamed]
+        twin = sketches[1 - blamed]
+        if (
+            sketch
+            and twin
+            and (sketch.kind, sketch.type) == (twin.kind, twin.type)
+            and _have_other_constants(sketch, twin)
+        ):
+            places[1 - blamed] = twin.place
+        elif sketch and (line := self._same_line(blamed, sketch.line)):
             places[1 - blamed] = twin.place if twin and twin.line == line else line
         elif blamed == 1:
             places[0] = places[0] if self._is_edited(0, firsts[0]) else ""
@@ -230,7 +238,8 @@ class Matching:
         if not number or len({*above, *below}) != 1:
             return ""
         name, shift = [*above, *below][0]
-        return f"{name}:{number + shift}"
+        guess = f"{name}:{number + shift}"
+        return guess if guess in other else ""
 
     def counterparts(self) -> list[int | None]:
         """For each value of the first side. Where none is identical, it is the other's of that line, kind and shape."""

@@ -85,10 +85,10 @@ def _why_not_judged(summary: Summary, is_shard: bool) -> str:
         return "no finding was checked" if summary.replayed is not None else "no case was checked"
     if summary.traits.declares_its_cases and 2 * summary.checked < summary.cases:
         unchecked = summary.cases - summary.checked
-        return (
-            f"{unchecked:,} of {summary.cases:,} cases were refused or skipped. "
-            'If the kernel is right to refuse them, DOMAIN["sizes"] can say which it takes'
-        )
+        reason = f"{unchecked:,} of {summary.cases:,} cases were refused or skipped"
+        if summary.unsupported:
+            reason += '. If the kernel is right to refuse them, DOMAIN["sizes"] can say which it takes'
+        return reason
     if summary.judged or not summary.passes:  # Without a pass, all that ran fails in ways that are accepted.
         return ""
     if summary.idle == summary.passes:

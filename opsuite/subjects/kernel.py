@@ -105,16 +105,17 @@ class KernelFile(Subject):
 
     def bound(self, case: Case) -> Case | Outcome:
         """The case runs on what the kernel declares now."""
-        if not isinstance(case.geometry, Kernel):
+        given = case.geometry
+        if not isinstance(given, Kernel):
             return Outcome("unsupported", f"the target does not take operator {case.op}")
         try:
-            geometry = case.geometry.under(self.signature)
+            geometry = given.under(self.signature)
             reference = self._reference(geometry, case.dtype)
             case = dataclasses.replace(case, geometry=dataclasses.replace(geometry, reference=reference))
         except CaseError as error:
             return Outcome("unsupported", str(error))
         except UserCodeError:
-            if case.geometry.scaled_down and case.geometry.restores_a_size:
+            if given.scaled_down and given.restores_a_size:
                 return Outcome("unsupported", "the reference does not take the example with only some axes scaled down")
             raise
         if reason := self.domain.excludes(case):
