@@ -10,6 +10,8 @@ from opsuite.strategies.sketch import Sketch
 
 # Libraries have code for each small radix, and take another way for a large prime.
 _FACTORS = {2: 8, 3: 5, 5: 4, 7: 3, 11: 2, 13: 2, 16: 2, 17: 1, 31: 1, 127: 1, 131: 1, 1009: 1}
+# In percent. Most users pad a signal to such a length, and libraries have a kernel of its own for each.
+_POWERS_OF_TWO = 30
 
 
 def draw(sketch: Sketch) -> Case:
@@ -28,6 +30,8 @@ def draw(sketch: Sketch) -> Case:
         return Fourier(form=form, lengths=tuple(max(size, 1) for size in sizes[:axes]), batch=tuple(sizes[axes:]))
 
     sizes = [*choices.several(axes, length), *choices.several(sketch.rank({0: 4, 1: 5, 2: 2}, axes), sketch.size)]
+    if choices.chance(_POWERS_OF_TWO):
+        sizes[choices.integer(0, axes - 1)] = sketch.clamp(2 ** choices.integer(5, 15))
     return Case(sketch.fitted(sizes, build, _cost), dtype)
 
 

@@ -11,6 +11,7 @@ from opsuite.importer.listing import Unit
 from opsuite.inspection.factoring import Stacks, backward_sizes, bases_of, chosen_anew, factored, typical
 from opsuite.inspection.parts import Part
 from opsuite.inspection.points import wide
+from opsuite.oracle.residuals import Residuals
 from opsuite.program.constant import Constant
 from opsuite.program.graph import Program
 from opsuite.program.promises import Device
@@ -18,6 +19,7 @@ from opsuite.program.residual import Implicit
 from opsuite.steps.factorisations import Eig, Qr
 from opsuite.steps.library import LibraryCall, Meaning
 from opsuite.steps.routine import Routine
+from opsuite.steps.solves import Solve
 
 
 def has_residuals(unit: Unit) -> bool:
@@ -84,6 +86,15 @@ def _routine_of(unit: Unit) -> Routine | None:
     arguments = [np.zeros(x.type.shape) for x in unit.program.arguments]
     meaning, _ = _meaning(unit, arguments, [np.zeros(x.type.shape) for x in node.results])
     return meaning.routine if meaning.packed else None
+
+
+def backward_error(part: Part, residuals: Residuals, device: Device) -> float:
+    """That a routine had. The residual of an ill-conditioned solve is far larger, and so is its allowance."""
+    routine = part.program.output.step
+    if not isinstance(routine, Solve):
+        return residuals.error
+    roundoff = device.format_of(part.program.output.type.dtype).roundoff
+    return residuals.error / residuals.allowance * routine.limit * roundoff
 
 
 def have_nan(part: Part) -> np.ndarray:

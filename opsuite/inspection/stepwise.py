@@ -151,7 +151,9 @@ class Stepwise:
     def _routine(self, frame: Frame, unit: Unit, results: list[np.ndarray]) -> _Execution:
         part = routines.part_of(unit, list(map(frame.value, unit.operands)), results)
         residuals, mismatch = part.by_residuals(self._estimator.device)
-        measured = Measured(Cause.SUMS, 1.0, residuals.error) if residuals.error else None
+        measured = None
+        if residuals.error:
+            measured = Measured(Cause.SUMS, 1.0, routines.backward_error(part, residuals, self._estimator.device))
         execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance, measured=measured)
         if mismatch:
             place, summary = _place(frame, unit), f"{unit.kind}: {mismatch.summary}"
