@@ -84,6 +84,11 @@ def test_long_axes_are_often_equally_long():
     assert sum(any(size > 16 and sizes.count(size) > 1 for size in sizes) for sizes in dots) > 40
 
 
+def test_transforms_often_have_a_long_power_of_two():
+    lengths = [length for case in session_cases(100, ops=["fft"]) for length in case.geometry.lengths]
+    assert sum(length >= 1024 and length.bit_count() == 1 for length in lengths) >= 5
+
+
 def test_a_small_domain_runs_dry():
     assert len(session_cases(50, ops=["dot"], dtypes=["f32"], ranks=[0], contexts=())) == 1
 
