@@ -1,5 +1,6 @@
 """Linear algebra and Fourier transforms: residuals, their data, their derivatives, and their calls in programs."""
 
+import concurrent.futures
 import dataclasses
 
 import jax
@@ -16,8 +17,12 @@ from test_own_values import inspected, miscompiled, named, scale
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Neighbour, Transform
 from opsuite.errors import CaseError
+from opsuite.importer.lister import listing_of
 from opsuite.importer.module import imported
+from opsuite.importer.parsing import parsed
 from opsuite.inspection import recording
+from opsuite.inspection.estimates import Estimator
+from opsuite.inspection.lanes import EXACT, Lane, Walk
 from opsuite.ops import OPERATORS
 from opsuite.ops.fft.geometry import Fourier
 from opsuite.ops.linalg.geometry import ROUTINES, Linalg
@@ -313,6 +318,28 @@ def test_every_call_that_jax_lowers_a_routine_to_is_read(platform):
     text = jax.jit(all_routines).trace(MATRIX).lower(lowering_platforms=(platform,)).as_text()
     steps = [node.step for node in imported(text).program.everywhere()]
     assert {type(step) for step in steps if isinstance(step, Opaque)} == {LibraryCall}
+
+
+@pytest.mark.parametrize("shape", [(2, 4, 3), (3, 4), (1100, 2)])
+def test_the_lanes_work_out_the_calls_of_a_gpu(shape):
+    def rebuilt(a):
+        u, s, vh = jnp.linalg.svd(a, full_matrices=False)
+        q, r = jnp.linalg.qr(a)
+        gram = a.mT @ a + jnp.eye(a.shape[-1])
+        w, v = jnp.linalg.eigh(gram)
+        factor = jnp.linalg.cholesky(gram)
+        inverse = (v / w[..., None, :]) @ v.mT
+        return u * s[..., None, :] @ vh, q @ r, a @ inverse @ factor @ factor.mT, jnp.linalg.solve(gram, gram @ a.mT).mT
+
+    a = np.random.default_rng(0).normal(size=shape).astype("float32")
+    text = jax.jit(rebuilt).trace(a).lower(lowering_platforms=("cuda",)).as_text()
+    with parsed(text) as module:
+        listing = listing_of(module, "", imported(text).program)
+    with concurrent.futures.ThreadPoolExecutor(1) as threads:
+        walk = Walk(listing, Estimator(Device(), False), threads, {}, {}, lambda loop: 10, lambda *seen: None)
+        noisy = Lane(1.0, chooses_anew=True)
+        for result in walk.results([a], [noisy]):
+            assert abs(result.lanes[EXACT] - a).max() < 1e-10 < abs(result.lanes[noisy] - a).max() < 1e-3
 
 
 def test_a_programs_random_bits_are_judged():
