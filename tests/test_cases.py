@@ -5,6 +5,7 @@ import pytest
 from core_tools import drawn, matmul
 from hypothesis import given
 from hypothesis import strategies as st
+from judging import Here
 
 from opsuite.cases.case import Case
 from opsuite.cases.condition import Condition
@@ -156,3 +157,10 @@ def test_a_target_is_called_for_each_function_that_its_operator_names(op):
     cases = DATASETS[f"{op.replace('_', '-')}-corners"]
     source = "".join(render(case.plan, functions).definitions for case in cases)
     assert [name for name in functions if f"target.{name}(" not in source] == []
+
+
+def test_a_shortcut_under_explicit_sharding_has_a_gradient():
+    sharding = {"splits": [{}], "explicit": True}
+    context = {"sharding": sharding, "transforms": [{"kind": "grad"}], "neighbours": [{"kind": "shortcut"}]}
+    geometry = {"lhs_free": [2], "contracting": [1], "rhs_free": [1]}
+    assert Here().judge(Case.from_json({"op": "dot", "geometry": geometry, "context": context})).verdict == "pass"

@@ -201,7 +201,7 @@ class Plan:
             if n.kind in ("twin", "again") and position == 0:
                 node = self._second(n, operands, node)
             elif n.kind == "shortcut":
-                node = self.forward.apply(Add(), node, operands[0])
+                node = self.forward.apply(Add(), node, self._whole(operands[0]))
             else:
                 node = neighbours.after(self.forward, n, node)
         return [node, *others]
@@ -238,9 +238,13 @@ class Plan:
         if not (sharding and sharding.explicit):
             result = self._shard(result, RESULT)
         elif self.context.neighbours or self.context.transforms:
-            # JAX refuses most steps on an explicitly sharded axis, and a cotangent must match the result.
-            result = self._placed(result, ("",) * result.type.rank)
+            result = self._whole(result)
         return [result, *others]
+
+    def _whole(self, node: Node) -> Node:
+        """JAX refuses most steps on an explicitly sharded axis, and a cotangent must match the result."""
+        sharding = self.context.sharding
+        return self._placed(node, ("",) * node.type.rank) if sharding and sharding.explicit else node
 
     def _shard(self, node: Node, array: int) -> Node:
         sharding = self.context.sharding

@@ -55,7 +55,7 @@ class Candidate:
             items=items_of(case),
             traits=traits_of(case),
             patterns=case.geometry.patterns(),
-            cost=1 + case.plan.work / 2e7 + len(case.plan.forward.nodes) / 12,
+            cost=1 + case.plan.work / 2e7 + len(case.plan.forward.nodes) / 12 + len(case.plan.reference.nodes) / 150,
             is_zero=case.plan.reference.is_trivially_zero or case.geometry.says_little(case.plan.reference),
         )
 

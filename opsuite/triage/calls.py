@@ -25,7 +25,8 @@ _OPERATORS = {
 def function_of(node: Node) -> str:
     """StableHLO's name for its step, where no one function of JAX makes it."""
     assert node.step
-    if call := _CALL.match(_source(node)):
+    call = _CALL.match(_source(node))
+    if call and not call[0].endswith(".bind"):
         return _resolved(call[0])
     return _OPERATORS.get(node.step.kind, node.step.kind)
 
