@@ -17,7 +17,7 @@ from judging import Here
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.script import IMPORTS, render
-from opsuite.database.catalogue import shipped
+from opsuite.database.catalogue import named
 from opsuite.errors import CaseError
 from opsuite.importer.module import imported
 from opsuite.ops.graph.geometry import Graph
@@ -41,7 +41,7 @@ from opsuite.steps.window import Window
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.graph import draw
 from opsuite.strategies.sketch import Sketch
-from opsuite.triage.identity import resembles
+from opsuite.triage.identity import meets_a_rule
 
 TESTDATA = ROOT.parent / "shared/data/stablehlo"
 DRAWN = sorted(name for name, kind in KINDS.items() if kind.weight)
@@ -83,8 +83,8 @@ def test_a_kind_means_the_same_as_steps_as_json_and_as_what_jax_lowers_it_to(kin
     for case in graphs_with(kind)[::8]:
         assert Case.from_json(json.loads(json.dumps(case.to_json()))) == case
         if not (module := Here().modules(case).stablehlo):
-            outcome = Here().judge(case)
-            assert outcome.verdict == "unsupported" or any(resembles(x, case, outcome) for x in shipped()), case
+            is_known = meets_a_rule(named("pool-gradient-negative-padding"), case)
+            assert is_known or Here().judge(case).verdict == "unsupported", case
             continue
         if issubclass(KINDS[kind], Incomplete):  # It is a loop that rounding ends, and has no enclosure as such.
             assert Here().judge(case).passed or "uses_fp8" in case.features, case
