@@ -3,7 +3,8 @@
 The two take turns on each seed, through their command lines. A release may stop its clock while it examines failures,
 so each rate is also given for the wall time of the whole command.
 
-It counts each catalogued fault, and each other symptom once. All wrong values have one symptom, so the count is rough.
+It counts each catalogued cause, and each other symptom once. All wrong values have one symptom, so the count is rough.
+Neither side draws types of fewer than 8 bits.
 Use --python for an older JAX, which has more faults to find.
 """
 
@@ -18,8 +19,10 @@ import time
 from pathlib import Path
 
 from benchmarks import table
+from opsuite.database import catalogue
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
+from opsuite.program.dtypes import DTYPES
 
 _THIS = Path(__file__).parents[1]
 _SECONDS = 600
@@ -44,11 +47,17 @@ class _Run:
 def _command(args: argparse.Namespace, seed: int) -> list[str]:
     command = [sys.executable, "-m", "opsuite", "fuzz", f"--time={args.time or _SECONDS}", f"--seed={seed}"]
     command += [f"--backend={args.backend}", f"--workers={args.settings.lanes}", f"--shrink-time={args.shrink_time}"]
+    command += [f"--dtype={name}" for name, dtype in DTYPES.items() if dtype.bits >= 8 or name == "bool"]
     if args.python:
         command.append(f"--python={Path(args.python).absolute()}")
     if args.fast_compile:
         command.append("--fast-compile")
     return command
+
+
+def _cause(name: str) -> str:
+    entry = catalogue.named(name)
+    return entry.known and entry.known.same_as or entry.id
 
 
 def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> _Run:
@@ -68,7 +77,7 @@ def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> 
         # One reader and one rule count the faults of both.
         findings = [finding for finding in Database(db).findings() if not finding.flaky]
     known = [finding for finding in findings if finding.catalogue]
-    catalogued = {finding.catalogue for finding in known}
+    catalogued = {_cause(finding.catalogue) for finding in known if finding.catalogue}
     others = {finding.outcome.symptom for finding in findings} - {finding.outcome.symptom for finding in known}
     return _Run(label, seed, summary["cases"], summary["seconds"], wall_seconds, sorted(catalogued), sorted(others))
 

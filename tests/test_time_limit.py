@@ -73,6 +73,7 @@ def test_finishing_a_finding_tells_that_it_is_one_on_record(tmp_path):
     left = ledger.store(dataclasses.replace(left, id="0123456789"))
     with worker.pool() as pool:
         assert Examination(pool, ledger, Identity(pool, ledger), 300, None).completed(left).id == examined.id
+    assert [finding.id for finding in Database(tmp_path).findings()] == [examined.id]
 
 
 @pytest.mark.parametrize(("named", "is_drawn"), [(Domain(), False), (Domain(dtypes=["int4", "f32"]), True)])

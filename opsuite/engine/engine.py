@@ -33,7 +33,7 @@ _POLL_SECONDS = 0.1
 # A run that is killed loses at most so many seconds of sightings.
 _SAVING_SECONDS = 120.0
 # Of a source's time. Cases under way and the examination of failures may take a little more, and are then cut short.
-_WITH_OVERTIME = 1.15
+_WITH_OVERTIME = 1.1
 # From here on, the source waits while there are failures to examine.
 _LAST_STRETCH = 0.75
 

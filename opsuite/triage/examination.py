@@ -15,7 +15,8 @@ from opsuite.triage import autotuning
 from opsuite.triage.blame import blame
 from opsuite.triage.conditions import investigate
 from opsuite.triage.failure import Failure
-from opsuite.triage.identity import Identity, reproduces, stays_alike
+from opsuite.triage.identity import Identity, meets_a_rule, reproduces, stays_alike
+from opsuite.triage.importing import merge
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.reporting import report_of
 from opsuite.triage.sweeps import surveyed
@@ -109,10 +110,12 @@ class Examination:
         before = finding
         if finding.shrunk != "fully" and not finding.catalogue:
             finding = self.shrunk(dataclasses.replace(finding, outcome=outcome))
-            is_open = not (before.examined or before.known)
-            if is_open and (other := self.merged(finding, Failure(before.case, outcome, self.target))):
+            unexplained = tuple(case for case in finding.others if not meets_a_rule(finding, case))
+            finding = dataclasses.replace(finding, others=unexplained)
+            other = None if before.known else self.merged(finding, Failure(before.case, outcome, self.target))
+            if other:
                 self.ledger.warn(f"Once shrunk, {before.id} is the fault {other.id}.")
-                return other
+                return self.ledger.write(lambda: merge(self.ledger.database, other, [finding])) or other
             if before.known and before.rules:  # What a user accepted stays what is excused.
                 finding = dataclasses.replace(finding, rules=before.rules)
         elif finding.target or not finding.outcome.data:  # What is stored may lack what a script needs.

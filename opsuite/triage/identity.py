@@ -188,7 +188,7 @@ class Identity:
     def duplicate_of(self, new: Finding, failure: Failure) -> Finding | None:
         """The fault on record that the failure turns out to be, now that `new` has been made of it."""
         for old in self._examined(failure.target):
-            if not _resembles_anywhere(old, new.case, new.outcome):
+            if old.id == new.id or not _resembles_anywhere(old, new.case, new.outcome):
                 continue
             fits = self._takes_in(old, new, failure) or self._widens(new, old, failure.target)
             if fits and self._is_present(old, failure.target):
