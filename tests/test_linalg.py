@@ -32,6 +32,7 @@ from opsuite.program.promises import Device
 from opsuite.steps.fourier import Fft
 from opsuite.steps.library import LibraryCall
 from opsuite.steps.opaque import Opaque
+from opsuite.triage.calls import function_of
 
 RANDOM = np.random.default_rng(0)
 MATRIX = RANDOM.normal(size=(6, 6)).astype("float32")
@@ -210,7 +211,7 @@ def test_a_matrix_that_is_not_positive_definite_makes_a_program_unstable():
 
 
 def unless_exposed(factor):
-    """Spoils each tanh of a module that has one result."""
+    """Spoils each tanh of a module that has one result. The factor may be an array."""
 
     def edit(ops):
         (main,) = (op for op in ops if op.name == "func.func" and op.attributes["sym_name"].value == "main")
@@ -250,14 +251,65 @@ def test_a_result_that_noise_cannot_judge_must_agree_with_the_judged_run(factor)
     assert outcome.passed and bool(outcome.inspection.doubt) == (factor != 1)
 
 
-def test_the_signs_that_a_device_chose_in_turns_that_were_not_kept_are_right(monkeypatch):
+def test_the_signs_that_a_device_chose_in_turns_that_were_not_kept_are_not_judged(monkeypatch):
     def vectors(a):
         return lax.scan(lambda a, _: (a * 1.01 + 0.1, jnp.linalg.eigh(a)[1]), a, None, 40)[1]
 
     monkeypatch.setattr(recording, "_MOST_TURNS", 4)
     found = inspected(vectors, DEFINITE)
-    assert found.passed and found.inspection.result_sensitivity < 1e-3
-    assert any("chooses the signs" in note for note in found.inspection.notes)
+    assert found.passed and "fit no signs" in found.inspection.doubt
+
+
+def negated(*index):
+    factors = np.ones((6, 6))
+    factors[index] = -1
+    return factors
+
+
+@pytest.mark.parametrize(
+    ("function", "factors"),
+    [
+        (lambda a: jnp.linalg.eigh(a, symmetrize_input=False)[1], negated(3, 2)),
+        (lambda a: jnp.linalg.svd(a)[0], negated(slice(None), 0)),
+        (lambda a: jnp.linalg.eigvals(a).real / 9, [1.5, 1, 1, 1, 1, 1]),
+    ],
+)
+def test_a_factorisation_of_the_same_operands_has_the_same_signs_and_order(function, factors):
+    with miscompiled(unless_exposed(factors)):
+        assert inspected(lambda a: jnp.tanh(function(a)), MATRIX).verdict == "wrong"
+
+
+def test_signs_that_no_choice_of_vectors_explains_are_never_right():
+    with miscompiled(unless_exposed(negated(slice(3, None)))):
+        outcome = inspected(lambda a: jnp.tanh(a @ jnp.linalg.eigh(a.T @ a)[1]), MATRIX)
+    assert "fit no signs" in outcome.inspection.doubt
+
+
+def test_vectors_whose_signs_change_with_the_fusions_are_judged_in_full():
+    def mixed(x):
+        x = x * 1.1 + 0.3
+        x = x - x.mean(1, keepdims=True)
+        return jnp.exp(jnp.linalg.eigh(x.mT @ x)[1]).sum(-1)
+
+    outcome = inspected(mixed, np.random.default_rng(0).normal(size=(200, 20, 8)).astype("float32"))
+    assert outcome.passed and not outcome.inspection.doubt and outcome.inspection.result_sensitivity < 1e-3
+
+
+def test_a_test_for_nan_is_no_tie():
+    with miscompiled(unless_exposed(0.5)):
+        assert inspected(lambda a: jnp.tanh(jnp.linalg.cond(a) / 99), MATRIX).verdict == "wrong"
+
+
+def test_the_error_of_free_vectors_is_put_down_to_repeated_eigenvalues():
+    one = np.eye(8, dtype="float32")
+    outcome = inspected(jnp.linalg.eigh, 2 * one - np.roll(one, 1, 0) - np.roll(one, -1, 0))
+    assert outcome.passed and "repeated eigenvalues" in outcome.inspection.notes[-1]
+
+
+def test_a_library_call_is_named_in_a_report():
+    program = imported(jax.jit(jnp.linalg.cholesky).lower(DEFINITE).as_text()).program
+    (call,) = (node for node in program.everywhere() if isinstance(node.step, LibraryCall) and node is node.results[0])
+    assert "potrf" in function_of(call)
 
 
 @pytest.mark.parametrize(("size", "verdict"), [(4, "pass"), (9, "unstable")])

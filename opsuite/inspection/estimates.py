@@ -29,6 +29,7 @@ class Cause(enum.Enum):
     OPERANDS = "narrowed operands"
     NARROW = "narrow types"
     SUMS = "sums"
+    ROUTINES = "routines"
     ARITHMETIC = "arithmetic"
 
 

@@ -15,9 +15,11 @@ from opsuite.importer.exposing import Exposure, Key
 from opsuite.importer.listing import Branch, Item, Listing, Loop, Path, Unit, place_of, unfolded
 from opsuite.inspection.estimates import Estimator
 from opsuite.inspection.fusions import Suspect, halves, suspects
+from opsuite.inspection.lanes import Guides
 from opsuite.inspection.neighbourhood import neighbourhoods
 from opsuite.inspection.recording import Plan, Recording
 from opsuite.inspection.results import Judgement, ResultJudge
+from opsuite.inspection.routines import has_failed, has_free_choices
 from opsuite.inspection.stepwise import Stepwise
 from opsuite.inspection.witness import Witness, digest_of
 from opsuite.ops.graph.geometry import Graph
@@ -115,6 +117,7 @@ class Inspector:
                 self._stepwise,
                 self._progress,
                 self._witness,
+                self._fused_guides,
             )
             judgement = judge.judgement(results, exposed, has_values)
             if judgement.outcome.verdict == "wrong" and exposed is not None and self._runs_as_listed:
@@ -191,6 +194,24 @@ class Inspector:
             if found := list(suspects(recording, batch, self._stepwise.measured)):
                 return found
         return []
+
+    def _fused_guides(self) -> Guides:
+        """What the factorisations give where the operations around them are free to be fused."""
+        self._progress("reading the signs that factorisations choose", 0, 0)
+        units = (item for item in self._plan.items if isinstance(item, Unit))
+        hidden = frozenset(unit for unit in units if not (unit.opaque or has_free_choices(unit)))
+        plan = Plan(self._listing, _BUDGET[self._device.runs_on_cpu], hidden)
+        guides: Guides = {}
+        with contextlib.suppress(Unexposed):
+            for batch in plan.batches(plan.turns(self._stepwise.counts)):
+                outputs = self._expose(batch.exposure).outputs
+                recording = Recording(plan, batch.exposure, self._arguments, outputs, self._device)
+                for frame, item in recording.main.executed():
+                    if isinstance(item, Unit) and item in batch.items and has_free_choices(item):
+                        results = [np.array(frame.value(number)) for number in item.results]
+                        if not has_failed(item, results):  # Nothing has judged this run, so it excuses no NaN.
+                            guides[frame.path, frame.turns, item] = results
+        return guides
 
     def _judge_other_turns(self) -> None:
         runs = 0

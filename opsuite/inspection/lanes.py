@@ -223,11 +223,15 @@ class Walk:
     def _arrays(self, node: Node, operands: Sequence[Value], lanes: Sequence[Lane]) -> dict[Lane, list[np.ndarray]]:
         """Each lane's operands. What lanes share stays shared."""
         arrays: dict[Lane, list[np.ndarray]] = {lane: [] for lane in lanes}
-        for x, type in zip(operands, node.operand_types):
+        slots: dict[int, int] = {}
+        for slot, (x, type) in enumerate(zip(operands, node.operand_types)):
+            earlier = slots.setdefault(id(x), slot)
             widened: dict[int, np.ndarray] = {}
             for lane in lanes:
                 array = x.lanes[lane]
-                if lane.works_anew and type.inexact and EXACT in lanes and array is not x.lanes[EXACT]:
+                if earlier < slot:  # One operation sees one value, as in `x != x`.
+                    array = arrays[lane][earlier]
+                elif lane.works_anew and type.inexact and EXACT in lanes and array is not x.lanes[EXACT]:
                     array = _mirrored(array, x.lanes[EXACT]) if self._random[lane].random() < 0.5 else array
                 elif not isinstance(node.step, Move):
                     if id(array) not in widened:

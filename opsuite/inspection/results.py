@@ -14,10 +14,10 @@ from opsuite.importer.listing import Listing, Loop, Unit, place_of, unfolded
 from opsuite.inspection import wording
 from opsuite.inspection.estimates import Cause, Estimator
 from opsuite.inspection.instability import LITERAL, LOST, NOISY, Birth, Diagnosis, Trouble, cause_of_loss, history_of
-from opsuite.inspection.lanes import EXACT, Lane, Observer, Value, Walk
+from opsuite.inspection.lanes import EXACT, Guides, Lane, Observer, Value, Walk
 from opsuite.inspection.points import wide
 from opsuite.inspection.routines import has_free_choices, is_recomputed
-from opsuite.inspection.spread import LOUDNESS, NOISE, Magnitudes, Spread
+from opsuite.inspection.spread import LOUDNESS, NOISE, Spread
 from opsuite.inspection.stepwise import Stepwise
 from opsuite.inspection.witness import Witness
 from opsuite.oracle.norms import rms, sizes
@@ -71,7 +71,13 @@ class ResultJudge:
         stepwise: Stepwise,
         progress: Callable[[str, int, int], None],
         witness: Witness | None,
+        fused_guides: Callable[[], Guides],
     ):
+        """`fused_guides` gives the factors of a run that exposes nothing else, and so rounds as the unmodified one."""
+        self._fused_guides = fused_guides
+        self._guides = stepwise.guides
+        self._is_unsettled = False
+        """Whether the results fit none of the choices that the factorisations were seen to make."""
         self._witness = witness
         self._listing = listing
         self._arguments = arguments
@@ -105,7 +111,7 @@ class ResultJudge:
             if self._executions > _MOST_EXECUTIONS:
                 raise Endless
             explained = self._first_walk(results, exposed)
-            if self._is_wrong():
+            if self._is_wrong(results, exposed):
                 return self._wrong()
             judgement = self._right(results, exposed)
             unstable = self._unstable(results) if has_values else None
@@ -113,7 +119,7 @@ class ResultJudge:
             return Judgement(doubt="its loops take too many turns to evaluate it in float64")
         if unstable:
             return dataclasses.replace(judgement, outcome=unstable[0], place=unstable[1], doubt="")
-        if judgement.doubt or any(spread.telling is not spread for spread in self._spreads):
+        if judgement.doubt or self._guides is not self._stepwise.guides:
             return judgement  # Its error may be no matter of rounding.
         return dataclasses.replace(judgement, notes=(*judgement.notes, *explained))
 
@@ -145,14 +151,13 @@ class ResultJudge:
             if observer:
                 observer(*arguments)  # type: ignore[arg-type]
 
-        stepwise = self._stepwise
         seed = next(self._seeds)
         walk = Walk(
             self._listing,
             self._estimator,
             self._threads,
-            stepwise.guides,
-            stepwise.measured,
+            self._guides,
+            self._stepwise.measured,
             self._most_turns,
             observe,
             seed,
@@ -169,20 +174,23 @@ class ResultJudge:
         if witness := self._witness:
             witness.measured = self._stepwise.measured
         values = self._walk([NOISE, *lanes, *(witness.lanes if witness else [])], "simulating rounding", witness)
-        self._spreads = [
-            Spread(value.lanes[EXACT], result, dtype, self._has_free_choices)
-            for value, result, dtype in zip(values, results, self._dtypes)
-        ]
-        for position, (spread, value) in enumerate(zip(self._spreads, values)):
-            spread.add_lane(value.lanes[NOISE])
-            if exposed is not None and not self._stepwise.sampled:
-                spread.add_right_run(exposed[position])
+        self._spreads = self._spreads_of(values, results)
+        if exposed is not None and not self._stepwise.sampled:
+            for spread, result in zip(self._spreads, exposed):
+                spread.add_right_run(result)
         error, shares = self._shares(values, causes, lanes)
         if witness:
             witness.note_results(values, self._spreads, shares, self._tie)
         if error < _WORTH_EXPLAINING or not shares:
             return []
         return [f"its error is {error:.1e} of a result's size, and {shares[0]}"]
+
+    def _spreads_of(self, values: Sequence[Value], results: Sequence[np.ndarray]) -> list[Spread]:
+        spreads = []
+        for value, result, dtype in zip(values, results, self._dtypes):
+            spreads.append(Spread(value.lanes[EXACT], result, dtype, self._has_free_choices))
+            spreads[-1].add_lane(value.lanes[NOISE])
+        return spreads
 
     def _causes(self) -> list[Cause]:
         """Those that are not far smaller, in every operation, than the largest."""
@@ -217,15 +225,39 @@ class ResultJudge:
                 weights[line] += measured.relative**2
         return sorted(weights, key=weights.__getitem__, reverse=True)
 
-    def _is_wrong(self) -> bool:
+    def _is_wrong(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> bool:
+        """Only signs that the device was seen to choose acquit the results. Random ones can merely spare them blame."""
+        if self._has_free_choices:
+            if not self._exceeds_noise(chooses_anew=False):
+                return False
+            if exposed is not None and self._fits_fused_guides(results, exposed):
+                return False
+            self._is_unsettled = True
+        return self._exceeds_noise(chooses_anew=True)
+
+    def _fits_fused_guides(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray]) -> bool:
+        """If all results do, those guides stand from here on."""
+        guides, spreads = self._guides, self._spreads
+        self._guides = guides | self._fused_guides()
+        self._spreads = self._spreads_of(self._walk([NOISE], "simulating rounding with other signs"), results)
+        for spread, earlier, result in zip(self._spreads, spreads, exposed):
+            has_same_signs = spread.excess_of(earlier.exact) <= 1
+            if has_same_signs and not self._stepwise.sampled:
+                spread.add_right_run(result)
+        if self._exceeds_noise(chooses_anew=False):
+            self._guides, self._spreads = guides, spreads
+            return False
+        return True
+
+    def _exceeds_noise(self, chooses_anew: bool) -> bool:
         """The noise only grows with each lane, so it stops as soon as every result is within it."""
         count = 1
         while (excess := max((spread.excess for spread in self._spreads), default=0)) > 1:
-            may_jump = self._tie or self._has_free_choices
+            may_jump = self._tie or (chooses_anew and self._has_free_choices)
             if count >= _LANES or (count > _FEW_LANES and excess > _FAR_OUTSIDE and not may_jump):
                 return True
             numbers = range(count, count + min(self._width, _FEW_LANES))
-            lanes = [Lane(LOUDNESS, works_anew=number % 2 == 1, chooses_anew=number % 2 == 0) for number in numbers]
+            lanes = [Lane(LOUDNESS, works_anew=i % 2 == 1, chooses_anew=chooses_anew and i % 2 == 0) for i in numbers]
             loud = [Lane(_LOUDER * LOUDNESS)] if count == 1 else []
             for spread, value in zip(self._spreads, self._walk([*lanes, *loud], "simulating more rounding")):
                 for lane in lanes:
@@ -247,7 +279,10 @@ class ResultJudge:
 
     def _right(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> Judgement:
         """Where a result's noise says nothing, it must be next to the exact one, or to that of the judged run."""
-        spreads = [spread.telling for spread in self._spreads]
+        if self._is_unsettled:
+            doubt = "its results fit no signs or order that its factorisations were seen to choose, which may be a fault"
+            return Judgement(doubt=doubt, deviation=self._deviation)
+        spreads = self._spreads
         loose = [position for position, spread in enumerate(spreads) if not spread.is_tight and spread.size]
         far = [i for i in loose if not self._is_near(i, results[i], None if exposed is None else exposed[i])]
         worse = [
@@ -270,8 +305,6 @@ class ResultJudge:
             doubt = f"rounding could make anything of {self._listing.name_of(far[0])}"
         elif noisy := [position for position in loose if DTYPES[self._dtypes[position]].inexact]:
             notes.append(f"noise could be half of {self._named(noisy)}, so only a gross error would have shown there")
-        if unsigned := [position for position, spread in enumerate(spreads) if isinstance(spread, Magnitudes)]:
-            notes.append(f"a factorisation chooses the signs of {self._named(unsigned)}, so those were not judged")
         sensitivities = [spread.sensitivity for spread in spreads if spread.is_tight]
         is_tight = not (far or worse)
         sensitivity = max(sensitivities, default=None) if is_tight else None
@@ -289,7 +322,7 @@ class ResultJudge:
         return spread.error > _FAR_WORSE * spread.error_of(exposed)
 
     def _is_near(self, position: int, result: np.ndarray, exposed: np.ndarray | None) -> bool:
-        spread = self._spreads[position].telling
+        spread = self._spreads[position]
         if not spread.is_inexact:
             return not spread.error or (exposed is not None and np.array_equal(result, exposed))
         if spread.error <= LOOSE * spread.size and not self._follows_device:

@@ -75,6 +75,12 @@ def has_free_choices(unit: Unit) -> bool:
     return bool(routine and (bases_of(routine) or isinstance(routine, Eig)))
 
 
+def has_failed(unit: Unit, results: Sequence[np.ndarray]) -> bool:
+    """On some matrix."""
+    meaning, _ = _meaning(unit, [np.zeros(x.type.shape) for x in unit.program.arguments], results)
+    return bool(np.any(meaning.failed)) or not all(np.isfinite(x).all() for x in meaning.results)
+
+
 @functools.lru_cache(1024)
 def _routine_of(unit: Unit) -> Routine | None:
     """If it is one that the lanes can work out."""
@@ -149,7 +155,10 @@ class Recomputation:
         routine = self._routine
         stacks, is_finite = self._read(arguments)
         own = self._exact
-        if manner.error or any(x is not y for x, y in zip(arguments, self._arguments)):
+        has_other_operands = any(x is not y for x, y in zip(arguments, self._arguments))
+        if self._is_given and not has_other_operands:  # On the very same operands, a device chooses as it did before.
+            manner = dataclasses.replace(manner, chooses_anew=False)
+        if manner.error or has_other_operands:
             moved = [self._moved(x, size, manner) for x, size in zip(stacks, self._sizes)]
             own = factored(routine, routine.read_of(*moved), None if manner.chooses_anew else self._exact)
         if manner.keeps_bases:

@@ -153,7 +153,7 @@ class Stepwise:
         residuals, mismatch = part.by_residuals(self._estimator.device)
         measured = None
         if residuals.error:
-            measured = Measured(Cause.SUMS, 1.0, routines.backward_error(part, residuals, self._estimator.device))
+            measured = Measured(Cause.ROUTINES, 1.0, routines.backward_error(part, residuals, self._estimator.device))
         execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance, measured=measured)
         if mismatch:
             place, summary = _place(frame, unit), f"{unit.kind}: {mismatch.summary}"

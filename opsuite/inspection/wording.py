@@ -15,6 +15,10 @@ _CAUSES = {
     Cause.OPERANDS: ("the narrowing of operands in dots", 'precision="highest" would cure that'),
     Cause.NARROW: ("rounding to types narrower than float32", "computing those lines in float32 would lessen it"),
     Cause.SUMS: ("the order and rounding of sums", "only a wider type would lessen it"),
+    Cause.ROUTINES: (
+        "the rounding of factorisations and solves",
+        "an ill-conditioned matrix magnifies that, and repeated eigenvalues or singular values leave their vectors free",
+    ),
     Cause.ARITHMETIC: (
         "the rounding of elementwise arithmetic and functions",
         "only a wider type or another formula would lessen it",

@@ -44,10 +44,10 @@ def _judged(name: str, reports: Sequence[ProgramReport]) -> str:
 
 
 def _would_have_shown(reports: Sequence[ProgramReport]) -> str:
-    parts = []
+    sentences = ""
     if width := max(report.width for report in reports):
-        parts.append(f"{width:.0e} in nine of ten operations")
+        sentences += f" For 90% of the operations, a relative error of {width:.0e} would have shown."
     results = [report.sensitivity for report in reports if report.sensitivity is not None]
     if len(results) == len(reports) and max(results):
-        parts.append(f"{max(results):.0e} in a result")
-    return f" A relative error of {', or of '.join(parts)} would have shown." if parts else ""
+        sentences += f" In a result, a relative error of {max(results):.0e} would have shown."
+    return sentences

@@ -6,6 +6,7 @@ from opsuite.cases.case import Case
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.program.graph import Node
 from opsuite.program.step import Operand
+from opsuite.steps.opaque import Opaque
 
 _CALL = re.compile(r"\b(?:ops|lax|jnp|jax)\.[\w.]+(?=\()")
 # A script writes these as Python's operators.
@@ -25,6 +26,8 @@ _OPERATORS = {
 def function_of(node: Node) -> str:
     """StableHLO's name for its step, where no one function of JAX makes it."""
     assert node.step
+    if isinstance(node.step, Opaque):
+        return node.step.reason
     call = _CALL.match(_source(node))
     if call and not call[0].endswith(".bind"):
         return _resolved(call[0])
