@@ -280,7 +280,7 @@ class ResultJudge:
     def _right(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> Judgement:
         """Where a result's noise says nothing, it must be next to the exact one, or to that of the judged run."""
         if self._is_unsettled:
-            doubt = "its results fit no signs or order that its factorisations were seen to choose, which may be a fault"
+            doubt = "its results fit no signs or order that its factorisations were seen to choose; that may be a fault"
             return Judgement(doubt=doubt, deviation=self._deviation)
         spreads = self._spreads
         loose = [position for position, spread in enumerate(spreads) if not spread.is_tight and spread.size]

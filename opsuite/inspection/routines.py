@@ -13,6 +13,7 @@ from opsuite.inspection.parts import Part
 from opsuite.inspection.points import wide
 from opsuite.oracle.residuals import Residuals
 from opsuite.program.constant import Constant
+from opsuite.program.dtypes import DTYPES, F64
 from opsuite.program.graph import Program
 from opsuite.program.promises import Device
 from opsuite.program.residual import Implicit
@@ -156,7 +157,9 @@ class Recomputation:
         stacks, is_finite = self._read(arguments)
         own = self._exact
         has_other_operands = any(x is not y for x, y in zip(arguments, self._arguments))
-        if self._is_given and not has_other_operands:  # On the very same operands, a device chooses as it did before.
+        # On the very same operands, a device chooses as it did before. In float64, lanes agree even where runs do not.
+        is_float64 = DTYPES[self._unit.program.output.operands[0].type.dtype].format == F64
+        if self._is_given and not (has_other_operands or is_float64):
             manner = dataclasses.replace(manner, chooses_anew=False)
         if manner.error or has_other_operands:
             moved = [self._moved(x, size, manner) for x, size in zip(stacks, self._sizes)]

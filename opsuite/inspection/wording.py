@@ -17,7 +17,7 @@ _CAUSES = {
     Cause.SUMS: ("the order and rounding of sums", "only a wider type would lessen it"),
     Cause.ROUTINES: (
         "the rounding of factorisations and solves",
-        "an ill-conditioned matrix magnifies that, and repeated eigenvalues or singular values leave their vectors free",
+        "an ill-conditioned matrix magnifies that, and repeated eigenvalues or singular values leave the vectors free",
     ),
     Cause.ARITHMETIC: (
         "the rounding of elementwise arithmetic and functions",
