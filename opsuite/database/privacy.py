@@ -37,6 +37,8 @@ def public_part(finding: Finding) -> Finding:
         public = dataclasses.replace(public, reproducer="")
     if is_private or finding.whole:  # A whole program failed on its own values, whether or not its case holds them.
         public = dataclasses.replace(public, outcome=_without_values(finding.outcome))
+    elif finding.outcome.is_on_example:
+        public = dataclasses.replace(public, outcome=_without_values(finding.outcome), signatures=())
     elif may_hold_numbers:
         public = dataclasses.replace(public, outcome=_without_elements(finding.outcome))
     if not is_private:

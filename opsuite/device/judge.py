@@ -27,7 +27,7 @@ from opsuite.errors import CaseError, UserCodeError
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.compare import compare, type_mismatch
 from opsuite.oracle.evidence import Mismatch, mismatch_in
-from opsuite.oracle.fills import Fill, Fills
+from opsuite.oracle.fills import EXAMPLE, Fill, Fills
 from opsuite.oracle.residuals import Residuals
 from opsuite.oracle.sampled import SampledFills
 from opsuite.oracle.stored import StoredFill
@@ -175,9 +175,18 @@ class Judge:
                         outcome = self._run_large(request, executable, fills, each)
                     else:
                         outcome = self._on_each_seed(request, executable, fills, each)
+                        outcome = self._beside_the_example(outcome, executable, fills)
         except Raised as raised:
             return self._raised(case, executable, raised)
         return dataclasses.replace(outcome, idle=executable.idle)
+
+    def _beside_the_example(self, outcome: Outcome, executable: Executable, fills: Fills) -> Outcome:
+        """Generated data may break a precondition that a kernel's example arguments meet."""
+        if not outcome.mismatch or outcome.mismatch.fill == EXAMPLE or not (fill := fills.on_example()):
+            return outcome
+        (results, *_) = self._distinct_results(executable, fill, 1)
+        is_right = all(compare(fills, fill, x, position).verdict != "wrong" for position, x in enumerate(results))
+        return dataclasses.replace(outcome, mismatch=dataclasses.replace(outcome.mismatch, spares_example=is_right))
 
     def _without_data(self, request: Check) -> Outcome:
         """A module needs none to fail in the compiler."""

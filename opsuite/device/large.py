@@ -48,7 +48,9 @@ def fills_for(case: Case, subject: Subject, device: Device, settings: Settings) 
     reason = "this target is not judged by samples"
     if subject.may_be_sampled and is_large(case):
         try:
-            return SampledFills.chosen(case, device)
+            fills = SampledFills.chosen(case, device)
+            fills.add_example(subject.example(case))
+            return fills
         except Unsampled as error:
             reason = str(error)
     if limit := over_limit(case, *settings.limits_in_full):

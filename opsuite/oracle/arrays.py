@@ -92,6 +92,10 @@ def make_mask(shape: tuple, blocks: np.ndarray, low: int, block: int, diagonal: 
     return np.asarray(kept)
 
 
+def make_converted(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    return array.astype(dtype)
+
+
 def make_repeated(array: np.ndarray, times: int) -> np.ndarray:
     return np.tile(array, times)
 

@@ -92,6 +92,14 @@ class Recipe:
         phase = int(arrays.noise(last, self.seed_for(spec) * 8 + 4)[0]) + turn
         return dataclasses.replace(self, period=period, phase=phase % period)
 
+    def with_sign(self, sign: int) -> "Recipe":
+        """Data of about the same size, which is all above zero or all below."""
+        if type(self) is not Recipe:
+            return Recipe(self.seed, 1, 3).with_sign(sign)
+        low = max(self.low, 1 - self.low - self.span, 1)
+        low = low if sign > 0 else 1 - low - self.span
+        return dataclasses.replace(self, low=low, signed=False, period=1, phase=0, holes=0)
+
     def _leading(self, spec: Input) -> tuple[Shape, np.dtype, int]:
         """The arguments that most functions of `arrays` start with."""
         return spec.type.shape, DTYPES[spec.type.dtype].numpy, self.seed_for(spec)
@@ -108,6 +116,9 @@ class Given(Recipe):
 
     def expression(self, spec: Input) -> Expression:
         return np.asarray(self.values)
+
+    def with_sign(self, sign: int) -> Recipe:
+        return self
 
 
 @dataclasses.dataclass(frozen=True)
@@ -198,6 +209,9 @@ class WithSpecialValues(Recipe):
 
     def enclosure(self, spec: Input, array: np.ndarray) -> Enclosure:
         return self.base.enclosure(spec, array)
+
+    def with_sign(self, sign: int) -> Recipe:
+        return dataclasses.replace(self, base=self.base.with_sign(sign))
 
     def expression(self, spec: Input) -> Expression:
         if self.with_last:

@@ -74,6 +74,8 @@ class Mismatch:
     """Where a residual is too large: its equation, of whose two sides the other fields then speak."""
     excess: float | None = None
     """That residual over its limit, if it has one."""
+    spares_example: bool = False
+    """Whether the kernel is right on the values of its example arguments."""
     step: int = 0
     """Which of the steps that residuals judge it belongs to."""
 

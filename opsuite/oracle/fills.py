@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from opsuite.errors import CaseError, require
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.data import Given, Recipe
 from opsuite.oracle.expression import LITERAL_ELEMENTS, Expression, assignments
+from opsuite.oracle.matrices import Matrices
 from opsuite.oracle.noise import Noise
 from opsuite.oracle.pinned import Pinned
 from opsuite.oracle.roles import role_recipe
@@ -53,6 +54,7 @@ _EXTREME = (
     "zeros",
     "long sum",
 )
+EXAMPLE = "example"
 _DENSE = ("exact", "random", "dense")
 _MAX_MASKS = 24
 _DEEP = 100
@@ -140,6 +142,8 @@ def small_recipe(spec: Input, seed: int, top: int, splat: int = 1) -> Recipe:
     if spec.role:
         return role_recipe(spec, spec.role, seed, top)
     top = 1 if spec.serves in ("query", "key") else top  # Logits then stay small, and exact once scaled.
+    if spec.sign:
+        return Recipe(seed, 1, top).with_sign(spec.sign)
     if spec.constant in ("splat", "zero"):
         return Recipe(seed, 0 if spec.constant == "zero" else min(top, dtype.bits, splat), 1)
     return Recipe(seed, 0, 2) if dtype.kind == "bool" else Recipe(seed, 1, top, signed=dtype.kind != "uint")
@@ -169,6 +173,7 @@ class Fills:
         stored = {name: given_array(spec) for name, spec in program.inputs.items() if spec.values}
         self._given: Recipes = {name: Given(values=array) for name, array in {**stored, **(given or {})}.items()}
         self._fixed = {name: recipe for name, recipe in self._given.items() if program.inputs[name].constant}
+        self._example: Recipes = {}
         self._steps = [node for node in program.needed() if node.step]
         self._contractions = [node for node in self._steps if getattr(node.step, "contracts", False)]
         # Only a user's program is so long, or so large.
@@ -241,7 +246,7 @@ class Fills:
     def every(self) -> Iterator[Fill]:
         """All of them, up to the first on which a loop may not end."""
         with contextlib.suppress(Endless):
-            for make in self._all_makers():
+            for make in itertools.chain(self._all_makers(), [self.on_example]):
                 if fill := make():
                     yield fill
 
@@ -254,6 +259,16 @@ class Fills:
                 yield lambda: self._fill("random", self._full(3, 4, 3))
         else:
             yield from self._makers()
+
+    def add_example(self, values: Sequence[np.ndarray]) -> None:
+        """A kernel's example arguments. They are the last fill, so a fault that other data shows holds none of them."""
+        specs = list(self.program.inputs.values())[: len(values)]
+        if all(spec.type.shape == x.shape for spec, x in zip(specs, values)):
+            self._example = {x.name: Given(values=v.astype(DTYPES[x.type.dtype].numpy)) for x, v in zip(specs, values)}
+
+    def on_example(self) -> Fill | None:
+        fill = self._fill(EXAMPLE, self.small(3) | self._example) if self._example else None
+        return fill if fill and self._is_usable(fill) else None
 
     def to_lower(self, fill: Fill) -> Arrays:
         """The arrays with which the program is defined and lowered."""
@@ -269,7 +284,7 @@ class Fills:
         require(names == sorted(inputs), f"the stored data is for the inputs {names!r:.100}, not {sorted(inputs)}")
         recipes, arrays = {}, {}
         for each in stored.inputs:
-            recipe = each.recipe or self._given.get(each.name)
+            recipe = each.recipe or (self._given | self._example).get(each.name)
             if recipe is None:
                 raise CaseError(f"the stored data needs the given values of {each.name}, and there are none")
             recipes[each.name] = recipe
@@ -319,6 +334,8 @@ class Fills:
         if self.device.liberties:
             # A kernel's partitions leave no rows over.
             wanted = [fill for fill in wanted if fill[0] not in ("short", "no rows")]
+            # Nor does it promise anything of a matrix that is nearly singular.
+            wanted = [fill for fill in wanted if not any(isinstance(x, Matrices) for x in fill[1].values())]
             mixed = itertools.zip_longest(varied_fills(program, self.seed), wanted)
             wanted = [fill for pair in mixed for fill in pair if fill]
         kept = wanted[: self._room(walked, len(wanted))]
@@ -370,7 +387,8 @@ class Fills:
         return Evaluation.of(self.program, inputs, device, transforms, dice)
 
     def _fill(self, name: str, recipes: Recipes) -> Fill:
-        recipes = recipes | self._fixed
+        inputs = self.program.inputs
+        recipes = {k: x.with_sign(inputs[k].sign) if inputs[k].sign else x for k, x in recipes.items()} | self._fixed
         return self._evaluated(name, recipes, self._arrays(recipes))
 
     def _arrays(self, recipes: Recipes) -> dict[str, np.ndarray]:

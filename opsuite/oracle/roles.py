@@ -132,4 +132,6 @@ class Mask(Recipe):
         shape = spec.type.shape
         counts = (*shape[:-2], *(math.ceil(size / self.block) for size in shape[-2:]))
         blocks = Call(arrays.data, counts, np.dtype("int64"), self.seed_for(spec), 0, self.span)
-        return Call(arrays.make_mask, shape, blocks, self.low, self.block, self.diagonal)
+        mask = Call(arrays.make_mask, shape, blocks, self.low, self.block, self.diagonal)
+        holds_numbers = spec.role and spec.role.kind == "mask" and spec.type.kind != "bool"
+        return Call(arrays.make_converted, mask, DTYPES[spec.type.dtype].numpy) if holds_numbers else mask

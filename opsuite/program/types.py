@@ -114,6 +114,8 @@ class Input:
     """Those of the first fill, where they are given. They are written as a `Constant`'s are."""
     serves: Purpose | None = None
     """What its data is for, where that calls for fills of its own. Any values are still valid."""
+    sign: int = 0
+    """1 or -1 where all of its data has that sign."""
 
     def __post_init__(self) -> None:
         if DTYPES[self.type.dtype].is_exponent and not self.role:

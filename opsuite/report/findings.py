@@ -67,16 +67,25 @@ def findings_of(summary: Summary, database: Database, shared: SharedOptions) -> 
     return lines
 
 
+_ONLY_GENERATED = (
+    "The kernel is right on the example's own values, and wrong only on generated data. "
+    "If that data breaks a precondition, state it with `prepare`."
+)
+
+
 def _likely_causes(finding: Finding) -> list[tuple[str, str]]:
     """Of a kernel's wrong values."""
     wrong = finding.outcome.mismatch
     if not wrong or finding.case.op != "kernel":
         return []
+    hints = [("Example", _ONLY_GENERATED)] if wrong.spares_example else []
     if wrong.fill in CAUSES:
-        return [("Hint", CAUSES[wrong.fill])]
+        return [*hints, ("Hint", CAUSES[wrong.fill])]
     if wrong.pattern and wrong.pattern.look == Look.ROWS_SCALED:
-        return [("Hint", "Look at what a row is scaled by: the terms of a sum, a count, an epsilon, or their type.")]
-    return []
+        hints.append(
+            ("Hint", "Look at what a row is scaled by: the terms of a sum, a count, an epsilon, or their type.")
+        )
+    return hints
 
 
 def advice(finding: Finding, shared: SharedOptions) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from opsuite.errors import require
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.evidence import Mismatch
 from opsuite.oracle.measurement import Grade, Measurement
+from opsuite.oracle.fills import EXAMPLE
 from opsuite.oracle.stored import StoredFill
 from opsuite.program import records
 from opsuite.results.inspection import Inspection
@@ -104,6 +105,11 @@ class Outcome:
     @property
     def passed(self) -> bool:
         return self.verdict in PASSES
+
+    @property
+    def is_on_example(self) -> bool:
+        """Whether it failed on the values of a kernel's example arguments, which are private."""
+        return any(fill == EXAMPLE for fill in (self.data and self.data.name, self.mismatch and self.mismatch.fill))
 
     @property
     def failed(self) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -70,6 +70,10 @@ class Subject:
 
     def fills(self, case: Case, device: Device) -> Fills:
         return Fills.of(case, device)
+
+    def example(self, case: Case) -> Sequence[np.ndarray]:
+        """The values of a kernel's example arguments."""
+        return ()
 
     def estimates(self, case: Case) -> bool:
         """Whether the bound of a bound case is only an estimate."""

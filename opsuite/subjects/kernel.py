@@ -58,10 +58,11 @@ class KernelFile(Subject):
         self._reference = functools.lru_cache(_REMEMBERED)(self._read)
         # The words for objects among the options may change on their way through a pickle.
         self.signature = getattr(module, "_signature", None) or signature_of(module, self.place)
+        self.caveats = tuple(getattr(module, "_caveats", ()))
         if example := self.signature.example:
             least = self.signature.least(self.signature.simplest_options)
             changes = ", ".join(f"{size:,} to {least[name]:,}" for name, size in example.sizes.items())
-            self.caveats = (f"some cases scale the example's axes down, from {changes}",)
+            self.caveats += (f"some cases scale the example's axes down, from {changes}",)
         given = dict(getattr(module, "DOMAIN", None) or {})
         try:
             own = {key: value for key, value in given.items() if key not in ("sizes", "multiple")}
@@ -123,7 +124,12 @@ class KernelFile(Subject):
         return case
 
     def fills(self, case: Case, device: Device) -> Fills:
-        return KernelFills(case, device)
+        fills = KernelFills(case, device)
+        fills.add_example(self.example(case))
+        return fills
+
+    def example(self, case: Case) -> Sequence[np.ndarray]:
+        return () if case.kinds else getattr(self._module, "_values", ())
 
     def estimates(self, case: Case) -> bool:
         return isinstance(case.geometry, Kernel) and bool(

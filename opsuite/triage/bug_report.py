@@ -200,7 +200,7 @@ def _privacy(finding: Finding) -> str:
     if finding.case.geometry.is_private:
         return f"its case holds your own values, so they and its report are in {place}; a clone cannot replay it"
     if finding.private_report:
-        return f"its report holds the target's sources or constants, and so is in {place}"
+        return f"its report holds the target's sources, constants or example values, and so is in {place}"
     if any(case.geometry.is_private for case in (finding.original, *finding.others) if case):
         return f"its smallest case has only generated values; the cases with your own are in {place}"
     return ""

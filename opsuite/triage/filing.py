@@ -11,6 +11,7 @@ from opsuite.database.finding import Finding
 from opsuite.errors import printable
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.evidence import Mismatch
+from opsuite.oracle.fills import EXAMPLE
 from opsuite.protocol.requests import Modules
 from opsuite.results.environment import Environment
 from opsuite.results.outcome import ERRATIC, LOST_DIGITS, MISSED_TOLERANCE, WRONG_DTYPE, WRONG_SHAPE
@@ -85,7 +86,11 @@ def _what_happens(finding: Finding) -> list[str]:
 def _wrong_elements(wrong: Mismatch) -> str:
     elements = "sampled elements" if wrong.sampled else "elements"
     sentences = [f"The result is wrong in {wrong.wrong} of {wrong.total} {elements}."]
-    if wrong.in_range:
+    if wrong.spares_example:
+        sentences.append("It is right on the values of the example arguments.")
+    if wrong.fill == EXAMPLE:
+        sentences.append("The inputs are the example arguments.")
+    elif wrong.in_range:
         sentences.append("The inputs are small integers, so rounding plays no part.")
     if wrong.unusual:
         sentences.append(f"It was seen with {_prose(' and '.join(wrong.unusual))}.")

@@ -61,7 +61,7 @@ def report_of(finding: Finding, pool: WorkerPool, target: Target | None) -> Repo
     # What a target closes over becomes a constant of the module.
     holds_numbers = target and info.traits.uses_xla and _NUMBERS.search(modules.stablehlo)
     files = imported.files | {name: text for name, text in generated.items() if text}
-    return Report(files, verdict, private=imported.private or bool(holds_numbers))
+    return Report(files, verdict, private=imported.private or bool(holds_numbers) or outcome.is_on_example)
 
 
 def files_of_entry(entry: Finding) -> dict[str, str]:

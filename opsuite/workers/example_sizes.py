@@ -31,6 +31,8 @@ class ExampleSizes:
             return outcome
         own = self._restored(ask, request, outcome, kernel.scaled_down)
         if own.verdict == outcome.verdict:
+            if own.mismatch and outcome.mismatch and own.mismatch.spares_example:
+                return dataclasses.replace(outcome, mismatch=dataclasses.replace(outcome.mismatch, spares_example=True))
             return outcome
         if not own.checked and not kernel.example.may_fix_sizes:
             return outcome

@@ -17,6 +17,22 @@ from opsuite.program.types import Input, Role, Type
 
 MAX_SIZE = 2**31 - 1
 Unused = Literal["nan", "finite", "kept", "wild"]
+Form = Literal["mask", "positive", "negative", "symmetric", "definite", "lower", "upper"]
+FORMS = {
+    "positive": "positive",
+    "negative": "negative",
+    "symmetric": "symmetric",
+    "definite": "positive definite",
+    "lower": "lower triangular",
+    "upper": "upper triangular",
+}
+_SIGNS: dict[str | None, int] = {"positive": 1, "negative": -1}
+_MATRICES: dict[str | None, Any] = {
+    "symmetric": "hermitian",
+    "definite": "definite",
+    "lower": "factor",
+    "upper": "factor",
+}
 
 
 def require_name(name: object) -> None:
@@ -110,13 +126,19 @@ class Argument:
     """Of lengths. None is 1."""
     unused: Unused | None = None
     """What the elements that the reference ignores may hold."""
+    form: Form | None = None
+    """What all of its data keeps to. A mask holds only 0 and 1."""
 
     def __post_init__(self) -> None:
         require_name(self.name)
         require(not keyword.iskeyword(self.name), f"{self.name!r} is a keyword of Python")
         object.__setattr__(self, "dtype", self.dtype and canonical(self.dtype))
-        roles = [role for role in (self.partitions, self.indexes, self.lengths, self.scale) if role]
-        require(len(roles) < 2, "it takes only one of partitions, indexes, lengths and scale")
+        roles = [role for role in (self.partitions, self.indexes, self.lengths, self.scale, self.form) if role]
+        require(len(roles) < 2, "it takes only one of partitions, indexes, lengths, scale and form")
+        is_float = not self.dtype or DTYPES[self.dtype].inexact
+        require(self.form in (None, "mask") or is_float, f"only floats can be {self.form}")
+        is_square = len(self.axes) >= 2 and self.axes[-1] == self.axes[-2]
+        require(self.form not in _MATRICES or is_square, f"only square matrices can be {self.form}")
         require(not self.order or self.indexes, "only indexes have an order")
         require(self.min is None or self.lengths, "only lengths have a min")
         is_index = self.extent or (self.dtype and DTYPES[self.dtype].integer)
@@ -148,9 +170,14 @@ class Argument:
             least = value_of(self.min or "1", values) if self.lengths else 0
             require(0 <= least <= extent, f"{self.name} cannot lie from {least} to {extent}")
             role = Role(kind, extent, True, self.order, type.rank - 1 if self.partitions else 0, least=least)
-        elif self.scale or type.dtype == "bool":
+        elif self.scale or type.dtype == "bool" or self.form == "mask":
             role = Role("scale" if self.scale else "mask")
-        return Input(name, type, role=role, serves="quantised" if DTYPES[type.dtype].bits <= 8 and not role else None)
+        elif self.form in _MATRICES:
+            rows, columns = type.rank - 2, type.rank - 1
+            axes = (columns, rows) if self.form == "lower" else (rows, columns)
+            role = Role("matrix", type.shape[-1], axes=axes, form=_MATRICES[self.form])
+        serves: Any = "quantised" if DTYPES[type.dtype].bits <= 8 and not role else None
+        return Input(name, type, role=role, serves=serves, sign=_SIGNS.get(self.form, 0))
 
 
 @dataclasses.dataclass(frozen=True)
