@@ -7,8 +7,8 @@ from opsuite.cases.compiler_settings import FORCED
 from opsuite.errors import require
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.evidence import Mismatch
-from opsuite.oracle.measurement import Grade, Measurement
 from opsuite.oracle.fills import EXAMPLE
+from opsuite.oracle.measurement import Grade, Measurement
 from opsuite.oracle.stored import StoredFill
 from opsuite.program import records
 from opsuite.results.inspection import Inspection

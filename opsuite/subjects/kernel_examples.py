@@ -209,7 +209,7 @@ def _functions(file: Any) -> list[Callable[..., Any]]:
                     function, **{x: options[x] for x in named_by(function, dict.fromkeys(options))}
                 )
 
-            pair = [functools.partial(file.kernel, **options), given(file.reference)]
+            pair: list[Callable[..., Any]] = [functools.partial(file.kernel, **options), given(file.reference)]
             functions += [_after(given(file.prepare), each) for each in pair] if file.prepare else pair
     return functions
 
