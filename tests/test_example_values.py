@@ -1,5 +1,7 @@
 """What is kept of a kernel's example arguments, and what is varied."""
 
+import types
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -28,10 +30,11 @@ def clamped(p):
     return jnp.log1p(-jnp.where(p < 1, jnp.minimum(p, 0.99999), p))
 
 
-def test_the_examples_own_values_are_run_and_stay_out_of_committed_files(tmp_path):
+def test_the_examples_own_values_are_run_and_stay_out_of_committed_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "k.py").write_text(
         "import jax.numpy as jnp, numpy as np\n"
-        "def kernel(x): return jnp.where(x == x.dtype.type(-12345.625), 0, x)\n"
+        "def kernel(x): return jnp.where(x < -10000, 0, x)\n"
         "def reference(x): return x\n"
         "args = (np.array([1, -12345.625, 3], 'float32'),)\n"
     )
@@ -99,3 +102,11 @@ def test_prepare_states_a_precondition_of_example_arguments(tmp_path):
     test(prepare=lambda x, k: (jnp.sort(x), k))
     with pytest.raises(opsuite.WrongResult, match="wrong only on generated data"):
         test()
+
+
+def test_a_reproducer_gives_prepare_the_arguments_that_are_kept():
+    members = {"kernel": lambda x, k: x, "prepare": lambda x, k: (x, k), "args": (X, 2)}
+    file = Here(reference=lambda x, k: x * k, **members)
+    (case,) = openers(file.subject.domain & Domain(signature=file.subject.signature), 0)
+    with pytest.raises(AssertionError, match="WRONG RESULT"):
+        exec(file.script(case, file.judge(case)), {"target": types.SimpleNamespace(**members)})

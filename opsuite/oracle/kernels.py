@@ -89,7 +89,9 @@ class KernelFill(Fill):
 
 
 class KernelFills(Fills):
-    def __init__(self, case: Case, device: Device):
+    def __init__(self, case: Case, device: Device, binding: tuple[str, ...] = ()):
+        """`binding` has the lines that a script needs before it can call `prepare`."""
+        self._binding = binding
         assert isinstance(kernel := case.geometry, Kernel) and kernel.reference
         self._kernel = kernel
         self._reference = case.plan.reference
@@ -158,7 +160,7 @@ class KernelFills(Fills):
         prepared = self._prepare.arrays([arrays[name] for name in names[:count]])
         handed = dict(zip(self._reference.inputs, [*prepared, *(arrays[name] for name in names[count:])]))
         line = self._kernel.preparation(names[:count], list(handed)[: len(prepared)])
-        return dataclasses.replace(fill, arrays=handed, preparation=(line,))
+        return dataclasses.replace(fill, arrays=handed, preparation=(*self._binding, line))
 
     def _poisoned(self, fill: Fill, poison: Poison) -> Fill | None:
         """It has the results and the bounds of `fill`. None where nothing can be poisoned."""

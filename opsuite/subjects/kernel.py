@@ -124,7 +124,7 @@ class KernelFile(Subject):
         return case
 
     def fills(self, case: Case, device: Device) -> Fills:
-        fills = KernelFills(case, device)
+        fills = KernelFills(case, device, getattr(self._module, "_prepare_binding", ()))
         fills.add_example(self.example(case))
         return fills
 

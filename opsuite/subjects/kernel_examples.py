@@ -109,8 +109,10 @@ def declared(kernels: Any, references: Any, shown: str, reference_file: str | No
     made = f"{owner}.create_inputs({'dtype=jnp.bfloat16' if keywords else ''})"
     source = made if hasattr(home, "create_inputs") else f"{owner}.args"
     lines = [] if name == "kernel" else [f"target.kernel = target.{name}"]
-    if kept:
-        lines.append(_binding("prepare" if file.prepare else "kernel", source, len(examples), kept))
+    if kept and file.prepare:  # A script prepares its data before it defines the call.
+        file._prepare_binding = (_binding("prepare", source, len(examples), kept),)
+    elif kept:
+        lines.append(_binding("kernel", source, len(examples), kept))
     file._binding = "\n".join(lines)
     return file
 

@@ -64,6 +64,7 @@ def kernel_test(
         target.args = args
         target = declared(target, target, place, None)
         del target._binding  # A reproducer gets the source of `target.kernel` itself.
+        vars(target).pop("_prepare_binding", None)
     named = getattr(kernel, "func", kernel)
     vars(target).update(__name__=getattr(named, "__name__", "kernel"), __module__=getattr(named, "__module__", ""))
     file = KernelFile(target, place)
