@@ -318,6 +318,11 @@ def test_a_solve_that_has_no_digit_right_is_unstable(size, verdict):
     assert inspected(jnp.linalg.solve, hilbert, np.ones(size, "float32")).verdict == verdict
 
 
+def test_a_solution_that_underflows_even_in_float64_is_not_wrong():
+    case = Case(Linalg(routine="triangular_solve"), "float64", context=Context(transforms=(Transform("jvp"),)))
+    assert Here().judge(case).passed
+
+
 def test_a_residual_is_not_unstable():
     def residuals(a):
         w, v = jnp.linalg.eig(a)

@@ -77,7 +77,8 @@ class Solve(Routine):
         both = np.stack([size, size * norm(self.matrix(*problem.operands))])
         format = problem.format
         margin = max(format.roundoff, format.largest**-0.25)
-        return ((both == 0) | (both > format.tiny / margin) & (both < format.largest * margin)).all(0)
+        is_zero = (size == 0) & (norm(self.right_hand_side(*problem.operands)) == 0)
+        return is_zero | ((both > format.tiny / margin) & (both < format.largest * margin)).all(0)
 
     def unique(self, *operands: np.ndarray) -> Sequence[Unique | None]:
         x = self.solution(*operands)
