@@ -267,6 +267,17 @@ def test_a_scatter_applies_its_body_once_for_each_index_in_range():
     assert admits(doubled, 1, 12, 10) and not admits(doubled, 1, 6, 10) and not admits(doubled, 1, 12, 20)
 
 
+def test_a_scatter_may_apply_a_long_body_many_times():
+    names = ["x0", *(f"t{i}" for i in range(6))]
+    steps = [Instruction(KINDS["add"](), ("x0", "x0"))]
+    steps += [Instruction(KINDS["negate"](), (name,)) for name in names[1:-1]]
+    body = Block((Parameter("x0"),), tuple(steps), (names[-1],))
+    indices = Enclosure.of(np.zeros((60, 1), int), "int32")
+    fields = {"indexed": (0,), "collapsed": (0,), "mode": "fill", "body": body}
+    result = enclosure("scatter_apply", [1.0], indices, [0.0] * 60, **fields)
+    assert result.value == [2.0**60] and result.terms >= 1
+
+
 def test_a_function_that_loses_digits_on_small_integers_shows_a_fault_of_rounding():
     steps = [{"kind": "digamma", "of": ["x0"]}]
     case = Case.from_json(

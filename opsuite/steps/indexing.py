@@ -456,6 +456,7 @@ class ScatterApply(Scattering):
         turn.outputs = [turn.apply(Select(), is_due, *turn.call(on_elements(self.body, [at.type]).program, x), x)]
         for done in range(min(counts.max(initial=0), _MOST_TURNS)):
             (result,) = at.run(turn, Enclosure.of(counts > done, "bool"), result)
+            _ = result.terms  # Or each turn's count would call that of the turn before, past Python's limit.
         return result.opened(self.unspecified(at.walk.device, None, *operands) | (counts > _MOST_TURNS))
 
     def bodies(self) -> tuple[Block, ...]:
