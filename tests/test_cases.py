@@ -41,7 +41,7 @@ def test_the_id_is_stable_and_ignores_spelling_and_label():
     ("data", "message"),
     [
         ([], "must be a JSON object"),
-        ({"op": "wavelet"}, "op='wavelet' must be one of .*conv"),
+        ({"op": "wavelet"}, "op='wavelet' must be one of conv"),
         ({"op": "dot", "colour": 1}, "no field 'colour'"),
         ({"op": "dot", "dtype": "float31"}, "unknown dtype 'float31'"),
         ({"op": "dot", "geometry": {"batch": [2, "3"]}}, r"geometry.batch\[1\] must be an integer"),

@@ -142,7 +142,7 @@ def test_lower_only_needs_no_device_and_says_so(tmp_path):
     ("arguments", "words"),
     [
         (["fuzz", "--time", "soon"], "'soon' is not a number"),
-        (["fuzz", "--op", "wavelet"], "choose from graph, conv"),
+        (["fuzz", "--op", "wavelet"], "choose from conv"),
         (["fuzz", "--dtype", "f31"], "unknown dtype"),
         (["fuzz", "--no-context", "magic"], "choose from constants"),
         (["fuzz", "--shard", "2/2"], "I from 0"),

@@ -242,6 +242,14 @@ def test_an_enclosure_allows_what_is_promised_and_no_more(x, allowed, refused):
     assert [admits(x(), value) for value in allowed + refused] == [True] * len(allowed) + [False] * len(refused)
 
 
+def test_a_sum_of_reduced_fractions_may_round():
+    program = Program()
+    powers = program.apply(KINDS["exponential"](), program.fresh(Type((2,), "bfloat16")))
+    program.outputs = [program.apply(KINDS["reduce"]((0,)), program.apply(KINDS["reduce_precision"](8, 3), powers))]
+    (total,) = evaluated(program, [np.array([3.0, -2.0])])
+    assert total.value == 20.140625 and admits(total, 20.125)
+
+
 def test_what_the_specification_leaves_open_is_open_only_there():
     to_byte = KINDS["convert"]("int8")
     program = Program()

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import lax
 
-NEEDS = {"op": "linalg", "has_eig": True, "uses_complex": False}
+NEEDS = {"op": "linalg", "has_eig": True, "dtype_family": ["float32", "float64"]}
 
 
 def eig(a, **options):

@@ -10,7 +10,7 @@ import numpy as np
 from opsuite.errors import require
 from opsuite.program.dtypes import DTYPES, F16, F32, widen
 from opsuite.program.edits import DTYPE
-from opsuite.program.enclosure import Enclosure, monotone
+from opsuite.program.enclosure import Enclosure, monotone, quantum_of
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Algebra, Linear
@@ -222,6 +222,8 @@ class ReducePrecision(Stepped):
             return np.ldexp(np.rint(np.ldexp(fraction, self.mantissa_bits + 1)), exponent - self.mantissa_bits - 1)
 
         result, top = monotone(rounded, at.dtype, x), min(2 ** (self.exponent_bits - 1), 1023)
+        if x.doubtful and not at.walk.device.surveys:  # It makes exact values of a fraction that had no quantum.
+            result = dataclasses.replace(result, quantum=min(result.quantum, quantum_of(result.value)))
         size, tiny = abs(result.value) + result.radius, math.ldexp(1, 2 - top)
         result = result.widened(np.where((size > 0) & (size - 2 * result.radius < tiny), tiny, 0))
         # With no mantissa there is no even neighbour, and no NaN.

@@ -131,7 +131,7 @@ def _examples() -> dict[str, Example]:
 
 OPERATOR = Operator(
     geometry=Graph,
-    share=55,
+    share=30,
     features=FEATURES,
     examples=_examples,
     functions=(),
