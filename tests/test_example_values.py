@@ -100,7 +100,7 @@ def test_prepare_states_a_precondition_of_example_arguments(tmp_path):
         opsuite.kernel_test(lambda x, k: k * x[:, -1], lambda x, k: k * x.max(1), (np.sort(X), 2), **keywords)()
 
     test(prepare=lambda x, k: (jnp.sort(x), k))
-    with pytest.raises(opsuite.WrongResult, match="wrong only on generated data"):
+    with pytest.raises(opsuite.WrongResult, match=r"wrong\s+only\s+on\s+generated\s+data"):
         test()
 
 

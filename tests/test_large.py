@@ -91,7 +91,7 @@ def test_a_sample_has_the_values_of_the_full_reference():
 def test_screening_clears_a_right_result_and_names_any_wrong_element():
     random = np.random.default_rng(0)
     operators = set()
-    for case, fills in sampled_cases(250):
+    for case, fills in sampled_cases(450):
         fill = next(iter(fills), None)
         if not fill or fill.evaluation.results[0].doubtful or case.op == "attention":
             continue
