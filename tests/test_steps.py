@@ -242,6 +242,17 @@ def test_an_enclosure_allows_what_is_promised_and_no_more(x, allowed, refused):
     assert [admits(x(), value) for value in allowed + refused] == [True] * len(allowed) + [False] * len(refused)
 
 
+@pytest.mark.parametrize(("sharding", "may_lose_the_sign"), [(None, False), (("i",), True)])
+def test_a_resharded_zero_may_lose_its_sign(sharding, may_lose_the_sign):
+    program = Program()
+    x, y = (program.fresh(Type((2,), "float32")) for _ in range(2))
+    y.sharding = sharding
+    program.outputs = [program.apply(KINDS["divide"](), x, y)]
+    (quotient,) = evaluated(program, [np.array([1.0, 1.0]), np.array([-0.0, 2.0])])
+    assert admits(quotient, -np.inf, 0.5)
+    assert admits(quotient, np.inf, 0.5) == may_lose_the_sign
+
+
 def test_a_sum_of_reduced_fractions_may_round():
     program = Program()
     powers = program.apply(KINDS["exponential"](), program.fresh(Type((2,), "bfloat16")))

@@ -123,6 +123,10 @@ class Site:
     walk: Evaluation
     node: Node
 
+    def knows_signs(self, x: Enclosure) -> bool:
+        """Of the zeros of an operand. It may have been resharded on its way here, which loses them."""
+        return x.verbatim and (not self.walk.sharded or self.walk.device.surveys)
+
     @property
     def type(self) -> Type:
         return self.node.type

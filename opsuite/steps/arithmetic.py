@@ -143,7 +143,7 @@ class Divide(Diagonal):
         result = Multiply().enclose(at, a, reciprocal)
         if is_direct(at):
             result = _as_one_quotient(at, a, b, result)
-        if b.verbatim and at.type.kind == "float" and DTYPES[at.dtype].bits > 8 and not a.count:
+        if at.knows_signs(b) and at.type.kind == "float" and DTYPES[at.dtype].bits > 8 and not a.count:
             # IEEE 754 says which infinity.
             return dataclasses.replace(result, error=np.where((b.value == 0) & (a.radius == 0), 0, result.radius))
         return result

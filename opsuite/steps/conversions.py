@@ -130,7 +130,7 @@ class Bitcast(Step):
         (x,), old, new = operands, DTYPES[operands[0].dtype], DTYPES[self.dtype]
         bits = np.ascontiguousarray(x.value.astype(old.numpy)).reshape(-1).view(new.numpy).reshape(at.type.shape)
         # Neither the payload of a NaN nor the sign of a computed zero is promised.
-        unsure = (x.radius > 0) | old.inexact & (np.isnan(x.value) | (x.value == 0) & (not x.verbatim))
+        unsure = (x.radius > 0) | old.inexact & (np.isnan(x.value) | (x.value == 0) & (not at.knows_signs(x)))
         unsure = unsure.any(-1) if new.bits > old.bits else unsure[..., None] if new.bits < old.bits else unsure
         result = dataclasses.replace(Enclosure.of(bits, self.dtype), verbatim=False)
         return result.opened(np.broadcast_to(unsure, at.type.shape))

@@ -308,7 +308,7 @@ class ReciprocalSquareRoot(Tunable):
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
-        return super().enclose(at, x).opened((x.value == 0) & (not x.verbatim))
+        return super().enclose(at, x).opened((x.value == 0) & (not at.knows_signs(x)))
 
 
 class CubeRoot(Tunable):
@@ -526,7 +526,7 @@ class Atan2(Diagonal):
         y, x = operands
         value, moved = np.asarray(np.arctan2(y.value, x.value)), x.radius + y.radius
         turn = np.arcsin(np.where(moved > 0, moved / np.hypot(x.value, y.value), 0))
-        on_cut = (abs(y.value) <= y.radius) & (x.value <= x.radius) & (not (x.verbatim and y.verbatim))
+        on_cut = (abs(y.value) <= y.radius) & (x.value <= x.radius) & (not (at.knows_signs(x) and at.knows_signs(y)))
         allowed = allowance(at, "atan2")
         size = np.nan_to_num(abs(value))
         own = own_error(at, value, lambda: np.arctan2(extended(y.value), extended(x.value)))
