@@ -1,7 +1,6 @@
 """Which kinds of step follow each other. A compiler's rewrite matches two or three steps in a row."""
 
 import functools
-import itertools
 
 from opsuite.program.choices import Choices
 from opsuite.program.step import KINDS, Step
@@ -46,4 +45,4 @@ def _followers(name: str) -> list[str]:
 @functools.cache
 def _known_pairs() -> list[tuple[str, str]]:
     firsts = [name for name in _weights() if KINDS[name].inverses]
-    return list(itertools.chain.from_iterable(itertools.product([name], _followers(name)) for name in firsts))
+    return [(first, second) for first in firsts for second in _followers(first)]

@@ -196,5 +196,4 @@ def _changed(g: Draft, x: Node) -> Node:
 
 
 def _part(g: Draft, x: Node, axis: int, start: int, stop: int) -> Node:
-    cut = start, x.type.shape[axis] - stop, 1
-    return g.apply(Slice(tuple(cut if i == axis else (0, 0, 1) for i in range(x.type.rank))), x)
+    return g.apply(Slice.along(x.type, axis, start, stop), x)

@@ -1,5 +1,7 @@
 """Single operations on arrays of more than 2**31 elements, where a 32-bit index wraps."""
 
+import functools
+
 from opsuite.cases.case import Case
 from opsuite.cases.context import Context, Transform
 from opsuite.datasets.dataset import Dataset
@@ -31,6 +33,7 @@ def _of(step: Step, *types: Type) -> Case:
     return Case(Graph.of(program))
 
 
+@functools.cache
 def operations(side: int) -> dict[str, Case]:
     """Each has an array of `side` squared elements, in the narrowest type that is usual for it."""
     square = Type((side, side), "int8")
