@@ -1,4 +1,5 @@
 import os
+import sys
 
 import hypothesis
 import pytest
@@ -14,3 +15,11 @@ def _no_options_from_outside(monkeypatch):
     for name in [*os.environ]:
         if name.startswith("OPSUITE_") or name == "TEST_UNDECLARED_OUTPUTS_DIR":
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_checker_is_left():
+    """Which file a process runs next depends on timing, so none may leave its workers or its totals behind."""
+    yield
+    if checkers := sys.modules.get("opsuite.testing.checkers"):
+        checkers.close()

@@ -34,12 +34,6 @@ def db(tmp_path, monkeypatch):
     return Database(tmp_path / "db")
 
 
-@pytest.fixture(autouse=True, scope="module")
-def no_worker_is_left():
-    yield
-    checkers.close()
-
-
 def matmul(m, k, n, dtype="float32"):
     return Case(Dot(lhs_free=(m,), contracting=(k,), rhs_free=(n,)), dtype)
 

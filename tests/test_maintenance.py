@@ -6,7 +6,7 @@ import pytest
 from core_tools import matmul, sighting
 from test_triage import LONG_SUM, WRONG, StandIn, stored
 
-from maintenance import entries, page
+from maintenance import entries, page, tables
 from maintenance.__main__ import main
 from opsuite.database.store import Database, Report
 from opsuite.results.outcome import Outcome
@@ -17,6 +17,7 @@ def add(tmp_path, monkeypatch):
     for module in (entries, page):
         monkeypatch.setattr(module, "FOLDER", tmp_path / "known")
     monkeypatch.setattr(page, "PAGE", tmp_path / "page.md")
+    monkeypatch.setattr(tables, "PAGES", {})
     source = Database(tmp_path / "db")
     finding = source.save(stored(matmul(1, 9, 1), LONG_SUM.needs, reproducer="verified"))
     source.save_report(finding, Report({"repro.py": "pass\n"}, "verified"))
