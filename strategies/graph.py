@@ -316,7 +316,8 @@ class _Grower:
         """Splits some values. The partitioner places the rest, and moves data between any two that differ."""
         choices, rate = self.choices, self.choices.pick((25, 50, 80))
         arrays = [node for node in self.program.needed() if node.type.rank and node is node.results[0]]
-        if self._is_chained or self._has_motif:  # A sharding between two steps would keep them apart.
+        # A sharding between two steps keeps them apart.
+        if (self._is_chained or self._has_motif) and choices.chance(60):
             arrays = [node for node in arrays if not node.step or node in self.program.outputs]
         for node in [node for node in arrays if choices.chance(rate if node.step else rate + 25)] or arrays[-1:]:
             spec = [""] * node.type.rank

@@ -42,6 +42,7 @@ from opsuite.workers.stopwatch import Stopwatch
 from opsuite.workers.worker import Cancelled, Worker
 
 _START_SECONDS = 120.0
+_POLL_SECONDS = 0.1
 _RETRY_SECONDS = (1.0, 2.0, 4.0)
 _CHECKING_SECONDS = 3600.0
 # A large case that does fewer multiplications or elements a second than these is taken to hang.
@@ -262,14 +263,17 @@ class LocalWorker(Worker):
         wait = _Wait(in_own_work=isinstance(request, OfCase | ReadProgram))
         watch = Stopwatch(self._child.pid)
         start = time.monotonic()
+        next_weighing = start
         while watch.seconds() < (_CHECKING_SECONDS if wait.in_own_work else timeout):
             if self.cancelled.is_set():
                 raise Cancelled
             if isinstance(request, OfCase) and request.limit and time.monotonic() - start > request.limit:
                 return dataclasses.replace(wait, gave_up=OUT_OF_TIME)
-            if isinstance(request, Check) and request.memory and resident_bytes(self._child.pid) > request.memory:
-                return dataclasses.replace(wait, gave_up=OVER_BUDGET)
-            message = self._process.receive(0.1)
+            if isinstance(request, Check) and request.memory and time.monotonic() >= next_weighing:
+                next_weighing = time.monotonic() + _POLL_SECONDS
+                if resident_bytes(self._child.pid) > request.memory:
+                    return dataclasses.replace(wait, gave_up=OVER_BUDGET)
+            message = self._process.receive(_POLL_SECONDS)
             if isinstance(message, Forked):
                 self._child.pid = message.pid
             elif isinstance(message, Stage):
