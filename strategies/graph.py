@@ -11,7 +11,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -45,7 +45,8 @@ from opsuite.strategies.contexts import draw_mesh
 from opsuite.strategies.motifs import MOTIFS
 from opsuite.strategies.sketch import Sketch
 
-_STYLES = {"swarm": 35, "chains": 42, "motif": 18, "folded": 5}
+Style = Literal["swarm", "chains", "motif", "folded"]
+_STYLES: dict[Style, int] = {"swarm": 35, "chains": 42, "motif": 18, "folded": 5}
 _SIZES_OF_A_CHAIN = 1, 3, 4, 5, 6, 8, 8, 9, 12, 16, 17
 _RANKS_OF_A_CHAIN = {2: 35, 3: 45, 4: 15, 1: 5}
 _LENGTHS = {2: 20, 3: 24, 4: 20, 5: 13, 6: 9, 8: 8, 12: 4, 30: 2}
@@ -138,9 +139,7 @@ class _Grower:
         """What later steps may build on, oldest first."""
         self._probes: tuple[dict[Node, Enclosure], ...] = {}, {}
         self._roles: dict[Node, Role] = {}
-        self._is_folded = False
-        self._is_chained = False
-        self._has_motif = False
+        self._style: Style = "swarm"
         self._last_axes: Axes = ()
         self._may_have_bodies = True
         self._walk = Evaluation(Device())
@@ -168,7 +167,7 @@ class _Grower:
 
     def chain(self, length: int) -> None:
         """Steps that each take the result of the last. Where little is left of that, another chain starts."""
-        self._is_chained = True
+        self._style = "chains"
         self._limit = min(_ELEMENTS["tiles"], self.sketch.bounds.max_elements)
         # Each step needs room to cut, pad or stride what the last one left.
         self._sizes = [self.sketch.clamp(self.choices.pick(_SIZES_OF_A_CHAIN)) for _ in range(3)]
@@ -195,7 +194,7 @@ class _Grower:
 
     def surround(self, motif: Callable[[Draft], Node]) -> None:
         """A motif, with a few steps before and after it that a compiler may fuse into it."""
-        self._has_motif = True
+        self._style = "motif"
         if any(DTYPES[name].kind == "float" for name in self.sketch.domain.dtypes):
             self._dtype = self.dtype(FLOATS)
         self.grow(self.choices.integer(0, 2))
@@ -227,7 +226,7 @@ class _Grower:
                 with contextlib.suppress(CaseError):
                     program.outputs.append(self.apply(kind(), *choices.shuffled([value, *others])))
         program.outputs = program.outputs or values
-        self._is_folded = True
+        self._style = "folded"
 
     def _folded(self, x: Node) -> Node:
         choices, dtype = self.choices, DTYPES[x.type.dtype]
@@ -290,7 +289,7 @@ class _Grower:
 
     def finished(self, shard: bool = True) -> Graph:
         program, choices = self.program, self.choices
-        if self._is_folded:
+        if self._style == "folded":
             return Graph.of(program)
         if not self._values:
             self.operand()
@@ -299,7 +298,7 @@ class _Grower:
         inner = [node for node in self._values[:-1] if node.operands and node not in ends]
         outputs = [
             self._values[-1],
-            *(ends if self._is_chained else ends[-2:]),
+            *(ends if self._style == "chains" else ends[-2:]),
             *([choices.pick(inner)] if inner and choices.chance(15) else []),
         ]
         program.outputs = [node for node in outputs if not all(x.step for x in program.needed([node]))] or outputs[:1]
@@ -317,7 +316,7 @@ class _Grower:
         choices, rate = self.choices, self.choices.pick((25, 50, 80))
         arrays = [node for node in self.program.needed() if node.type.rank and node is node.results[0]]
         # A sharding between two steps keeps them apart.
-        if (self._is_chained or self._has_motif) and choices.chance(60):
+        if self._style != "swarm" and choices.chance(60):
             arrays = [node for node in arrays if not node.step or node in self.program.outputs]
         for node in [node for node in arrays if choices.chance(rate if node.step else rate + 25)] or arrays[-1:]:
             spec = [""] * node.type.rank
@@ -339,7 +338,7 @@ class _Grower:
         fitting = [node for node in shaped if node.type.kind in kinds]
         if shaped and shaped[-1] not in fitting and shaped[-1].type.kind != "complex" and choices.chance(60):
             return self.apply(Convert(self.dtype(kinds)), shaped[-1])
-        if self._is_chained and self._values:
+        if self._style == "chains" and self._values:
             require(self._values[-1] in fitting, "it would not build on the last step")
             return self._values[-1]
         if fitting and (self._parent or not choices.chance(6)):

@@ -11,7 +11,6 @@ from opsuite.ops.dot.geometry import Dot
 from opsuite.ops.expand.geometry import Expand
 from opsuite.ops.gemm.geometry import Gemm
 from opsuite.ops.graph.geometry import Graph
-from opsuite.program.graph import Program
 from opsuite.program.step import Step
 from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Add
@@ -28,9 +27,7 @@ _SIDES = 46_400, 66_000
 
 
 def _of(step: Step, *types: Type) -> Case:
-    program = Program()
-    program.outputs = [program.apply(step, *map(program.fresh, types))]
-    return Case(Graph.of(program))
+    return Case(Graph.of_step(step, *types))
 
 
 @functools.cache

@@ -50,7 +50,7 @@ class Grid:
 class Mismatch:
     fill: str = "exact"
     in_range: bool = False
-    """Whether the data was small integers, on which nothing rounds or wraps."""
+    """Whether small integers, or the size of a kernel's error, rule out rounding and wrapping as its cause."""
     unusual: tuple[str, ...] = ()
     """See `Fill.unusual`."""
     varies: bool = False

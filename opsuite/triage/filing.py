@@ -90,7 +90,7 @@ def _wrong_elements(wrong: Mismatch) -> str:
         sentences.append("It is right on the values of the example arguments.")
     if wrong.fill == EXAMPLE:
         sentences.append("The inputs are the example arguments.")
-    elif wrong.in_range:
+    elif wrong.in_range and wrong.fill == "exact":
         sentences.append("The inputs are small integers, so rounding plays no part.")
     if wrong.unusual:
         sentences.append(f"It was seen with {_prose(' and '.join(wrong.unusual))}.")

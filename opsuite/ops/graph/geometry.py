@@ -14,7 +14,7 @@ from opsuite.program.constant import Constant
 from opsuite.program.graph import Node, Program
 from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import Step
-from opsuite.program.types import MESH_AXES, Input, Shape
+from opsuite.program.types import MESH_AXES, Input, Shape, Type
 
 _NAMED_INPUTS = 6
 _NAMED_STEPS = 10
@@ -50,6 +50,13 @@ class Graph(Block, Geometry):
         """The graph of what the program's outputs need. It has the mesh only if it uses it."""
         used = any(node.sharding is not None or (node.step and node.step.needs_mesh) for node in program.needed())
         return cls(**Block.fields_of(program), mesh=mesh if used else ())
+
+    @classmethod
+    def of_step(cls, step: Step, *types: Type, mesh: Shape = ()) -> Self:
+        """One step on an input of each type."""
+        program = Program()
+        program.outputs = list(program.apply(step, *map(program.fresh, types)).results)
+        return cls.of(program, mesh)
 
     @functools.cached_property
     def _inputs(self) -> tuple[Input, ...]:

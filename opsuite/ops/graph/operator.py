@@ -11,7 +11,6 @@ from opsuite.program.block import Block
 from opsuite.program.constant import Constant
 from opsuite.program.features import Feature, of_sizes
 from opsuite.program.graph import Node, Program, nodes_of
-from opsuite.program.step import Step
 from opsuite.program.types import Type
 from opsuite.steps.arithmetic import Add, Multiply, Subtract
 from opsuite.steps.collectives import AllGather, ShardMap
@@ -81,10 +80,6 @@ def _program(types: Sequence[Type], build: Callable[..., Node | Sequence[Node]])
     return program
 
 
-def _of(step: Step, *types: Type, mesh: tuple[int, ...] = ()) -> Graph:
-    return Graph.of(_program(types, lambda do, *inputs: do(step, *inputs).results), mesh)
-
-
 def _examples() -> dict[str, Example]:
     def graph(build: Callable[..., Node | Sequence[Node]], inputs: int = 1) -> Graph:
         return Graph.of(_program([_MATRIX] * inputs, build), (2,))
@@ -107,25 +102,27 @@ def _examples() -> dict[str, Example]:
         "several_results": graph(lambda do, x: [flipped := do(flip, x), do(Reduce((0,)), flipped)]),
         "repeated_result": graph(lambda do, x: [do(flip, x)] * 2),
         "passed_input": graph(lambda do, x, y: [y, do(Add(), x, y), x], 2),
-        "nested_bodies": _of(Switch((branches[0], scanning)), _INDEX, _ROW),
+        "nested_bodies": Graph.of_step(Switch((branches[0], scanning)), _INDEX, _ROW),
         "nonfinite_constant": graph(lambda do, x: do(Maximum(), x, do(Constant("-inf", _MATRIX.shape)))),
         "repeated_kind": graph(lambda do, x: do(Reduce((0,)), do(Reduce((1,), combiner="maximum"), x))),
         "mixed_dtypes": graph(lambda do, x: do(Reduce((1,)), do(Convert("int8"), x))),
         "sharded_step": graph(lambda do, x: do(Reduce((1,)), sharded(do(flip, x)))),
         "has_select": graph(lambda do, x, y: do(Select(), do(Compare(), x, y), x, y), 2),
-        "has_exponential": _of(Exponential(), _MATRIX),
-        "has_pad": _of(Pad(((1, -1, 1), (0, 2, 0))), _MATRIX, Type((), "float32")),
-        "has_dynamic_slice": _of(DynamicSlice((1,), (0, 3)), _MATRIX, _INDEX),
-        "has_dynamic_update_slice": _of(DynamicUpdate((0,)), _MATRIX, Type((2, 6), "float32"), _INDEX),
-        "has_gather": _of(Gather(sizes=(1, 6), mode="fill", **rows), _MATRIX, indices),  # type: ignore[arg-type]
-        "has_scatter_combine": _of(ScatterCombine(**rows), _MATRIX, indices, Type((5, 6), "float32")),  # type: ignore[arg-type]
-        "has_cumulative": _of(Cumulative(1, reverse=True), _MATRIX),
-        "has_reduce_window": _of(ReduceWindow((Window(size=6, kernel=3, stride=2, low=1),), combiner="maximum"), _ROW),
-        "has_sort": _of(Sort(1), _MATRIX, _MATRIX),
-        "has_dot_general": _of(DotGeneral(lhs_summed=(1,), rhs_summed=(0,)), _MATRIX, _ROW),
-        "has_scan": _of(summing, _ROW, _MATRIX),
-        "has_case": _of(Switch(branches), _INDEX, _ROW),
-        "has_shard_map": _of(ShardMap(gathering, 2, (0,), (0,)), _MATRIX, mesh=(2,)),
+        "has_exponential": Graph.of_step(Exponential(), _MATRIX),
+        "has_pad": Graph.of_step(Pad(((1, -1, 1), (0, 2, 0))), _MATRIX, Type((), "float32")),
+        "has_dynamic_slice": Graph.of_step(DynamicSlice((1,), (0, 3)), _MATRIX, _INDEX),
+        "has_dynamic_update_slice": Graph.of_step(DynamicUpdate((0,)), _MATRIX, Type((2, 6), "float32"), _INDEX),
+        "has_gather": Graph.of_step(Gather(sizes=(1, 6), mode="fill", **rows), _MATRIX, indices),  # type: ignore[arg-type]
+        "has_scatter_combine": Graph.of_step(ScatterCombine(**rows), _MATRIX, indices, Type((5, 6), "float32")),  # type: ignore[arg-type]
+        "has_cumulative": Graph.of_step(Cumulative(1, reverse=True), _MATRIX),
+        "has_reduce_window": Graph.of_step(
+            ReduceWindow((Window(size=6, kernel=3, stride=2, low=1),), combiner="maximum"), _ROW
+        ),
+        "has_sort": Graph.of_step(Sort(1), _MATRIX, _MATRIX),
+        "has_dot_general": Graph.of_step(DotGeneral(lhs_summed=(1,), rhs_summed=(0,)), _MATRIX, _ROW),
+        "has_scan": Graph.of_step(summing, _ROW, _MATRIX),
+        "has_case": Graph.of_step(Switch(branches), _INDEX, _ROW),
+        "has_shard_map": Graph.of_step(ShardMap(gathering, 2, (0,), (0,)), _MATRIX, mesh=(2,)),
     }
 
 
