@@ -13,7 +13,7 @@ KINDS = {
     SILENT: "Silent wrong results",
     "crash": "Crashes and hangs",
     "error": "Errors on valid input, and invalid input accepted",
-    "ugly refusal": "Refused in an ugly way",
+    "ugly refusal": "Refused with an unclear error",
     "unspecified": "Surprising, but not promised otherwise",
 }
 _ARGUABLE = "Deliberate or arguable"
@@ -21,11 +21,11 @@ _PLACES = {"cpu": "XLA CPU", "gpu": "XLA GPU", "iree": "IREE"}
 _INTRODUCTION = """\
 # Known faults
 
-These faults of JAX, XLA and IREE ship with opsuite, so that a run tells old from new. `python -m maintenance` writes
-this page from `opsuite/database/known`. Each name links a script that failed in a fresh process, and that needs only
-JAX and NumPy, or IREE's own commands. `opsuite explain NAME` gives an entry's smallest case, its symptom and the rules
-that match it, and writes a report. `opsuite catalogue` says which of them your backend has. In your own program, kernel
-or file of shapes, one of these faults fails the run until you [accept it](database.md#known-faults).
+These faults of JAX, XLA and IREE ship with opsuite, so that a run tells old from new. `python -m maintenance page`
+writes this page from `opsuite/database/known`. Each name links a script that failed in a fresh process, and that needs
+only JAX and NumPy, or IREE's own commands. `opsuite explain NAME` gives an entry's smallest case, its symptom and the
+rules that match it, and writes a report. `opsuite catalogue` says which of them your backend has. In your own program,
+kernel or file of shapes, one of these faults fails the run until you [accept it](database.md#known-faults).
 
 **Ordinary code could meet {ordinary} of the {silent} current silent faults.** That count leaves out what is fixed, and
 what is [deliberate or arguable](#deliberate-or-arguable). The others are exotic: they need a rare dtype, an unusual
@@ -34,9 +34,9 @@ maintainer has confirmed them.
 
 "Current" means not known to be fixed. A GPU has run only the releases that an entry names, so a fault of its compiler
 or libraries may have been fixed since. An indented entry is believed to have the cause of the one above it, and is not
-counted again. Few causes have been traced in XLA's source, so the true counts may be lower still. A stored copy of the
-trackers, which ends in September 2026, was searched for most symptoms of JAX and XLA; an entry without a link may still
-have been reported.
+counted again. Few causes have been traced in XLA's source, so the true counts may be lower still. The trackers of JAX
+and XLA were searched for most symptoms, up to September 2026; an entry without a link may still have been reported.
+The table counts a fault under each backend that has it.
 """
 
 

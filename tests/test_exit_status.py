@@ -77,8 +77,9 @@ def test_a_pass_does_not_make_up_for_the_rest(tmp_path, fields, status):
 
 
 @pytest.mark.parametrize(("other", "status"), [(WEAK, 3), (IDLE, 3), (PASS, 0), (REFUSED, 0)])
-def test_an_accepted_error_does_not_make_up_for_passes_that_say_nothing(tmp_path, other, status):
-    summary = summary_of(tmp_path, Outcome("error", "e", "e"), other)
+@pytest.mark.parametrize("failure", [Outcome("error", "e", "e"), WRONG])
+def test_an_accepted_failure_does_not_make_up_for_passes_that_say_nothing(tmp_path, failure, other, status):
+    summary = summary_of(tmp_path, failure, other)
     assert conclusion(dataclasses.replace(summary, findings=())).status == status
 
 

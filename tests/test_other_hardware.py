@@ -89,3 +89,11 @@ def test_a_dtype_that_the_device_cannot_hold_is_unsupported_under_any_command():
     worker.ask = lambda request: request.dtype != "int4" if isinstance(request, RoundTrip) else Outcome("wrong")
     assert worker.pool().run(matmul(2, 2, 2, "int4")).verdict == "unsupported"
     assert worker.pool().run(matmul(2, 2, 2, "int8")).verdict == "wrong"
+
+
+def test_a_device_that_was_busy_once_does_not_lose_a_dtype():
+    answers = iter([None, None, True])
+    worker = StandIn([])
+    worker.ask = lambda request: next(answers) if isinstance(request, RoundTrip) else Outcome("wrong")
+    pool = worker.pool()
+    assert [pool.run(matmul(2, 2, 2, "int8")).verdict for _ in range(2)] == ["unsupported", "wrong"]

@@ -417,3 +417,65 @@ def test_an_unstable_program_fails_until_it_is_accepted_and_keeps_its_values_pri
     assert "<title>m.py:2: add is off by" in (tmp_path / ".opsuite/page.html").read_text()
     committed = [path for path in (tmp_path / ".opsuite").rglob("*.*") if "private" not in path.parts]
     assert committed and not any("1.2345" in path.read_text() for path in committed)
+
+
+def test_each_line_with_a_wrong_operation_is_named():
+    def function(a, b):
+        u = jnp.sin(a)  # first sine
+        return u, jnp.sin(b)  # second sine
+
+    with miscompiled(lambda ops: [scale(op, 1.5) for op in named(ops, "sine")]):
+        found = inspected(function, normal(8), normal(8)).inspection
+    assert [fault.place for fault in (*found.faults, *found.further_faults)] == [
+        line("first sine"),
+        line("second sine"),
+    ]
+    assert not found.doubt
+
+
+def is_exposed(ops):
+    return len(next(op for op in ops if op.name == "func.return").operands) > 1
+
+
+def test_a_wrong_operation_does_not_speak_for_a_fault_that_needs_a_fusion():
+    def edit(ops):
+        scale(*named(ops, "sine"), 1.5)
+        if not is_exposed(ops):
+            scale(*named(ops, "cosine"), 1.5)
+
+    with miscompiled(edit):
+        found = inspected(lambda x: jnp.sin(x) + jnp.cos(x), normal(8)).inspection
+    assert len(found.faults) == 1 and "further fault" in found.doubt
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (-1, "wrong"), (0, "wrong")])
+def test_an_infinity_that_the_program_asks_for_must_be_there(factor, verdict):
+    x = np.linspace(1, 2, 8, dtype="float32")
+
+    def edit(ops):
+        if not is_exposed(ops):
+            scale(*named(ops, "select"), np.where(x > 1.5, 1, factor))
+
+    with miscompiled(edit):
+        assert inspected(lambda x: lax.select(x > 1.5, jnp.sin(x), jnp.full(8, -jnp.inf)), x).verdict == verdict
+
+
+def test_an_integer_that_is_free_to_differ_hides_no_other():
+    x = np.full(40_000, 3, "float32")
+    x[0] = np.nan
+    spoilt = np.zeros(x.shape, "int32")
+    spoilt[[0, 30_000]] = 7
+
+    def edit(ops):
+        op = named(ops, "convert")[0]
+        with ir.InsertionPoint.after(op):
+            wrong = stablehlo.add(op.result, mlir.ir_constant(spoilt))
+        op.result.replace_all_uses_except(wrong, wrong.owner.operation)
+
+    with miscompiled(edit):
+        assert inspected(lambda x: x.astype("int32"), x).inspection.faults
+
+
+def test_a_program_with_only_some_values_says_what_that_leaves_out():
+    found = inspected(lambda x, y: jnp.sqrt(x) * y, normal(8), jax.ShapeDtypeStruct((8,), "float32")).inspection
+    assert "whether it is stable was not judged" in found.notes[-1]

@@ -519,3 +519,24 @@ def test_a_fault_with_a_wider_rule_is_not_the_known_one_if_that_needs_more(tmp_p
     twice = Graph((Parameter("x0", (2, 3)),), steps, ("t1",))
     faults = [sharded, (Condition({"has_transpose": True, "repeated_kind": True}), WRONG)]
     assert [tally.finding.known for tally in run(tmp_path, StandIn(faults), [Case(twice)])] == [None]
+
+
+def test_a_program_that_now_spoils_more_results_can_be_accepted_again(tmp_path):
+    def is_excused(*results):
+        triage = StandIn([]).engine(tmp_path, 0).triage
+        outcome = dataclasses.replace(WRONG, wrong_results=results)
+        triage.keep_whole(Failure(matmul(1, 9, 1), outcome, is_users=True), "it cannot be reduced", 0)
+        accept_all(tmp_path)
+        return not triage.has_new
+
+    assert [is_excused(0), is_excused(0), is_excused(0, 1), is_excused(0, 1)] == [False, True, False, True]
+
+
+@pytest.mark.parametrize(("weak", "is_known"), [(False, True), (True, False)])
+def test_a_weak_pass_without_the_trigger_does_not_show_that_a_failure_is_known(tmp_path, weak, is_known):
+    worker = StandIn([(LONG_SUM, WRONG)])
+    run(tmp_path, worker, [matmul(3, 20, 3)])
+    accept_all(tmp_path)
+    worker = StandIn([(LONG_SUM, WRONG), (Condition({"op": "dot", "k": {"max": 8}}), Outcome("pass", weak=weak))])
+    identity = worker.engine(tmp_path, 0).triage.identity
+    assert (not identity.match(Failure(matmul(5, 30, 2), WRONG)).rest) == is_known

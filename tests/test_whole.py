@@ -21,7 +21,7 @@ from opsuite.importer.module import imported
 from opsuite.ops.graph.windows import operations, windows
 from opsuite.results.outcome import Outcome
 from opsuite.sources.programs import programs_in
-from opsuite.sources.whole import WholeCheck
+from opsuite.sources.reduction import Reduction
 from opsuite.workers.worker import Cancelled
 
 PROGRAMS = ROOT.parent / "shared/programs"
@@ -173,6 +173,24 @@ def test_an_xfail_rule_excuses_only_the_step_that_it_names(run, tmp_path, monkey
     assert run("run", "--whole", model, "--xfail", "x.toml", "--shrink-time", 0)[0] == status
 
 
+def test_a_baseline_does_not_excuse_a_further_wrong_operation(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    program = """
+        from benchmarks.models._planting import in_the_compiler
+        list(map(in_the_compiler, {}))
+        function, args = lambda x: abs(x[::-1]), (np.arange(1, 9, dtype="float32"),)
+        """
+    command = "run", "--whole", write(tmp_path / "model.py", program.format(["reverse"])), "--shrink-time", 0
+    assert run(*command, "--record", "before.jsonl", "--db", "other")[0] == 1
+    write(tmp_path / "model.py", program.format(["reverse", "abs"]))
+    assert run(*command, "--baseline", "before.jsonl")[0] == 1
+
+
+def test_a_program_whose_values_leave_every_operation_idle_is_not_judged(run, tmp_path):
+    model = write(tmp_path / "model.py", "function, args = jnp.tanh, (np.full(8, np.nan, 'float32'),)")
+    assert run("run", "--whole", model)[0] == 3
+
+
 def test_an_error_is_a_finding_beside_an_operation_that_has_no_reference(run, tmp_path):
     program = """
         from jax._src import compiler
@@ -231,11 +249,11 @@ def test_what_a_callback_says_of_the_values_is_private_and_tells_its_errors_apar
 
 def test_an_interrupt_keeps_a_program_s_failure(run, tmp_path, monkeypatch):
     def interrupted(self, *_):
-        self._engine.interrupt()
+        self.engine.interrupt()
         raise Cancelled
 
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setattr(WholeCheck, "_account", interrupted)
+    monkeypatch.setattr(Reduction, "account", interrupted)
     status, _, result = run("run", "--whole", write(tmp_path / "model.py", TWO_FAULTS))
     assert (status, result["interrupted"], result["verdicts"]) == (1, True, {"wrong": 1})
     assert len(Database(tmp_path / ".opsuite").findings()) == 1

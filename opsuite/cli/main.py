@@ -143,7 +143,12 @@ def build_parser() -> argparse.ArgumentParser:
     command("explain", "findings.explain", "say all that is known of a finding", [*_ONE_CASE, "json"]).add_argument(
         "id", metavar="ID"
     )
-    bisect = command("bisect", "bisecting.bisect", "find the JAX release that brought in or fixed a finding")
+    bisect = command(
+        "bisect",
+        "bisecting.bisect",
+        "find the JAX release that brought in or fixed a finding",
+        [name for name in options.OPTIONS if name not in ("python", "jax", "ray")],
+    )
     bisect.add_argument("id", metavar="ID")
     bisect.add_argument("--releases", metavar="V,V,...", help="try these, and not every release from 0.4.30 on")
     report = command("report", "reporting.report", "write the database as one HTML page", ("db", "outputs"))

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser, format_flag: str = "--format"
         "--tier", action="append", type=_hyphenated, choices=TIERS, help="only this tier; may be repeated"
     )
     group.add_argument("--strict", action="store_true", help="stop at a bad row, instead of warning and going on")
-    group.add_argument("--scale-down", action="store_true", help="shrink cases that are over the size limits")
+    group.add_argument("--scale-down", action="store_true", help="shrink large cases until they can be checked quickly")
 
 
 def _layout(text: str) -> str:

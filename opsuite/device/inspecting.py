@@ -1,5 +1,6 @@
 """Runs a user's program on its own values, as it stands and with its intermediate values exposed."""
 
+import dataclasses
 import time
 
 import numpy as np
@@ -18,6 +19,7 @@ from opsuite.subjects.executable import Results
 from opsuite.subjects.program import WholeProgram
 
 _PROGRESS_SECONDS = 1.0
+_PARTLY_GENERATED = "some of its arguments got generated values, so whether it is stable was not judged"
 
 
 class ProgramJudge(Judge):
@@ -45,7 +47,7 @@ class ProgramJudge(Judge):
         self._started = self._said = 0.0
         witness = Witness(request.saving.moves_constants) if request.saving else None
         outcome = self._inspected(results, witness)
-        for other in replicas[:1]:
+        for other in replicas:
             if outcome.passed and not (again := self._inspected(other, None)).passed:
                 outcome = again
         is_impure = False
@@ -63,7 +65,11 @@ class ProgramJudge(Judge):
         inspector = Inspector(
             subject.listing, self._arguments, self.device, self._expose, self._progress, witness, subject.runs_as_listed
         )
-        return inspector.outcome(results, subject.has_all_values)
+        outcome = inspector.outcome(results, subject.has_all_values)
+        if outcome.inspection and subject.has_values and not subject.has_all_values:
+            notes = *outcome.inspection.notes, _PARTLY_GENERATED
+            return dataclasses.replace(outcome, inspection=dataclasses.replace(outcome.inspection, notes=notes))
+        return outcome
 
     def _expose(self, exposure: Exposure) -> Exposed:
         if not self._exposes:

@@ -40,7 +40,7 @@ from opsuite.protocol.requests import Check, Locate, Lower, Modules, Pinpoint
 from opsuite.protocol.settings import Settings
 from opsuite.protocol.supervision import SCRATCH
 from opsuite.results import symptoms
-from opsuite.results.outcome import WRONG_VALUES, Outcome, Trace
+from opsuite.results.outcome import Outcome, Trace
 from opsuite.subjects.base import Subject
 from opsuite.subjects.executable import Executable, Results
 from opsuite.subjects.refusals import is_absence
@@ -308,7 +308,7 @@ class Judge:
 
 
 def _wrong(mismatch: Mismatch, fill: Fill) -> Outcome:
-    return Outcome("wrong", mismatch.summary, WRONG_VALUES, stage="running", mismatch=mismatch, data=fill.stored)
+    return Outcome.of_wrong_values(mismatch.summary, mismatch, fill.stored)
 
 
 def _same(a: list[np.ndarray], b: list[np.ndarray]) -> bool:

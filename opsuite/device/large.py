@@ -34,7 +34,7 @@ from opsuite.program.step import Unsampled
 from opsuite.protocol.messages import Stage
 from opsuite.protocol.settings import Settings
 from opsuite.results import symptoms
-from opsuite.results.outcome import OUT_OF_MEMORY, WRONG_VALUES, Outcome
+from opsuite.results.outcome import OUT_OF_MEMORY, Outcome
 from opsuite.subjects.base import Subject
 from opsuite.subjects.executable import Executable
 
@@ -101,9 +101,7 @@ class LargeRun:
             for position, array in enumerate(arrays):
                 if found := self._mismatch(fill, position, Resident.of(array), inputs):
                     found = dataclasses.replace(found, varies=number > 0)
-                    return Outcome(
-                        "wrong", found.summary, WRONG_VALUES, stage="running", mismatch=found, data=fill.stored
-                    )
+                    return Outcome.of_wrong_values(found.summary, found, fill.stored)
         return None
 
     def _mismatch(self, fill: Fill, position: int, result: Resident, inputs: dict[str, Any]) -> Mismatch | None:

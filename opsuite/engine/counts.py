@@ -56,7 +56,7 @@ class Counts:
             self._estimated += 1
         if outcome.idle and outcome.passed:
             self._idle += 1
-        if (outcome.passed or outcome.verdict == "wrong") and not (outcome.weak or outcome.idle):
+        if outcome.passed and not (outcome.weak or outcome.idle):
             self._judged += 1
         if outcome.bound_used is not None:
             self.bound_used = max(self.bound_used or 0.0, outcome.bound_used)

@@ -100,7 +100,7 @@ class Summary:
     idle: int
     """How many of the passes never called the target."""
     judged: int
-    """How many said something of the values: a pass that is neither weak nor idle, or a wrong result."""
+    """How many of the passes are neither weak nor idle."""
     unsupported: Mapping[str, int]
     skipped: Mapping[str, int]
     internal: tuple[Bug, ...]

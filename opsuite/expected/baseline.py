@@ -17,6 +17,8 @@ def line(case: Case, outcome: Outcome) -> str:
     record: dict[str, object] = {"verdict": outcome.verdict, "case": case.to_json()}
     if outcome.wrong_results:
         record["wrong_results"] = outcome.wrong_results
+    if outcome.wrong_operations:
+        record["wrong_operations"] = outcome.wrong_operations
     if outcome.mismatch and not outcome.mismatch.varies:
         record["wrong"] = outcome.mismatch.wrong
     return json.dumps(record) + "\n"
@@ -51,10 +53,13 @@ class _Extent:
 
     results: tuple[int, ...]
     elements: int | None
+    operations: int | None
 
     def covers(self, outcome: Outcome) -> bool:
         # The same fault may leave other garbage from one run to the next.
         if outcome.mismatch and self.elements and outcome.mismatch.wrong > 2 * self.elements:
+            return False
+        if self.operations and outcome.wrong_operations > self.operations:
             return False
         return not self.results or set(outcome.wrong_results) <= set(self.results)
 
@@ -75,6 +80,7 @@ class Baseline:
                     self._extents[case] = _Extent(
                         results=decode(tuple[int, ...], record.get("wrong_results", []), "results"),
                         elements=decode(int | None, record.get("wrong"), "wrong"),
+                        operations=decode(int | None, record.get("wrong_operations"), "wrong_operations"),
                     )
             except (CaseError, json.JSONDecodeError) as error:
                 raise InputError(f"{path}:{number}: {getattr(error, 'msg', error)}") from None

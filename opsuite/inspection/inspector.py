@@ -25,7 +25,7 @@ from opsuite.inspection.witness import Witness, digest_of
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program.promises import Device
 from opsuite.results.inspection import NAMED_LINES, Inspection, thinned
-from opsuite.results.outcome import WRONG_VALUES, Outcome
+from opsuite.results.outcome import Outcome
 
 # A run returns so many bytes at most. An accelerator's memory is not the host's.
 _BUDGET = {True: 1 << 30, False: 4 << 30}
@@ -107,18 +107,21 @@ class Inspector:
             self._stepwise = Stepwise(self._estimator, self._threads, None)
             if self._witness:
                 self._witness.forget_device()
-        judgement = Judgement()
-        if not self._stepwise.faults:
-            judge = ResultJudge(
-                self._listing,
-                self._arguments,
-                self._estimator,
-                self._threads,
-                self._stepwise,
-                self._progress,
-                self._witness,
-                self._fused_guides,
-            )
+        judge = ResultJudge(
+            self._listing,
+            self._arguments,
+            self._estimator,
+            self._threads,
+            self._stepwise,
+            self._progress,
+            self._witness,
+            self._fused_guides,
+        )
+        if self._stepwise.has_untold_faults:
+            judgement = Judgement(doubt="more of its operations are wrong than were examined")
+        elif self._stepwise.faults:
+            judgement = judge.beside_faults(results, exposed)
+        else:
             judgement = judge.judgement(results, exposed, has_values)
             if judgement.outcome.verdict == "wrong" and exposed is not None and self._runs_as_listed:
                 with contextlib.suppress(Unexposed):
@@ -130,9 +133,7 @@ class Inspector:
         if not inspection.faults:
             return dataclasses.replace(judgement.outcome, inspection=inspection)
         first = inspection.faults[0]
-        return Outcome(
-            "wrong", first.summary, WRONG_VALUES, stage="running", mismatch=first.mismatch, inspection=inspection
-        )
+        return dataclasses.replace(Outcome.of_wrong_values(first.summary, first.mismatch), inspection=inspection)
 
     def _keeps_more(self, turns: Mapping[Loop, Sequence[int]], loop: Loop) -> bool:
         return len(turns[loop]) > sum(turn < self._stepwise.counts[loop] for turn in self._turns[loop])
@@ -241,6 +242,7 @@ class Inspector:
             unchecked=dict(collections.Counter(filter(None, reasons.values())).most_common()),
             idle=tuple(filter(None, map(_alone, idle[:_MOST_IDLE]))),
             faults=stepwise.faults,
+            further_faults=stepwise.further_faults,
             place=judgement.place,
             neighbourhoods=judgement.neighbourhoods,
             doubt=judgement.doubt,

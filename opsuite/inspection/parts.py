@@ -36,13 +36,21 @@ class Part:
     origin: tuple[int, ...] = ()
     """Of its result, within the whole."""
 
+    @staticmethod
+    def is_whole(unit: Unit, operands: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> bool:
+        """Whether the operation is small, or cannot be cut."""
+        if len(unit.nodes) > 1 or sum(x.size for x in (*operands, *results)) <= _WHOLE:
+            return True
+        node = unit.program.output
+        return not any(_sources(node, axis) for axis in range(node.type.rank))
+
     @classmethod
     def around(
         cls, unit: Unit, operands: Sequence[np.ndarray], results: Sequence[np.ndarray], index: Sequence[int]
     ) -> "Part":
-        """It holds the element at `index`. It is the whole operation where that is small, or cannot be cut."""
+        """It holds the element at `index`."""
         node = unit.program.output
-        if len(unit.nodes) > 1 or sum(x.size for x in (*operands, *results)) <= _WHOLE:
+        if cls.is_whole(unit, operands, results):
             return cls(unit.program, operands, results)
         arrays = _operands_of(unit, operands)
         cuts = [[slice(None)] * x.ndim for x in arrays]

@@ -26,7 +26,7 @@ from opsuite.program.dtypes import DTYPES, F64
 from opsuite.program.enclosure import LOOSE
 from opsuite.program.evaluation import Endless
 from opsuite.results.inspection import Share
-from opsuite.results.outcome import WRONG_VALUES, Outcome
+from opsuite.results.outcome import Outcome
 
 # A result is wrong after so many lanes. Where no choice is near a tie and it is far outside, the first few suffice.
 _LANES, _FEW_LANES, _FAR_OUTSIDE = 64, 8, 4
@@ -122,6 +122,18 @@ class ResultJudge:
         if judgement.doubt or self._guides is not self._stepwise.guides:
             return judgement  # Its error may be no matter of rounding.
         return dataclasses.replace(judgement, notes=(*judgement.notes, *explained))
+
+    @np.errstate(all="ignore")
+    def beside_faults(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray] | None) -> Judgement:
+        """Wrong operations leave no exact result to hold it to, but only the run in which they were found."""
+        if exposed is None:
+            return Judgement(doubt="its results were not judged, since an operation is wrong")
+        for position, (result, other, dtype) in enumerate(zip(results, exposed, self._dtypes)):
+            spread = Spread(other, result, dtype)
+            if spread.error > (self._material * spread.size if spread.is_inexact else 0):
+                name = self._listing.name_of(position)
+                return Judgement(doubt=f"{name} changes once the values are exposed, so there may be a further fault")
+        return Judgement()
 
     @np.errstate(all="ignore")
     def accepts(self, results: Sequence[np.ndarray]) -> bool:
@@ -273,7 +285,7 @@ class ResultJudge:
     def _wrong(self) -> Judgement:
         wrong = tuple(position for position, spread in enumerate(self._spreads) if spread.excess > 1)
         mismatch = self._spreads[wrong[0]].telling.mismatch(wrong[0])
-        outcome = Outcome("wrong", mismatch.summary, WRONG_VALUES, stage="running", mismatch=mismatch)
+        outcome = Outcome.of_wrong_values(mismatch.summary, mismatch)
         outcome = dataclasses.replace(outcome, wrong_results=wrong if len(self._spreads) > 1 else ())
         return Judgement(outcome, deviation=self._deviation)
 

@@ -39,6 +39,8 @@ class Spread:
         """A NaN or an infinity that the program itself makes says little of the compiler."""
         self._is_nan = np.isnan(self.exact)
         """Where every way to round it has given NaN. A number there is wrong."""
+        self._is_infinite = np.isinf(self.exact) & np.isrealobj(self.exact)
+        """Where every way has given the same infinity, as in a mask. Anything else there is wrong."""
         self.allowed = np.zeros(3)
         self._damping = damping(self.exact)
         size = sizes(self.exact * self._damping)
@@ -72,7 +74,8 @@ class Spread:
         distance *= self._damping
         if np.isfinite(distance.sum()) and self._counts.all():
             return distance
-        others = np.where(self._is_nan & np.isfinite(array), np.inf, 0)
+        is_other = (self._is_nan & np.isfinite(array)) | (self._is_infinite & (array != self.exact))
+        others = np.where(is_other, np.inf, 0)
         return np.where(self._counts, np.nan_to_num(distance, nan=np.inf, posinf=np.inf), others)
 
     def errors_of(self, array: np.ndarray) -> np.ndarray:
@@ -95,8 +98,9 @@ class Spread:
 
     def _allow(self, array: np.ndarray, factor: float) -> None:
         """Nothing says how far one other choice among integers leads."""
-        if self._is_nan.any():
-            self._is_nan = self._is_nan & np.isnan(wide(array, self._dtype))
+        if not self._counts.all():
+            self._is_nan = self._is_nan & np.isnan(self.seen(array))
+            self._is_infinite = self._is_infinite & (self.seen(array) == self.exact)
             self._errors = self.errors_of(self._actual)
         distance = self._distance(array)
         errors = measures(distance)

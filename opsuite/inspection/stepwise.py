@@ -29,7 +29,10 @@ Site = tuple[Path, Item]
 # A sum within so many of its estimated errors is right. The oracle's own bound lies at about the second figure.
 _PLAINLY, _AT_MOST = 2, 12
 _CHUNK = 1 << 17
-_MOST_FAULTS = 8
+_MOST_KINDS = 8
+_MOST_LINES = 32
+# An operation that is not elementwise is judged around so many of the elements that differ from its exact result.
+_PLACES = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +49,7 @@ class _Execution:
     allowance: float = 0.0
     measured: Measured | None = None
     fault: Callable[[], StepFault] | None = None
-    """It is worked out only for the first of its kind."""
+    """It is worked out only for the first of its kind on a line."""
 
 
 class Stepwise:
@@ -65,16 +68,22 @@ class Stepwise:
         """The most turns that each loop took."""
         self.sampled: set[Loop] = set()
         """The loops of which some turn was not kept."""
-        self._faults: dict[tuple[object, ...], StepFault] = {}
+        self.has_untold_faults = False
+        self._faults: dict[tuple[object, ...], dict[str, StepFault]] = {}
+        """By the kind of operation, and then by its line."""
 
     @property
     def faults(self) -> tuple[StepFault, ...]:
         """The first of each kind of operation."""
-        return tuple(self._faults.values())
+        return tuple(next(iter(lines.values())) for lines in self._faults.values())
+
+    @property
+    def further_faults(self) -> tuple[StepFault, ...]:
+        return tuple(fault for lines in self._faults.values() for fault in list(lines.values())[1:])
 
     def add(self, fault: StepFault) -> None:
         """One that another kind of run has shown."""
-        self._faults[fault.place,] = fault
+        self._faults[fault.place,] = {fault.place: fault}
 
     def take(self, recording: Recording, batch: Batch, progress: Callable[[int, int], None]) -> None:
         listing = recording.plan.listing
@@ -95,8 +104,9 @@ class Stepwise:
         """Of the last run. A move that the host repeats may be the last operation."""
         frame = recording.main
         for number, result in zip(frame.body.results, results):
-            if item := frame.body.producers.get(number):
-                self._note(_Execution(frame, item, fault=self._copy(frame, item, number, result, "its result")))
+            item = frame.body.producers.get(number)
+            if item and (fault := self._copy(frame, item, number, result, "its result")):
+                self._note(_Execution(frame, item, fault=fault))
 
     def _note(self, execution: _Execution) -> None:
         item = execution.item
@@ -118,11 +128,20 @@ class Stepwise:
                 float(f"{execution.allowance:.2e}"),
                 bool(execution.fault),
             )
-        if execution.fault and len(self._faults) < _MOST_FAULTS:
-            types = execution.frame.recording.plan.listing.types
-            kind = _kind(item), *(types[x].dtype for x in item.results if x in types and isinstance(item, Unit))
-            if kind not in self._faults:
-                self._faults[kind] = execution.fault()
+        if execution.fault:
+            self._note_fault(execution.frame, item, execution.fault)
+
+    def _note_fault(self, frame: Frame, item: Item, fault: Callable[[], StepFault]) -> None:
+        types = frame.recording.plan.listing.types
+        kind = _kind(item), *(types[x].dtype for x in item.results if x in types and isinstance(item, Unit))
+        line = place_of(frame.path, item).line
+        lines = self._faults.get(kind, {})
+        if line in lines:
+            return
+        if len(lines) == _MOST_LINES or (not lines and len(self._faults) == _MOST_KINDS):
+            self.has_untold_faults = True
+        else:
+            self._faults[kind] = lines | {line: fault()}
 
     def _execution(self, frame: Frame, item: Item) -> _Execution:
         with np.errstate(all="ignore"):
@@ -173,8 +192,8 @@ class Stepwise:
         if len(results) > 1 or not node.type.inexact or not node.type.size:
             if all(map(_are_equal, values, results)):
                 return _Execution(frame, unit)
-            differs = np.argwhere(wide(results[0], node.type.dtype) != values[0])[:1].tolist()
-            return self._by_oracle(_Execution(frame, unit), operands, results, [*differs, [0] * node.type.rank][0])
+            differs = np.flatnonzero(wide(results[0], node.type.dtype) != values[0])
+            return self._discrete(_Execution(frame, unit), operands, results, differs)
 
         exact = wide(values[0], node.type.dtype)
         actual = wide(results[0], node.type.dtype)
@@ -204,6 +223,26 @@ class Stepwise:
         tolerated = execution.allowance + (0 if np.any(estimate.leeway) else LOOSE)
         if not execution.fault and np.any(estimate.summing) and execution.error > tolerated:
             return dataclasses.replace(execution, unjudged=f"{unit.kind} (its bound is too wide for its error)")
+        return execution
+
+    def _discrete(
+        self, execution: _Execution, operands: list[np.ndarray], results: list[np.ndarray], differs: np.ndarray
+    ) -> _Execution:
+        """Some of the elements that differ may be free to, as at a tie or where a NaN becomes an integer."""
+        unit = execution.item
+        assert isinstance(unit, Unit)
+        node = unit.program.output
+        if not differs.size or Part.is_whole(unit, operands, results):
+            return self._by_oracle(execution, operands, results, [0] * node.type.rank)
+        if is_elementwise(node):
+            place = self._first_wrong(unit, operands, results[0], differs)
+            places = [] if place is None else [place]
+        else:
+            places = [part[-1] for part in np.array_split(differs, min(differs.size, _PLACES))]
+        for place in places:
+            index = list(map(int, np.unravel_index(place, node.type.shape)))
+            if (judged := self._by_oracle(execution, operands, results, index)).fault:
+                return judged
         return execution
 
     def _measured(

@@ -74,6 +74,9 @@ class Inspection:
     idle: tuple[Case, ...] = ()
     """Each operation that these values leave idle, as in a branch that is not taken, by itself."""
     faults: tuple[StepFault, ...] = ()
+    """The first of each kind of operation."""
+    further_faults: tuple[StepFault, ...] = ()
+    """Of those kinds, the first on each other line."""
     place: str = ""
     """Of what is wrong or unstable in the results, where no operation is at fault."""
     neighbourhoods: tuple[Case, ...] = ()
@@ -90,3 +93,7 @@ class Inspection:
     steps: tuple[StepError, ...] = ()
     is_small: bool = False
     """Whether it is worth running on opsuite's own data too."""
+
+    @property
+    def first_place(self) -> str:
+        return self.faults[0].place if self.faults else self.place

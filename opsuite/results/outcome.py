@@ -73,6 +73,8 @@ class Outcome:
     mismatch: Mismatch | None = None
     wrong_results: tuple[int, ...] = ()
     """Of a case with several results: the positions of all that were wrong."""
+    wrong_operations: int = 0
+    """Of a whole program: how many were wrong, counting one for each kind on a line."""
     data: StoredFill | None = None
     """What it was running on when it failed."""
     weak: bool = False
@@ -101,6 +103,10 @@ class Outcome:
     @classmethod
     def without_setting(cls, name: str) -> "Outcome":
         return cls("skipped", f"the compiler setting {name} is not available here", NO_SUCH_SETTING)
+
+    @classmethod
+    def of_wrong_values(cls, summary: str, mismatch: Mismatch | None, data: StoredFill | None = None) -> "Outcome":
+        return cls("wrong", summary, WRONG_VALUES, stage="running", mismatch=mismatch, data=data)
 
     @property
     def passed(self) -> bool:
@@ -132,6 +138,10 @@ class Outcome:
     def signature(self) -> str:
         """What tells apart failures with one symptom. It is empty where nothing does."""
         return self.mismatch.signature if self.mismatch else self.trace.origin
+
+    def is_free_of(self, failure: "Outcome") -> bool:
+        """Whether it passed, in a way that would have shown that failure."""
+        return self.passed and not self.idle and not (self.weak and failure.mismatch)
 
     def same_symptom(self, other: "Outcome") -> bool:
         return (self.verdict, self.symptom) == (other.verdict, other.symptom)

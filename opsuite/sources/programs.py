@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.engine.engine import Engine, Source
 from opsuite.engine.summary import ProgramReport, Summary
@@ -16,7 +15,7 @@ from opsuite.formats.xla import dump
 from opsuite.protocol.requests import ReadProgram, Saving
 from opsuite.protocol.target import Target, code_of
 from opsuite.results.inspection import Profile
-from opsuite.results.outcome import Outcome
+from opsuite.sources.reduction import Tried
 from opsuite.sources.whole import WholeCheck
 
 _MOST_PLOTTED = 12
@@ -57,7 +56,7 @@ class Programs(Source[Target]):
         self._domain = domain
         self._checks: dict[Target, WholeCheck] = {}
         self._unread: dict[Target, str] = {}
-        self._windows: dict[tuple[Target | None, Case], Outcome] = {}
+        self._windows: Tried = {}
         self._in_python = threading.Lock()
 
     def items(self, engine: Engine) -> Iterator[Target]:

@@ -216,13 +216,18 @@ def _listed(returned: Any) -> list[Any]:
 
 
 def fetched(returned: Any) -> list[Results]:
+    """The results, and then what they are on each device that has another replica of some."""
     arrays = _listed(returned)
-    variants = [[np.asarray(array) for array in arrays]]
-    for index, (array, whole) in enumerate(zip(arrays, variants[0])):
+    results = [np.asarray(array) for array in arrays]
+    others: dict[Any, Results] = {}
+    for index, (array, whole) in enumerate(zip(arrays, results)):
         shards = getattr(array, "addressable_shards", [])
-        for shard in shards if len(shards) > 1 else []:
+        if len(shards) == 1:
+            continue
+        for shard in shards:
             replica = np.asarray(shard.data)
             if replica.tobytes() != whole[shard.index].tobytes() and replica.shape == whole[shard.index].shape:
-                variants.append([result.copy() for result in variants[0]])
-                variants[-1][index][shard.index] = replica
-    return variants
+                variant = others.setdefault(shard.device, list(results))
+                variant[index] = whole.copy()
+                variant[index][shard.index] = replica
+    return [results, *others.values()]

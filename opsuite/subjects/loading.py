@@ -18,10 +18,6 @@ from opsuite.subjects.kernel import KernelFile
 from opsuite.subjects.kernel_examples import declared
 
 
-def load(target: Target) -> Subject:
-    return subject_of(target, namespace_of(target))
-
-
 def namespace_of(target: Target) -> Any:
     """Runs the target's Python, if it has any."""
     _kinds()  # An import may add a setting to JAX, which then forgets what the user's code has traced.

@@ -79,6 +79,11 @@ class WholeProgram(Subject, abc.ABC):
         return Fills.of(case, device, self._given)
 
     @property
+    def has_values(self) -> bool:
+        """For some argument, at least."""
+        return any(not self._imported.program.inputs[name].constant for name in self._given)
+
+    @property
     def has_all_values(self) -> bool:
         return self._given.keys() == self._imported.program.inputs.keys()
 
@@ -137,8 +142,7 @@ class WholeProgram(Subject, abc.ABC):
     def outline(self) -> Outline:
         program = self._imported.program
         steps = Graph(**Block.fields_of(program, keep_inputs=True), mesh=self._imported.mesh)
-        has_values = any(not program.inputs[name].constant for name in self._given)
-        return Outline(Case(steps), self._kept(steps), self._disagreement(), has_values, self._devices)
+        return Outline(Case(steps), self._kept(steps), self._disagreement(), self.has_values, self._devices)
 
     def as_module(self) -> Case | None:
         text = self._stored_text()

@@ -92,6 +92,9 @@ class Examination:
         if not (duplicate := self.identity.duplicate_of(finding, failure)):
             return None
         kept = self.ledger.adopted(duplicate)
+        is_exact = finding.variation is not None and finding.variation.exact
+        if kept.known and not kept.catalogue and not is_exact:  # A rule that is too wide would excuse other faults.
+            return kept
         return self.ledger.store(dataclasses.replace(kept, rules=joined(kept.rules, finding.rules)))
 
     def reported(self, finding: Finding) -> Finding:

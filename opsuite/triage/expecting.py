@@ -23,6 +23,7 @@ def unexpected(failure: Failure, xfail: ExpectedFailures, pool: WorkerPool) -> F
             break
         if not xfail.rule_for(failure.case, failure.outcome):  # It has not been counted yet.
             xfail.add(smallest, trials.outcomes[smallest])
+        trials.limit(_SECONDS)
         cures = trials.each(without_trigger(failure.case, [rule.where], trials.domain))
         cured = next(((case, outcome) for case, outcome in cures if outcome.checked), None)
         if not cured or cured[1].passed:

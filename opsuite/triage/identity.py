@@ -253,7 +253,7 @@ class Identity:
         """They run on the target, so that a fault of its own still shows."""
         for cure in cures:
             outcome = self._run(cure, failure.target)
-            if outcome.checked:
+            if outcome.failed or outcome.is_free_of(failure.outcome):
                 return dataclasses.replace(failure, case=cure, outcome=outcome)
         return None
 

@@ -93,15 +93,22 @@ class Triage:
     def keep_whole(self, failure: Failure, why: str, seconds: float, between: tuple[str, ...] = ()) -> None:
         """Of a program that no stored case stands for."""
         finding = self._first_seen(failure, unique=False)
-        for earlier in self._ledger.on_record(finding.target):
-            if earlier.id == finding.id and spoils_more(earlier, failure.case, failure.outcome):
-                finding = self._first_seen(failure)
+        on_record = self._ledger.on_record(finding.target)
+        alike = [x for x in on_record if x.id == finding.id or (x.case == failure.case and kind_of(x) == failure.kind)]
+        if covering := [x for x in alike if not spoils_more(x, failure.case, failure.outcome)]:
+            finding = dataclasses.replace(finding, id=covering[0].id)
+        elif alike:
+            finding = self._first_seen(failure)
         finding = dataclasses.replace(finding, whole=why, between=between)
         self._count(self._ledger.store(finding), Ticket(failure, seconds))
 
     def is_excused(self, finding: Finding) -> bool:
         """Whether it is known, wherever this run has met it."""
         return self._excuses(finding, finding.id in self._in_users_code)
+
+    @property
+    def has_new(self) -> bool:
+        return not all(self.is_excused(tally.finding) for tally in list(self._ledger.tallies.values()))
 
     def new_in(self, ticket: Ticket) -> list[Finding]:
         """Once it is settled: its findings that nothing excuses."""

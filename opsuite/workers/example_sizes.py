@@ -30,7 +30,7 @@ class ExampleSizes:
         if not (kernel.example and kernel.scaled_down):
             return outcome
         own = self._restored(ask, request, outcome, kernel.scaled_down)
-        if own.verdict == outcome.verdict:
+        if own.verdict in (outcome.verdict, "wrong"):
             if own.mismatch and outcome.mismatch and own.mismatch.spares_example:
                 return dataclasses.replace(outcome, mismatch=dataclasses.replace(outcome.mismatch, spares_example=True))
             return outcome
@@ -38,9 +38,9 @@ class ExampleSizes:
             return outcome
         tried = [own]
         for name in kernel.scaled_down:
-            if not _refutes(tried[-1], outcome):
+            if not tried[-1].is_free_of(outcome):
                 tried.append(self._restored(ask, request, outcome, [name]))
-        if _refutes(tried[-1], outcome):
+        if tried[-1].is_free_of(outcome):
             return Outcome("unsupported", f"{ONLY_SCALED_DOWN}: {outcome.summary}", ONLY_SCALED_DOWN)
         if not own.passed and all(other.verdict == outcome.verdict for other in tried[1:]):
             return outcome
@@ -57,8 +57,3 @@ class ExampleSizes:
         if outcome.checked:
             self._outcomes[key] = outcome
         return outcome
-
-
-def _refutes(other: Outcome, failure: Outcome) -> bool:
-    """A weak pass says too little of the values."""
-    return other.passed and not (other.weak and failure.mismatch)

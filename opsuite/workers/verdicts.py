@@ -18,7 +18,7 @@ _SLOW = 0.2
 class Verdicts:
     def __init__(self) -> None:
         self._refused_outright: set[tuple[object, ...]] = set()
-        self._round_trips = {"float32": True}
+        self._holdable = {"float32"}
         self._examples = ExampleSizes()
 
     def of(self, worker: Worker, request: Check) -> Outcome:
@@ -36,14 +36,12 @@ class Verdicts:
         return self._examples.verdict(worker.ask, request, outcome)
 
     def round_trips(self, worker: Worker, dtype: str, target: Target | None) -> bool:
-        """Whether the device can hold `dtype` at all."""
-        if dtype not in self._round_trips:
-            request = RoundTrip(dtype, target=target)
-            answer = worker.ask(request)
-            if answer is None:  # The case before may have left the process to die.
-                answer = worker.ask(request)
-            self._round_trips[dtype] = bool(answer)
-        return self._round_trips[dtype]
+        """Whether the device can hold `dtype` at all. A no is not remembered, since the device may have been busy."""
+        request = RoundTrip(dtype, target=target)
+        # The case before may have left the process to die.
+        if dtype in self._holdable or worker.ask(request) or worker.ask(request):
+            self._holdable.add(dtype)
+        return dtype in self._holdable
 
     def _unless_erratic(self, worker: Worker, request: Check, refusal: Outcome) -> Outcome:
         """A refusal by XLA is an error if the same case passes at ordinary sizes."""
