@@ -176,7 +176,13 @@ def _feature_axis(g: Draft, x: Node) -> int:
 def _over(g: Draft, reduction: Reduce, x: Node) -> Node:
     """Its result, broadcast back to the shape of `x`."""
     kept = tuple(axis for axis in range(x.type.rank) if axis not in reduction.axes)
-    return g.apply(Broadcast(x.type.shape, kept), g.apply(reduction, x))
+    reduced = g.apply(reduction, x)
+    if g.choices.chance(40):
+        return g.apply(Broadcast(x.type.shape, kept), reduced)
+    # As `keepdims` lowers it.
+    with_units = tuple(size if axis in kept else 1 for axis, size in enumerate(x.type.shape))
+    reduced = g.apply(Broadcast(with_units, kept), reduced)
+    return g.apply(Broadcast(x.type.shape, tuple(range(x.type.rank))), reduced)
 
 
 def _triangle(g: Draft, x: Node) -> Node:

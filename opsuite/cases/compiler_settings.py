@@ -28,8 +28,8 @@ _UNTUNED = {"xla_gpu_autotune_level": 0}
 # Only the new format's log names candidates as they are forced. A forced one would be applied to tuned fusions too.
 _LISTED = {"xla_gpu_use_new_autotune_cache_format": True, "xla_gpu_experimental_enable_fusion_autotuner": False}
 COMPILER_SETTINGS = {
-    DEFAULT: CompilerSetting({"cpu": 50, "gpu": 8}),
-    "unoptimised": CompilerSetting({"cpu": 30}, {"xla_backend_optimization_level": 0}),
+    DEFAULT: CompilerSetting({"cpu": 40, "gpu": 8}),
+    "unoptimised": CompilerSetting({"cpu": 40}, {"xla_backend_optimization_level": 0}),
     "no_library_fusions": CompilerSetting({"cpu": 6}, {"xla_cpu_experimental_ynn_fusion_type": ""}),
     "no_excess_precision": CompilerSetting({"cpu": 6}, {"xla_allow_excess_precision": False}),
     "narrow_vectors": CompilerSetting({"cpu": 2}, {"xla_cpu_prefer_vector_width": 128}),

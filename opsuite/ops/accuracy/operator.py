@@ -43,7 +43,7 @@ OPERATOR = Operator(
     geometry=Sweep,
     features=FEATURES,
     examples=_examples,
-    share=4,
+    share=8,
     functions=tuple(SWEPT),
     contexts=(),
 )

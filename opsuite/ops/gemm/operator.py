@@ -100,7 +100,7 @@ OPERATOR = Operator(
     geometry=Gemm,
     features=FEATURES,
     examples=_examples,
-    share=8,
+    share=6,
     functions=("dot_general",),
     contexts=tuple(kind for kind in CONTEXTS if kind != "doors"),
     takes_whole_target=True,

@@ -128,11 +128,11 @@ def _examples() -> dict[str, Example]:
 
 OPERATOR = Operator(
     geometry=Graph,
-    share=30,
+    share=40,
     features=FEATURES,
     examples=_examples,
     functions=(),
     contexts=("constants", "transforms", "layout", "sharding"),
     inner_contexts=("constants", "sharding"),
-    context_percent=30,
+    context_percent=35,
 )
