@@ -93,7 +93,7 @@ def test_wrong_stablehlo_is_the_fault_of_tracing(dumped):
 
 def test_the_start_of_an_inner_pipeline_shows_the_work_of_the_pass_that_runs_it():
     dumps = [("spmd", "shardy"), ("cleanup", "pipeline-start"), ("cleanup", "cse"), ("spmd", "spmd-partitioning")]
-    assert list(authors(dumps)) == ["shardy", "spmd-partitioning", "cse", "spmd-partitioning"]
+    assert [author.name for author in authors(dumps)] == ["shardy", "spmd-partitioning", "cse", "spmd-partitioning"]
 
 
 @pytest.fixture(scope="module")

@@ -57,10 +57,13 @@ class Domain:
         object.__setattr__(self, "where", needs.checked(Condition(self.where)).needs)
 
     @classmethod
-    def from_json(cls, data: Any) -> "Domain":
+    def from_json(cls, data: Any, further_keys: Sequence[str] = ()) -> "Domain":
+        """`further_keys` are those that the caller has taken out to read itself. A refusal lists them too."""
         names = [field.name for field in dataclasses.fields(cls) if field.name != "signature"]
         if not isinstance(data, Mapping) or data.keys() - names:
-            raise InputError(f"a domain is a dict with keys from {', '.join(names)}, not {data!r:.200}")
+            raise InputError(
+                f"a domain is a dict with keys from {', '.join([*names, *further_keys])}, not {data!r:.200}"
+            )
         return cls(**data)
 
     def to_json(self) -> Json:

@@ -33,11 +33,20 @@ _AXIS_ROLES += ["group", "head", "query", "key"]
 
 
 def _each(
-    name: str, about: str, items: typing.Iterable[typing.Any], of: Callable[[Plan, typing.Any], object]
+    name: str,
+    about: str,
+    items: typing.Iterable[typing.Any],
+    of: Callable[[Plan, typing.Any], object],
+    for_outsiders: str = "",
 ) -> Iterator[Feature]:
-    """One flag for each item, which fills the braces of `name` and `about`."""
+    """One flag for each item, which fills the braces of the name and the sentences."""
     for item in items:
-        yield Feature(name.format(item), about.format(item), lambda plan, item=item: of(plan, item))  # type: ignore[misc]
+        yield Feature(
+            name.format(item),
+            about.format(item),
+            lambda plan, item=item: of(plan, item),  # type: ignore[misc]
+            for_outsiders=for_outsiders.format(item),
+        )
 
 
 def _splits(plan: Plan) -> tuple[Placement, ...]:
@@ -103,8 +112,14 @@ _OF_STEPS = {
     **{f"has_{name}": f"It has the step `{name}`." for name in KINDS},
     **{name: sentence for kind in KINDS.values() for name, sentence in kind.traits.items()},
 }
+_FOR_OUTSIDERS = {name: sentence for kind in KINDS.values() for name, sentence in kind.traits_for_outsiders.items()}
 STEP_FEATURES = {
-    name: Feature(name, about, lambda p, name=name: name in _facts(p))  # type: ignore[misc]
+    name: Feature(
+        name,
+        about,
+        lambda p, name=name: name in _facts(p),  # type: ignore[misc]
+        for_outsiders=_FOR_OUTSIDERS.get(name, ""),
+    )
     for name, about in _OF_STEPS.items()
 }
 _NEIGHBOURS = typing.get_args(NeighbourKind)
@@ -138,18 +153,21 @@ _BY_CONTEXT = {
             "It has the neighbour `{}`.",
             _NEIGHBOURS,
             lambda p, kind: any(n.kind == kind for n in p.context.neighbours),
+            for_outsiders="It has `{}`.",
         ),
         *_each(
             "{}_before",
             "The neighbour `{}` comes before an operand.",
             _NEIGHBOURS,
             lambda p, kind: any(n.kind == kind and n.on != RESULT for n in p.context.neighbours),
+            for_outsiders="`{}` comes before an operand.",
         ),
         *_each(
             "{}_after",
             "The neighbour `{}` comes after the result.",
             _NEIGHBOURS,
             lambda p, kind: any(n.kind == kind and n.on == RESULT for n in p.context.neighbours),
+            for_outsiders="`{}` comes after the result.",
         ),
         Feature(
             "clamped_start",

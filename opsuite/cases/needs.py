@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Collection, Iterator
+from typing import Literal
 
 from opsuite.cases.condition import Condition, Need, listed
 from opsuite.cases.features import declared
@@ -12,6 +13,9 @@ from opsuite.ops.base import Options
 from opsuite.ops.kernel import features as kernel_features
 from opsuite.program.dtypes import DTYPES, canonical
 from opsuite.program.features import Feature
+
+Wording = Literal["full", "report", "title"]
+"""Only `full` names features. A `report` has none of opsuite's own terms, and a `title` is short, plain text."""
 
 
 def checked(condition: Condition) -> Condition:
@@ -70,7 +74,7 @@ def _other_calls(kind: str) -> Iterator[str]:
             yield from geometry.doors(operands, options) if kind == "door" else geometry.mistakes(operands, options)
 
 
-def in_words(condition: Condition) -> list[str]:
+def in_words(condition: Condition, wording: Wording = "full") -> list[str]:
     """A clause for each need, but the operator."""
     op = condition.needs.get("op")
     features = declared() | declared(op) if isinstance(op, str) and op in OPERATORS else declared()
@@ -80,15 +84,17 @@ def in_words(condition: Condition) -> list[str]:
         if not feature:
             clauses.append(str(Condition({name: need})))
         elif name != "op":
-            clauses.append(_clause(feature, need))
+            clauses.append(_clause(feature, need, wording))
+    if wording == "title":
+        return [clause.replace("`", "") for clause in clauses]
     return clauses
 
 
-def _clause(feature: Feature, need: Need) -> str:
-    subject = _in_a_sentence(feature.about)
+def _clause(feature: Feature, need: Need, wording: Wording) -> str:
+    subject = _in_a_sentence(_about(feature, wording))
     if isinstance(need, bool) and feature.type is bool:
         return subject if need else _in_a_sentence(feature.otherwise or f"It is not so that {subject}")
-    if feature.type is int and feature.name in declared():
+    if wording == "full" and feature.type is int and feature.name in declared():
         subject += f" (`{feature.name}`)"
     if isinstance(need, bool):
         return f"{subject} is given" if need else f"{subject} is not given"
@@ -98,6 +104,14 @@ def _clause(feature: Feature, need: Need) -> str:
         return f"{subject} is {need.get('min')}"
     ends = [f"at least {bound}" if end == "min" else f"at most {bound}" for end, bound in need.items()]
     return f"{subject} is {' and '.join(ends)}"
+
+
+def _about(feature: Feature, wording: Wording) -> str:
+    if wording == "report":
+        return feature.for_outsiders or feature.about
+    if wording == "title":
+        return feature.about.removeprefix("Along some axis, ")
+    return feature.about
 
 
 def _in_a_sentence(about: str) -> str:

@@ -31,6 +31,14 @@ _KERNEL = re.compile(
 )
 
 
+@dataclasses.dataclass(frozen=True)
+class Author:
+    """What made the module that a dump shows."""
+
+    name: str
+    is_pass: bool = True
+
+
 @dataclasses.dataclass
 class Witness:
     """A run on which one result is wrong."""
@@ -49,12 +57,21 @@ class Witness:
         last_text = ""
         unread = list[str]()
         partitioned = False
-        for name, text in _dumps(folder, stablehlo):
+        for author, text in _dumps(folder, stablehlo):
             partitioned = partitioned or bool(_PARTITIONED.search(text))
             state = self._state(text, partitioned)
             if state in _AT_FAULT:
-                return Pinpoint("pass", name, tuple(unread), *_changed(last_text, text), certain=state == "wrong")
-            last, last_text, unread = (name, text, []) if state == "right" else (last, last_text, [*unread, name])
+                before, after = _changed(last_text, text)
+                certain = state == "wrong"
+                return Pinpoint(
+                    "pass", author.name, tuple(unread), before, after, certain=certain, names_a_pass=author.is_pass
+                )
+            if state == "right":
+                last = author.name
+                last_text = text
+                unread = []
+            else:
+                unread.append(author.name)
         if unread or not last:
             return Pinpoint("unknown", last, tuple(unread))
         kernels = _KERNEL.findall(last_text.partition("\nENTRY")[2])
@@ -122,7 +139,7 @@ def _parts(executable: Any, side: str, position: int, shape: Sequence[int], coun
     return [sharding.devices_indices_map(tuple(shape))[device] for device in devices]
 
 
-def _dumps(folder: Path, stablehlo: str) -> Iterator[tuple[str, str]]:
+def _dumps(folder: Path, stablehlo: str) -> Iterator[tuple[Author, str]]:
     """Each pass that changed the module, and the text after it. Autotuning dumps modules of its own beside it."""
     paths = sorted(folder.glob("*.txt"))
     name = re.search(r"module @([\w.]+)", stablehlo)
@@ -132,16 +149,16 @@ def _dumps(folder: Path, stablehlo: str) -> Iterator[tuple[str, str]]:
         return
     prefix = first.name.removesuffix("before_optimizations.txt")
     passes = [each for each in dumped_passes(folder) if each.path.name.startswith(prefix)]
-    stages = [(first, "the conversion to HLO")]
+    stages = [(first, Author("the conversion to HLO", is_pass=False))]
     stages += zip((each.path for each in passes), authors([(each.pipeline, each.after) for each in passes]))
-    stages += [(path, "scheduling") for path in sorted(folder.glob(f"{prefix}*after_optimizations.txt"))]
+    stages += [(path, Author("scheduling")) for path in sorted(folder.glob(f"{prefix}*after_optimizations.txt"))]
     seen = ""
     for path, author in stages:
         if (text := path.read_text()) != seen:
             yield author, (seen := text)
 
 
-def authors(dumps: Sequence[tuple[str, str]]) -> Iterator[str]:
+def authors(dumps: Sequence[tuple[str, str]]) -> Iterator[Author]:
     """Whose work each dump shows, given its pipeline and the pass that it follows.
 
     A pass may run a pipeline of its own, as the partitioner does to clean up. Its work then shows at the start of that
@@ -149,11 +166,16 @@ def authors(dumps: Sequence[tuple[str, str]]) -> Iterator[str]:
     """
     for index, (pipeline, after) in enumerate(dumps):
         if after != "pipeline-start":
-            yield after
+            yield Author(after)
             continue
         begun = {name for name, _ in dumps[:index]} - {pipeline}
         outer = (later for name, later in dumps[index:] if name in begun and later != "pipeline-start")
-        yield next(outer, "scheduling" if "scheduling" in pipeline else f"before {pipeline}")
+        if running := next(outer, None):
+            yield Author(running)
+        elif "scheduling" in pipeline:
+            yield Author("scheduling")
+        else:
+            yield Author(f"before {pipeline}", is_pass=False)
 
 
 def _instructions(text: str) -> str:

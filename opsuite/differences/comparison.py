@@ -156,10 +156,15 @@ class Comparison:
 
     def _other_things(self, how_far: str) -> Difference:
         self._parting = parting = self._matching.parting()
-        notes = [*self._other_arguments(), how_far]
+        other_arguments = list(self._other_arguments())
+        notes = [*other_arguments, how_far]
         is_batch = self._sides[1].way == "each example alone"
-        summary = "the two compute different things" if len(notes) == 1 else "the two run on different arguments"
-        summary = "an example depends on its batch" if is_batch else summary
+        if is_batch:
+            summary = "an example depends on its batch"
+        elif other_arguments:
+            summary = "the two run on different arguments"
+        else:
+            summary = "the two compute different things"
         if not parting:
             return Difference(verdict="differs", summary=summary, notes=tuple(notes))
         places = list(dict.fromkeys(filter(None, reversed(parting.places))))

@@ -35,6 +35,7 @@ _BUDGET = 8_000_000
 @dataclasses.dataclass(frozen=True)
 class Poison:
     fill: str
+    """The name of a fill that has it."""
     about: str
     value: Callable[[DType], float | None]
     """None for a type that it is not for."""
@@ -51,10 +52,19 @@ def _huge(dtype: DType) -> float | None:
 
 
 POISONS = (
-    Poison("NaN", "NaN in elements that the reference ignores", lambda x: np.nan if x.has_nan else None, ("nan",)),
-    Poison("huge", "huge values in elements that the reference ignores", _huge, ("nan", "finite"), is_finite=True),
-    Poison("wild", "wild indices in entries that the reference ignores", lambda x: x.greatest // 2, ("wild",)),
+    Poison(
+        "NaN padding", "NaN in elements that the reference ignores", lambda x: np.nan if x.has_nan else None, ("nan",)
+    ),
+    Poison(
+        "huge padding", "huge values in elements that the reference ignores", _huge, ("nan", "finite"), is_finite=True
+    ),
+    Poison("wild padding", "wild indices in entries that the reference ignores", lambda x: x.greatest // 2, ("wild",)),
 )
+
+
+def poison_of(fill: str) -> Poison | None:
+    """That of the fill with this name."""
+    return next((poison for poison in POISONS if poison.fill == fill), None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,7 +156,7 @@ class KernelFills(Fills):
 
     def restored(self, stored: StoredFill) -> Fill:
         fill = super().restored(stored)
-        poison = next((poison for poison in POISONS if stored.name == f"{poison.fill} padding"), None)
+        poison = poison_of(stored.name)
         return poison and self._poisoned(fill, poison) or fill
 
     def _evaluated(self, name: str, recipes: Recipes, arrays: dict[str, np.ndarray]) -> Fill:
@@ -190,7 +200,7 @@ class KernelFills(Fills):
         # Wild indices are for the kernel alone, since a reference may read them and drop what it read.
         if not poisoned or not ("wild" in poison.allowed_by or self._gives_the_same(fill, arrays)):
             return None
-        return dataclasses.replace(fill, name=f"{poison.fill} padding", arrays=arrays, poison=poison, poisoned=poisoned)
+        return dataclasses.replace(fill, name=poison.fill, arrays=arrays, poison=poison, poisoned=poisoned)
 
     def _unused_by_default(self, spec: Input) -> Unused:
         if spec.type.kind != "float":

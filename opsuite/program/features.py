@@ -21,6 +21,8 @@ class Feature:
     """Of a name, where they are known."""
     otherwise: str = ""
     """The sentence for a flag that does not hold, where there is a plainer one than its denial."""
+    for_outsiders: str = ""
+    """The sentence without opsuite's own terms, where `about` has any."""
 
 
 def evaluated(features: Iterable[Feature], subject: object) -> Features:

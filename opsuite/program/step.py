@@ -48,6 +48,8 @@ class Step(abc.ABC):
     """Kinds that undo it or that compilers fuse with it, and that are therefore drawn after it more often."""
     traits: ClassVar[Mapping[str, str]] = {}
     """The features that `traits_of` may give, each with one sentence."""
+    traits_for_outsiders: ClassVar[Mapping[str, str]] = {}
+    """See `Feature.for_outsiders`."""
     needs_mesh: ClassVar[bool] = False
     variadic: ClassVar[bool] = False
     """Whether it still makes sense with one operand fewer."""

@@ -182,6 +182,8 @@ class Pinpoint:
     """The fusions and library calls of the last module."""
     certain: bool = True
     """False where the pass's output merely allows the wrong result, which a later pass may be the one to cause."""
+    names_a_pass: bool = True
+    """False where the `name` at fault describes a part of the compile, such as the conversion to HLO."""
 
 
 @dataclasses.dataclass(frozen=True)

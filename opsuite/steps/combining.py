@@ -65,6 +65,7 @@ class Combining(Linear):
         if "kind" in vars(cls):
             named = {f"{cls.kind}_{name}": f"A {cls.kind} step combines by {name}." for name in TAKES}
             cls.traits = {**named, **vars(cls).get("traits", {})}
+            cls.traits_for_outsiders = {f"{cls.kind}_{name}": f"A {cls.kind} combines by {name}." for name in TAKES}
         super().__init_subclass__()
 
     @abc.abstractmethod

@@ -66,11 +66,9 @@ class KernelFile(Subject):
         given = dict(getattr(module, "DOMAIN", None) or {})
         try:
             own = {key: value for key, value in given.items() if key not in ("sizes", "multiple")}
-            domain = Domain.from_json({"dtypes": ["float32"], "contexts": []} | own)
+            domain = Domain.from_json({"dtypes": ["float32"], "contexts": []} | own, further_keys=["sizes"])
         except InputError as error:
-            raise InputError(
-                f"{self.place('DOMAIN')}: DOMAIN: {str(error).replace(', where', ', where, sizes')}"
-            ) from None
+            raise InputError(f"{self.place('DOMAIN')}: DOMAIN: {error}") from None
         # Gradients are checked where GRADIENTS asks for them.
         self.domain = dataclasses.replace(domain, ops=["kernel"], where={"derivative": False, **domain.where})
         self.members = {"kernel": module.kernel}

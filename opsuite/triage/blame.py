@@ -102,7 +102,7 @@ def _by_evaluation(found: Pinpoint, needs_sharding: bool, avoided: str, workarou
         summary = f"code generation or the runtime{where}: the module is right after the last pass"
         return Blame("code generation", summary + avoided, None, workaround, True, after=found.after)
     earlier = f" (or {', '.join(found.unread[-3:])}, whose output cannot be evaluated)" if found.unread else ""
-    culprit = found.name if " " in found.name else f"the XLA pass {found.name}"
+    culprit = f"the XLA pass {found.name}" if found.names_a_pass else found.name
     summary = f"{culprit}{earlier}: the module is right before it, and wrong after it"
     if not found.certain:
         summary = f"{culprit}{earlier}, or what it leads to: only after it does the module allow the wrong result"

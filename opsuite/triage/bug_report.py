@@ -9,7 +9,8 @@ from opsuite.cases.needs import in_words
 from opsuite.database.finding import Finding
 from opsuite.database.folders import PRIVATE
 from opsuite.ops.accuracy.geometry import Sweep
-from opsuite.oracle.kernels import POISONS
+from opsuite.oracle.evidence import Mismatch
+from opsuite.oracle.kernels import poison_of
 from opsuite.oracle.pattern import Look
 from opsuite.program.graph import Node
 from opsuite.results.outcome import LOST_DIGITS, MISSED_TOLERANCE, WRONG_DTYPE, WRONG_SHAPE
@@ -60,8 +61,7 @@ def _sentence(finding: Finding) -> str:
     needs = finding.conditions[0].needs
     unsaid = {name: need for name, need in needs.items() if not (need is True and _IN_THE_SUBJECT.fullmatch(name))}
     unsaid.pop("routine", None)
-    when = " and ".join(in_words(Condition(unsaid)))
-    when = re.sub(r" \(`\w+`\)|`|along some axis, ", "", when)
+    when = " and ".join(in_words(Condition(unsaid), "title"))
     longer = f"{text} when {when}"
     return longer if when and len(longer) <= _LONGEST_TITLE else text
 
@@ -132,9 +132,12 @@ def _subject(case: Case, in_jax: bool) -> str:
     words = f"sharded {types} {noun}" if case.plan.mesh else f"{types} {noun}"
     words = f"{'an' if words[0] in 'aeio' else 'a'} {words}"
     words = _TRANSFORMS["grad"].format(words) if "gradient" in case.features else words
-    for transform in case.context.transforms[:2]:
-        words = _TRANSFORMS[transform.kind].format(words)
-    return words.replace("under vmap under vmap", "under two vmaps")
+    kinds = [transform.kind for transform in case.context.transforms[:2]]
+    if kinds == ["vmap", "vmap"]:
+        return f"{words} under two vmaps"
+    for kind in kinds:
+        words = _TRANSFORMS[kind].format(words)
+    return words
 
 
 def _chain(names: list[str]) -> str:
@@ -166,7 +169,7 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
             rows.append(
                 ("Accuracy", f"About {wrong.right_bits} bits are right, fewer than the bound asks for. {stated}")
             )
-        if any(poison.about in wrong.unusual for poison in POISONS):
+        if _shows_poison(wrong):
             rows.append(("Padding", 'If such elements never hold that, an argument\'s "unused" in ARGS can say so.'))
         if finding.outcome.estimated:
             rows.append(("Bound", "It is an estimate, from running the reference in float64 on perturbed arguments."))
@@ -191,6 +194,11 @@ def facts(finding: Finding) -> list[tuple[str, str]]:
     if known := finding.known:
         rows.append(("Known", f"{known.note} (fixed in jax {known.fixed_in})" if known.fixed_in else known.note))
     return rows
+
+
+def _shows_poison(wrong: Mismatch) -> bool:
+    """Whether elements are wrong on a fill that had something planted in its padding."""
+    return bool(poison_of(wrong.fill) and wrong.unusual and not wrong.equation)
 
 
 def _privacy(finding: Finding) -> str:

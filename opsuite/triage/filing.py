@@ -74,7 +74,7 @@ def _what_happens(finding: Finding) -> list[str]:
         parts = [f"It should hold that {_code(wrong.equation)}, but it does not{excess}."]
     else:
         parts = [_wrong_elements(wrong), _table(wrong)]
-    if outcome.summary.startswith(ERRATIC):
+    if outcome.trace.erratic:
         parts.append("The same operation runs at other sizes, or beside other operations.")
     if finding.flaky:
         parts.append("It passed when it was run again in a fresh process.")
@@ -192,8 +192,8 @@ def _condition(condition: Condition) -> str:
             clauses.append(f"it is compiled with `{setting.flags or dict(setting.options)}`")
         elif not (need is True and _IN_THE_SCRIPT.fullmatch(name)):
             operator = {key: value for key, value in condition.needs.items() if key == "op"}
-            clauses += in_words(Condition({**operator, name: need}))
-    return re.sub(r" \(`\w+`\)|the neighbour | step(?= combines)", "", ", and ".join(clauses))
+            clauses += in_words(Condition({**operator, name: need}), "report")
+    return ", and ".join(clauses)
 
 
 def _without_heading(script: str, finding: Finding) -> str:
