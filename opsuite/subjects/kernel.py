@@ -37,6 +37,7 @@ from opsuite.subjects.executable import Executable
 from opsuite.subjects.functions import functions_in, own_functions_in
 from opsuite.subjects.kernel_examples import declared, has_examples
 from opsuite.subjects.kernel_executable import Explained, KernelExecutable, interpreting
+from opsuite.subjects.kernel_supplement import supplement_of
 
 _NAMES = ("kernel", "reference")
 _LIBRARIES = re.compile(r"/jax/_src/|/numpy/|/jaxlib/")
@@ -56,28 +57,26 @@ class KernelFile(Subject):
         self._module = module
         self._name = name
         self._reference = functools.lru_cache(_REMEMBERED)(self._read)
-        # The words for objects among the options may change on their way through a pickle.
-        self.signature = getattr(module, "_signature", None) or signature_of(module, self.place)
-        self.caveats = tuple(getattr(module, "_caveats", ()))
-        if example := self.signature.example:
-            least = self.signature.least(self.signature.simplest_options)
-            changes = ", ".join(f"{size:,} to {least[name]:,}" for name, size in example.sizes.items())
-            self.caveats += (f"some cases scale the example's axes down, from {changes}",)
-        given = dict(getattr(module, "DOMAIN", None) or {})
-        try:
-            own = {key: value for key, value in given.items() if key not in ("sizes", "multiple")}
-            domain = Domain.from_json({"dtypes": ["float32"], "contexts": []} | own, further_keys=["sizes"])
-        except InputError as error:
-            raise InputError(f"{self.place('DOMAIN')}: DOMAIN: {error}") from None
-        # Gradients are checked where GRADIENTS asks for them.
-        self.domain = dataclasses.replace(domain, ops=["kernel"], where={"derivative": False, **domain.where})
+        self._supplement = supplement_of(module)
+        self.signature = self._supplement.signature or signature_of(module, self.place)
+        self.caveats = (*self._supplement.caveats, *_caveats_of_scaling(self.signature))
+        self.domain = self._declared_domain()
         self.members = {"kernel": module.kernel}
-        self._interpret_mode = getattr(module, "_interpret_mode", None)
         if getattr(module, "prepare", None):
             self.members["prepare"] = module.prepare
             self.may_be_sampled = False
         if self.signature.objects:
             self.members["OPTIONS"] = module.OPTIONS
+
+    def _declared_domain(self) -> Domain:
+        given = dict(getattr(self._module, "DOMAIN", None) or {})
+        own = {key: value for key, value in given.items() if key not in ("sizes", "multiple")}
+        try:
+            domain = Domain.from_json({"dtypes": ["float32"], "contexts": []} | own, further_keys=["sizes"])
+        except InputError as error:
+            raise InputError(f"{self.place('DOMAIN')}: DOMAIN: {error}") from None
+        # Gradients are checked where GRADIENTS asks for them.
+        return dataclasses.replace(domain, ops=["kernel"], where={"derivative": False, **domain.where})
 
     @classmethod
     def of(cls, target: Target, namespace: Any) -> Self | None:
@@ -122,12 +121,12 @@ class KernelFile(Subject):
         return case
 
     def fills(self, case: Case, device: Device) -> Fills:
-        fills = KernelFills(case, device, getattr(self._module, "_prepare_binding", ()))
+        fills = KernelFills(case, device, self._supplement.prepare_binding)
         fills.add_example(self.example(case))
         return fills
 
     def example(self, case: Case) -> Sequence[np.ndarray]:
-        return () if case.kinds else getattr(self._module, "_values", ())
+        return () if case.kinds else self._supplement.example_values
 
     def estimates(self, case: Case) -> bool:
         return isinstance(case.geometry, Kernel) and bool(
@@ -137,14 +136,15 @@ class KernelFile(Subject):
     def executable(self, case: Case, options: CompilerOptions) -> Executable:
         if self.is_only_lowered:
             return super().executable(case, options)
-        return KernelExecutable(case, self.members, options, self._interpret_mode)
+        return KernelExecutable(case, self.members, options, self._supplement.interpret_mode)
 
     def script(self, case: Case, outcome: Outcome, module: str) -> Script:
         if self.is_only_lowered:
             script = super().script(case, outcome, module)
         else:
-            script = KernelExecutable(case, self.members, outcome.options, self._interpret_mode).for_a_reproducer()
-        lines = filter(None, [getattr(self._module, "_binding", ""), script.definitions])
+            executable = KernelExecutable(case, self.members, outcome.options, self._supplement.interpret_mode)
+            script = executable.for_a_reproducer()
+        lines = filter(None, [self._supplement.binding, script.definitions])
         return dataclasses.replace(script, definitions="\n".join(lines))
 
     def explained(self, error: BaseException, stage: str) -> Outcome | None:
@@ -234,6 +234,14 @@ class KernelFile(Subject):
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own]
         place = self.place(name)
         return f"{place.rpartition(':')[0] or place}:{lines[-1]}" if lines else place
+
+
+def _caveats_of_scaling(signature: Signature) -> list[str]:
+    if not signature.example:
+        return []
+    least = signature.least(signature.simplest_options)
+    changes = ", ".join(f"{size:,} to {least[name]:,}" for name, size in signature.example.sizes.items())
+    return [f"some cases scale the example's axes down, from {changes}"]
 
 
 def _described(array: np.ndarray) -> str:

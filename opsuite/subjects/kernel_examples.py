@@ -24,8 +24,9 @@ from opsuite.program.types import Type
 from opsuite.results.symptoms import first_line
 from opsuite.subjects.example_structure import as_table, fields_of
 from opsuite.subjects.kernel_executable import interpreting
+from opsuite.subjects.kernel_supplement import Supplement, supplement_of, supplemented
 
-_DECLARATIONS = ("OPTIONS", "GRADIENTS", "DOMAIN", "OPERAND_BITS", "__file__", "_interpret_mode")
+_DECLARATIONS = ("OPTIONS", "GRADIENTS", "DOMAIN", "OPERAND_BITS", "__file__")
 # The values of a float argument are made up to this size.
 _SMALL = 1 << 22
 
@@ -49,86 +50,176 @@ class _Example:
     """None for a large array of floats, which is never made."""
 
 
+@dataclasses.dataclass(frozen=True)
+class _Parameter:
+    """One of the kernel's, with what its example shows of it."""
+
+    slot: int
+    name: str
+    example: _Example
+    fields: dict[str, Any] | None
+    """Its entry in `ARGS`, but for the shape and the dtype. None where it keeps the example's value."""
+    is_explained: bool
+    """Whether the example alone gave the fields, without the use that the reference makes of it."""
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.fields is not None
+
+    @property
+    def type(self) -> Type:
+        """Of one that is drawn."""
+        assert self.example.type
+        return self.example.type
+
+
 def declared(kernels: Any, references: Any, shown: str, reference_file: str | None) -> types.SimpleNamespace:
-    """What a kernel file would define. `_binding` is the source that turns the user's module into that."""
+    """What a kernel file would define, with a `Supplement`."""
     home = references if has_examples(references) else kernels
     where = reference_file if reference_file and home is references else shown
     if not has_examples(home):
         raise InputError(f"{reference_file or shown} must define `args` or `create_inputs`")
     name = _function_name(kernels, "kernel", shown)
-    reference = getattr(references, _function_name(references, "reference", reference_file or shown))
-    keywords = _keywords(home)
+    reference_name = _function_name(references, "reference", reference_file or shown)
     try:
-        examples = _examples(home, keywords)
+        examples = _examples(home, _keywords(home))
     except Exception as error:
         raise InputError(f"{where}: its example arguments cannot be made: {first_line(error)}") from None
-    lengths = sorted({size for each in examples if each.type for size in each.type.shape})
-    file = types.SimpleNamespace(**{key: getattr(kernels, key) for key in _DECLARATIONS if hasattr(kernels, key)})
-    file.kernel, file.reference = getattr(kernels, name), reference
-    file.prepare = getattr(kernels, "prepare", None)
-    names = parameters_of(file.prepare or reference)[: len(examples)]
-    names += [f"a{slot}" for slot in range(len(names), len(examples))]
-    fields = [fields_of(each.type, each.value, lengths) if each.type else None for each in examples]
-    unexplained = {slot: each.value for slot, each in enumerate(examples) if fields[slot] is None}
-    trace = functools.cache(functools.partial(_jaxpr, file, examples))
-    for place, slot in enumerate(slot for slot, each in enumerate(examples) if each.type):
-        if slot in unexplained:
-            fields[slot] = as_table(unexplained[slot], place, trace)
-    kept = {slot: value for slot, value in unexplained.items() if fields[slot] is None}
-    for role in ["prepare"] if file.prepare else ["kernel", "reference"]:
-        setattr(file, role, _with_kept(getattr(file, role), kept))
-    drawn = {slot: each.type for slot, each in enumerate(examples) if each.type and slot not in kept}
-    if not drawn:
+
+    file = _file_of(kernels, getattr(kernels, name), getattr(references, reference_name))
+    parameters = _parameters(file, examples)
+    kept = {each.slot: each.example.value for each in parameters if not each.is_drawn}
+    _pass_kept(file, kept)
+    if not any(each.is_drawn for each in parameters):
         raise InputError(f"{where}: none of its example arguments is an array of floats")
-    # A length or a table may speak of any size.
-    is_free = all(value is None or isinstance(value, float | bool | str) for value in unexplained.values())
-    floats = collections.Counter(x.dtype for x in drawn.values() if x.inexact and DTYPES[x.dtype].bits > 8)
-    dtype = floats.most_common(1)[0][0] if floats else "float32"
-    widened = [type.with_dtype("float32") if type.dtype == dtype else type for type in drawn.values()]
-    with interpreting([]):
-        scaling = scaling_of(_functions(file), list(drawn.values())) if is_free else Scaling()
-        # Its bounds are far tighter.
-        also_float32 = DTYPES[dtype].bits < 32 and stay_in_float32(_functions(file), widened)
-    jax.clear_caches()  # A run that only lowers the kernel must not meet those traces again.
-    sizes = scaling.sizes
-    file.ARGS = {names[slot]: _argument(type, fields[slot] or {}, sizes, dtype) for slot, type in drawn.items()}
-    if any(each and (each.get("order") == "distinct" or each.get("form") == "mask") for each in fields):
-        # The example does not show that what its mask or table leaves out may be NaN.
-        file.ARGS |= {
-            key: x | {"unused": "finite"} for (key, x), t in zip(file.ARGS.items(), drawn.values()) if t.inexact
-        }
-    values = [examples[slot].value for slot in drawn]
-    file._values = values if all(value is not None for value in values) else ()
-    file._caveats = _caveats(names, examples, fields)
-    given = dict(getattr(kernels, "DOMAIN", None) or {})
-    scaled = {f"n{size}": [new, size] for size, new in sizes.items()}
-    file.DOMAIN = {"dtypes": [dtype, "float32"] if also_float32 else [dtype], "sizes": scaled} | given
-    if sizes and "sizes" not in given:
-        file._example = Example(Named({f"n{size}": size for size in sizes}), scaling.may_fix_sizes)
+    _declare_cases(file, parameters)
+
     owner = f"__import__({Path(where).stem!r})" if home is not kernels else "target"
-    made = f"{owner}.create_inputs({'dtype=jnp.bfloat16' if keywords else ''})"
-    source = made if hasattr(home, "create_inputs") else f"{owner}.args"
+    source = _source_of_examples(home, owner)
     lines = [] if name == "kernel" else [f"target.kernel = target.{name}"]
+    prepare_lines = []
     if kept and file.prepare:  # A script prepares its data before it defines the call.
-        file._prepare_binding = (_binding("prepare", source, len(examples), kept),)
+        prepare_lines.append(_binding("prepare", source, len(examples), kept))
     elif kept:
         lines.append(_binding("kernel", source, len(examples), kept))
-    file._binding = "\n".join(lines)
-    return file
+    supplement = Supplement(
+        example_values=_drawn_values(parameters),
+        caveats=_caveats(parameters),
+        binding="\n".join(lines),
+        prepare_binding=tuple(prepare_lines),
+        interpret_mode=supplement_of(kernels).interpret_mode,
+    )
+    return supplemented(file, supplement)
 
 
-def _caveats(names: Sequence[str], examples: Sequence[_Example], fields: Sequence[Any]) -> list[str]:
-    """What is never tried."""
+def _file_of(kernels: Any, kernel: Any, reference: Any) -> types.SimpleNamespace:
+    """With what the user did declare."""
+    declarations = {key: getattr(kernels, key) for key in _DECLARATIONS if hasattr(kernels, key)}
+    prepare = getattr(kernels, "prepare", None)
+    return types.SimpleNamespace(**declarations, kernel=kernel, reference=reference, prepare=prepare)
+
+
+def _parameters(file: Any, examples: Sequence[_Example]) -> list[_Parameter]:
+    names = parameters_of(file.prepare or file.reference)[: len(examples)]
+    names += [f"a{slot}" for slot in range(len(names), len(examples))]
+    lengths = sorted({size for each in examples if each.type for size in each.type.shape})
+    array_slots = [slot for slot, each in enumerate(examples) if each.type]
+    trace = functools.cache(functools.partial(_jaxpr, file, examples))
+    parameters = []
+    for slot, example in enumerate(examples):
+        fields = fields_of(example.type, example.value, lengths) if example.type else None
+        is_explained = fields is not None
+        if example.type and not is_explained:
+            fields = as_table(example.value, array_slots.index(slot), trace)
+        parameters.append(_Parameter(slot, names[slot], example, fields, is_explained))
+    return parameters
+
+
+def _pass_kept(file: Any, kept: Mapping[int, Any]) -> None:
+    """The functions that take the example's arguments then take only those that are drawn."""
+    if file.prepare:
+        file.prepare = _with_kept(file.prepare, kept)
+    else:
+        file.kernel = _with_kept(file.kernel, kept)
+        file.reference = _with_kept(file.reference, kept)
+
+
+def _declare_cases(file: Any, parameters: Sequence[_Parameter]) -> None:
+    """Gives the file its `ARGS` and its `DOMAIN`."""
+    drawn = [each for each in parameters if each.is_drawn]
+    drawn_types = [each.type for each in drawn]
+    dtype = _commonest_float(drawn_types)
+    with interpreting([]):
+        scaling = scaling_of(_functions(file), drawn_types) if _may_be_scaled(parameters) else Scaling()
+        dtypes = _dtypes(file, drawn_types, dtype)
+    jax.clear_caches()  # A run that only lowers the kernel must not meet those traces again.
+    sizes = scaling.sizes
+    file.ARGS = _arguments(drawn, sizes, dtype)
+    given = dict(getattr(file, "DOMAIN", None) or {})
+    scaled = {f"n{size}": [new, size] for size, new in sizes.items()}
+    file.DOMAIN = {"dtypes": dtypes, "sizes": scaled} | given
+    if sizes and "sizes" not in given:  # `signature_of` reads it with the other declarations.
+        file._example = Example(Named({f"n{size}": size for size in sizes}), scaling.may_fix_sizes)
+
+
+def _commonest_float(drawn: Sequence[Type]) -> str:
+    floats = collections.Counter(x.dtype for x in drawn if x.inexact and DTYPES[x.dtype].bits > 8)
+    return floats.most_common(1)[0][0] if floats else "float32"
+
+
+def _may_be_scaled(parameters: Sequence[_Parameter]) -> bool:
+    """A length or a table may speak of any size."""
+    unexplained = [each.example.value for each in parameters if not each.is_explained]
+    return all(value is None or isinstance(value, float | bool | str) for value in unexplained)
+
+
+def _dtypes(file: Any, drawn: Sequence[Type], dtype: str) -> list[str]:
+    """With float32 where the functions keep to it, since its bounds are far tighter."""
+    widened = [type.with_dtype("float32") if type.dtype == dtype else type for type in drawn]
+    if DTYPES[dtype].bits < 32 and stay_in_float32(_functions(file), widened):
+        return [dtype, "float32"]
+    return [dtype]
+
+
+def _arguments(drawn: Sequence[_Parameter], sizes: Mapping[int, int], dtype: str) -> dict[str, dict[str, Any]]:
+    leaves_out = any(_is_mask_or_table(each.fields or {}) for each in drawn)
+    arguments = {}
+    for each in drawn:
+        arguments[each.name] = _argument(each.type, each.fields or {}, sizes, dtype)
+        if leaves_out and each.type.inexact:
+            # The example does not show that what its mask or table leaves out may be NaN.
+            arguments[each.name]["unused"] = "finite"
+    return arguments
+
+
+def _is_mask_or_table(fields: Mapping[str, Any]) -> bool:
+    return fields.get("form") == "mask" or fields.get("order") == "distinct"
+
+
+def _drawn_values(parameters: Sequence[_Parameter]) -> Sequence[np.ndarray]:
+    values = [each.example.value for each in parameters if each.is_drawn]
+    return values if all(value is not None for value in values) else ()
+
+
+def _caveats(parameters: Sequence[_Parameter]) -> tuple[str, ...]:
+    arrays = [each for each in parameters if each.example.type]
     caveats = []
-    if kept := [name for name, each, own in zip(names, examples, fields) if each.type and own is None]:
+    if kept := [each.name for each in arrays if not each.is_drawn]:
         caveats.append(f"only the example's own values are tried for {', '.join(kept)}")
-    forms = {name: own["form"] for name, own in zip(names, fields) if own and own.get("form", "mask") != "mask"}
+    forms = {x.name: x.fields["form"] for x in arrays if x.fields and x.fields.get("form", "mask") != "mask"}
     if forms:
         words = (f"{name} stays {FORMS[form]}" for name, form in forms.items())
         caveats.append(f"as in the example, {', '.join(words)}")
-    if unmade := [name for name, each in zip(names, examples) if each.type and each.value is None]:
+    if unmade := [each.name for each in arrays if each.example.value is None]:
         caveats.append(f"the example's own values are not run, since {unmade[0]} has none or over {_SMALL:,}")
-    return caveats
+    return tuple(caveats)
+
+
+def _source_of_examples(home: Any, owner: str) -> str:
+    """`owner` is the source that names `home`."""
+    if hasattr(home, "create_inputs"):
+        return f"{owner}.create_inputs({'dtype=jnp.bfloat16' if _keywords(home) else ''})"
+    return f"{owner}.args"
 
 
 def _jaxpr(file: Any, examples: Sequence[_Example]) -> Any:

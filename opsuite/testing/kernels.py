@@ -29,6 +29,7 @@ from opsuite.search.openers import openers
 from opsuite.sources.examples import ExampleAccount
 from opsuite.subjects.kernel import KernelFile
 from opsuite.subjects.kernel_examples import declared
+from opsuite.subjects.kernel_supplement import supplement_of, supplemented
 from opsuite.testing.checker import Answer, Checker
 from opsuite.testing.checkers import checker_for, parsed
 from opsuite.testing.failures import call_of_check
@@ -63,12 +64,11 @@ def kernel_test(
     if isinstance(args, tuple | list):
         target.args = args
         target = declared(target, target, place, None)
-        del target._binding  # A reproducer gets the source of `target.kernel` itself.
-        vars(target).pop("_prepare_binding", None)
     named = getattr(kernel, "func", kernel)
     vars(target).update(__name__=getattr(named, "__name__", "kernel"), __module__=getattr(named, "__module__", ""))
     file = KernelFile(target, place)
-    target._signature = file.signature
+    # It needs no bindings, since a reproducer gets the source of `target.kernel` itself.
+    supplement = dataclasses.replace(supplement_of(target), signature=file.signature, binding="", prepare_binding=())
     drawn = file.domain & domain_from(parsed(shared)) & Domain(signature=file.signature)
     failures: dict[Case, Exception] = {}
     counts = Counts()
@@ -114,9 +114,8 @@ def kernel_test(
         __tracebackhide__ = True
         nonlocal counts, example, checker
         # A fixture may have set an interpret mode since the test was made.
-        mode = internals.interpret_mode()
-        in_force = types.SimpleNamespace(**vars(target), _interpret_mode=mode) if mode else target
-        checker = checker_for(in_force, in_process, **shared)
+        in_force = dataclasses.replace(supplement, interpret_mode=internals.interpret_mode())
+        checker = checker_for(supplemented(target, in_force), in_process, **shared)
         checker.again = _example_of
         counts = Counts()
         example = ExampleAccount()
