@@ -21,7 +21,7 @@ from opsuite.device import child
 from opsuite.program import records
 from opsuite.protocol.messages import Died, Forked, send
 from opsuite.protocol.settings import Settings
-from opsuite.protocol.supervision import SCRATCH, START, resident_bytes
+from opsuite.protocol.supervision import SCRATCH, START, Launch, resident_bytes
 
 _POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1
@@ -29,10 +29,9 @@ _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 def main() -> None:
-    config = json.loads(sys.argv[1])
-    settings = records.decode(Settings, config["settings"], "the settings")
-    control, requests, replies = config["pipes"]
-    for pipe in config["pipes"]:
+    launch: Launch = records.decode(Launch, json.loads(sys.argv[1]), "the launch")
+    control, requests, replies = launch.pipes
+    for pipe in launch.pipes:
         os.set_inheritable(pipe, False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     gc.freeze()  # Spares each child from scanning, and so copying, all that was imported.
@@ -50,9 +49,9 @@ def main() -> None:
             if pid == 0:
                 os.close(control)
                 os.environ.update({"XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {flags}".strip(), SCRATCH: scratch})
-                _be_child(settings, config["lane"], requests, replies)
+                _be_child(launch.settings, launch.lane, requests, replies)
             os.close(held)
-            status, reason = _watch(pid, control, alive, config["memory"])
+            status, reason = _watch(pid, control, alive, launch.memory)
             os.close(alive)
         with contextlib.suppress(BrokenPipeError):
             send(replies, Died(status, reason))

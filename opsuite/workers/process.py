@@ -17,6 +17,7 @@ from opsuite.program import records
 from opsuite.protocol.messages import Died, Message, parsed
 from opsuite.protocol.requests import Request
 from opsuite.protocol.settings import Settings
+from opsuite.protocol.supervision import Launch
 
 CPU_DEVICES = 8
 _MOST_CPU_DEVICES = 1024
@@ -76,30 +77,32 @@ class Process:
             env.setdefault("OPENBLAS_NUM_THREADS", "1")
         self._log = log_file()
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # So that the child's writes follow a truncation.
-        (control, self._control), (requests, self._requests), (self._replies, replies) = (os.pipe() for _ in range(3))
-        config = {
-            "settings": records.encode(settings),
-            "lane": lane,
-            "pipes": [control, requests, replies],
-            "memory": settings.memory_limit * 1e9,
-            "path": None if settings.python else [entry or os.getcwd() for entry in sys.path],
-            "package": str(Path(__file__).parents[1] / "__init__.py"),
-        }
+        control, self._control = os.pipe()
+        requests, self._requests = os.pipe()
+        self._replies, replies = os.pipe()
+        launch = Launch(
+            settings=settings,
+            lane=lane,
+            pipes=(control, requests, replies),
+            memory=settings.memory_limit * 1e9,
+            path=None if settings.python else tuple(entry or os.getcwd() for entry in sys.path),
+            package=str(Path(__file__).parents[1] / "__init__.py"),
+        )
         self._buffer = bytearray()
         try:
             self._popen = subprocess.Popen(
-                [settings.python or sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps(config)],
+                [settings.python or sys.executable, "-P", "-c", _BOOTSTRAP, json.dumps(records.encode(launch))],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=(control, requests, replies),
+                pass_fds=launch.pipes,
                 env=env,
                 start_new_session=True,  # Ctrl-C is for the parent alone.
             )
         except OSError as error:
             raise InputError(f"cannot start {settings.python or sys.executable}: {error.strerror}") from None
         finally:
-            for pipe in (control, requests, replies):
+            for pipe in launch.pipes:
                 os.close(pipe)
 
     def command(self, command: bytes) -> None:
