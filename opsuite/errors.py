@@ -1,5 +1,7 @@
 """The exceptions that opsuite raises on purpose, and text that is safe to show."""
 
+import sys
+
 
 class InputError(ValueError):
     """Bad usage or a bad file. The command line prints the message and exits 2."""
@@ -36,3 +38,7 @@ def at_least(minimum: int, **values: int | tuple[int, ...]) -> None:
 def printable(text: str) -> str:
     """Text from files and backends must not steer a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def warn(line: str) -> None:
+    print(printable(line), file=sys.stderr)

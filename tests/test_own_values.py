@@ -268,7 +268,7 @@ def test_a_function_that_is_called_on_its_own_result_can_be_left_unexposed():
 
 def test_a_program_too_large_for_one_run_takes_several(monkeypatch):
     monkeypatch.setitem(inspector._BUDGET, True, 40_000)
-    monkeypatch.setattr(recording, "_WEIGHTS", 1000)
+    monkeypatch.setattr(recording, "WEIGHTS", 1000)
     runs = []
     with miscompiled(lambda ops: (runs.append(1), [scale(op, 2) for op in named(ops, "tanh")[19:]])):
         found = inspected(unrolled, *arguments()).inspection

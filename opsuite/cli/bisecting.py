@@ -1,11 +1,10 @@
 """`opsuite bisect`."""
 
 import argparse
-import sys
 
 from opsuite.database.files import write_json
 from opsuite.engine.setup import database_from, settings_from
-from opsuite.errors import CannotRun, InputError, printable
+from opsuite.errors import CannotRun, InputError, printable, warn
 from opsuite.options import SharedOptions
 from opsuite.releases import bisection
 from opsuite.report.terminal import labelled
@@ -41,4 +40,4 @@ def bisect(args: argparse.Namespace, shared: SharedOptions) -> int:
 
 
 def _show(trial: bisection.Trial) -> None:
-    print(printable(f"jax {trial.release:<9}{trial.state:<12}{trial.detail}"[:200]), file=sys.stderr)
+    warn(f"jax {trial.release:<9}{trial.state:<12}{trial.detail}"[:200])

@@ -18,7 +18,8 @@ from opsuite.program import records
 from opsuite.protocol.target import Target
 from opsuite.report import differences, summary
 from opsuite.report.findings import findings_of
-from opsuite.sources.sides import Compared, Plan, Sides, planned, saved
+from opsuite.sources.side_plans import Plan, planned
+from opsuite.sources.sides import Compared, Sides, saved
 
 
 def diff(args: argparse.Namespace, shared: SharedOptions) -> int:

@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import sys
 from pathlib import Path
 
 from opsuite.database import catalogue
@@ -11,7 +10,7 @@ from opsuite.database.finding import Finding, Known, version
 from opsuite.database.folders import PRIVATE
 from opsuite.database.store import Database, check_id
 from opsuite.engine.setup import database_from, pool_from
-from opsuite.errors import CannotRun, InputError, printable
+from opsuite.errors import CannotRun, InputError, printable, warn
 from opsuite.options import SharedOptions
 from opsuite.protocol.settings import kind_of
 from opsuite.report.findings import command, unshrunk
@@ -28,16 +27,11 @@ _FILES = {
 }
 
 
-def _warn(line: str) -> None:
-    print(printable(line), file=sys.stderr)
-
-
 def _completed(args: argparse.Namespace, shared: SharedOptions, database: Database, finding: Finding) -> Finding:
     """The finding with the parts done that its session had no time for, where that can be done here."""
     has_report = database.report_path(finding, "report.md").exists()
     done = finding.shrunk == "fully" and finding.blame and finding.reproducer and has_report
-    cannot_run = finding.whole and not finding.case.geometry.module
-    if finding.flaky or finding.withheld or cannot_run or done or not shared.shrink_time:
+    if finding.flaky or finding.withheld or finding.needs_its_program or done or not shared.shrink_time:
         return finding
     from opsuite.triage.examination import Examination
     from opsuite.triage.identity import Identity
@@ -47,15 +41,15 @@ def _completed(args: argparse.Namespace, shared: SharedOptions, database: Databa
     shared = dataclasses.replace(shared, target=shared.target if finding.target else None, lower_only=lower_only)
     if backend != kind_of(shared.backend) or (finding.target and not shared.target):
         note = " --note ..." if "note" in args else ""
-        _warn(f"To examine it further: {command(args.command, finding, database, shared)}{note}")
+        warn(f"To examine it further: {command(args.command, finding, database, shared)}{note}")
         return finding
     try:
         with pool_from(shared) as pool:
-            ledger = Ledger(database, pool.info.environment, _warn)
+            ledger = Ledger(database, pool.info.environment, warn)
             examination = Examination(pool, ledger, Identity(pool, ledger), shared.shrink_time, pool.settings.target)
             return examination.completed(finding)
     except CannotRun as error:
-        _warn(f"It cannot be examined further here: {error}")
+        warn(f"It cannot be examined further here: {error}")
         return finding
 
 
@@ -69,7 +63,7 @@ def _write_from_catalogue(finding: Finding, database: Database, is_entry: bool) 
             if is_entry or not database.report_path(finding, name).exists():
                 database.write(f"reports/{finding.id}/{name}", text)
     except OSError as error:
-        _warn(f"Its report is not written: {error}")
+        warn(f"Its report is not written: {error}")
 
 
 def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
@@ -126,9 +120,9 @@ def list_findings(args: argparse.Namespace, shared: SharedOptions) -> int:
             printable(f"{finding.id} {state:<5} {finding.outcome.verdict:<5} x{count:<4} {where} {finding.case.name}")
         )
     for line in database.skipped():
-        _warn(line)
+        warn(line)
     if not findings:
-        _warn(f"{database.folder} holds no finding")
+        warn(f"{database.folder} holds no finding")
     write_json(shared.json, [finding.to_json() for finding in findings])
     return 0
 

@@ -7,7 +7,7 @@ import sys
 from opsuite.cli.selection import Filter, sources_from
 from opsuite.datasets import DATASETS
 from opsuite.engine.filters import in_shard
-from opsuite.errors import printable
+from opsuite.errors import warn
 from opsuite.options import SharedOptions
 
 
@@ -22,5 +22,5 @@ def list_cases(args: argparse.Namespace, shared: SharedOptions) -> int:
     for case in in_shard(wanted(sources), args.shard):
         sys.stdout.write(json.dumps(case.to_json()) + "\n")
     for line in (*sources.summary(), *wanted.summary()):
-        print(printable(line), file=sys.stderr)
+        warn(line)
     return 0

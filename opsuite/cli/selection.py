@@ -1,14 +1,13 @@
 """Which cases `fuzz`, `run` and `list` take: their sources, filters and shard."""
 
 import argparse
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from opsuite.cases.case import Case
 from opsuite.cases.domain import Domain
 from opsuite.cases.limits import FULL_ELEMENTS, FULL_WORK
 from opsuite.engine.filters import domain_from
-from opsuite.errors import printable
+from opsuite.errors import warn
 from opsuite.formats.base import DIRECTIONS, ReadOptions
 from opsuite.formats.sources import Sources
 from opsuite.ops import OPERATORS
@@ -28,11 +27,11 @@ def sources_from(args: argparse.Namespace, shared: SharedOptions, names: Sequenc
     )
     # Well inside what is judged in full, since a case that only just fits takes many seconds.
     limits = shared.max_elements or FULL_ELEMENTS // 8, shared.max_work or FULL_WORK // 32
-    return Sources(names, options, _warn, limits if args.scale_down else None)
+    return Sources(names, options, _warn_with_label, limits if args.scale_down else None)
 
 
-def _warn(message: str) -> None:
-    print(printable(f"warning: {message}"), file=sys.stderr)
+def _warn_with_label(message: str) -> None:
+    warn(f"warning: {message}")
 
 
 def operators(args: argparse.Namespace) -> tuple[str, ...]:

@@ -180,6 +180,11 @@ class Finding:
         return self.known.catalogue if self.known else None
 
     @property
+    def needs_its_program(self) -> bool:
+        """Whether it is kept as a whole program but without that program's module, so that its case cannot run."""
+        return bool(self.whole) and not self.case.geometry.module
+
+    @property
     def runs_needed(self) -> int:
         """How often its case must pass before it counts as gone. A race or a stray write can pass by luck."""
         varies = self.outcome.mismatch and self.outcome.mismatch.varies

@@ -20,6 +20,7 @@ from opsuite.cases.case import Case
 from opsuite.cases.limits import is_large, over_limit
 from opsuite.device import resident
 from opsuite.device.pace import Pace
+from opsuite.device.raised import is_out_of_memory
 from opsuite.device.resident import Mishandled, Resident
 from opsuite.oracle.compare import compare
 from opsuite.oracle.evidence import Mismatch, mismatch_in, placed
@@ -34,7 +35,7 @@ from opsuite.program.step import Unsampled
 from opsuite.protocol.messages import Stage
 from opsuite.protocol.settings import Settings
 from opsuite.results import symptoms
-from opsuite.results.outcome import OUT_OF_MEMORY, Outcome
+from opsuite.results.outcome import DEVICE_FULL, Outcome
 from opsuite.subjects.base import Subject
 from opsuite.subjects.executable import Executable
 
@@ -81,8 +82,8 @@ class LargeRun:
                 if failure := self._failure_on(fill):
                     return failure
         except Mishandled as error:
-            if "RESOURCE_EXHAUSTED" in str(error):
-                return Outcome("skipped", "the device ran out of memory", OUT_OF_MEMORY)
+            if is_out_of_memory(str(error), only_moves_data=True):
+                return DEVICE_FULL
             return Outcome("skipped", f"the device cannot make or read its data: {symptoms.first_line(error)}")
         positions = range(len(fills.places))
         sampled = not all(position in self._cleared or fills.is_complete(position) for position in positions)

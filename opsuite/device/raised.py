@@ -7,7 +7,7 @@ import jax
 
 from opsuite.cases.case import Case
 from opsuite.results import symptoms
-from opsuite.results.outcome import OUT_OF_MEMORY, Outcome
+from opsuite.results.outcome import DEVICE_FULL, Outcome
 from opsuite.subjects.base import Subject
 from opsuite.subjects.refusals import COMPLETE_SINCE, is_absence, is_refusal
 
@@ -26,6 +26,14 @@ def lacks_setting(case: Case, error: Exception) -> bool:
     return bool(options) and any(text in str(error) for text in messages)
 
 
+def is_out_of_memory(message: str, *, only_moves_data: bool = False) -> bool:
+    """A case may exhaust other resources, such as a kernel's shared memory. Making or reading an array cannot."""
+    said = message.lower()
+    if "resource_exhausted" not in said:
+        return False
+    return only_moves_data or ("memory" in said and "shared" not in said)
+
+
 def outcome_of(raised: Raised, case: Case, subject: Subject, line: str | None, declared: Sequence[str]) -> Outcome:
     """`line` is that of the case's script, if the script itself raised. `declared` are the user's refusals."""
     error = raised.error
@@ -35,9 +43,8 @@ def outcome_of(raised: Raised, case: Case, subject: Subject, line: str | None, d
     if case.context.eager:  # Each primitive is traced and compiled when it is called.
         stage = "compiling" if type(error).__name__.endswith(("JaxRuntimeError", "XlaRuntimeError")) else "tracing"
     outcome = symptoms.of_exception(error, stage, subject.may_cause(error, stage))
-    said = outcome.summary.lower()
-    if "resource_exhausted" in said and "memory" in said and "shared" not in said:
-        return Outcome("skipped", "the device ran out of memory", OUT_OF_MEMORY)
+    if is_out_of_memory(outcome.summary):
+        return DEVICE_FULL
     refusal = dataclasses.replace(outcome, verdict="unsupported", specific=False)
     if line and is_absence(error):
         if jax.__version_info__ < COMPLETE_SINCE or ("target." in line and isinstance(error, TypeError)):

@@ -17,7 +17,7 @@ _MOST_EXECUTIONS = 40_000
 # Loops keep fewer turns before the values need more runs than this.
 _MOST_RUNS = 3
 # A move of so many elements, straight from an argument, is a view of the weights.
-_WEIGHTS = 1 << 19
+WEIGHTS = 1 << 19
 _SPREADING = ("broadcast_in_dim", "iota")
 _VIEWS = ("transpose", "reshape", "slice", "dynamic_slice")
 
@@ -76,7 +76,7 @@ class Plan:
             return False
         if unit.kind in _SPREADING or not unit.is_operation:
             return True
-        if unit.kind not in _VIEWS or not unit.operands or self.listing.types[unit.results[0]].size < _WEIGHTS:
+        if unit.kind not in _VIEWS or not unit.operands or self.listing.types[unit.results[0]].size < WEIGHTS:
             return False
         return self._is_given(unit.operands[0])
 

@@ -11,6 +11,7 @@ from opsuite.differences.side import SAMPLES, Result, Sketch, Trail, bytes_of
 from opsuite.importer.listing import Item, Path, Unit, place_of
 from opsuite.inspection.lanes import EXACT, Lane, Measured, Value, Where
 from opsuite.inspection.points import wide
+from opsuite.inspection.recording import WEIGHTS
 from opsuite.inspection.spread import NOISE, Spread
 from opsuite.oracle.norms import sizes
 from opsuite.program import records
@@ -21,8 +22,6 @@ from opsuite.results.inspection import Share
 
 _CONSTANTS = Lane(moves_constants=True, follows=True)
 _MOST_SKETCHES = 50_000
-# A move of so many elements is a view of the weights, and not worth a pass over it.
-_WEIGHTS = 1 << 19
 _UNKNOWN = np.full(SAMPLES, np.nan)
 _HUGE = 1e150
 _LONGEST_ATTRIBUTE = 160
@@ -107,7 +106,8 @@ class Witness:
 
     def _add(self, sketch: Sketch, exact: np.ndarray, noisy: np.ndarray, device: np.ndarray, is_move: bool) -> int:
         type = sketch.type
-        moments = _UNKNOWN[:3] if is_move and type.size > _WEIGHTS else _moments(_real(exact, type))
+        # A view of the weights is not worth a pass over it.
+        moments = _UNKNOWN[:3] if is_move and type.size > WEIGHTS else _moments(_real(exact, type))
         self._sketches.append(sketch)
         self._rows.append((moments, _samples(exact, type), _samples(noisy, type), device))
         return len(self._sketches) - 1

@@ -22,7 +22,7 @@ Rerun = Callable[[WorkerPool], Outcome]
 
 
 def needs_its_file(finding: Finding) -> bool:
-    return bool(finding.whole and finding.target and not finding.case.geometry.module)
+    return finding.needs_its_program and bool(finding.target)
 
 
 def pool_on(release: str, finding: Finding, settings: Settings) -> WorkerPool:

@@ -166,4 +166,5 @@ class Outcome:
 
 OUT_OF_TIME = Outcome("skipped", "out of time", "out of time")
 """Of a trial that its budget did not cover."""
+DEVICE_FULL = Outcome("skipped", "the device ran out of memory", OUT_OF_MEMORY)
 OVER_BUDGET = Outcome("skipped", "it needs more memory than a search allows; --max-memory sets the limit")

@@ -24,8 +24,7 @@ from opsuite.protocol.target import Target
 from opsuite.results.symptoms import first_line
 from opsuite.subjects.executable import Executable, Results, fetched
 from opsuite.subjects.program import WholeProgram
-
-_JITTED: Any = type(jax.jit(abs))
+from opsuite.subjects.shipped_function import JITTED
 
 
 def is_program(namespace: Any) -> bool:
@@ -77,7 +76,7 @@ class Function:
         self._function = function
         self._every_leaf, self._tree = jax.tree.flatten(args)
         try:
-            if isinstance(function, _JITTED):
+            if isinstance(function, JITTED):
                 self._trace = function.trace(*args)
                 self.lowered = self._trace.lower()
                 self._traced = _traced_leaves(args, self.lowered.in_tree)
@@ -111,7 +110,7 @@ class Function:
 
     def _is_traced(self, leaf: Any) -> bool:
         """A library's own wrapper around `jit`, such as Equinox's, takes numbers as static."""
-        is_wrapper = hasattr(self._function, "lower") and not isinstance(self._function, _JITTED)
+        is_wrapper = hasattr(self._function, "lower") and not isinstance(self._function, JITTED)
         return hasattr(leaf, "dtype") or (isinstance(leaf, int | float | complex) and not is_wrapper)
 
     def on_leaves(self, *leaves: Any) -> list[Any]:

@@ -10,7 +10,7 @@ import jax
 
 from opsuite.errors import InputError
 
-_JITTED: Any = type(jax.jit(abs))
+JITTED: Any = type(jax.jit(abs))
 _SETTINGS = (
     "jax_enable_x64",
     "jax_default_matmul_precision",
@@ -48,7 +48,7 @@ class _Call:
 
 def reduced(value: Any) -> Any:
     """How to pickle what JAX cannot: a device, the sharding of an array, and what a jitted function needs to lower."""
-    if isinstance(value, _JITTED):
+    if isinstance(value, JITTED):
         make, arguments, state, *_ = value.__reduce_ex__(2)
         return make, arguments, (state, vars(value)), None, None, _restore
     if isinstance(value, types.CodeType):  # cloudpickle would drop the name of its file, which a finding starts with.

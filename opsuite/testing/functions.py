@@ -20,7 +20,8 @@ from opsuite.report import differences
 from opsuite.report.programs import lines_of
 from opsuite.results.difference import Difference
 from opsuite.sources.programs import Programs
-from opsuite.sources.sides import Sides, planned
+from opsuite.sources.side_plans import planned
+from opsuite.sources.sides import Sides
 from opsuite.subjects.shipped_function import ShippedFunction, reduced
 from opsuite.testing import failures, targets
 from opsuite.testing.checker import engine_for, say

@@ -47,7 +47,7 @@ def title(finding: Finding) -> str:
 
 
 def _sentence(finding: Finding) -> str:
-    is_unreduced = finding.whole and finding.place and not finding.case.geometry.module
+    is_unreduced = finding.needs_its_program and finding.place
     if finding.outcome.verdict in ("unstable", "differs") or is_unreduced:  # Its summary names the operation.
         return finding.outcome.summary
     if finding.known and finding.catalogue:

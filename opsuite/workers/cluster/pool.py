@@ -15,7 +15,7 @@ from opsuite.workers.pool import WorkerPool
 from opsuite.workers.worker import Worker
 
 
-def _warn(line: str) -> None:
+def _warn_over_progress(line: str) -> None:
     clear = "\r\x1b[K" if sys.stderr.isatty() else ""
     print(clear + printable(line), file=sys.stderr)
 
@@ -26,9 +26,9 @@ def cluster_pool(settings: Settings, address: str) -> WorkerPool:
         ray = stack.enter_context(joined(address))
         count, resources = plan_lanes(settings, [node["Resources"] for node in ray.nodes() if node["Alive"]])
         if settings.workers and count < settings.workers:
-            _warn(f"The cluster has room for {count} of the {settings.workers} workers.")
+            _warn_over_progress(f"The cluster has room for {count} of the {settings.workers} workers.")
         settings = dataclasses.replace(settings, workers=count)
-        return _ClusterPool(settings, Lanes(ray, settings, resources, _warn), stack.pop_all())
+        return _ClusterPool(settings, Lanes(ray, settings, resources, _warn_over_progress), stack.pop_all())
 
 
 class _RemoteWorker(Worker):
