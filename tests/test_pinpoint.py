@@ -9,7 +9,7 @@ from core_tools import matmul
 from opsuite.cases.context import Constant, Context
 from opsuite.database.catalogue import catalogue
 from opsuite.device.judge import Judge
-from opsuite.device.pinpoint import Witness, authors
+from opsuite.device.pinpoint import Counterexample, authors
 from opsuite.program.promises import Device
 from opsuite.protocol.requests import Locate
 from opsuite.protocol.settings import Settings
@@ -29,8 +29,10 @@ def dumped(tmp_path):
         executable.lower(fill.arrays)
         text = executable.stablehlo()
         executable.compile()
-        witness = Witness(executable, fill, 0, np.float32(fill.evaluation.results[0].value + 1), judge.device)
-        yield lambda stablehlo=text: witness.pinpoint(stablehlo, tmp_path)
+        counterexample = Counterexample(
+            executable, fill, 0, np.float32(fill.evaluation.results[0].value + 1), judge.device
+        )
+        yield lambda stablehlo=text: counterexample.pinpoint(stablehlo, tmp_path)
 
 
 def add_pass(folder, number, name, root="ROOT r = f32[2,2] copy(d)"):

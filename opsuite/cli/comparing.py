@@ -18,7 +18,7 @@ from opsuite.program import records
 from opsuite.protocol.target import Target
 from opsuite.report import differences, summary
 from opsuite.report.findings import findings_of
-from opsuite.sources.side_plans import Plan, planned
+from opsuite.sources.side_plans import SidePlan, planned
 from opsuite.sources.sides import Compared, Sides, saved
 
 
@@ -28,7 +28,7 @@ def diff(args: argparse.Namespace, shared: SharedOptions) -> int:
     programs = list(map(_program, args.sources))
     sides = planned(programs, args.against, args.batch, shared)
     if args.save:
-        if len(programs) > 1 or args.against or args.batch or not isinstance(sides[0], Plan):
+        if len(programs) > 1 or args.against or args.batch or not isinstance(sides[0], SidePlan):
             raise InputError("--save takes one program, and compares nothing")
         if not args.save.endswith(SUFFIX):
             raise InputError(f"--save {args.save}: the name must end in {SUFFIX}")

@@ -20,7 +20,7 @@ from opsuite.cases.context import RESULT, Context
 from opsuite.device import autotuner
 from opsuite.device.excuses import excuse_for, lack_of_memory
 from opsuite.device.large import LargeRun, fills_for
-from opsuite.device.pinpoint import Witness
+from opsuite.device.pinpoint import Counterexample
 from opsuite.device.raised import Raised, lacks_setting, outcome_of
 from opsuite.device.sweeping import outcome_of_sweep
 from opsuite.errors import CaseError, UserCodeError
@@ -59,7 +59,7 @@ class Judge:
         self.device = device
         self._data: StoredFill | None = None
         """What is running, or last ran."""
-        self._witness: Witness | None = None
+        self._counterexample: Counterexample | None = None
         self._candidates: list[str] = []
         self._announced = Stage(CHECKING)
         """How far a large case is. Each later stage says so too."""
@@ -83,12 +83,12 @@ class Judge:
     def pinpoint(self, request: Locate) -> Pinpoint:
         """The request's options must dump every pass."""
         self.judge(Check(request.case, options=request.options))
-        if not self._witness:
+        if not self._counterexample:
             return Pinpoint()
         stablehlo = self.modules(Lower(request.case)).stablehlo
         if not self._subject.traits.uses_xla:
-            return self._witness.of_module(stablehlo)
-        return self._witness.pinpoint(stablehlo, Path(str(request.options["xla_dump_to"])))
+            return self._counterexample.of_module(stablehlo)
+        return self._counterexample.pinpoint(stablehlo, Path(str(request.options["xla_dump_to"])))
 
     def modules(self, request: Lower) -> Modules:
         texts = []
@@ -241,7 +241,7 @@ class Judge:
         outcome = outcome or outcome_of_sweep(sweep, fill, results, request.measure)
         # A module's own enclosure is too wide on subnormals to say where the fault comes in.
         if (found := outcome.mismatch) and request.case.features.get("region") != "subnormal":
-            self._witness = Witness(executable, fill, found.result, results[found.result], self.device)
+            self._counterexample = Counterexample(executable, fill, found.result, results[found.result], self.device)
         return outcome
 
     def _run(self, case: Case, executable: Executable, fills: Fills, each: Iterable[Fill], measure: bool) -> Outcome:
@@ -266,7 +266,7 @@ class Judge:
                     if comparison.verdict == "wrong":
                         wrong.add(position)
                     if wrong and not first:
-                        self._witness = Witness(executable, fill, position, result, self.device)
+                        self._counterexample = Counterexample(executable, fill, position, result, self.device)
                         found = mismatch_in(fills, fill, comparison, position, _blocks(case))
                         first = _wrong(dataclasses.replace(found, varies=number > 0), fill)
             if len(wrong) == count:

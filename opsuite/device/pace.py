@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opsuite.oracle.screening.base import Result
+from opsuite.oracle.screening.base import ResultStream
 from opsuite.program.streams import Box, size_of
 from opsuite.program.types import Shape
 from opsuite.protocol.messages import CHECKING, MAKING_DATA, Stage
@@ -35,7 +35,7 @@ class Pace:
         self._screening_began = None
         self._on_stage(Stage(MAKING_DATA, doing=f"a large case at fill {done + 1} of {total}", seconds_left=left))
 
-    def screening(self, result: Result) -> Result:
+    def screening(self, result: ResultStream) -> ResultStream:
         """The result, which now reports how much of it has been read."""
         self._screening_began = time.monotonic()
         self._told = self._screening_began
@@ -60,14 +60,14 @@ class Pace:
 
 @dataclasses.dataclass(frozen=True)
 class _Watched:
-    result: Result
+    result: ResultStream
     on_read: Callable[[float], None]
 
     @property
     def shape(self) -> Shape:
         return self.result.shape
 
-    def reshaped(self, shape: Shape) -> Result:
+    def reshaped(self, shape: Shape) -> ResultStream:
         return _Watched(self.result.reshaped(shape), self.on_read)
 
     def read(self, box: Box) -> np.ndarray:

@@ -40,7 +40,7 @@ class Author:
 
 
 @dataclasses.dataclass
-class Witness:
+class Counterexample:
     """A run on which one result is wrong."""
 
     executable: Executable

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from opsuite.device import backend
-from opsuite.differences.side import Argument, Kind, Saved, new_side, write
+from opsuite.differences.side import Argument, ArrayKind, Saved, new_side, write
 from opsuite.errors import InputError
 from opsuite.inspection.points import wide
 from opsuite.inspection.witness import Witness, digest_of
@@ -85,7 +85,7 @@ def save(
         arguments=tuple(Argument(leaf, _type_of(array), digest_of([array])) for leaf, array in leaves.items()),
         results=witness.results(list(map(_type_of, results)), list(map(program.listing.name_of, range(len(results))))),
     )
-    kept: dict[tuple[Kind, int], np.ndarray] = {("actual", i): array for i, array in enumerate(results)}
+    kept: dict[tuple[ArrayKind, int], np.ndarray] = {("actual", i): array for i, array in enumerate(results)}
     kept |= {("exact", i): array for i, array in enumerate(witness.exact)}
     if not request.saving.other:
         kept |= {("argument", leaf): array for leaf, array in leaves.items()}

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterator, Sequence
 
 from opsuite.differences.gaps import Gap
-from opsuite.differences.side import Saved, Sketch
+from opsuite.differences.side import Saved, ValueSketch
 from opsuite.program.dtypes import DTYPES, F32
 from opsuite.results.inspection import NAMED_LINES
 
@@ -50,7 +50,7 @@ def _choice(sides: Sequence[Saved], gap: Gap, counterparts: Sequence[int | None]
         yield f"a choice at {tie} is within rounding of a tie, and may go another way on each side"
 
 
-def _first_other_bits(sides: Sequence[Saved], counterparts: Sequence[int | None], floats: bool) -> Sketch | None:
+def _first_other_bits(sides: Sequence[Saved], counterparts: Sequence[int | None], floats: bool) -> ValueSketch | None:
     """Of the second side, which the device gave otherwise than the first."""
     for sketch, index in zip(sides[0].side.sketches, counterparts):
         if index is None or sketch.type.inexact != floats:
@@ -62,14 +62,14 @@ def _first_other_bits(sides: Sequence[Saved], counterparts: Sequence[int | None]
     return None
 
 
-def _is_origin(sides: Sequence[Saved], counterparts: Sequence[int | None], sketch: Sketch) -> bool:
+def _is_origin(sides: Sequence[Saved], counterparts: Sequence[int | None], sketch: ValueSketch) -> bool:
     """Whether it rounds, and both sides gave it the same operands."""
     first, second = (saved.side.sketches for saved in sides)
     alike = {j for i, j in enumerate(counterparts) if j is not None and first[i].digest == second[j].digest}
     return bool(sketch.rounding) and alike.issuperset(sketch.operands)
 
 
-def _of_fusion(sketches: Sequence[Sketch]) -> str:
+def _of_fusion(sketches: Sequence[ValueSketch]) -> str:
     """A fusion may skip the rounding of an operation whose result it uses itself."""
     narrow: dict[str, float] = collections.defaultdict(float)
     products: dict[str, float] = collections.defaultdict(float)

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from opsuite.differences.side import Sketch, Trail
+from opsuite.differences.side import Trail, ValueSketch
 from opsuite.differences.values import CLOSE, MOST_COMPARED, ROUNDINGS, Values, apart, roundoff_of, spelling, squeezed
 from opsuite.program.dtypes import F64
 
@@ -22,7 +22,7 @@ _ARGUMENT = "an argument"
 
 @dataclasses.dataclass(frozen=True)
 class Parting:
-    sketches: tuple[Sketch | None, Sketch | None]
+    sketches: tuple[ValueSketch | None, ValueSketch | None]
     """The first value of each side that the other lacks. A side may have none, where it only leaves something out."""
     places: tuple[str, str]
     index: int | None
@@ -263,7 +263,7 @@ class Matching:
         return found
 
 
-def _is_one_choice(first: Sketch | None, second: Sketch | None) -> bool:
+def _is_one_choice(first: ValueSketch | None, second: ValueSketch | None) -> bool:
     if not (first and second and first.is_near_tie and second.is_near_tie):
         return False
     return (spelling(first), first.attributes) == (spelling(second), second.attributes)
@@ -274,7 +274,7 @@ def _parsed(line: str) -> tuple[str, int]:
     return file, int(number) if number.isdecimal() else 0
 
 
-def _have_other_constants(first: Sketch, second: Sketch) -> bool:
+def _have_other_constants(first: ValueSketch, second: ValueSketch) -> bool:
     if (
         first.constants == second.constants
         or first.kind != second.kind

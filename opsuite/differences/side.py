@@ -21,11 +21,11 @@ from opsuite.results.outcome import Verdict
 SUFFIX = ".npz"
 SAMPLES = 32
 _FORMAT = 1
-Kind = Literal["actual", "exact", "argument"]
+ArrayKind = Literal["actual", "exact", "argument"]
 
 
 @dataclasses.dataclass(frozen=True)
-class Sketch:
+class ValueSketch:
     """One value that the program computed, in one turn of the loops around it."""
 
     kind: str
@@ -52,7 +52,7 @@ class Sketch:
 class Trail:
     """The values along a program. Each array has a row for each sketch, with NaN where nothing is known."""
 
-    sketches: tuple[Sketch, ...]
+    sketches: tuple[ValueSketch, ...]
     moments: np.ndarray
     """Means of the exact value that do not depend on the order of its elements."""
     exact: np.ndarray
@@ -113,13 +113,13 @@ class Side:
     """The digest of its results when no operation is fused with another."""
     arguments: tuple[Argument, ...] = ()
     results: tuple[Result, ...] = ()
-    sketches: tuple[Sketch, ...] = ()
+    sketches: tuple[ValueSketch, ...] = ()
 
 
 new_side = functools.partial(Side, format=_FORMAT)
 
 
-def write(path: str, side: Side, trail: Trail, arrays: Mapping[tuple[Kind, int], np.ndarray]) -> None:
+def write(path: str, side: Side, trail: Trail, arrays: Mapping[tuple[ArrayKind, int], np.ndarray]) -> None:
     """`arrays` has the results by position, and the arguments by leaf."""
     text = json.dumps(records.encode(dataclasses.replace(side, sketches=trail.sketches)))
     named = {f"{kind}{index}": bytes_of(array) for (kind, index), array in arrays.items()}

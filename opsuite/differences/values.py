@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from opsuite.differences.side import Sketch, Trail
+from opsuite.differences.side import Trail, ValueSketch
 from opsuite.program.dtypes import DTYPES, F64
 
 IDENTICAL = 1e-9
@@ -46,7 +46,7 @@ class Values:
             groups[sketch.type.size].append(index)
         self._by_size = {size: np.array(group) for size, group in groups.items()}
 
-    def alike(self, sketch: Sketch) -> np.ndarray:
+    def alike(self, sketch: ValueSketch) -> np.ndarray:
         return self._by_size.get(sketch.type.size, np.zeros(0, int))
 
     def match(self, other: "Values", tolerances: np.ndarray) -> list[int | None]:
@@ -125,14 +125,14 @@ class Values:
         return unshared, sorted(shared)
 
 
-def spelling(sketch: Sketch) -> object:
+def spelling(sketch: ValueSketch) -> object:
     return sketch.kind, sketch.type.size, sketch.type.dtype, repr(sketch.constants)
 
 
-def squeezed(sketch: Sketch) -> tuple[int, ...]:
+def squeezed(sketch: ValueSketch) -> tuple[int, ...]:
     return tuple(size for size in sketch.type.shape if size != 1)
 
 
-def roundoff_of(sketch: Sketch) -> float:
+def roundoff_of(sketch: ValueSketch) -> float:
     format = DTYPES[sketch.type.dtype].format
     return format.roundoff if format else 0.0

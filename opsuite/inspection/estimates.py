@@ -23,7 +23,7 @@ _CALIBRATION = 64
 _LARGE = 1 << 20
 
 
-class Cause(enum.Enum):
+class ErrorSource(enum.Enum):
     """What an error comes from."""
 
     OPERANDS = "narrowed operands"
@@ -130,11 +130,11 @@ def _squares(array: np.ndarray, dtype: str) -> np.ndarray:
     return abs(wide(array, dtype)) ** 2.0
 
 
-def cause_of(node: Node, estimate: Estimate, error: float, summing: float) -> Cause:
+def cause_of(node: Node, estimate: Estimate, error: float, summing: float) -> ErrorSource:
     """Of an error of this size, where that of the estimate's `summing` is given too."""
     format = DTYPES[node.type.dtype].format
     if format and format.digits < F32.digits:
-        return Cause.NARROW
+        return ErrorSource.NARROW
     if np.any(estimate.narrowing) and error > 2 * summing:
-        return Cause.OPERANDS
-    return Cause.SUMS if summing else Cause.ARITHMETIC
+        return ErrorSource.OPERANDS
+    return ErrorSource.SUMS if summing else ErrorSource.ARITHMETIC

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from opsuite.importer.listing import Item, Listing, Path, Unit, place_of, unfolded
-from opsuite.inspection.lanes import Measured
+from opsuite.inspection.lanes import ObservedError
 from opsuite.inspection.parts import Part
 from opsuite.inspection.points import results_of, wide
-from opsuite.inspection.recording import Batch, Frame, Plan, Recording
+from opsuite.inspection.recording import Batch, Frame, Recording, Schedule
 from opsuite.oracle.norms import distances, measures, sizes
 from opsuite.program.evaluation import Endless
 from opsuite.program.graph import Node, Program
@@ -24,12 +24,12 @@ _PLAINLY = np.array([3, 4, 8])
 _MOST_ASKED = 4
 
 
-def halves(listing: Listing, plan: Plan) -> list[frozenset[Unit]]:
+def halves(listing: Listing, schedule: Schedule) -> list[frozenset[Unit]]:
     """The operations on floats, by whether an odd or an even number of operations leads to them."""
     depths: dict[int, int] = {}
     parts: tuple[set[Unit], set[Unit]] = set(), set()
     for item in dict.fromkeys(item for _, item in unfolded(listing.main)):
-        is_own = isinstance(item, Unit) and item not in plan.replayed
+        is_own = isinstance(item, Unit) and item not in schedule.replayed
         depth = max((depths.get(value, 0) for value in item.operands), default=0) + is_own
         depths.update(dict.fromkeys(item.results, depth))
         if isinstance(item, Unit) and is_own and not item.opaque and len(item.results) == 1:
@@ -52,14 +52,14 @@ class Stretch:
 
     def _node(self, frame: Frame, number: int) -> Node:
         frame, number = frame.source_of(number)
-        plan = frame.recording.plan
+        schedule = frame.recording.schedule
         if (frame.path, number) not in self._nodes:
             producer = frame.body.producers.get(number)
-            if isinstance(producer, Unit) and producer in plan.replayed:
+            if isinstance(producer, Unit) and producer in schedule.replayed:
                 self._nodes |= {(frame.path, x): y for x, y in zip(producer.results, self.results_of(frame, producer))}
-                self.hidden += [(frame, producer)] if producer in plan.hidden else []
+                self.hidden += [(frame, producer)] if producer in schedule.hidden else []
             else:
-                self._nodes[frame.path, number] = self.program.fresh(plan.listing.types[number])
+                self._nodes[frame.path, number] = self.program.fresh(schedule.listing.types[number])
                 self.operands.append(frame.value(number))
         return self._nodes[frame.path, number]
 
@@ -72,11 +72,13 @@ class Suspect:
 
 
 @np.errstate(all="ignore")
-def suspects(recording: Recording, batch: Batch, measured: Mapping[tuple[Path, Item], Measured]) -> Iterator[Suspect]:
+def suspects(
+    recording: Recording, batch: Batch, measured: Mapping[tuple[Path, Item], ObservedError]
+) -> Iterator[Suspect]:
     """Those of the first wrong value, the latest first."""
     asked: dict[Unit, int] = {}
     for frame, unit in recording.main.executed():
-        if not isinstance(unit, Unit) or unit not in batch.items or unit in recording.plan.replayed or unit.opaque:
+        if not isinstance(unit, Unit) or unit not in batch.items or unit in recording.schedule.replayed or unit.opaque:
             continue
         stretch = Stretch()
         stretch.program.outputs = list(stretch.results_of(frame, unit))
@@ -89,7 +91,7 @@ def suspects(recording: Recording, batch: Batch, measured: Mapping[tuple[Path, I
             if _is_plainly_right(part, unit, sum(error.relative for error in errors if error), recording):
                 continue
             asked[unit] = asked.get(unit, 0) + 1
-            _, mismatch = part.judged(recording.device, recording.plan.listing.is_sharded)
+            _, mismatch = part.judged(recording.device, recording.schedule.listing.is_sharded)
         except Endless:
             continue
         if mismatch:

@@ -17,7 +17,7 @@ from opsuite.inspection.estimates import Estimator
 from opsuite.inspection.fusions import Suspect, halves, suspects
 from opsuite.inspection.lanes import Guides
 from opsuite.inspection.neighbourhood import neighbourhoods
-from opsuite.inspection.recording import Plan, Recording
+from opsuite.inspection.recording import Recording, Schedule
 from opsuite.inspection.results import Judgement, ResultJudge
 from opsuite.inspection.routines import has_failed, has_free_choices
 from opsuite.inspection.stepwise import Stepwise
@@ -73,8 +73,8 @@ class Inspector:
         self._device = device
         self._expose = expose
         self._progress = progress
-        self._plan = Plan(listing, _BUDGET[device.runs_on_cpu])
-        self._turns = self._plan.turns({})
+        self._schedule = Schedule(listing, _BUDGET[device.runs_on_cpu])
+        self._turns = self._schedule.turns({})
         self._estimator = Estimator(device, listing.is_sharded)
         self._threads = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         self._stepwise = Stepwise(self._estimator, self._threads, self._witness)
@@ -92,7 +92,7 @@ class Inspector:
         try:
             exposed = self._judge_steps(self._turns)
             # It is now known how many turns each loop takes, and there may be room for more of them.
-            better = self._plan.turns(self._stepwise.counts)
+            better = self._schedule.turns(self._stepwise.counts)
             if not self._stepwise.faults and any(self._keeps_more(better, loop) for loop in self._stepwise.sampled):
                 self._turns = better
                 self._stepwise = Stepwise(self._estimator, self._threads, self._witness)
@@ -140,12 +140,12 @@ class Inspector:
 
     def _judge_steps(self, turns: Mapping[Loop, Sequence[int]]) -> list[np.ndarray]:
         """Returns the results of the run in which every operation is on its own."""
-        batches = list(self._plan.batches(turns))
+        batches = list(self._schedule.batches(turns))
         results = []
         for number, batch in enumerate(batches, 1):
             doing = "judging operations" + (f", part {number} of {len(batches)}" if batches[1:] else "")
             exposed = self._expose(batch.exposure)
-            recording = Recording(self._plan, batch.exposure, self._arguments, exposed.outputs, self._device)
+            recording = Recording(self._schedule, batch.exposure, self._arguments, exposed.outputs, self._device)
             self._stepwise.take(recording, batch, lambda done, total, doing=doing: self._progress(doing, done, total))  # type: ignore[misc]
             if batch is batches[-1]:
                 self._stepwise.take_results(recording, exposed.results)
@@ -158,7 +158,7 @@ class Inspector:
         if not judge.accepts(exposed):
             self._judge_other_turns()
             return judgement
-        sites = self._plan.sites
+        sites = self._schedule.sites
 
         def cures(count: int) -> bool:
             self._progress("looking for the operation at fault", 0, 0)
@@ -179,7 +179,7 @@ class Inspector:
 
     def _judge_fusions(self) -> None:
         """Each of two runs leaves every other operation unexposed."""
-        for hidden in halves(self._listing, self._plan):
+        for hidden in halves(self._listing, self._schedule):
             if found := self._suspects(hidden):
                 alone = (each for each in found[:_MOST_SUSPECTS] if not found[1:] or self._suspects({each.unit}))
                 self._stepwise.add(next(alone, found[0]).fault)
@@ -187,10 +187,10 @@ class Inspector:
 
     def _suspects(self, hidden: Collection[Unit]) -> list[Suspect]:
         self._progress("judging operations as they may be fused", 0, 0)
-        plan = Plan(self._listing, _BUDGET[self._device.runs_on_cpu], frozenset(hidden))
-        for batch in plan.batches(self._turns):
+        schedule = Schedule(self._listing, _BUDGET[self._device.runs_on_cpu], frozenset(hidden))
+        for batch in schedule.batches(self._turns):
             recording = Recording(
-                plan, batch.exposure, self._arguments, self._expose(batch.exposure).outputs, self._device
+                schedule, batch.exposure, self._arguments, self._expose(batch.exposure).outputs, self._device
             )
             if found := list(suspects(recording, batch, self._stepwise.measured)):
                 return found
@@ -199,14 +199,14 @@ class Inspector:
     def _fused_guides(self) -> Guides:
         """What the factorisations give where the operations around them are free to be fused."""
         self._progress("reading the signs that factorisations choose", 0, 0)
-        units = (item for item in self._plan.items if isinstance(item, Unit))
+        units = (item for item in self._schedule.items if isinstance(item, Unit))
         hidden = frozenset(unit for unit in units if not (unit.opaque or has_free_choices(unit)))
-        plan = Plan(self._listing, _BUDGET[self._device.runs_on_cpu], hidden)
+        schedule = Schedule(self._listing, _BUDGET[self._device.runs_on_cpu], hidden)
         guides: Guides = {}
         with contextlib.suppress(Unexposed):
-            for batch in plan.batches(plan.turns(self._stepwise.counts)):
+            for batch in schedule.batches(schedule.turns(self._stepwise.counts)):
                 outputs = self._expose(batch.exposure).outputs
-                recording = Recording(plan, batch.exposure, self._arguments, outputs, self._device)
+                recording = Recording(schedule, batch.exposure, self._arguments, outputs, self._device)
                 for frame, item in recording.main.executed():
                     if isinstance(item, Unit) and item in batch.items and has_free_choices(item):
                         results = [np.array(frame.value(number)) for number in item.results]
@@ -216,7 +216,7 @@ class Inspector:
 
     def _judge_other_turns(self) -> None:
         runs = 0
-        for loop in [loop for loop in self._plan.loops if loop in self._stepwise.sampled]:
+        for loop in [loop for loop in self._schedule.loops if loop in self._stepwise.sampled]:
             width = max(len(self._turns[loop]), 1)
             width = _FURTHER_TURNS if width > _FURTHER_TURNS // 4 else width
             for start in range(0, self._stepwise.counts[loop], width):
@@ -263,7 +263,7 @@ class Inspector:
 
     def _sampling(self) -> list[str]:
         stepwise = self._stepwise
-        sampled = [loop for loop in self._plan.loops if loop in stepwise.sampled]
+        sampled = [loop for loop in self._schedule.loops if loop in stepwise.sampled]
         if not sampled or stepwise.faults:
             return []
         longest = max(sampled, key=stepwise.counts.__getitem__)

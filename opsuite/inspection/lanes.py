@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from opsuite.importer.listing import Body, Branch, Call, Item, Listing, Literal, Loop, Path, Unit
-from opsuite.inspection.estimates import Cause, Estimate, Estimator
+from opsuite.inspection.estimates import ErrorSource, Estimate, Estimator
 from opsuite.inspection.points import THREADED, enclosed, exact, wide
 from opsuite.inspection.routines import Manner, Recomputation, is_recomputed
 from opsuite.program.constant import Constant
@@ -30,10 +30,10 @@ Guides = dict[tuple[Path, tuple[int, ...], Item], list[np.ndarray]]
 
 
 @dataclasses.dataclass(frozen=True)
-class Measured:
+class ObservedError:
     """The error that one operation really had."""
 
-    cause: Cause
+    cause: ErrorSource
     share: float
     """Of its estimate."""
     relative: float
@@ -43,7 +43,7 @@ class Measured:
 class Lane:
     loudness: float = 0.0
     """Its errors are spread evenly up to so many times each step's estimate."""
-    cause: Cause | None = None
+    cause: ErrorSource | None = None
     """With one, it has only the errors of that cause, at the size that was measured."""
     is_literal: bool = False
     """Whether it rounds each exact result once to its type, overflow included."""
@@ -83,7 +83,7 @@ class Walk:
     estimator: Estimator
     threads: concurrent.futures.Executor
     guides: Guides
-    measured: Mapping[tuple[Path, Item], Measured]
+    measured: Mapping[tuple[Path, Item], ObservedError]
     most_turns: Callable[[Loop], int]
     observer: Observer
     """It is told of each operation, with its operands and its results."""
@@ -250,7 +250,7 @@ class Walk:
 
     @np.errstate(all="ignore")
     def _rounded(
-        self, lane: Lane, node: Node, x: "_Exact", estimate: Estimate, measured: Measured | None
+        self, lane: Lane, node: Node, x: "_Exact", estimate: Estimate, measured: ObservedError | None
     ) -> np.ndarray:
         dtype = node.type.dtype
         if lane.is_literal and node.type.inexact:

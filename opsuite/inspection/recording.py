@@ -30,7 +30,7 @@ class Batch:
     exposure: Exposure
 
 
-class Plan:
+class Schedule:
     """No run returns more than `budget` bytes, unless one operation alone needs more."""
 
     def __init__(self, listing: Listing, budget: int, hidden: frozenset[Unit] = frozenset()):
@@ -173,7 +173,7 @@ def _copies(path: Path, turns: Mapping[Loop, Sequence[int]]) -> int:
 class Recording:
     """What one run returned. Its arrays stay on the device until they are asked for."""
 
-    plan: Plan
+    schedule: Schedule
     exposure: Exposure
     arguments: Sequence[np.ndarray]
     outputs: Mapping[Key, Any]
@@ -181,7 +181,7 @@ class Recording:
 
     @property
     def main(self) -> "Frame":
-        return Frame(self, self.plan.listing.main)
+        return Frame(self, self.schedule.listing.main)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -202,7 +202,7 @@ class Frame:
         return None if array is None else np.asarray(array)[index]
 
     def _exposed(self, number: int) -> np.ndarray | None:
-        device, first = divmod(number, self.recording.plan.listing.stride)
+        device, first = divmod(number, self.recording.schedule.listing.stride)
         return self._output(first, device=device) if number in self.recording.exposure.returned else None
 
     def source_of(self, number: int) -> tuple["Frame", int]:

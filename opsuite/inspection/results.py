@@ -12,7 +12,7 @@ import numpy as np
 from opsuite.cases.case import Case
 from opsuite.importer.listing import Listing, Loop, Unit, place_of, unfolded
 from opsuite.inspection import wording
-from opsuite.inspection.estimates import Cause, Estimator
+from opsuite.inspection.estimates import ErrorSource, Estimator
 from opsuite.inspection.instability import LITERAL, LOST, NOISY, Birth, Diagnosis, Trouble, cause_of_loss, history_of
 from opsuite.inspection.lanes import EXACT, Guides, Lane, Observer, Value, Walk
 from opsuite.inspection.points import wide
@@ -95,7 +95,9 @@ class ResultJudge:
         units = [(path, item) for path, item in unfolded(listing.main) if isinstance(item, Unit)]
         self._follows_device = any(unit.is_followed and not is_recomputed(unit) for _, unit in units)
         self._has_free_choices = any(has_free_choices(unit) for _, unit in units)
-        narrow = [x.relative for x in stepwise.measured.values() if x.cause in (Cause.NARROW, Cause.OPERANDS)]
+        narrow = [
+            x.relative for x in stepwise.measured.values() if x.cause in (ErrorSource.NARROW, ErrorSource.OPERANDS)
+        ]
         self._is_narrow = bool(narrow)
         """Whether two right runs often take some choice differently."""
         self._material = float(np.clip(_MATERIAL * max(narrow, default=0), _HIDING, LOOSE))
@@ -204,15 +206,15 @@ class ResultJudge:
             spreads[-1].add_lane(value.lanes[NOISE])
         return spreads
 
-    def _causes(self) -> list[Cause]:
+    def _causes(self) -> list[ErrorSource]:
         """Those that are not far smaller, in every operation, than the largest."""
-        largest: dict[Cause, float] = collections.defaultdict(float)
+        largest: dict[ErrorSource, float] = collections.defaultdict(float)
         for measured in self._stepwise.measured.values():
             largest[measured.cause] = max(largest[measured.cause], measured.relative)
         return [cause for cause, error in largest.items() if error > max(largest.values()) / _NEGLIGIBLE]
 
     def _shares(
-        self, values: Sequence[Value], causes: Sequence[Cause], lanes: Sequence[Lane]
+        self, values: Sequence[Value], causes: Sequence[ErrorSource], lanes: Sequence[Lane]
     ) -> tuple[float, list[Share]]:
         """The relative error of the result that has most, and its causes from the largest."""
         floats = [(x, value) for x, value, dtype in zip(self._spreads, values, self._dtypes) if DTYPES[dtype].inexact]
@@ -230,7 +232,7 @@ class ResultJudge:
         shares = (wording.share_of(x, variance / total, self._lines(x), device) for x, variance in variances.items())
         return spread.error / spread.size, sorted(shares, key=lambda share: -share.share)
 
-    def _lines(self, cause: Cause) -> list[str]:
+    def _lines(self, cause: ErrorSource) -> list[str]:
         weights: dict[str, float] = collections.defaultdict(float)
         for (path, item), measured in self._stepwise.measured.items():
             if measured.cause == cause and (line := place_of(path, item).line):
@@ -377,7 +379,7 @@ class ResultJudge:
     def _narrow_sum(self) -> Birth | None:
         """The first that lost its digits on the device, by rounding each partial sum. The lanes round a sum once."""
         for (path, item), measured in self._stepwise.measured.items():
-            if measured.cause == Cause.NARROW and measured.relative > LOOSE and isinstance(item, Unit):
+            if measured.cause == ErrorSource.NARROW and measured.relative > LOOSE and isinstance(item, Unit):
                 return Birth(Trouble.NARROW_SUM, str(place_of(path, item)), item.kind, item.program.output.type.dtype)
         return None
 

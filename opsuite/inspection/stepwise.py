@@ -12,8 +12,8 @@ import numpy as np
 
 from opsuite.importer.listing import Body, Branch, Call, Item, Literal, Loop, Path, Unit, place_of
 from opsuite.inspection import routines
-from opsuite.inspection.estimates import Cause, Estimate, Estimator, cause_of, is_elementwise
-from opsuite.inspection.lanes import Guides, Measured
+from opsuite.inspection.estimates import ErrorSource, Estimate, Estimator, cause_of, is_elementwise
+from opsuite.inspection.lanes import Guides, ObservedError
 from opsuite.inspection.parts import Part
 from opsuite.inspection.points import THREADED, results_of, wide
 from opsuite.inspection.recording import Batch, Frame, Recording
@@ -25,7 +25,7 @@ from opsuite.program.enclosure import LOOSE, Enclosure
 from opsuite.program.evaluation import Endless
 from opsuite.results.inspection import StepError, StepFault
 
-Site = tuple[Path, Item]
+Occurrence = tuple[Path, Item]
 # A sum within so many of its estimated errors is right. The oracle's own bound lies at about the second figure.
 _PLAINLY, _AT_MOST = 2, 12
 _CHUNK = 1 << 17
@@ -47,7 +47,7 @@ class _Execution:
     """Whether it only handed on NaN."""
     error: float = 0.0
     allowance: float = 0.0
-    measured: Measured | None = None
+    measured: ObservedError | None = None
     fault: Callable[[], StepFault] | None = None
     """It is worked out only for the first of its kind on a line."""
 
@@ -59,10 +59,10 @@ class Stepwise:
         self._estimator = estimator
         self._witness = witness
         self._threads = threads
-        self.judged: set[Site] = set()
-        self.unjudged: dict[Site, str] = {}
-        self.errors: dict[Site, StepError] = {}
-        self.measured: dict[Site, Measured] = {}
+        self.judged: set[Occurrence] = set()
+        self.unjudged: dict[Occurrence, str] = {}
+        self.errors: dict[Occurrence, StepError] = {}
+        self.measured: dict[Occurrence, ObservedError] = {}
         self.guides: Guides = {}
         self.counts: dict[Loop, int] = {}
         """The most turns that each loop took."""
@@ -86,7 +86,7 @@ class Stepwise:
         self._faults[fault.place,] = {fault.place: fault}
 
     def take(self, recording: Recording, batch: Batch, progress: Callable[[int, int], None]) -> None:
-        listing = recording.plan.listing
+        listing = recording.schedule.listing
         executed = [(frame, item) for frame, item in recording.main.executed() if item in batch.items]
         large: dict[tuple[int, Item], concurrent.futures.Future[_Execution]] = {}
         for frame, item in executed:
@@ -132,7 +132,7 @@ class Stepwise:
             self._note_fault(execution.frame, item, execution.fault)
 
     def _note_fault(self, frame: Frame, item: Item, fault: Callable[[], StepFault]) -> None:
-        types = frame.recording.plan.listing.types
+        types = frame.recording.schedule.listing.types
         kind = _kind(item), *(types[x].dtype for x in item.results if x in types and isinstance(item, Unit))
         line = place_of(frame.path, item).line
         lines = self._faults.get(kind, {})
@@ -151,7 +151,7 @@ class Stepwise:
                 inner = frame.taken(item)
                 pairs = zip(inner.body.results, item.results)
                 return _Execution(frame, item, fault=self._copies(inner, item, pairs, frame, "the branch's result"))
-            if not isinstance(item, Unit) or item in frame.recording.plan.replayed:
+            if not isinstance(item, Unit) or item in frame.recording.schedule.replayed:
                 return _Execution(frame, item)
             results = list(map(frame.value, item.results))
             if self._witness:
@@ -172,7 +172,9 @@ class Stepwise:
         residuals, mismatch = part.by_residuals(self._estimator.device)
         measured = None
         if residuals.error:
-            measured = Measured(Cause.ROUTINES, 1.0, routines.backward_error(part, residuals, self._estimator.device))
+            measured = ObservedError(
+                ErrorSource.ROUTINES, 1.0, routines.backward_error(part, residuals, self._estimator.device)
+            )
         execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance, measured=measured)
         if mismatch:
             place, summary = _place(frame, unit), f"{unit.kind}: {mismatch.summary}"
@@ -255,7 +257,7 @@ class Stepwise:
         summing = rms(np.asarray(estimate.summing))
         of_terms = summing + rms(np.asarray(estimate.narrowing))
         cause = cause_of(unit.program.output, estimate, error, summing)
-        measured = Measured(cause, error / (estimate.relative * scale + of_terms), error / scale)
+        measured = ObservedError(cause, error / (estimate.relative * scale + of_terms), error / scale)
         allowance = estimate.relative + _AT_MOST * of_terms / scale
         return _Execution(frame, unit, error=error / scale, allowance=allowance, measured=measured)
 
@@ -274,7 +276,7 @@ class Stepwise:
         unit = execution.item
         assert isinstance(unit, Unit)
         part = Part.around(unit, operands, results, index)
-        sharded = execution.frame.recording.plan.listing.is_sharded
+        sharded = execution.frame.recording.schedule.listing.is_sharded
         _, mismatch = part.judged(self._estimator.device, sharded)
         if not mismatch:
             return execution
@@ -315,7 +317,7 @@ class Stepwise:
 
     def _holds(self, loop: Loop, frame: Frame, state: Sequence[int]) -> bool | None:
         """The loop's condition. None where rounding decides it, or it cannot be evaluated."""
-        types = frame.recording.plan.listing.types
+        types = frame.recording.schedule.listing.types
         outer = dict(zip(loop.condition.arguments, state))
 
         def given(number: int) -> Enclosure:
@@ -350,8 +352,8 @@ class Stepwise:
         self, source: Frame, item: Item, pairs: Iterable[tuple[int, int]], target: Frame, what: str
     ) -> Callable[[], StepFault] | None:
         """Each pair has a value of `source`, and the one of `target` that must equal it."""
-        plan = source.recording.plan
-        copied = ((old, new) for old, new in pairs if new in plan.listing.types and not plan.is_passed_on(new))
+        schedule = source.recording.schedule
+        copied = ((old, new) for old, new in pairs if new in schedule.listing.types and not schedule.is_passed_on(new))
         for old, new in copied:
             if fault := self._copy(source, item, old, target.value(new), what, target):
                 return fault
@@ -363,7 +365,7 @@ class Stepwise:
         expected = source.value(number)
         if _are_equal(expected, actual):
             return None
-        dtype = source.recording.plan.listing.types[number].dtype
+        dtype = source.recording.schedule.listing.types[number].dtype
         expected, actual = wide(expected, dtype), wide(actual, dtype)
         wrong = np.asarray((expected != actual) & ~(np.isnan(expected) & np.isnan(actual)))
         mismatch = mismatch_of(Comparison("wrong", actual, expected, np.zeros(wrong.shape), wrong), dtype)

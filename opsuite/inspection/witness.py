@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from opsuite.differences.side import SAMPLES, Result, Sketch, Trail, bytes_of
+from opsuite.differences.side import SAMPLES, Result, Trail, ValueSketch, bytes_of
 from opsuite.importer.listing import Item, Path, Unit, place_of
-from opsuite.inspection.lanes import EXACT, Lane, Measured, Value, Where
+from opsuite.inspection.lanes import EXACT, Lane, ObservedError, Value, Where
 from opsuite.inspection.points import wide
 from opsuite.inspection.recording import WEIGHTS
 from opsuite.inspection.spread import NOISE, Spread
@@ -40,7 +40,7 @@ class Witness:
     def __init__(self, moves_constants: bool) -> None:
         self.lanes = [_CONSTANTS] if moves_constants else []
         """What it needs beside `NOISE`."""
-        self.measured: Mapping[tuple[Path, Item], Measured] = {}
+        self.measured: Mapping[tuple[Path, Item], ObservedError] = {}
         self._on_device: dict[tuple[Path, tuple[int, ...], Item], list[tuple[int, np.ndarray]]] = {}
         self._sources: dict[int, tuple[np.ndarray, int]] = {}
         """Each argument and constant with its sketch, by the id of its array."""
@@ -48,7 +48,7 @@ class Witness:
         self.shares: tuple[Share, ...] = ()
         self.tie = ""
         self.exposed: int | None = None
-        self._sketches: list[Sketch] = []
+        self._sketches: list[ValueSketch] = []
         self._rows: list[tuple[np.ndarray, ...]] = []
 
     def saw(self, path: Path, turns: tuple[int, ...], unit: Unit, results: Sequence[np.ndarray]) -> None:
@@ -79,7 +79,7 @@ class Witness:
         place = place_of(where.path, unit, where.turns)
         measured = self.measured.get((where.path, unit))
         on_device = self._on_device.get((where.path, where.turns, unit), [(None, _UNKNOWN)] * len(results))
-        common = Sketch(
+        common = ValueSketch(
             unit.kind,
             unit.program.output.type,
             str(place),
@@ -101,10 +101,10 @@ class Witness:
     def _source(self, value: Value, type: Type) -> int:
         array = value.lanes[EXACT]
         if id(array) not in self._sources:
-            self._sources[id(array)] = array, self._add(Sketch("", type), array, array, _UNKNOWN, is_move=True)
+            self._sources[id(array)] = array, self._add(ValueSketch("", type), array, array, _UNKNOWN, is_move=True)
         return self._sources[id(array)][1]
 
-    def _add(self, sketch: Sketch, exact: np.ndarray, noisy: np.ndarray, device: np.ndarray, is_move: bool) -> int:
+    def _add(self, sketch: ValueSketch, exact: np.ndarray, noisy: np.ndarray, device: np.ndarray, is_move: bool) -> int:
         type = sketch.type
         # A view of the weights is not worth a pass over it.
         moments = _UNKNOWN[:3] if is_move and type.size > WEIGHTS else _moments(_real(exact, type))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opsuite.inspection.estimates import Cause
+from opsuite.inspection.estimates import ErrorSource
 from opsuite.inspection.instability import Birth, Trouble
 from opsuite.oracle.norms import sizes
 from opsuite.program.promises import Device
@@ -12,14 +12,14 @@ from opsuite.results.inspection import NAMED_LINES, Share
 
 _NARROWED = {"tf32": "TF32 in dots and convolutions", "bfloat16": "the use of bfloat16 in dots and convolutions"}
 _CAUSES = {
-    Cause.OPERANDS: ("the narrowing of operands in dots", 'precision="highest" would cure that'),
-    Cause.NARROW: ("rounding to types narrower than float32", "computing those lines in float32 would lessen it"),
-    Cause.SUMS: ("the order and rounding of sums", "only a wider type would lessen it"),
-    Cause.ROUTINES: (
+    ErrorSource.OPERANDS: ("the narrowing of operands in dots", 'precision="highest" would cure that'),
+    ErrorSource.NARROW: ("rounding to types narrower than float32", "computing those lines in float32 would lessen it"),
+    ErrorSource.SUMS: ("the order and rounding of sums", "only a wider type would lessen it"),
+    ErrorSource.ROUTINES: (
         "the rounding of factorisations and solves",
         "an ill-conditioned matrix magnifies that, and repeated eigenvalues or singular values leave the vectors free",
     ),
-    Cause.ARITHMETIC: (
+    ErrorSource.ARITHMETIC: (
         "the rounding of elementwise arithmetic and functions",
         "only a wider type or another formula would lessen it",
     ),
@@ -34,9 +34,9 @@ _BIRTHS = {
 }
 
 
-def share_of(cause: Cause, share: float, lines: Sequence[str], device: Device) -> Share:
+def share_of(cause: ErrorSource, share: float, lines: Sequence[str], device: Device) -> Share:
     name, cure = _CAUSES[cause]
-    if cause == Cause.OPERANDS:
+    if cause == ErrorSource.OPERANDS:
         name = _NARROWED.get(device.assumptions.precision, name)
     return Share(name, cure, share, tuple(lines[:NAMED_LINES]))
 

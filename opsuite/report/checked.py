@@ -23,7 +23,7 @@ _MEANINGS = {
 Verdicts = collections.Counter[str]
 
 
-class Place(NamedTuple):
+class Configuration(NamedTuple):
     backend: str
     target: str
     jax: str
@@ -33,8 +33,8 @@ class Place(NamedTuple):
         return f"{self.backend}/{self.target}" if self.target else self.backend
 
 
-def place_of(run: Run) -> Place:
-    return Place(run.environment.backend, run.environment.target or "", run.environment.jax)
+def place_of(run: Run) -> Configuration:
+    return Configuration(run.environment.backend, run.environment.target or "", run.environment.jax)
 
 
 def verdicts_of(run: Run) -> Verdicts:
@@ -57,7 +57,7 @@ def _state(counts: Verdicts) -> tuple[str, str]:
 
 def matrix(runs: Sequence[Run]) -> Markup:
     """A row for each dtype; under each operator, a column for each place where it was run."""
-    cells: dict[tuple[str, str, Place], Verdicts] = collections.defaultdict(Verdicts)
+    cells: dict[tuple[str, str, Configuration], Verdicts] = collections.defaultdict(Verdicts)
     for run in runs:
         for op, row in run.coverage.verdicts.items():
             for dtype, counts in row.items():

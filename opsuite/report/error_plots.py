@@ -32,7 +32,7 @@ _ABOUT = (
 
 def as_html(runs: Sequence[Run]) -> Markup | None:
     """The latest sweep of each function and dtype in each place."""
-    places: dict[checked.Place, dict[tuple[str, str], Measured]] = {}
+    places: dict[checked.Configuration, dict[tuple[str, str], Measured]] = {}
     names = {}
     for run in runs:
         for line in run.accuracy:

@@ -67,12 +67,12 @@ class _Line:
 
 
 @dataclasses.dataclass(frozen=True)
-class Part:
+class SweepPart:
     whole: Case
     case: Case
 
 
-class Sweeps(Source[Part]):
+class Sweeps(Source[SweepPart]):
     noun = "sweep"
 
     def __init__(self, functions: Sequence[str], dtypes: Sequence[str], exhaustive: bool):
@@ -92,14 +92,14 @@ class Sweeps(Source[Part]):
         if exhaustive and dtypes and "float32" not in dtypes:
             raise InputError("--exhaustive sweeps float32, which --dtype leaves out")
 
-    def items(self, engine: Engine) -> Iterator[Part]:
+    def items(self, engine: Engine) -> Iterator[SweepPart]:
         domain = engine.pool.domain
         self._lines = {case: _Line() for case in self._wanted if not domain.excludes(case)}
         if not self._lines:
             reason = domain.excludes(self._wanted[0])
             raise InputError(f"there is nothing to sweep, since the target does not take {reason}")
         self.total = sum(map(self._parts, self._lines))
-        return (Part(case, self._part(case, part)) for case in self._lines for part in range(self._parts(case)))
+        return (SweepPart(case, self._part(case, part)) for case in self._lines for part in range(self._parts(case)))
 
     def _parts(self, case: Case) -> int:
         is_plain = not (case.features.get("tolerance") or case.features.get("highest_accuracy"))
@@ -112,7 +112,7 @@ class Sweeps(Source[Part]):
             case, geometry=dataclasses.replace(_sweep(case), exhaustive=True, part=part, parts=_PARTS)
         )
 
-    def check(self, engine: Engine, item: Part) -> None:
+    def check(self, engine: Engine, item: SweepPart) -> None:
         target = engine.pool.settings.target
         outcome = engine.verdict(Check(item.case, target=target, measure=True))
         engine.count(item.case, outcome)

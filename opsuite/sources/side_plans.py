@@ -17,7 +17,7 @@ _WAYS = "eager, unsharded, jax=VERSION, python=PATH, backend=NAME or flags=XLA_F
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class SidePlan:
     """How one side runs."""
 
     program: Target
@@ -37,7 +37,7 @@ class Plan:
         words = [Path(self.program.shown).name, self.program.way, shared.backend, release, self.flags]
         return ", ".join(filter(None, words))
 
-    def against(self, word: str) -> "Plan":
+    def against(self, word: str) -> "SidePlan":
         name, _, value = word.partition("=")
         shared = self.shared
         if word in ("eager", "unsharded") and not self.program.way:
@@ -61,10 +61,10 @@ class Plan:
 
 def planned(
     programs: Sequence[Target | Saved], against: Sequence[str], batch: Sequence[str], shared: SharedOptions
-) -> list[Plan | Saved]:
+) -> list[SidePlan | Saved]:
     """Of one program or two. The second side runs as `against` says."""
     shared = dataclasses.replace(shared, target=None, lower_only=False, ray=None)
-    first, second = (x if isinstance(x, Saved) else Plan(x, shared) for x in (programs[0], programs[-1]))
+    first, second = (x if isinstance(x, Saved) else SidePlan(x, shared) for x in (programs[0], programs[-1]))
     if len(programs) == 1 and not (against or batch):
         against = ["eager"]
     if isinstance(second, Saved):
@@ -75,8 +75,8 @@ def planned(
         if len(programs) > 1 or second.program.form == "text":
             raise InputError("--batch takes one program, in Python")
         together = dataclasses.replace(second.program, batch=tuple(map(_batch_axis, batch)))
-        first = Plan(together, shared)
-        second = Plan(dataclasses.replace(together, way="each example alone"), shared)
+        first = SidePlan(together, shared)
+        second = SidePlan(dataclasses.replace(together, way="each example alone"), shared)
     for word in against:
         second = second.against(word)
     return [first, second]

@@ -22,14 +22,14 @@ from opsuite.results.difference import Difference, SideReport
 from opsuite.results.inspection import Profile
 from opsuite.results.outcome import FAILURES
 from opsuite.sources.programs import Programs
-from opsuite.sources.side_plans import Plan
+from opsuite.sources.side_plans import SidePlan
 
-Run = Callable[[Source[Any], SharedOptions, Settings], Summary]
+RunSource = Callable[[Source[Any], SharedOptions, Settings], Summary]
 
 
 @dataclasses.dataclass(frozen=True)
 class Ran:
-    plan: Plan
+    plan: SidePlan
     summary: Summary
 
 
@@ -44,7 +44,7 @@ class Compared:
 class _Side(Programs):
     """`then` is called once it has run. It returns the releases between which the program has only changed, if any."""
 
-    def __init__(self, plan: Plan, saving: Saving, then: Callable[[], tuple[Difference, tuple[str, ...]] | None]):
+    def __init__(self, plan: SidePlan, saving: Saving, then: Callable[[], tuple[Difference, tuple[str, ...]] | None]):
         super().__init__([plan.program], Domain(), saving)
         self._then = then
 
@@ -61,7 +61,7 @@ class _Side(Programs):
         return dataclasses.replace(summary, profiles=tuple(named))
 
 
-def saved(plan: Plan, path: str, run: Run) -> Summary:
+def saved(plan: SidePlan, path: str, run: RunSource) -> Summary:
     """An earlier file stays whole until the new one is."""
     with tempfile.TemporaryDirectory(prefix=".opsuite-", dir=Path(path).parent) as folder:
         file = Path(folder, f"side{SUFFIX}").resolve()
@@ -73,14 +73,14 @@ def saved(plan: Plan, path: str, run: Run) -> Summary:
 
 
 class Sides:
-    def __init__(self, sides: Sequence[Plan | Saved], run: Run):
+    def __init__(self, sides: Sequence[SidePlan | Saved], run: RunSource):
         self._sides = sides
         self._run = run
         self._saved = {index: side for index, side in enumerate(sides) if isinstance(side, Saved)}
         self._compared: Compared | None = None
 
     def compared(self) -> Compared:
-        plans = {index: side for index, side in enumerate(self._sides) if isinstance(side, Plan)}
+        plans = {index: side for index, side in enumerate(self._sides) if isinstance(side, SidePlan)}
         settings = {index: plan.settings for index, plan in plans.items()}  # Bad ones are refused before any work.
         runs: dict[int, Ran] = {}
         with tempfile.TemporaryDirectory(prefix="opsuite-") as folder:
@@ -93,12 +93,12 @@ class Sides:
         compared = self._compared or Compared((), self._without_results(runs))
         return dataclasses.replace(compared, runs=tuple(runs.values()))
 
-    def _ran(self, index: int, plan: Plan, settings: Settings, path: Path) -> Ran:
+    def _ran(self, index: int, plan: SidePlan, settings: Settings, path: Path) -> Ran:
         peer = self._sides[1 - index]
-        is_same = isinstance(peer, Plan) and plan.program.name == peer.program.name
+        is_same = isinstance(peer, SidePlan) and plan.program.name == peer.program.name
         saving = Saving(str(path), moves_constants=not is_same)
         if other := self._saved.get(1 - index):
-            is_one_module = is_same and isinstance(peer, Plan) and plan.shared == peer.shared
+            is_one_module = is_same and isinstance(peer, SidePlan) and plan.shared == peer.shared
             saving = Saving(str(path), str(Path(other.path).resolve()), is_same, not is_one_module)
 
         def then() -> tuple[Difference, tuple[str, ...]] | None:

@@ -20,13 +20,13 @@ from opsuite.program import records
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.promises import check_operand_bits
 
-Place = Callable[[str], str]
+Locator = Callable[[str], str]
 """From a declared name to the file and the line that bind it."""
 _MAX_ITEMS = 64
 _DECLARED = ("OPTIONS", "GRADIENTS", "DOMAIN", "OPERAND_BITS")
 
 
-def signature_of(file: Any, place: Place) -> Signature:
+def signature_of(file: Any, place: Locator) -> Signature:
     """`file` has `kernel` and `reference`. Raises `InputError`, with the place of the declaration at fault."""
 
     @contextlib.contextmanager
@@ -90,7 +90,7 @@ def named_by(function: Any, options: Mapping[str, Any]) -> Named:
     return Named({name: options[name] for name in parameters_of(function) if name in options})
 
 
-def refuse_misspelt(file: Any, declarations: Sequence[str], place: Place) -> None:
+def refuse_misspelt(file: Any, declarations: Sequence[str], place: Locator) -> None:
     """Refuses a value that the file never uses, under a name like that of a declaration which it lacks."""
     lacking = [name for name in declarations if not hasattr(file, name)]
     source = "".join(linecache.getlines(getattr(file, "__file__", None) or ""))

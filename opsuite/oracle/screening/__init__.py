@@ -6,14 +6,14 @@ Screening gives no verdict. It names a suspect, which the ordinary bounds then j
 import numpy as np
 
 from opsuite.oracle.fills import Fill, Fills
-from opsuite.oracle.screening.base import Result, Screened
+from opsuite.oracle.screening.base import ResultStream, Screened
 from opsuite.oracle.screening.checksum import by_checksum
 from opsuite.oracle.screening.means import by_means
 from opsuite.oracle.screening.table import by_table
 from opsuite.oracle.views import Views
 
 
-def screened(fills: Fills, fill: Fill, position: int, result: Result) -> Screened | None:
+def screened(fills: Fills, fill: Fill, position: int, result: ResultStream) -> Screened | None:
     """None where this result cannot be screened on this fill."""
     node = fills.program.outputs[position]
     views = Views(fills, fill)

@@ -10,10 +10,10 @@ from opsuite.program.streams import Box, Stream
 from opsuite.program.types import Shape
 
 
-class Result(Stream, Protocol):
+class ResultStream(Stream, Protocol):
     """In its own dtype."""
 
-    def reshaped(self, shape: Shape) -> "Result": ...
+    def reshaped(self, shape: Shape) -> "ResultStream": ...
 
 
 @dataclasses.dataclass(frozen=True)

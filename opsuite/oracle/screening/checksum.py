@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from opsuite.oracle.arrays import noise
-from opsuite.oracle.screening.base import Result, Screened, place_in
+from opsuite.oracle.screening.base import ResultStream, Screened, place_in
 from opsuite.oracle.views import Views
 from opsuite.program.constant import Constant
 from opsuite.program.dtypes import DTYPES, widen
@@ -47,7 +47,7 @@ class _Term:
 class _Integers:
     """A result in units of `quantum`."""
 
-    result: Result
+    result: ResultStream
     quantum: float
     rounds: bool
 
@@ -81,7 +81,7 @@ def _as_integers(array: np.ndarray, quantum: float, rounds: bool) -> np.ndarray:
     return integers if is_whole.all() else np.where(is_whole, integers, _NO_INTEGER)
 
 
-def by_checksum(views: Views, node: Node, result: Result, rounds: bool) -> Screened | None:
+def by_checksum(views: Views, node: Node, result: ResultStream, rounds: bool) -> Screened | None:
     """With `rounds` an element need only round to the right integer."""
     dtype = DTYPES[node.type.dtype]
     if dtype.kind in ("bool", "complex"):

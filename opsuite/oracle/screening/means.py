@@ -6,7 +6,7 @@ bound is much the same share of every element's magnitude, so the suspect is the
 
 import numpy as np
 
-from opsuite.oracle.screening.base import Result, Screened, place_in
+from opsuite.oracle.screening.base import ResultStream, Screened, place_in
 from opsuite.oracle.views import Repeating, View, Views
 from opsuite.program.graph import Node
 from opsuite.program.streams import PIECE, pieces, whole
@@ -17,7 +17,7 @@ _MOST_OF_A_HEAD = 1 << 25
 _TINY = np.float32(1e-30)
 
 
-def by_means(views: Views, node: Node, result: Result) -> Screened | None:
+def by_means(views: Views, node: Node, result: ResultStream) -> Screened | None:
     step = node.step
     if not isinstance(step, Attention) or node is not node.results[0] or node.type.rank != 4:
         return None

@@ -4,14 +4,14 @@ import numpy as np
 
 from opsuite.oracle.compare import outside
 from opsuite.oracle.pinned import scale_of
-from opsuite.oracle.screening.base import Result, Screened, place_in
+from opsuite.oracle.screening.base import ResultStream, Screened, place_in
 from opsuite.oracle.views import View
 from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.enclosure import is_tight
 from opsuite.program.streams import Box, for_each_piece, whole
 
 
-def by_table(view: View, result: Result) -> Screened | None:
+def by_table(view: View, result: ResultStream) -> Screened | None:
     table = view.table
     if not is_tight(scale_of(table.value), table.radius).all():
         return None
