@@ -65,9 +65,10 @@ def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
             return getattr(importlib.import_module(f"opsuite.{module}"), name)
-    for operator in importlib.import_module("opsuite.ops").OPERATORS.values() if name in __all__ else ():
-        if operator.geometry.__name__ == name:
-            return operator.geometry
+    if name in __all__:
+        for operator in importlib.import_module("opsuite.ops").OPERATORS.values():
+            if operator.geometry.__name__ == name:
+                return operator.geometry
     raise AttributeError(f"module 'opsuite' has no attribute {name!r}")
 
 

@@ -170,8 +170,9 @@ def _from_environment(name: str) -> Any:
     if "metavar" not in OPTIONS[name]:
         return text.lower() not in ("0", "false", "no", "off")
     add_arguments(parser := Parser(prog="opsuite fuzz"), [name])
+    items = text.split("\n") if name == "refusal" else [text]
     try:
-        parsed = parser.parse_args([f"--{name}={item}" for item in (text.split("\n") if name == "refusal" else [text])])
+        parsed = parser.parse_args([f"--{name}={item}" for item in items])
     except InputError as error:
         raise InputError(f"{variable(name)}: {error}") from None
     return getattr(parsed, name.replace("-", "_"))
@@ -181,6 +182,8 @@ def export(args: argparse.Namespace) -> None:
     """Hands the options that were given to whatever reads the environment, such as the test suites."""
     for name in OPTIONS:
         value = getattr(args, name.replace("-", "_"), None)
-        if value is not None:
-            text = ("\n" if name == "refusal" else ",").join(value) if isinstance(value, list) else str(value)
-            os.environ[variable(name)] = text
+        if isinstance(value, list):
+            separator = "\n" if name == "refusal" else ","
+            os.environ[variable(name)] = separator.join(value)
+        elif value is not None:
+            os.environ[variable(name)] = str(value)

@@ -192,8 +192,11 @@ class Context:
         words += [f"innermost({_array(layout.array)}[{layout.axis}])" for layout in self.layouts]
         words += [name for name in ("same_operand", "eager", "donate", "every_device") if getattr(self, name)]
         words += [f"{name}={value}" for name in ("precision", "door", "mistake") if (value := getattr(self, name))]
-        words += [f"compiler_setting={self.compiler_setting}"] * (self.compiler_setting != DEFAULT)
-        return " ".join(words + [f"threads={self.threads}"] * (self.threads > 1))
+        if self.compiler_setting != DEFAULT:
+            words.append(f"compiler_setting={self.compiler_setting}")
+        if self.threads > 1:
+            words.append(f"threads={self.threads}")
+        return " ".join(words)
 
 
 def _spelt(record: Neighbour | Transform, *first: object) -> str:

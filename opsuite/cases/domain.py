@@ -83,7 +83,11 @@ class Domain:
 
     def __and__(self, other: "Domain") -> "Domain":
         def common(a: Sequence[Any] | None, b: Sequence[Any] | None) -> Any:
-            return b if a is None else a if b is None else [item for item in a if item in b]
+            if a is None:
+                return b
+            if b is None:
+                return a
+            return [item for item in a if item in b]
 
         for name in self.where.keys() & other.where.keys():
             if self.where[name] != other.where[name]:

@@ -17,8 +17,10 @@ from opsuite.steps.dot import DotGeneral
 
 def inner_cases(case: Case) -> list[Case]:
     """Each as a case of its own, with the precision and the compiler setting but no other context."""
+    if case.op in ("conv", "dot"):
+        return []
     found = []
-    for node in case.plan.uses[0].nodes if case.op not in ("conv", "dot") else ():
+    for node in case.plan.uses[0].nodes:
         if isinstance(step := node.step, Convolution | DotGeneral):
             lhs, rhs = node.operand_types
             with contextlib.suppress(CaseError):

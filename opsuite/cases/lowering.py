@@ -121,7 +121,10 @@ class Plan:
         if sharding:
             arrays += [*sharding.replicated, *(split.array for split in sharding.splits)]
             require(operator.takes_out_sharding or not sharding.explicit, f"{geometry.op} has no explicit sharding")
-        for index in [*operands, *(array for array in arrays if array != RESULT), *[1] * context.same_operand]:
+        operands += [array for array in arrays if array != RESULT]
+        if context.same_operand:
+            operands.append(1)
+        for index in operands:
             require(0 <= index < count, f"{geometry.op} has no operand {index}")
         for n in context.neighbours:
             require(n.on != RESULT or geometry.takes_after(n.kind), f"its result cannot be judged after {n.kind}")
@@ -274,7 +277,7 @@ class Plan:
         require(set(names) <= set(old), f"cannot take {transform.kind} over a constant")
         varying, called = ", ".join(names), f"{inner}({', '.join(old)})"
         if transform.kind == "grad":
-            cotangents = [f"g{level}" + f"_{i}" * bool(i) for i in range(len(program.outputs))]
+            cotangents = [f"g{level}_{i}" if i else f"g{level}" for i in range(len(program.outputs))]
             self.reference = transforms.vjp(program, names[0], cotangents)
             body = f"jax.vjp(lambda {varying}: {called}, {varying})[1]({_tupled(cotangents)})[0]"
         elif transform.kind == "jvp":

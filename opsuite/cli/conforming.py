@@ -53,6 +53,8 @@ def conform(args: argparse.Namespace, shared: SharedOptions) -> int:
 
 def _with_version(profile: str, expected: ExpectedFailures | None) -> str:
     """The newest that the file has a floor for, or a new version of the set would leave its floor unenforced."""
-    floors = (name.partition(" ")[0].partition("@") for name in (expected.preamble.min_passes if expected else ()))
+    if not expected:
+        return profile
+    floors = (name.partition(" ")[0].partition("@") for name in expected.preamble.min_passes)
     versions = [int(version) for name, _, version in floors if name == profile]
     return f"{profile}@{max(versions)}" if versions else profile

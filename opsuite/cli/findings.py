@@ -114,7 +114,7 @@ def list_findings(args: argparse.Namespace, shared: SharedOptions) -> int:
     findings = database.findings()
     for finding in findings:
         count = sum(sighting.count for sighting in database.sightings(finding))
-        state = "known" if finding.known else "flaky" if finding.flaky else "new"
+        state = finding.state(is_known=bool(finding.known))
         where = finding.backend + (f"/{finding.target}" if finding.target else "")
         print(
             printable(f"{finding.id} {state:<5} {finding.outcome.verdict:<5} x{count:<4} {where} {finding.case.name}")

@@ -224,6 +224,12 @@ class Finding:
             return False
         return not self.known.fixed_in or version(jax_version) < version(self.known.fixed_in)
 
+    def state(self, *, is_known: bool) -> Literal["known", "flaky", "new"]:
+        """For a list of findings, which decides for itself whether a fault that is back after its fix is known."""
+        if is_known:
+            return "known"
+        return "flaky" if self.flaky else "new"
+
     def to_json(self) -> records.Json:
         outcome = dataclasses.replace(self.outcome, seconds=0.0)
         fields = records.encode(dataclasses.replace(self, outcome=outcome)) | {"shrunk": self.shrunk}

@@ -82,7 +82,9 @@ class Counterexample:
     def of_module(self, stablehlo: str) -> Pinpoint:
         """Where the compiler shows none of its passes."""
         state = self._state(stablehlo, False)
-        return Pinpoint("tracing" if state in _AT_FAULT else "code generation" if state == "right" else "unknown")
+        if state in _AT_FAULT:
+            return Pinpoint("tracing")
+        return Pinpoint("code generation" if state == "right" else "unknown")
 
     def _state(self, text: str, partitioned: bool) -> _State:
         """Whether the module must give values that the reference rules out, or allows those that the device gave."""
@@ -99,7 +101,12 @@ class Counterexample:
                         return "wrong"
                     if wrong.any():
                         ruled_out = (outside(actual[index], dataclasses.replace(own, verbatim=False)) & wrong).any()
-                        states.add("right" if ruled_out else "may be wrong" if known[wrong].all() else "unknown")
+                        if ruled_out:
+                            states.add("right")
+                        elif known[wrong].all():
+                            states.add("may be wrong")
+                        else:
+                            states.add("unknown")
         except (InputError, Endless, ValueError, IndexError):
             return "unknown"
         worst: tuple[_State, ...] = ("may be wrong", "unknown", "right")

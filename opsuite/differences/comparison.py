@@ -87,7 +87,9 @@ class Comparison:
             )
             for name, side, error in zip(self._names, self._sides, errors)
         )
-        size = None if self._misfit else _finite(gap.actual if gap else 0.0)
+        size = None
+        if not self._misfit:
+            size = _finite(gap.actual) if gap else 0.0
         difference = self._verdict()
         notes = (
             *difference.notes,

@@ -68,7 +68,9 @@ def gap_of(sides: Sequence[Saved], position: int) -> Gap:
     def share(errors: np.ndarray) -> float:
         if not is_float:
             return float(errors[0] ** 2)
-        return float(errors[0] / size) if size else math.inf if errors[0] else 0.0
+        if size:
+            return float(errors[0] / size)
+        return math.inf if errors[0] else 0.0
 
     errors = [None if x is None else between(a, x) for a, x in zip(actual, exact)]
     within = (

@@ -77,10 +77,13 @@ def _calls(path: Path, readers: list[LineReader], noise: _Noise) -> Iterator[tup
         hints = [hint for reader in readers for hint in reader.hints if hint in lowered]
         for number, line in _statements(block, first):
             lowered, known = line.lower(), False
-            for reader in readers if _holds_any(lowered, hints) else ():
-                for call in reader.calls(_COLOUR.sub("", line)) if _holds_any(lowered, reader.hints) else ():
-                    known = True
-                    yield reader, call, number
+            if _holds_any(lowered, hints):
+                for reader in readers:
+                    if not _holds_any(lowered, reader.hints):
+                        continue
+                    for call in reader.calls(_COLOUR.sub("", line)):
+                        known = True
+                        yield reader, call, number
             if not known:
                 noise.first = noise.first or number
                 noise.count += 1

@@ -15,6 +15,7 @@ from opsuite.errors import CaseError
 from opsuite.ops.base import Geometry
 from opsuite.ops.graph.geometry import Graph
 from opsuite.program import edits
+from opsuite.program.records import as_tuple
 
 _TILES = 128, 64, 32, 16, 8, 4, 2, 1
 _CORNERS_OF_SIZE = {"long_axis", "wide_channels", "ragged_tile", "skinny", "square", "unit_axis"}
@@ -86,8 +87,7 @@ def _sizes(record: Any) -> Iterator[_Size]:
     """The values of `edits.sizes`, in its order, each with the stride that runs along it."""
     stride = getattr(record, "stride", 1)
     for field in dataclasses.fields(record):
-        value = getattr(record, field.name)
-        for item in value if isinstance(value, tuple) else (value,):
+        for item in as_tuple(getattr(record, field.name)):
             if dataclasses.is_dataclass(item):
                 yield from _sizes(item)
             elif field.metadata.get("size"):

@@ -198,7 +198,8 @@ def unfolded(body: Body, path: Path = ()) -> Iterator[tuple[Path, Item]]:
     """Each item once for each call that leads to it, without those in the conditions of loops."""
     for item in body.items:
         yield path, item
-        for inner in (item.body,) if isinstance(item, Loop) else item.bodies:
+        bodies = (item.body,) if isinstance(item, Loop) else item.bodies
+        for inner in bodies:
             yield from unfolded(inner, (*path, item))
 
 

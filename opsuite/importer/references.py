@@ -123,7 +123,12 @@ def _whole_functions() -> tuple[tuple[Any, Callable[..., Any]], ...]:
         return lambda _, x, **__: ir.Operation.create(name, [x.type], [x]).results
 
     def best(sign: int, x: Any, axes: Sequence[int], index_dtype: Any) -> Any:
-        keys = x if sign > 0 else -x if jax.numpy.issubdtype(x.dtype, jax.numpy.floating) else ~x
+        if sign > 0:
+            keys = x
+        elif jax.numpy.issubdtype(x.dtype, jax.numpy.floating):
+            keys = -x
+        else:
+            keys = ~x
         return lax.top_k(jax.numpy.moveaxis(keys, axes[0], -1), 1)[1][..., 0].astype(index_dtype)
 
     rules = {lax.erfc_p: "chlo.erfc", lax.erf_inv_p: "chlo.erf_inv", lax.logistic_p: "stablehlo.logistic"}

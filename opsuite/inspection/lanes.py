@@ -113,8 +113,12 @@ class Walk:
         if isinstance(item, Literal):
             return [Value({lane: _constant(lane, item.array, item.array.dtype.name) for lane in where.lanes})]
         if isinstance(item, Unit):
-            evaluate = self._routine if is_recomputed(item) else self._opaque if item.is_followed else self._unit
-            results = evaluate(item, operands, where)
+            if is_recomputed(item):
+                results = self._routine(item, operands, where)
+            elif item.is_followed:
+                results = self._opaque(item, operands, where)
+            else:
+                results = self._unit(item, operands, where)
             self.observer(where, item, operands, results)
             return results
         inner = dataclasses.replace(where, path=(*where.path, item))

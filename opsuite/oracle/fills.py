@@ -430,7 +430,8 @@ class Fills:
     def _exact(self) -> tuple[Fill, list[Callable[[], Fill | None]]]:
         """Small integers that no format has to round, and the further fills that count what it left out."""
         # Without sums there is room for values that tell more elements apart.
-        for top in (3, 1) if self._contractions else (7, 3, 1):
+        tops = (3, 1) if self._contractions else (7, 3, 1)
+        for top in tops:
             fill = self._fill("exact", self.small(top))
             if fill.survey.load <= 1:
                 return fill, [lambda: self._fill("exact", self.small(top, salt=1))]  # noqa: B023

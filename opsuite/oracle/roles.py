@@ -78,7 +78,7 @@ class Partition(Recipe):
                 ends = [choices.pick(places) for _ in inner]
             case "one group":
                 chosen = choices.integer(0, groups - 1)
-                ends = [length * (index > chosen) for index in inner]
+                ends = [length if index > chosen else 0 for index in inner]
             case "short" | "no rows":
                 length = choices.integer(length // 2, length - 1) if self.cuts == "short" else 0
                 ends = [choices.integer(0, length) for _ in inner]

@@ -70,7 +70,8 @@ def _may_stray(spec: Input) -> bool:
 def _indices(spec: Input, seed: int, *outside: int) -> Recipe | None:
     if not (spec.role and _may_stray(spec)):
         return None
-    dtype, inside = DTYPES[spec.type.dtype], (0, spec.role.extent // 2, spec.role.extent - 1) * (spec.type.size > 2)
+    dtype = DTYPES[spec.type.dtype]
+    inside = (0, spec.role.extent // 2, spec.role.extent - 1) if spec.type.size > 2 else ()
     return Picks(seed, values=_text(min(max(n, dtype.least), dtype.greatest) for n in (*outside, *inside)))
 
 
@@ -107,7 +108,8 @@ def _extreme(spec: Input, seed: int) -> Recipe | None:
     infinities = (math.inf, -math.inf) if dtype.has_infinity else ()
     # The larger the array, the rarer they are, or every sum would be NaN.
     ordinary = (1.0, -1.0, 2.0, -3.0) * min(1 + spec.type.size // 12, 8)
-    return Picks(seed, values=_text((*[math.nan] * dtype.has_nan, *infinities, 0.0, -0.0, *ordinary)))
+    nans = (math.nan,) if dtype.has_nan else ()
+    return Picks(seed, values=_text((*nans, *infinities, 0.0, -0.0, *ordinary)))
 
 
 def _text(numbers: Iterable[float]) -> str:

@@ -169,9 +169,10 @@ def _attention(inputs: _Inputs) -> Tailored:
     yield "mean", mean(0)
     yield "copy", powers(8) | hiding(1)
     yield "low logits", powers(32 / math.sqrt(channels), spread=7) | hiding(0)
-    for turn in range(3 * differentiated):
-        thin = inputs.sparse(None, queries * (channels if turn else 1) // _KEYS_IN_A_DERIVATIVE, turn)
-        yield "few queries", inputs.all("key", _ZERO) | inputs.all("bias", _ZERO) | thin | hiding(turn)
+    if differentiated:
+        for turn in range(3):
+            thin = inputs.sparse(None, queries * (channels if turn else 1) // _KEYS_IN_A_DERIVATIVE, turn)
+            yield "few queries", inputs.all("key", _ZERO) | inputs.all("bias", _ZERO) | thin | hiding(turn)
     if biases := [spec for spec in inputs.those("bias") if DTYPES[spec.type.dtype].has_infinity]:
         hidden = Overlaid(inputs.seed(), 1, 3, True, kept=Mask(inputs.seed(), 1, 4))
         yield "hidden by bias", mean(0) | {spec.name: hidden for spec in biases}

@@ -71,7 +71,8 @@ class Block:
     def fields_of(program: Program, keep_inputs: bool = False) -> dict[str, Any]:
         """Of the block that computes the program's outputs. Without `keep_inputs`, unused ones are dropped."""
         needed = program.needed()
-        inputs = [node for node in (program.nodes if keep_inputs else needed) if not node.step]
+        candidates = program.nodes if keep_inputs else needed
+        inputs = [node for node in candidates if not node.step]
         named = all(re.fullmatch(r"x\d+", node.name) for node in inputs)
         names = {node: node.name if named else f"x{index}" for index, node in enumerate(inputs)}
         steps = []

@@ -152,7 +152,12 @@ def literal(program: Program, array: Any, type: Type, private: bool = False) -> 
 
 def full(program: Program, value: complex, type: Type) -> Node:
     """One number in every element."""
-    number = value if type.kind == "complex" else value.real if type.inexact else int(value.real)
+    if type.kind == "complex":
+        number = value
+    elif type.inexact:
+        number = value.real
+    else:
+        number = int(value.real)
     return program.apply(Constant(repr(number).strip("()"), type.shape, type.dtype))
 
 

@@ -87,7 +87,9 @@ class DType:
 
     @property
     def least(self) -> Any:
-        return -self.greatest if self.inexact else -self.greatest - 1 if self.kind == "int" else 0
+        if self.inexact:
+            return -self.greatest
+        return -self.greatest - 1 if self.kind == "int" else 0
 
 
 F64 = Format(53, 2.0**-1022, 1.7e308)

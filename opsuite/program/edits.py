@@ -5,7 +5,7 @@ import typing
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
-from opsuite.program.records import changed, defaults, hints, replaced, without
+from opsuite.program.records import as_tuple, changed, defaults, hints, replaced, without
 
 R = TypeVar("R")
 _Edit = Callable[[Any, Any, Any], Iterator[Any]]
@@ -68,7 +68,10 @@ def further(record: R) -> Iterator[R]:
             yield not value
         elif type(value) is int:
             yield from (value + 1, value + 2) if value >= 0 else (value - 1,)
-            yield from (2 * value + 5,) if plainest == 1 else (-1,) if value == 0 else ()
+            if plainest == 1:
+                yield 2 * value + 5
+            elif value == 0:
+                yield -1
             if value > 4:  # Whole tiles, of this width and of twice it.
                 yield from (2 ** value.bit_length(), 3 * 2 ** (value.bit_length() - 1))
         for option in (hint, *typing.get_args(hint)):
@@ -141,14 +144,13 @@ def retyped(record: Any, dtypes: Mapping[str, str]) -> Any:
 def without_axes(step: Any, dropped: Sequence[Collection[int]]) -> Any:
     """The step once each operand, and last the result, has lost these axes."""
     changes: dict[str, Any] = {}
-    for field in dataclasses.fields(step) if any(dropped) else ():
+    fields = dataclasses.fields(step) if any(dropped) else ()
+    for field in fields:
         value = getattr(step, field.name)
         if "along" in field.metadata:
             changes[field.name] = tuple(x for i, x in enumerate(value) if i not in dropped[field.metadata["along"]])
         if "axes_of" in field.metadata:
             gone, axes = dropped[field.metadata["axes_of"]], changes.get(field.name, value)
-            moved = tuple(
-                a - sum(g < a for g in gone) for a in (axes if type(axes) is tuple else [axes]) if a not in gone
-            )
+            moved = tuple(a - sum(g < a for g in gone) for a in as_tuple(axes) if a not in gone)
             changes[field.name] = moved if type(axes) is tuple else moved[0]
     return dataclasses.replace(step, **changes)

@@ -178,7 +178,10 @@ class Site:
     def ulps(self, wide: float, narrow: int) -> float:
         """A relative error: some units in the last place of float32 or float64, and some of a narrower result."""
         format = self.format
-        return 2 * (wide * min(format.roundoff, F32.roundoff) + narrow * format.roundoff * (format.digits < F32.digits))
+        error = wide * min(format.roundoff, F32.roundoff)
+        if format.digits < F32.digits:
+            error = error + narrow * format.roundoff
+        return 2 * error
 
     def approximate(self, value: np.ndarray, error: np.ndarray) -> Enclosure:
         """The result of a function that is never exact. What may overflow may be anything, or saturate."""

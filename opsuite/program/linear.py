@@ -101,8 +101,15 @@ class Linear(Step):
 
     def alone(self, program: Program, node: Node, slot: int, value: Node) -> list[Node]:
         """The node's operands with `value` in `slot`. A product keeps the other data, and a sum drops it."""
-        kept = [self.algebra == "product" or not self.is_data(i) for i in range(len(node.operands))]
-        return [value if i == slot else x if kept[i] else full(program, 0, x.type) for i, x in enumerate(node.operands)]
+        operands = []
+        for i, x in enumerate(node.operands):
+            if i == slot:
+                operands.append(value)
+            elif self.algebra == "product" or not self.is_data(i):
+                operands.append(x)
+            else:
+                operands.append(full(program, 0, x.type))
+        return operands
 
     @property
     def rounds(self) -> bool:
@@ -182,7 +189,9 @@ class Linear(Step):
         result, error = Enclosure(wrapped, at.dtype), self._inherited(at, operands)
         if not copies and not at.integers_wrap:
             result = at.unless_overflowing(result, value, self.absolute()._on(operands, lambda x: x.magnitude))
-        return result if error is None else result.widened(error) if copies else result.opened(error != 0)
+        if error is None:
+            return result
+        return result.widened(error) if copies else result.opened(error != 0)
 
     def _inherited(self, at: Site, operands: Sequence[Enclosure]) -> np.ndarray | None:
         """The error that the operands' errors cause, if the step itself is exact."""

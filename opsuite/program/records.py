@@ -107,6 +107,16 @@ def changed(record: R, /, **changes: Any) -> Iterator[R]:
         yield result
 
 
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """Of a field that holds one item or a tuple of them."""
+    return value if isinstance(value, tuple) else (value,)
+
+
+def as_list(value: Any) -> list[Any]:
+    """Of what a user gives: one item, or a list or a tuple of them."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def without(items: tuple[R, ...], index: int) -> tuple[R, ...]:
     return items[:index] + items[index + 1 :]
 

@@ -65,7 +65,8 @@ def _corner(values: np.ndarray, old: Type, new: Type, change: Change) -> str | N
     if not (values.size and new.size and values.ndim == new.rank and (old.inexact == new.inexact or not old.inexact)):
         return None
     for axis, (had, size) in enumerate(zip(values.shape, new.shape)):
-        values = values.take(np.arange(size) + (had - size) * change.from_the_end, axis, mode="wrap")
+        start = had - size if change.from_the_end else 0
+        values = values.take(np.arange(size) + start, axis, mode="wrap")
     return text_of(values.real if new.kind != "complex" else values, old.dtype if old.kind == new.kind else new.dtype)
 
 
@@ -103,7 +104,11 @@ class _Refitting:
 
     def _input(self, node: Node, type: Type) -> None:
         spec = Input(f"x{next(self._numbers)}", type) if node.step else self._old.inputs[node.name]
-        values = self._change.given(node) if node.step else given_array(spec) if spec.values else None
+        values = None
+        if node.step:
+            values = self._change.given(node)
+        elif spec.values:
+            values = given_array(spec)
         if values is not None and (node.step or type != spec.type):
             spec = dataclasses.replace(spec, values=_corner(values, node.type, type, self._change))
         self._keep(node, self.result.input(dataclasses.replace(spec, type=type)))

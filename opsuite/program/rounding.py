@@ -107,7 +107,9 @@ class Rounding:
         """With the rounding to the result's format: of the whole, and of `parts` of so much together."""
         roundoff = self.at.roundoffs() * self.formats.result.roundoff
         error = error + roundoff * parts
-        flushed = self._flushed + self.rounds_products * self.operations * self.formats.result.tiny
+        flushed = self._flushed
+        if self.rounds_products:
+            flushed = flushed + self.operations * self.formats.result.tiny
         return error + roundoff * (abs(self.x.value) + self.x.radius + error) + flushed
 
     def may_overflow(self, error: np.ndarray) -> np.ndarray | bool:

@@ -32,7 +32,7 @@ def function_source(
         if source is None:
             continue
         if not source and node.step:
-            bodies = [f"body_{node.name}{f'_{i}' * bool(i)}" for i in range(len(node.step.bodies()))]
+            bodies = [f"body_{node.name}_{i}" if i else f"body_{node.name}" for i in range(len(node.step.bodies()))]
             for title, body in zip(bodies, node.step.bodies()):
                 lines += function_source(title, body.program, as_list=True)
             source = node.step.call(*bodies, *(_operand(names[x], x) for x in node.operands))
@@ -42,10 +42,8 @@ def function_source(
         elif node.siblings == (node,):
             source += "[0]"
         if node.sharding is not None:
-            source, names[node] = (
-                call(constrain, source, sharding_source(node.sharding)),
-                node.name + "_" * is_baked(program, node),
-            )
+            source = call(constrain, source, sharding_source(node.sharding))
+            names[node] = f"{node.name}_" if is_baked(program, node) else node.name
         if node.step and not node.operands and uses[node] == 1 and len(source) < _INLINE_LENGTH and not instead:
             names[node] = source
         elif source != names[node]:

@@ -32,7 +32,7 @@ def card(finding: Finding, database: Database) -> Card:
     failures = [sighting.environment for sighting in sightings if sighting.verdict != "pass"]
     # A known fault that is back after its fix is news again.
     known = finding.known is not None and all(finding.is_known(environment.jax) for environment in failures)
-    state = "known" if known else "flaky" if finding.flaky else "new"
+    state = finding.state(is_known=known)
     place, verdict = finding.backend + (f"/{finding.target}" if finding.target else ""), finding.outcome.verdict
     badges = tag(f"span.badge.{state}", STATES[state]), " ", tag("span.badge.fail", verdict)
     facets = {"state": state, "verdict": verdict, "operator": finding.case.op, "place": place}

@@ -71,17 +71,22 @@ def matrix(runs: Sequence[Run]) -> Markup:
     def group(op: str, dtype: str) -> Iterable[Markup]:
         counts = [cells[op, dtype, place] for place in places[op]]
         states = list(map(_state, counts))
-        changed = ".changed" * (len({kind.replace("partly", "pass") for kind, _ in states} - {"none"}) > 1)
+        has_changed = len({kind.replace("partly", "pass") for kind, _ in states} - {"none"}) > 1
         for index, ((kind, words), count) in enumerate(zip(states, counts)):
-            marks = changed * (kind != "none") + ".first" * (index == 0)
-            yield tag(f"td.{kind}{marks}", words, title=terminal.verdicts(count) or "not run")
+            cell = f"td.{kind}"
+            if has_changed and kind != "none":
+                cell += ".changed"
+            if index == 0:
+                cell += ".first"
+            yield tag(cell, words, title=terminal.verdicts(count) or "not run")
+
+    def headings(op: str) -> Iterable[Markup]:
+        for index, place in enumerate(places[op]):
+            yield tag("th.first" if index == 0 else "th", place.name, tag("br"), place.jax)
 
     head = (
         tag("tr", tag("td", rowspan=2), (tag("th.first.op", op, colspan=len(places[op])) for op in ops)),
-        tag(
-            "tr",
-            (tag("th" + ".first" * (p == places[op][0]), p.name, tag("br"), p.jax) for op in ops for p in places[op]),
-        ),
+        tag("tr", (heading for op in ops for heading in headings(op))),
     )
     rows = (tag("tr", tag("th", dtype, scope="row"), (group(op, dtype) for op in ops)) for dtype in dtypes)
     return join(

@@ -56,7 +56,12 @@ def _shapes(case: Case, layouts: Sequence[str] = ()) -> Markup:
     figures = []
     for index, (name, type) in enumerate(arrays):
         *sheets, rows, columns = (1, 1, *type.shape)
-        kind = "out" if index == operands else "tap" if index else "data"
+        if index == operands:
+            kind = "out"
+        elif index:
+            kind = "tap"
+        else:
+            kind = "data"
         block = _block(kind, 1, 2 * _DEPTH + 1, math.prod(sheets), rows, columns)
         drawing = svg(_length(columns) + 2 * _DEPTH + 2, _length(rows) + 2 * _DEPTH + 2, name, block)
         layout = f" {layouts[index]}" if layouts else ""
@@ -151,10 +156,13 @@ def _expand(expand: Expand) -> Markup:
         start, end = (left + (index + 0.5) * step - 3 for index in (axis, target))
         parts.append(tag("path.link", d=f"M{start:.1f} 23C{start:.1f} 44 {end:.1f} 44 {end:.1f} 65"))
         box("data", axis, 1, size)
-    kinds = [
-        "pad" if axis in expand.stretched else "data" if axis in expand.dimensions else "out"
-        for axis in range(len(expand.shape))
-    ]
+
+    def kind_of(axis: int) -> str:
+        if axis in expand.stretched:
+            return "pad"
+        return "data" if axis in expand.dimensions else "out"
+
+    kinds = [kind_of(axis) for axis in range(len(expand.shape))]
     for axis, (kind, size) in enumerate(zip(kinds, expand.shape)):
         box(kind, axis, 65, size)
     parts += [text("", left, y, "scalar") for y, axes in ((16, expand.dimensions), (80, expand.shape)) if not axes]

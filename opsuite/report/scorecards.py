@@ -20,10 +20,10 @@ _Table = tuple[str, Mapping[str, Score]]
 
 def headline(card: Scorecard) -> str:
     total = card.total
-    part = f" This is {total.cases:,} of the profile's {card.of:,} cases, so it compares with no other score."
-    return f"{card.profile}: {total.pass_:,} of {plural(total.cases, 'case')} pass ({_percent(total)})." + part * (
-        total.cases < card.of
-    )
+    words = f"{card.profile}: {total.pass_:,} of {plural(total.cases, 'case')} pass ({_percent(total)})."
+    if total.cases < card.of:
+        words += f" This is {total.cases:,} of the profile's {card.of:,} cases, so it compares with no other score."
+    return words
 
 
 def _percent(score: Score) -> str:
@@ -82,7 +82,7 @@ def as_html(card: Scorecard, environment: Environment) -> Markup:
     def table(title: str, rows: Mapping[str, Score]) -> Markup:
         def row(name: str, score: Score) -> Markup:
             marks = ("", "", ".fail", ".fail", ".fail", ".unsupported", "", "")
-            cells = (tag(f"td{mark * bool(cell)}", cell) for mark, cell in zip(marks, _cells(score)))
+            cells = (tag(f"td{mark}" if cell else "td", cell) for mark, cell in zip(marks, _cells(score)))
             meter = tag("td", tag("progress", value=score.pass_, max=score.cases))
             return tag("tr", tag("th", name, scope="row"), cells, meter)
 

@@ -13,7 +13,9 @@ def kind_at(window: Window, place: int) -> str | None:
     inside, kept = 0 <= place < window.dilated, -window.low <= place < window.dilated + window.high
     if not inside:
         return "pad" if kept else None
-    return "cut" if not kept else "hole" if place % window.input_dilation else "data"
+    if not kept:
+        return "cut"
+    return "hole" if place % window.input_dilation else "data"
 
 
 def _starts(window: Window) -> dict[str, int]:

@@ -149,7 +149,11 @@ class Outcome:
     def to_json(self) -> records.Json:
         """The trace and the mismatch share one object, `evidence`."""
         plain = records.encode(dataclasses.replace(self, trace=Trace(), mismatch=None))
-        found = records.encode(self.mismatch, whole=True) if self.mismatch else {"log": ""} if self.failed else {}
+        found = {}
+        if self.mismatch:
+            found = records.encode(self.mismatch, whole=True)
+        elif self.failed:
+            found = {"log": ""}
         evidence = found | records.encode(self.trace)
         always = {name: getattr(self, name) for name in ("verdict", "summary", "symptom", "specific", "stage")}
         return always | plain | {"evidence": evidence}

@@ -142,8 +142,9 @@ def _origin(error: BaseException, frames: list[traceback.FrameSummary], line: st
     message = str(error)
     # The rest of this message is why each fallback declines, which varies with the case and not with the cause.
     if fusion := _WITHOUT_KERNEL.search(message):
-        dot = "a scaled dot" if "scaled-dot" in fusion[2] else "an integer dot" if fusion[1] in "su" else "a dot"
-        return f"in the fusion of {dot}"
+        if "scaled-dot" in fusion[2]:
+            return "in the fusion of a scaled dot"
+        return "in the fusion of an integer dot" if fusion[1] in "su" else "in the fusion of a dot"
     rest = (text.strip() for text in re.split(r"\n\s*\n|\n===|\nSource", message)[0].splitlines()[1:4])
     parts = [normalised(text) for text in rest if text not in line]
     if line.startswith("JaxRuntimeError"):
@@ -153,7 +154,8 @@ def _origin(error: BaseException, frames: list[traceback.FrameSummary], line: st
     if not own:
         return ""
     # JAX's own explanations go on to name tracers and arguments, which vary with the case.
-    return "; ".join(filter(None, [without_paths(own[-1].line or "")[:100], *parts * (own[-1] is frames[-1])]))
+    said = parts if own[-1] is frames[-1] else []
+    return "; ".join(filter(None, [without_paths(own[-1].line or "")[:100], *said]))
 
 
 def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
@@ -175,7 +177,12 @@ def of_death(status: int, reason: str | None, log: str, stage: str) -> Outcome:
     if asserted:
         return Outcome("crash", f"{how}: {asserted[0].strip()}"[:400], normalised(asserted[0]), True, stage, trace)
     corruption = _CORRUPTION.search(log)
-    last = corruption[0] if corruption else frame[1] if frame else (log.strip().splitlines() or [""])[-1].strip()
+    if corruption:
+        last = corruption[0]
+    elif frame:
+        last = frame[1]
+    else:
+        last = (log.strip().splitlines() or [""])[-1].strip()
     # One stray write ends in any of these, by chance.
     symptom = MEMORY_FAULT if corruption or how in ("SIGSEGV", "SIGBUS") else how
     return Outcome("crash", f"{how} while {stage}{': ' if last else ''}{last}"[:400], symptom, False, stage, trace)

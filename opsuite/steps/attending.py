@@ -132,9 +132,12 @@ class Softmax:
         top, top_product = (np.take_along_axis(array, peak, -1) for array in (logits, products))
 
         prescaling = 4 * held.roundoff
-        error = size * (2 * (q.value.shape[3] + 8) * summed.roundoff + prescaling * (not self._scales_alike))
+        relative = 2 * (q.value.shape[3] + 8) * summed.roundoff
         if self._scales_alike:
+            error = size * relative
             error += prescaling * abs(products - top_product)
+        else:
+            error = size * (relative + prescaling)
         if q.doubtful or k.doubtful:
             error += scaled(q.radius, k.magnitude + k.radius, abs(self.scale))
             error += scaled(q.magnitude, k.radius, abs(self.scale))

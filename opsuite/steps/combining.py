@@ -147,7 +147,8 @@ def _product(at: Site, over: Callable[..., np.ndarray], data: Sequence[Enclosure
         at.surveyor.whole_product(at.dtype, product(np.maximum(size, 1) for size in sizes), points)
         if points and peak.max(initial=0) <= format.exact_up_to(1.0):
             return Enclosure(value, at.dtype).opened(~np.isfinite(value))
-    growth = np.exp(factors * (1 + 3 * is_complex) * 2 * format.roundoff)
+    roundings = 4 if is_complex else 1
+    growth = np.exp(factors * roundings * 2 * format.roundoff)
     error = product(size + x.radius for size, x in zip(sizes, data)) * growth - product(sizes)
     return at.approximate(value, np.where((most * growth < format.largest) & (least > format.tiny), error, np.inf))
 

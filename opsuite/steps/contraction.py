@@ -63,8 +63,10 @@ def read_options(op: Operation) -> dict[str, Any]:
 
 def draw_options(g: Draft, x: Node) -> dict[str, Any]:
     dtype, choices = DTYPES[x.type.dtype], g.choices
-    wide = dtype.bits < 32 and choices.chance(45)
+    result_dtype = None
+    if dtype.bits < 32 and choices.chance(45):
+        result_dtype = "float32" if dtype.inexact else "int32"
     return {
-        "result_dtype": ("float32" if dtype.inexact else "int32") if wide else None,
+        "result_dtype": result_dtype,
         "precision": "highest" if dtype.inexact and choices.chance(20) else None,
     }

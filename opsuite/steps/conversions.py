@@ -77,7 +77,12 @@ class Convert(Linear):
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
         old, new = DTYPES[operands[0].dtype], DTYPES[self.dtype]
-        return ["float_to_integer"] * (old.inexact and new.integer) + ["narrowing"] * (new.bits < old.bits)
+        traits = []
+        if old.inexact and new.integer:
+            traits.append("float_to_integer")
+        if new.bits < old.bits:
+            traits.append("narrowing")
+        return traits
 
     def call(self, *operands: str) -> str:
         return call("lax.convert_element_type", *operands, dtype_source(self.dtype))
@@ -131,7 +136,10 @@ class Bitcast(Step):
         bits = np.ascontiguousarray(x.value.astype(old.numpy)).reshape(-1).view(new.numpy).reshape(at.type.shape)
         # Neither the payload of a NaN nor the sign of a computed zero is promised.
         unsure = (x.radius > 0) | old.inexact & (np.isnan(x.value) | (x.value == 0) & (not at.knows_signs(x)))
-        unsure = unsure.any(-1) if new.bits > old.bits else unsure[..., None] if new.bits < old.bits else unsure
+        if new.bits > old.bits:
+            unsure = unsure.any(-1)
+        elif new.bits < old.bits:
+            unsure = unsure[..., None]
         result = dataclasses.replace(Enclosure.of(bits, self.dtype), verbatim=False)
         return result.opened(np.broadcast_to(unsure, at.type.shape))
 

@@ -36,7 +36,7 @@ class _Dynamic(Move):
         require(not narrow, "the starts' type cannot count from the end")
 
     def _index(self, whole: Shape, piece: Shape, starts: Sequence[np.ndarray]) -> tuple[Any, ...]:
-        given = {axis: n + whole[axis] * (self.wraps and n < 0) for axis, n in zip(self.axes, map(int, starts))}
+        given = {axis: n + whole[axis] if self.wraps and n < 0 else n for axis, n in zip(self.axes, map(int, starts))}
         clamped = (min(max(given.get(axis, 0), 0), size - n) for axis, (size, n) in enumerate(zip(whole, piece)))
         return (*(slice(start, start + n) for start, n in zip(clamped, piece)), ...)
 
@@ -171,7 +171,8 @@ class DynamicUpdate(_Dynamic):
             whole, piece = x.operands[0] if choices.chance(70) else g.like(source), x
             axes = tuple(axis for axis, (a, b) in enumerate(zip(source.shape, x.type.shape)) if a != b)
         elif choices.chance(50):
-            shape = (n + choices.integer(1, 3) * (axis in axes) for axis, n in enumerate(x.type.shape))
+            margins = [choices.integer(1, 3) for _ in x.type.shape]  # To draw fewer would change a seed's cases.
+            shape = (n + margins[axis] if axis in axes else n for axis, n in enumerate(x.type.shape))
             whole, piece = g.like(x.type.with_shape(shape)), x
         else:
             shape = (choices.integer(1, n) if axis in axes else n for axis, n in enumerate(x.type.shape))

@@ -263,10 +263,15 @@ def _draw_gather(g: Draft, x: Node) -> tuple[Gather, Node]:
     indexed = choices.shuffled(g.axes(x))
     batch = tuple(axis for axis in range(len(shape)) if axis not in indexed and choices.chance(25))
     whole = [axis not in indexed and not choices.chance(25) for axis in range(len(shape))]
-    sizes = tuple(
-        1 if axis in batch else size if whole[axis] else choices.weighted({1: 6, choices.integer(1, size): 4})
-        for axis, size in enumerate(shape)
-    )
+
+    def slice_size(axis: int) -> int:
+        if axis in batch:
+            return 1
+        if whole[axis]:
+            return shape[axis]
+        return choices.weighted({1: 6, choices.integer(1, shape[axis]): 4})
+
+    sizes = tuple(slice_size(axis) for axis in range(len(shape)))
     collapsed = tuple(
         axis for axis, size in enumerate(sizes) if size == 1 and axis not in batch and not choices.chance(30)
     )

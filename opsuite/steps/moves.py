@@ -173,7 +173,7 @@ class Slice(Move):
         return summed_copies(sampler, node, np.broadcast_to(copies, places.shape)[..., None])
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
-        return ["strided_slice"] * any(by > 1 for _, _, by in self.cuts)
+        return ["strided_slice"] if any(by > 1 for _, _, by in self.cuts) else []
 
     def call(self, *operands: str) -> str:
         spans = [(low, n - high, by) for n, (low, high, by) in zip(type_of(operands[0]).shape, self.cuts)]
@@ -269,8 +269,12 @@ class Pad(Move):
         return program.apply(Subtract(), *(program.apply(total, part) for part in parts if part))
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
-        cuts, gaps = any(min(low, high) < 0 for low, high, _ in self.config), any(gap for _, _, gap in self.config)
-        return ["negative_pad"] * cuts + ["interior_pad"] * gaps
+        traits = []
+        if any(min(low, high) < 0 for low, high, _ in self.config):
+            traits.append("negative_pad")
+        if any(gap for _, _, gap in self.config):
+            traits.append("interior_pad")
+        return traits
 
     def call(self, *operands: str) -> str:
         return call("lax.pad", *operands, self.config)
@@ -418,7 +422,7 @@ class Broadcast(Move):
         return summed_copies(sampler, node, np.broadcast_to(starts, places.shape)[..., None] + spread)
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
-        return ["permuted"] * (list(self.dimensions) != sorted(self.dimensions))
+        return ["permuted"] if list(self.dimensions) != sorted(self.dimensions) else []
 
     def call(self, *operands: str) -> str:
         return call("lax.broadcast_in_dim", *operands, self.shape, self.dimensions)

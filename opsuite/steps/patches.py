@@ -121,7 +121,8 @@ class Patches:
         spans = [window.outputs_of(span) for window, span in zip(c.windows, positions)]
         reads = [window.reads(span, weight) for window, span, weight in zip(c.windows, positions, of_positions)]
         total = 0
-        for group, own in _by_group(images, c.batch) if c.by_batch else _by_group(features, c.inputs):
+        groups = _by_group(images, c.batch) if c.by_batch else _by_group(features, c.inputs)
+        for group, own in groups:
             image, feature = self._corner(group)
             outputs = _moved(range(c.outputs), group * c.outputs)
             read = [_moved(own if c.by_batch else images, -image), outputs, *spans]

@@ -112,9 +112,10 @@ class ReduceWindow(Combining):
         combiner, (x, init) = combiner_of(op.regions[0]), op.operands
         require(x.type.dtype == op.results[0].dtype, "its reducer has another type")
         if x.type.dtype == "bool":
-            combiner = (
-                "or" if combiner in ("add", "maximum") else "and" if combiner in ("multiply", "minimum") else combiner
-            )
+            if combiner in ("add", "maximum"):
+                combiner = "or"
+            elif combiner in ("multiply", "minimum"):
+                combiner = "and"
         kernels = op.attributes["window_dimensions"]
         windows = read_windows(op.attributes, x.type.shape, kernels, "base_dilations", "window_dilations")
         return with_initial(program, program.apply(cls(windows, combiner=combiner), x), init, combiner)

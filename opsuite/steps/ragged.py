@@ -49,7 +49,9 @@ class RaggedDotGeneral(Contraction):
 
     @property
     def mode(self) -> Mode:
-        return "contracting" if self.ragged in self.lhs_summed else "batch" if self.ragged in self.lhs_batch else "rows"
+        if self.ragged in self.lhs_summed:
+            return "contracting"
+        return "batch" if self.ragged in self.lhs_batch else "rows"
 
     def outer_axes(self, rank: int) -> Axes:
         """The axes of the left operand along which the sizes may differ."""
@@ -72,7 +74,8 @@ class RaggedDotGeneral(Contraction):
         require(sizes.shape[:-1] in ((), outer), f"its sizes must have the shape {outer} before their groups")
         free = set(range(b.rank)) - {*self.rhs_summed, *self.rhs_batch}
         matrices = [b.shape[axis] for axis in self.group if axis in free]
-        fits = len(self.group) == len(matrices) and matrices == [sizes.shape[-1]] * (self.mode == "rows")
+        wanted = [sizes.shape[-1]] if self.mode == "rows" else []
+        fits = len(self.group) == len(matrices) and matrices == wanted
         require(fits, "only ragged rows have a group axis, with one matrix for each group")
         lhs, rhs, out = self._labels(a.rank, b.rank)
         size = dict(zip(lhs + rhs, a.shape + b.shape)) | {_GROUP: sizes.shape[-1]}

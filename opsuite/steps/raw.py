@@ -48,4 +48,4 @@ def operation(
 
 def array(element: str, values: Iterable[int]) -> str:
     spelt = ", ".join(str(value).lower() for value in values)
-    return f"array<{element}{': ' * bool(spelt)}{spelt}>"
+    return f"array<{element}: {spelt}>" if spelt else f"array<{element}>"

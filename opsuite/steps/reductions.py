@@ -147,7 +147,7 @@ class Cumulative(Combining):
         return x
 
     def combined(self, ufunc: np.ufunc, start: complex, *operands: np.ndarray) -> np.ndarray:
-        flipped = (self.axis,) * self.reverse
+        flipped = (self.axis,) if self.reverse else ()
         return np.flip(ufunc.accumulate(np.flip(operands[0], flipped), self.axis), flipped)
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:

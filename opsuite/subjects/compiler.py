@@ -22,6 +22,7 @@ from opsuite.ops import BUILT_IN
 from opsuite.oracle.fills import Arrays
 from opsuite.program.assumptions import Hardware
 from opsuite.program.promises import Device
+from opsuite.program.records import as_list
 from opsuite.protocol.requests import CompilerOptions
 from opsuite.protocol.target import Target
 from opsuite.results.environment import Traits
@@ -121,7 +122,7 @@ class CompilerExecutable(CaseExecutable):
 
     def returned(self, arrays: Arrays) -> list[Results]:
         returned = self._run([array.copy() for array in self.entry(arrays)[1]])  # It may overwrite them.
-        return [[np.asarray(array) for array in (returned if isinstance(returned, list | tuple) else [returned])]]
+        return [[np.asarray(array) for array in as_list(returned)]]
 
 
 @functools.cache

@@ -66,7 +66,9 @@ def _of_floats(x: np.ndarray, roundoff: float) -> Fields | None:
                 return None if (diagonal == 1).all() or not diagonal.any() else {"form": form}
     if x.dtype.kind == "c" or not x.any():
         return {}
-    return {"form": "positive"} if (x >= 0).all() else {"form": "negative"} if (x <= 0).all() else {}
+    if (x >= 0).all():
+        return {"form": "positive"}
+    return {"form": "negative"} if (x <= 0).all() else {}
 
 
 def _near(x: np.ndarray) -> float:
@@ -81,7 +83,11 @@ def as_table(value: np.ndarray, slot: int, trace: Callable[[], Any]) -> Fields |
     is_distinct = len(np.unique(value)) == value.size
     # Counting up is the laziest way to write a table, and promises no order.
     is_ordered = _is_sorted(value) and not np.array_equal(value.ravel(), np.arange(value.size))
-    order = "sorted" if is_ordered else "distinct" if is_distinct else None
+    order = None
+    if is_ordered:
+        order = "sorted"
+    elif is_distinct:
+        order = "distinct"
     users: set[str] = set()
     if any(_follow(jaxpr, [place == slot for place in range(len(jaxpr.invars))], users)):
         return None

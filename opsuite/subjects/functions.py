@@ -54,7 +54,8 @@ class Functions(Subject):
         self.members = own_functions_in(namespace) or functions_in(namespace)
         domain = declared_domain(target, namespace)
         named = [op for op in _OF_PLAIN_NAMES if op in domain.ops and domain.ops != tuple(OPERATORS)]
-        for op in named if self.members else _OF_PLAIN_NAMES:
+        ops = named if self.members else _OF_PLAIN_NAMES
+        for op in ops:
             self.members = {**self.members, **_plainly_named_in(namespace, op)}
         # Other entry points lead to JAX itself, and a kernel need not check its arguments unless it says so.
         left_out = ("doors", "invalid") if domain.contexts == CONTEXTS else ("doors",)

@@ -20,6 +20,7 @@ from opsuite.importer.scaling import Scaling, scaling_of, stay_in_float32
 from opsuite.ops.kernel.declarations import named_by, parameters_of
 from opsuite.ops.kernel.signature import FORMS, Example, Named
 from opsuite.program.dtypes import DTYPES
+from opsuite.program.records import as_list
 from opsuite.program.types import Type
 from opsuite.results.symptoms import first_line
 from opsuite.subjects.example_structure import as_table, fields_of
@@ -243,7 +244,7 @@ def _examples(home: Any, keywords: Mapping[str, Any]) -> list[_Example]:
         given = home.create_inputs(**keywords) if hasattr(home, "create_inputs") else home.args
         found.clear()
         wanted = []
-        for x in given if isinstance(given, tuple | list) else [given]:
+        for x in as_list(given):
             if isinstance(x, tuple | list | dict):
                 raise InputError("each must be an array or a number, and no tuple, list or dict")
             type = type_of(jax.eval_shape(lambda x: x, x)) if hasattr(x, "shape") else None
@@ -294,7 +295,8 @@ def _functions(file: Any) -> list[Callable[..., Any]]:
     declared_options = getattr(file, "OPTIONS", None) or {}
     functions: list[Callable[..., Any]] = []
     with contextlib.suppress(AttributeError, TypeError, IndexError):  # Reading the declarations says what is wrong.
-        for end in (0, -1) if declared_options else (0,):
+        ends = (0, -1) if declared_options else (0,)
+        for end in ends:
             options = {name: values[end] for name, values in declared_options.items()}
 
             def given(function: Any, options: Mapping[str, Any] = options) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from opsuite.database.files import write_json
 from opsuite.database.outputs import check_outputs
 from opsuite.engine.setup import settings_from
 from opsuite.errors import InputError
-from opsuite.program.records import Json, encoded
+from opsuite.program.records import Json, as_list, encoded
 from opsuite.protocol.settings import Settings
 from opsuite.report.summary import counts, expectations
 from opsuite.testing import targets
@@ -94,7 +94,7 @@ def parsed(overrides: dict[str, Any], **defaults: Any) -> options.SharedOptions:
         if "metavar" not in options.OPTIONS[name := key.replace("_", "-")]:
             switches[key] = value if value is None else bool(value)
         elif value is not None:
-            argv += [f"--{name}={item}" for item in (value if isinstance(value, list | tuple) else [value])]
+            argv += [f"--{name}={item}" for item in as_list(value)]
     return options.complete(argparse.Namespace(**vars(parser.parse_args(argv)) | switches), **defaults)
 
 

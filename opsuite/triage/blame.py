@@ -56,11 +56,13 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
     if found.stage == "tracing":
         return Blame("tracing", f"{front}: the StableHLO is wrong already", evaluated=True)
     if compiler:
-        right = found.stage == "code generation"
-        return Blame("compiler", f"{finding.target}{': the StableHLO is right' * right}", evaluated=right)
+        if found.stage == "code generation":
+            return Blame("compiler", f"{finding.target}: the StableHLO is right", evaluated=True)
+        return Blame("compiler", f"{finding.target}")
     needs_sharding = any(result.passed for _, result in trials.each(unsharded(case)))
     if outcome.verdict == "hang":
-        return Blame("unknown", f"unknown: it hangs while {outcome.stage}{', only when sharded' * needs_sharding}")
+        when = ", only when sharded" if needs_sharding else ""
+        return Blame("unknown", f"unknown: it hangs while {outcome.stage}{when}")
     names, died_in = _passes(case, outcome, trials)
     failed_after = re.search(r"Failed after ([\w-]+)", outcome.trace.log)
     # A pipeline verifies what it is given, which is the work of the last pass that changed the module.

@@ -90,7 +90,7 @@ def _entries(options: BenchOptions, label: str) -> Iterator[Entry]:
 
 def _as_dot(call: GemmCall, label: str) -> list[Entry]:
     """The bare product, for types that no `gemm` case has. Row-major arrays hold the transposes, so B comes first."""
-    batch = (call.batch_count,) * (call.batch_count != 1)
+    batch = () if call.batch_count == 1 else (call.batch_count,)
     lhs, lhs_k = ((call.n, call.k), 1) if call.trans_b == "N" else ((call.k, call.n), 0)
     rhs, rhs_k = ((call.k, call.m), 0) if call.trans_a == "N" else ((call.m, call.k), 1)
     leading = tuple(range(len(batch)))

@@ -63,9 +63,17 @@ def _names_deconv(path: Path) -> bool:
     return path.absolute().parent.name == "deconv" or "deconv" in path.name.split("_")
 
 
+def _driver(problem: Problem, deconv: bool) -> str:
+    if problem.driver:
+        return problem.driver
+    if descriptors.is_matmul(problem.word.text):
+        return "matmul"
+    return "deconv" if deconv else "conv"
+
+
 def _entries(problem: Problem, deconv: bool, options: ReadOptions) -> Iterator[Entry]:
     text = problem.word.text
-    driver = problem.driver or ("matmul" if descriptors.is_matmul(text) else "deconv" if deconv else "conv")
+    driver = _driver(problem, deconv)
     if driver not in ("conv", "deconv", "matmul"):
         raise LeftOut(f"benchdnn's {driver} driver")
     transposed = driver == "deconv"
@@ -77,10 +85,21 @@ def _entries(problem: Problem, deconv: bool, options: ReadOptions) -> Iterator[E
 def _combination(
     descriptor: ConvDescriptor | MatmulDescriptor, settings: Settings, transposed: bool, options: ReadOptions
 ) -> Iterator[Entry]:
-    stated = stated_types(settings)
-    for types in [stated] if stated else [(dtype, dtype, dtype) for dtype in options.dtypes or ("float32",)]:
+    for types in _types(settings, options):
         if isinstance(descriptor, MatmulDescriptor):
             yield from guarded("", matmul_entries(descriptor, settings, types))
             continue
-        for name in [settings["dir"]] if "dir" in settings else map(_DIRS.__getitem__, options.directions or [FORWARD]):
+        for name in _directions(settings, options):
             yield from guarded("", conv_entries(descriptor, settings | {"dir": name}, types, transposed, options))
+
+
+def _types(settings: Settings, options: ReadOptions) -> list[tuple[str, str, str]]:
+    if stated := stated_types(settings):
+        return [stated]
+    return [(dtype, dtype, dtype) for dtype in options.dtypes or ("float32",)]
+
+
+def _directions(settings: Settings, options: ReadOptions) -> list[str]:
+    if "dir" in settings:
+        return [settings["dir"]]
+    return [_DIRS[direction] for direction in options.directions or [FORWARD]]

@@ -195,8 +195,9 @@ class Conv(Geometry):
             special = {
                 name: value for name, value in vars(self.windows[index]).items() if value != getattr(Window, name)
             }
-            for merged in changed(rest[-1], **special) if rest and index < rank - 1 else ():
-                yield from changed(self, windows=(*rest[:-1], merged), layout=layout)
+            if rest and index < rank - 1:
+                for merged in changed(rest[-1], **special):
+                    yield from changed(self, windows=(*rest[:-1], merged), layout=layout)
         yield from changed(self, layout=None)
         if self.layout and self.layout != channels_last(rank):
             yield from changed(self, layout=channels_last(rank))

@@ -97,7 +97,8 @@ class Depthwise(Geometry):
     def whole(self, operands: Sequence[str], options: Options) -> str:
         keywords = {name: repr(value) for name, value in self.arguments().items()}
         dtype = dtype_source(options.result_dtype or options.dtype)
-        return call("ops.depthwise", *operands, *[None] * (not self.bias), **keywords, dtype=dtype)
+        arguments = operands if self.bias else [*operands, None]
+        return call("ops.depthwise", *arguments, **keywords, dtype=dtype)
 
     def describe(self) -> str:
         words = ["x".join(map(str, self.conv.lhs_shape)), self.data_layout, f"kernel={self.x.kernel}x{self.y.kernel}"]
@@ -105,12 +106,16 @@ class Depthwise(Geometry):
         for name, value in self.arguments().items():
             if value != plain[name]:
                 words.append(f"{name}={','.join(map(str, value)) if isinstance(value, tuple) else value}")
-        return " ".join(words + ["bias"] * self.bias)
+        if self.bias:
+            words.append("bias")
+        return " ".join(words)
 
     def roles(self) -> tuple[tuple[str, ...], ...]:
         names = {"N": "batch", "C": "feature", "H": "spatial0", "W": "spatial1"}
         image = tuple(names[letter] for letter in self.data_layout)
-        return image, image[1:], *[("feature",)] * self.bias, image
+        if self.bias:
+            return image, image[1:], ("feature",), image
+        return image, image[1:], image
 
     def simpler(self, unit: int = 1) -> Iterator[Self]:
         yield from super().simpler(unit)

@@ -162,16 +162,23 @@ class Gemm(Geometry):
     def describe(self) -> str:
         words = [self.function.removeprefix("gemm").strip("_"), self.a.trans + self.b.trans]
         words.append(f"{self.m}x{self.n}x{self.k}")
-        words += [f"batch_count={self.batch_count}"] * (self.batching != "single")
+        if self.batching != "single":
+            words.append(f"batch_count={self.batch_count}")
         for name, real, imag in (("alpha", self.alpha, self.alpha_imag), ("beta", self.beta, self.beta_imag)):
             if imag or real != getattr(Gemm, name):
                 words.append(f"{name}={real:g}" + (f"{imag:+g}j" if imag else ""))
         for name, matrix, storage in zip("abcd" if self.d else "abc", self.matrices, self.storages):
-            words += [f"ld{name}={storage.ld}"] * (matrix.slack > 0 or name == "d")
-            words += [f"stride_{name}={storage.stride}"] * (storage.stride != storage.span)
-            words += [f"step_{name}={storage.step}"] * (storage.step != 1)
-            words += [f"{name}_row_major"] * (name in "cd" and matrix.trans != "N")
-        return " ".join(filter(None, words + ["compute_f32"] * self.compute_f32))
+            if matrix.slack > 0 or name == "d":
+                words.append(f"ld{name}={storage.ld}")
+            if storage.stride != storage.span:
+                words.append(f"stride_{name}={storage.stride}")
+            if storage.step != 1:
+                words.append(f"step_{name}={storage.step}")
+            if name in "cd" and matrix.trans != "N":
+                words.append(f"{name}_row_major")
+        if self.compute_f32:
+            words.append("compute_f32")
+        return " ".join(filter(None, words))
 
     def simpler(self, unit: int = 1) -> Iterator[Self]:
         # Changes of function that take their own fields with them.

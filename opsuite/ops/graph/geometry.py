@@ -194,6 +194,8 @@ def _placed(node: Node) -> str:
 def _check_collectives(program: Program) -> None:
     for node in program.nodes:
         require(not (node.step and node.step.between_shards), "a collective stands only in a shard_map")
-        for body in node.step.bodies() if node.step and not node.step.needs_mesh else ():
+        if not node.step or node.step.needs_mesh:
+            continue
+        for body in node.step.bodies():
             require(not any(x.constant for x in body.inputs), "a body has no constant input")
             _check_collectives(body.program)

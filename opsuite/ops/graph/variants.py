@@ -21,6 +21,7 @@ from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.graph import Node, Program
 from opsuite.program.promises import Device
+from opsuite.program.records import as_tuple
 from opsuite.program.refitting import Change, refitted
 from opsuite.program.step import Step
 from opsuite.program.types import Input, Shape, Spec, Type
@@ -66,8 +67,10 @@ def size_of(program: Program, mesh: Shape) -> tuple[int, ...]:
 
 
 def _weight(data: Any) -> int:
-    if isinstance(data, dict | list):
-        return sum(1 + _weight(item) for item in (data.values() if isinstance(data, dict) else data))
+    if isinstance(data, dict):
+        return _weight(list(data.values()))
+    if isinstance(data, list):
+        return sum(1 + _weight(item) for item in data)
     return 2 * abs(data) + (data < 0) if isinstance(data, int) else len(json.dumps(data)) + (data not in ("1", "2"))
 
 
@@ -152,8 +155,9 @@ def further(program: Program, mesh: Shape) -> Iterator[Variant]:
     retyped = (Change(dtypes={old: new}) for old in sorted(used) for new in _PLAIN_DTYPES if new != old)
     for change in (*grown, *retyped):
         yield functools.partial(refitted, program, change), mesh
-    for ways in (2, 3, 4) if len(mesh) == 1 else ():
-        yield program.copy, (ways,)
+    if len(mesh) == 1:
+        for ways in (2, 3, 4):
+            yield program.copy, (ways,)
 
 
 def unsharded(program: Program) -> Program:
@@ -164,7 +168,9 @@ def evaluable(program: Program, outputs: Sequence[Node] | None) -> Program:
     """With an input for the result of each step that cannot be evaluated, and for each that holds such a step."""
 
     def is_opaque(node: Node) -> bool:
-        inner = (x for body in (node.step.bodies() if node.step else ()) for x in body.program.everywhere())
+        if not node.step:
+            return False
+        inner = (x for body in node.step.bodies() for x in body.program.everywhere())
         return any(isinstance(x.step, Opaque) for x in (node, *inner))
 
     return refitted(program, Change(cut=list(filter(is_opaque, program.nodes)), outputs=outputs))
@@ -195,7 +201,9 @@ def _fewer_steps(program: Program, keep_signature: bool = False) -> Iterator[Cha
         for operand in dict.fromkeys(node.operands):
             if operand.type == node.type or (operand.type.rank == node.type.rank and not keep_signature):
                 yield Change(bypassed={node: operand})
-    for node in program.needed() if not keep_signature else ():
+    if keep_signature:
+        return
+    for node in program.needed():
         if node.step and not node.operands:
             yield Change(cut=[node])
 
@@ -225,10 +233,13 @@ def _unit_axis_at(place: int, type: Type) -> list[int]:
 
 def _plainer_steps(program: Program) -> Iterator[Change]:
     for node in program.needed():
-        for step in (*node.step.simpler(), *_with_plainer_body(node.step)) if node.step else ():
+        if not node.step:
+            continue
+        for step in (*node.step.simpler(), *_with_plainer_body(node.step)):
             yield Change(steps={node: step})
-        for slot in range(len(node.operands)) if node.step and node.step.variadic and node.operands[1:] else ():
-            yield Change(dropped_operands={node: slot})
+        if node.step.variadic and len(node.operands) > 1:
+            for slot in range(len(node.operands)):
+                yield Change(dropped_operands={node: slot})
 
 
 def _negations(program: Program) -> Iterator[Change]:
@@ -245,7 +256,7 @@ def _with_plainer_body(step: Step) -> Iterator[Step]:
         return
     for field in dataclasses.fields(step):  # type: ignore[arg-type]
         value = getattr(step, field.name)
-        bodies = [item for item in (value if isinstance(value, tuple) else [value]) if isinstance(item, Block)]
+        bodies = [item for item in as_tuple(value) if isinstance(item, Block)]
         for index, body in enumerate(bodies):
             for change in (*_fewer_steps(body.program, keep_signature=True), *_plainer_steps(body.program)):
                 arguments = {node: node.type for node in body.program.arguments}
@@ -264,8 +275,9 @@ def _plainer_placements(program: Program, mesh: Shape) -> Iterator[Variant]:
     def without(letter: str, node: Node, rename: str = "") -> Spec:
         return tuple(letters.replace(letter, "").replace("j", rename or "j") for letters in node.sharding or ())
 
-    for nodes in [placed, *([node] for node in placed)] if placed else ():
-        yield functools.partial(_with_shardings, program, dict.fromkeys(nodes)), mesh
+    if placed:
+        for nodes in [placed, *([node] for node in placed)]:
+            yield functools.partial(_with_shardings, program, dict.fromkeys(nodes)), mesh
     if len(mesh) == 2:
         yield functools.partial(_with_shardings, program, {x: without("j", x) for x in placed}), mesh[:1]
         yield functools.partial(_with_shardings, program, {x: without("i", x, "i") for x in placed}), mesh[1:]

@@ -32,8 +32,9 @@ def windows(program: Program, mesh: Shape, length: int) -> Iterator[Graph]:
         small = node.operands or len(getattr(node.step, "numbers", ())) <= _SMALL
         if _fits(node) and small and all(operand in literal for operand in node.operands):
             literal.update(node.results)
-        for body in node.step.bodies() if node.step and not _fits(node) else ():
-            yield from windows(body.program, mesh, length)
+        if node.step and not _fits(node):
+            for body in node.step.bodies():
+                yield from windows(body.program, mesh, length)
     # What follows from constants alone comes along with the steps that use it.
     core = [node for node in nodes if _is_operation(node) and _fits(node) and node not in literal]
     for start in range(0, len(core), length):

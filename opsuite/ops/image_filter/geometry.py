@@ -149,12 +149,18 @@ class ImageFilter(Geometry):
 
     def describe(self) -> str:
         words = [f"{self.planes}x{self.height}x{self.width}", f"filter={self.filter_height}x{self.filter_width}"]
-        words += [
-            self.border + f"({self.constant})" * (self.constant > 0),
-            *[f"scale={self.scale}"] * (self.scale != 1),
-        ]
-        words += ["separable"] if self.separable else ["small_coefficients"] * self.small_coefficients
-        return " ".join(words + ["vectorised"] * self.vectorised + ["in float32"] * (self.arithmetic == "float32"))
+        words.append(f"{self.border}({self.constant})" if self.constant > 0 else self.border)
+        if self.scale != 1:
+            words.append(f"scale={self.scale}")
+        if self.separable:
+            words.append("separable")
+        elif self.small_coefficients:
+            words.append("small_coefficients")
+        if self.vectorised:
+            words.append("vectorised")
+        if self.arithmetic == "float32":
+            words.append("in float32")
+        return " ".join(words)
 
     def roles(self) -> tuple[tuple[str, ...], ...]:
         image = "batch", "spatial0", "spatial1"

@@ -62,7 +62,8 @@ def signature_of(file: Any, place: Locator) -> Signature:
         signature = dataclasses.replace(signature, gradients=tuple(given))
     with reading("OPERAND_BITS", object, None) as given:
         check_operand_bits(given)
-    for name in ("prepare", "reference", "kernel") if prepare else ("reference", "kernel"):
+    functions = ("prepare", "reference", "kernel") if prepare else ("reference", "kernel")
+    for name in functions:
         with reading(name, Callable, None) as function:
             options = signature.simplest_options if name == "kernel" else named_by(function, signature.simplest_options)
             if name == "prepare" or not prepare:
@@ -164,9 +165,7 @@ def _with_limits(signature: Signature, given: Any, multiple: Any) -> Signature:
         fields = given.get(name, {})
         if not isinstance(fields, Mapping):
             fields = {"values": fields if isinstance(fields, list | tuple | range) else [fields]}
-        written = {
-            k: str(v) if type(v) is int else list(v) if isinstance(v, tuple | range) else v for k, v in fields.items()
-        }
+        written = {key: _written(value) for key, value in fields.items()}
         limits = _decoded(Limits, name, {"multiple": str(multiple)} | written)
         require(limits.values or "values" not in fields, f"{name} lists no value")
         require(limits.multiple != "0", f"{name} cannot be a multiple of 0")
@@ -183,6 +182,13 @@ def _with_limits(signature: Signature, given: Any, multiple: Any) -> Signature:
             for size in limits.values:
                 require(size in allowed, f"the other limits of {limits.name} rule out its value {size}")
     return signature
+
+
+def _written(value: Any) -> Any:
+    """A limit as JSON would hold it."""
+    if type(value) is int:
+        return str(value)
+    return list(value) if isinstance(value, tuple | range) else value
 
 
 def _check_domain(signature: Signature, given: Mapping[str, Any]) -> None:

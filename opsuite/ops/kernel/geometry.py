@@ -200,8 +200,9 @@ class Kernel(Geometry):
 
     def simpler(self, unit: int = 1) -> Iterator[Self]:
         signature = self.signature or Signature()
-        for gradient in (None, *_before(signature.gradients, self.gradient)) if self.gradient else ():
-            yield dataclasses.replace(self, gradient=gradient, reference=None)
+        if self.gradient:
+            for gradient in (None, *_before(signature.gradients, self.gradient)):
+                yield dataclasses.replace(self, gradient=gradient, reference=None)
         yield from self._with_options(signature.simplest_options)
         for name, values in signature.options.items():
             for value in _before(values, self.options[name]):

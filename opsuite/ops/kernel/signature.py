@@ -166,7 +166,11 @@ class Argument:
         if self.extent:
             require(0 < extent <= DTYPES[type.dtype].greatest, f"{self.name} cannot count to {extent}")
             require(self.order != "distinct" or type.size <= extent, f"{self.name} cannot be distinct below {extent}")
-            kind: Any = "partition" if self.partitions else "index" if self.indexes else "length"
+            kind: Any = "length"
+            if self.partitions:
+                kind = "partition"
+            elif self.indexes:
+                kind = "index"
             least = value_of(self.min or "1", values) if self.lengths else 0
             require(0 <= least <= extent, f"{self.name} cannot lie from {least} to {extent}")
             role = Role(kind, extent, True, self.order, type.rank - 1 if self.partitions else 0, least=least)

@@ -198,8 +198,8 @@ class Linalg(Geometry):
         return [*self.batch, self.rows] if self.routine in OF_ONE_SIZE else [*self.batch, self.rows, self.columns]
 
     def simpler(self, unit: int = 1) -> Iterator[Self]:
-        if self.routine not in OF_ONE_SIZE:
-            for size in smaller(min(self.rows, self.columns), 1) if self.rows and self.columns else ():
+        if self.routine not in OF_ONE_SIZE and self.rows and self.columns:
+            for size in smaller(min(self.rows, self.columns), 1):
                 yield from records.changed(self, rows=size, columns=size, reflectors=min(self.reflectors, size))
         yield from super().simpler(unit)
 
@@ -219,8 +219,14 @@ class Linalg(Geometry):
         if self.routine == "svd":
             return {"numpy_svd": call("jnp.linalg.svd", *operands, self.full, not self.values_only)}
         if self.routine == "triangular_solve" and not self.right_side and (self.transpose or not self.conjugate):
-            trans = repr("C" if self.conjugate else "T" if self.transpose else "N")
-            source = call("jax.scipy.linalg.solve_triangular", *operands, trans, not self.upper, self.unit_diagonal)
+            if self.conjugate:
+                trans = "C"
+            elif self.transpose:
+                trans = "T"
+            else:
+                trans = "N"
+            arguments = [*operands, repr(trans), not self.upper, self.unit_diagonal]
+            source = call("jax.scipy.linalg.solve_triangular", *arguments)
             return {"solve_triangular": source} if options.dtype in FULL_PRECISION else {}
         return {}
 

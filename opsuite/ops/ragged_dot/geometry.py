@@ -43,7 +43,7 @@ class RaggedDot(Dot):
         require(self.mode in AXES_OF, f"mode={self.mode!r} must be one of {', '.join(AXES_OF)}")
         axes = getattr(self, AXES_OF[self.mode])
         require(0 <= self.ragged_axis < len(axes), f"{AXES_OF[self.mode]}={axes} has no axis {self.ragged_axis}")
-        last = len(self._axes(1)) * (self.mode == "rows")
+        last = len(self._axes(1)) if self.mode == "rows" else 0
         require(0 <= self.group_axis <= last, f"group_axis={self.group_axis} must be from 0 to {last}")
         require(self.length <= DTYPES[self.sizes_dtype].greatest, f"{self.sizes_dtype} cannot count to {self.length}")
         if len(self.sizes_shape) == 1:
@@ -61,7 +61,8 @@ class RaggedDot(Dot):
 
     @property
     def out_shape(self) -> Shape:
-        return (self.groups,) * (self.mode == "contracting") + super().out_shape
+        shape = super().out_shape
+        return (self.groups, *shape) if self.mode == "contracting" else shape
 
     @property
     def sizes_shape(self) -> Shape:
@@ -86,7 +87,8 @@ class RaggedDot(Dot):
         return a, b, Input("sizes", sizes, role=self.ragged_step(options).role(2, a.type, b.type, sizes))
 
     def ragged_step(self, options: Options) -> RaggedDotGeneral:
-        fields, group = vars(self.step(options)), (self.group_axis,) * (self.mode == "rows")
+        fields = vars(self.step(options))
+        group = (self.group_axis,) if self.mode == "rows" else ()
         moved: dict[str, Any] = {
             name: tuple(axis + (bool(group) and axis >= self.group_axis) for axis in fields[name])
             for name in ("rhs_summed", "rhs_batch")
@@ -106,18 +108,23 @@ class RaggedDot(Dot):
         return transform != "grad" or self.mode == "rows"
 
     def describe(self) -> str:
-        sizes = "x".join(map(str, self.sizes_shape)) + f" {self.sizes_dtype}" * (self.sizes_dtype != "int32")
+        sizes = "x".join(map(str, self.sizes_shape))
         where = f"{self.mode}[{self.ragged_axis}]" if self.ragged_axis else self.mode
-        return f"{super().describe()} ragged {where} in {sizes}" + f" group_axis={self.group_axis}" * bool(
-            self.group_axis
-        )
+        words = [f"{super().describe()} ragged {where} in {sizes}"]
+        if self.sizes_dtype != "int32":
+            words.append(self.sizes_dtype)
+        if self.group_axis:
+            words.append(f"group_axis={self.group_axis}")
+        return " ".join(words)
 
     def roles(self) -> tuple[tuple[str, ...], ...]:
         lhs, rhs, out = super().roles()
         if self.mode == "rows":
             rhs = (*rhs[: self.group_axis], "group", *rhs[self.group_axis :])
+        if self.mode == "contracting":
+            out = ("group", *out)
         outer = self.ragged_step(Options()).outer_axes(len(lhs)) if self.batched_sizes else ()
-        return lhs, rhs, (*(lhs[axis] for axis in outer), "group"), ("group",) * (self.mode == "contracting") + out
+        return lhs, rhs, (*(lhs[axis] for axis in outer), "group"), out
 
     def simpler(self, unit: int = 1) -> Iterator[Self]:
         yield from changed(self, ragged_axis=0, group_axis=0, batched_sizes=False)

@@ -116,23 +116,23 @@ class ScaledDot(Dot):
 
     def simpler(self, unit: int = 1) -> Iterator[Self]:
         for name in SIDES:
-            dtype = getattr(self, f"{name}_scale")
-            plainer = SCALE_DTYPES[: SCALE_DTYPES.index(dtype)] if dtype in SCALE_DTYPES else SCALE_DTYPES * bool(dtype)
-            for other in (None, *plainer):
+            for other in (None, *_plainer_scales(getattr(self, f"{name}_scale"))):
                 yield from changed(self, **{f"{name}_scale": other})
         for left, right in ((i, j) for i in range(len(self.lhs_free)) for j in range(len(self.rhs_free))):
             yield from self._without(("lhs_free", left), ("rhs_free", right))
-        for size in edits.smaller(self.contracting[-1], 2, math.lcm(*self.blocks)) if self.contracting else ():
-            with contextlib.suppress(CaseError):
-                yield self._with_contracting((*self.contracting[:-1], size))
+        if self.contracting:
+            for size in edits.smaller(self.contracting[-1], 2, math.lcm(*self.blocks)):
+                with contextlib.suppress(CaseError):
+                    yield self._with_contracting((*self.contracting[:-1], size))
         yield from super().simpler(unit)
 
     def further(self) -> Iterator[Self]:
         for name in SIDES:
             for dtype in SCALE_DTYPES[:4]:
                 yield from changed(self, **{f"{name}_scale": dtype})
-        for factor in (2, 3) if self.contracting else ():
-            yield from changed(self, contracting=(*self.contracting[:-1], factor * self.contracting[-1]))
+        if self.contracting:
+            for factor in (2, 3):
+                yield from changed(self, contracting=(*self.contracting[:-1], factor * self.contracting[-1]))
         yield from super().further()
 
     def doors(self, operands: Sequence[str], options: Options) -> dict[str, str]:
@@ -151,3 +151,11 @@ class ScaledDot(Dot):
             doubled = f"jnp.repeat({operands[1]}, 2, {self.dimension_numbers[0][1][0]})"
             found["contracting_mismatch"] = step.spelt(operands[0], doubled, *operands[2:], rank=rank)
         return found
+
+
+def _plainer_scales(dtype: str | None) -> tuple[str, ...]:
+    if not dtype:
+        return ()
+    if dtype in SCALE_DTYPES:
+        return SCALE_DTYPES[: SCALE_DTYPES.index(dtype)]
+    return SCALE_DTYPES

@@ -47,10 +47,24 @@ def _fields(function: str) -> list[str]:
     if function == "gemm_ext2":
         raise LeftOut(f"{function} in a trace")
     form, batching = FUNCTIONS[function]
-    ex, strided = form == "ex", batching == "strided"
-    a, b, c, d = ([x, *[f"{x}_type"] * ex, f"ld{x}", *[f"stride_{x}"] * strided] for x in "abcd")
-    fields = ["transA", "transB", "M", "N", "K", "alpha", *a, *b, "beta", *c, *d * ex]
-    return fields + ["batch_count"] * (batching != "single") + ["compute_type", "algo", "solution", "flags"] * ex
+
+    def matrix(name: str) -> list[str]:
+        fields = [name]
+        if form == "ex":
+            fields.append(f"{name}_type")
+        fields.append(f"ld{name}")
+        if batching == "strided":
+            fields.append(f"stride_{name}")
+        return fields
+
+    fields = ["transA", "transB", "M", "N", "K", "alpha", *matrix("a"), *matrix("b"), "beta", *matrix("c")]
+    if form == "ex":
+        fields += matrix("d")
+    if batching != "single":
+        fields.append("batch_count")
+    if form == "ex":
+        fields += ["compute_type", "algo", "solution", "flags"]
+    return fields
 
 
 def _values(field: str, text: str) -> Values:
