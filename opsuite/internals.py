@@ -80,7 +80,8 @@ def _written_operands(equation: Any) -> Iterator[int]:
     """A block that is smaller than its array is a copy, which a kernel may use as it likes."""
     if equation.primitive.name != "pallas_call":
         return
-    grid, body = equation.params["grid_mapping"], equation.params["jaxpr"]
+    grid = equation.params["grid_mapping"]
+    body = equation.params["jaxpr"]
     effects = (x for x in body.effects if type(x).__name__ in ("WriteEffect", "AccumEffect"))
     written = [body.invars[x.input_index] if hasattr(x, "input_index") else x.input for x in effects]
     aliased = [operand for operand, _ in equation.params["input_output_aliases"]]

@@ -117,7 +117,8 @@ class Case:
     def from_json(data: Any) -> "Case":
         """The case that `to_json` wrote. Raises `CaseError` with the field at fault."""
         require(isinstance(data, dict), f"a case must be a JSON object, not {data!r:.60}")
-        fields, op = records.hints(Case), data.get("op")
+        fields = records.hints(Case)
+        op = data.get("op")
         require(isinstance(op, str) and op in OPERATORS, f"op={op!r:.60} must be one of {', '.join(OPERATORS)}")
         unknown = data.keys() - {"op", *fields}
         require(not unknown, f"a case has no field {min(unknown, default='')!r:.60}; it has op, {', '.join(fields)}")

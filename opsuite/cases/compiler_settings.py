@@ -3,7 +3,9 @@
 import dataclasses
 from collections.abc import Mapping
 
-DEFAULT, NO_AUTOTUNING, EVERY_CANDIDATE = "default", "no_autotuning", "every_candidate"
+DEFAULT = "default"
+NO_AUTOTUNING = "no_autotuning"
+EVERY_CANDIDATE = "every_candidate"
 AUTOTUNED = (DEFAULT, EVERY_CANDIDATE)
 FORCED = "xla_force_config"
 """The option that puts one of the autotuner's candidates in the place of its choice."""

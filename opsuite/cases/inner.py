@@ -57,14 +57,16 @@ def in_context(inner: Case, case: Case) -> Iterator[Case]:
     yield from changed(inner, context=around)
     if not (sharding := context.sharding):
         return
-    old, new = case.geometry.roles(), inner.geometry.roles()
+    old = case.geometry.roles()
+    new = inner.geometry.roles()
     assert new
     # Axes correspond by role where the roles agree, and else the last two are tried.
     for from_last in (None, 1, 2):
         splits = {}
         for split in sharding.splits:
             array = RESULT if split.array == RESULT else min(split.array, 1)
-            role, roles = old[split.array][split.axis] if old else "", new[array]
+            role = old[split.array][split.axis] if old else ""
+            roles = new[array]
             axis = roles.index(role) if role in roles and not from_last else max(0, len(roles) - (from_last or 1))
             splits[array, split.over] = Placement(array, axis, split.over)
         moved = dataclasses.replace(sharding, splits=tuple(splits.values()), replicated=())

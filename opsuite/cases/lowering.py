@@ -47,7 +47,9 @@ class Plan:
     """
 
     def __init__(self, geometry: Geometry, options: Options, context: Context):
-        self.geometry, self.options, self.context = geometry, options, context
+        self.geometry = geometry
+        self.options = options
+        self.context = context
         self.forward = Program()
         self.uses: list[Application] = []
         self.sources: list[Node] = []
@@ -107,7 +109,9 @@ class Plan:
         return None if node.step else self.forward.inputs[node.name].role
 
     def _check(self, count: int) -> None:
-        context, geometry, sharding = self.context, self.geometry, self.context.sharding
+        context = self.context
+        geometry = self.geometry
+        sharding = self.context.sharding
         operator = geometry.operator
         for kind in context.kinds:
             require(
@@ -149,7 +153,8 @@ class Plan:
             require(fits, f"{context.precision} does not take these dtypes")
 
     def _check_lowered(self) -> None:
-        context, names = self.context, [node.name for node in self.uses[0].operands]
+        context = self.context
+        names = [node.name for node in self.uses[0].operands]
         if context.door:
             doors = self.geometry.doors(names, self.options)
             require(context.door in doors, f"door={context.door!r} must be one of {list(doors)} for this geometry")
@@ -170,7 +175,8 @@ class Plan:
             require(layout.axis < type.rank - 1, f"{layout} must name an axis of {type} before its last")
 
     def _operand(self, index: int, spec: Input) -> Node:
-        program, context = self.forward, self.context
+        program = self.forward
+        context = self.context
         constant = next((c.values for c in context.constants if c.operand == index), spec.constant)
         if spec.role and spec.role.kind != "index":
             require(constant in (None, "data"), f"a {spec.role.kind} cannot be the constant {constant!r}")
@@ -223,12 +229,15 @@ class Plan:
 
     def _another(self, index: int) -> Node:
         """A new input in the place of an operand."""
-        spec, name = self._specs[index], f"u{len(self.forward.inputs)}"
+        spec = self._specs[index]
+        name = f"u{len(self.forward.inputs)}"
         return self._shard(self.forward.input(Input(name, spec.type, role=spec.role, serves=spec.serves)), index)
 
     def _apply(self, operands: list[Node]) -> list[Node]:
         """The operator's results. The context bears on the first."""
-        program, options, sharding = self.forward, self.options, self.context.sharding
+        program = self.forward
+        options = self.options
+        sharding = self.context.sharding
         if sharding and sharding.explicit:
             scratch = nodes_of(self.geometry.lower(Program(), operands, options))[0]
             options = dataclasses.replace(options, out_sharding=self._spec(sharding, scratch.type, RESULT))
@@ -272,10 +281,13 @@ class Plan:
         return tuple("".join(MESH_AXES[i] for i in axes) for axes in over)
 
     def _transform(self, transform: Transform, level: int) -> None:
-        program, inner, old = self.reference, f"f{level - 1 or ''}", self.parameters
+        program = self.reference
+        inner = f"f{level - 1 or ''}"
+        old = self.parameters
         names = list(dict.fromkeys(self.sources[index].name for index in transform.operands))
         require(set(names) <= set(old), f"cannot take {transform.kind} over a constant")
-        varying, called = ", ".join(names), f"{inner}({', '.join(old)})"
+        varying = ", ".join(names)
+        called = f"{inner}({', '.join(old)})"
         if transform.kind == "grad":
             cotangents = [f"g{level}_{i}" if i else f"g{level}" for i in range(len(program.outputs))]
             self.reference = transforms.vjp(program, names[0], cotangents)

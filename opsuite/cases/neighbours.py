@@ -62,7 +62,8 @@ def _start(program: Program, n: Neighbour) -> Node:
 
 
 def _converted(program: Program, node: Node, dtype: str) -> Node:
-    old, new = DTYPES[node.type.dtype], DTYPES[dtype]
+    old = DTYPES[node.type.dtype]
+    new = DTYPES[dtype]
     require(old != new, f"{dtype} needs no convert")
     # These would turn a rounding error into a different answer, or drop the imaginary part.
     lossy = new.kind == "bool" or (old.inexact and not new.inexact) or old.kind == "complex" != new.kind

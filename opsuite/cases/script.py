@@ -31,7 +31,8 @@ class Script:
 
 def render(plan: Plan, provided: Collection[str] = (), compiler_options: Mapping[str, object] | None = None) -> Script:
     """`provided` names the functions that the target defines. Compiler options put even an eager case under `jit`."""
-    context, sharding = plan.context, plan.context.sharding
+    context = plan.context
+    sharding = plan.context.sharding
     compiler_options = {**context.compiler.options, **(compiler_options or {})}
     if module := plan.geometry.module:
         grid = compiled.Grid.declared_in(module)
@@ -106,7 +107,9 @@ def module_parameters(plan: Plan, module: str) -> tuple[str, ...]:
 
 
 def _function(plan: Plan, provided: Collection[str]) -> str:
-    program, context, geometry = plan.forward, plan.context, plan.geometry
+    program = plan.forward
+    context = plan.context
+    geometry = plan.geometry
     instead: dict[Node, str | None] = {}
     for use in plan.uses:
         names = [f"jnp.asarray({node.name})" if is_baked(program, node) else node.name for node in use.operands]

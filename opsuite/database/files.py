@@ -47,7 +47,8 @@ def is_stream(path: Path) -> bool:
 
 def write_output(name: str, text: str) -> None:
     """To a file that the user named. It keeps its mode, and its links still lead to it."""
-    data, path = text.encode(errors="replace"), Path(name)
+    data = text.encode(errors="replace")
+    path = Path(name)
     with writing(name):
         if is_stream(path):
             path.write_bytes(data)

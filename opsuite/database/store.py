@@ -84,7 +84,8 @@ class Database(Folders):
         among = self.findings() if among is None else among
         by_id = {name: finding for finding in among for name in finding.merged}
         by_id |= {finding.id: finding for finding in among}
-        names, found = sorted(by_id), []
+        names = sorted(by_id)
+        found = []
         for prefix in prefixes:
             check_id(prefix)
             alike = names[bisect.bisect_left(names, prefix) : bisect.bisect_left(names, prefix + "\U0010ffff")]
@@ -208,7 +209,8 @@ class Database(Folders):
 
     def named_sightings(self, finding: Finding) -> dict[str, Sighting]:
         folder = f"sightings/{finding.id}"
-        paths, private = self.listed(folder), self.listed(f"{PRIVATE}/{folder}")
+        paths = self.listed(folder)
+        private = self.listed(f"{PRIVATE}/{folder}")
         return self._records({name: private.get(name, path) for name, path in paths.items()}, Sighting)
 
     def add_sighting(self, finding: Finding, sighting: Sighting, name: str | None = None) -> None:

@@ -27,7 +27,9 @@ class Dataset:
         known_bug: Rows | None = None,
         origin: str = "",
     ):
-        self.name, self.origin, self._build = name, origin, build
+        self.name = name
+        self.origin = origin
+        self._build = build
         given = zip(TIERS, (quick, pre_checkin, nightly, known_bug))
         self._rows = {tier: rows for tier, rows in given if rows is not None}
 

@@ -68,7 +68,8 @@ def _attention(model: str, queries: int, keys: int, devices: int, grad: int | No
 
 def _experts(model: str, tokens: int, devices: int, product: str) -> Case:
     experts, chosen, width, inner = _EXPERTS[model]
-    rows, inner = tokens * chosen, inner // devices
+    rows = tokens * chosen
+    inner = inner // devices
     m, k, n = {"up": (rows, width, inner), "down": (rows, inner, width), "weight-gradient": (width, rows, inner)}[
         product
     ]
@@ -79,7 +80,8 @@ def _experts(model: str, tokens: int, devices: int, product: str) -> Case:
 
 
 def _projection(layer: str, tokens: int, format: str) -> Case:
-    (k, n), (dtype, scale, block) = _PROJECTIONS[layer], _FORMATS[format]
+    (k, n) = _PROJECTIONS[layer]
+    (dtype, scale, block) = _FORMATS[format]
     scales = {"lhs_scale": scale, "lhs_block": block, "rhs_scale": scale, "rhs_block": block}
     geometry = ScaledDot(lhs_free=(tokens,), contracting=(k,), rhs_free=(n,), rhs_order=(1, 0), **scales)  # type: ignore[arg-type]
     return Case(geometry, dtype, "float32")

@@ -15,7 +15,9 @@ class Rows:
     def __init__(
         self, iterate: Callable[[], Iterable[Row]], count: Callable[[], int], filtered: Callable[[], int] = int
     ):
-        self._iterate, self._count, self._filtered = iterate, functools.cache(count), filtered
+        self._iterate = iterate
+        self._count = functools.cache(count)
+        self._filtered = filtered
 
     def __iter__(self) -> Iterator[Row]:
         return iter(self._iterate())

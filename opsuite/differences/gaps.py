@@ -17,7 +17,8 @@ _OF_ERRORS = 4
 # The error of fewer elements than this may be small by luck.
 _FEW = 64
 _FEW_CLASSES = 8
-_FAR_ROUNDOFFS, _FAR_SHARE = 4096, 0.1
+_FAR_ROUNDOFFS = 4096
+_FAR_SHARE = 0.1
 
 
 @dataclasses.dataclass(frozen=True)

@@ -117,7 +117,8 @@ class Matching:
             return only
         mine, theirs = (side.with_constants(own) for side, own in zip(self._sides, self._own))
         for one, other in itertools.product(mine, theirs):
-            a, b = first.sketches[one], second.sketches[other]
+            a = first.sketches[one]
+            b = second.sketches[other]
             if a.type != b.type or len(a.operands) != len(b.operands) or not _have_other_constants(a, b):
                 continue
             before = apart(first.trail.exact[list(a.operands)], second.trail.exact[list(b.operands)]).max(initial=0)
@@ -193,7 +194,8 @@ class Matching:
         return Parting((sketches[0], sketches[1]), (places[0], places[1]), firsts[0], (one, other), origins, is_tie)
 
     def _origin(self, side: int, firsts: Sequence[int | None]) -> str:
-        index, other = firsts[side], firsts[1 - side]
+        index = firsts[side]
+        other = firsts[1 - side]
         if index is None or other is None:
             return ""
         sketches = self._sides[side].sketches
@@ -225,7 +227,8 @@ class Matching:
     def _same_line(self, side: int, line: str) -> str:
         """The other side's line that stands where this one does, going by the nearest ones that both have alike."""
         file, number = _parsed(line)
-        own, other = self._sides[side].lines, self._sides[1 - side].lines
+        own = self._sides[side].lines
+        other = self._sides[1 - side].lines
         counts = collections.Counter([*own.values(), *other.values()])
         theirs = {operations: _parsed(each) for each, operations in other.items() if counts[operations] == 2}
         shifts = {}

@@ -22,7 +22,8 @@ def as_stablehlo(vector: Vector) -> dict[str, bytes]:
 
 def as_iree(vector: Vector) -> dict[str, bytes]:
     """A folder, as IREE's operator tests are."""
-    files, flags = {"model.mlir": f"// {vector.case.name}\n{vector.module}".encode()}, []
+    files = {"model.mlir": f"// {vector.case.name}\n{vector.module}".encode()}
+    flags = []
     for flag, stem, arrays in (("input", "input", vector.inputs), ("expected_output", "output", vector.outputs)):
         for index, array in enumerate(arrays):
             try:

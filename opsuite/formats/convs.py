@@ -53,7 +53,8 @@ def window_giving(output: int, size: int, kernel: int, stride: int, dilation: in
 
 def transposed_window(output: int, size: int, kernel: int, stride: int, dilation: int, pad: int) -> Window:
     """One axis of a transposed convolution, as a plain one over a dilated input. See `flips`."""
-    low, high = (kernel - 1) * dilation - pad, output - 1 - (size - 1) * stride + pad
+    low = (kernel - 1) * dilation - pad
+    high = output - 1 - (size - 1) * stride + pad
     return Window(size=size, kernel=kernel, input_dilation=stride, kernel_dilation=dilation, low=low, high=high)
 
 

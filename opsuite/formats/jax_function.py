@@ -93,7 +93,8 @@ def _jaxprs(value: Any) -> Iterator[Any]:
 
 
 def _equation(equation: Any) -> Found:
-    name, parameters = equation.primitive.name, equation.params
+    name = equation.primitive.name
+    parameters = equation.params
     *operands, result = (_type(variable.aval) for variable in (*equation.invars, *equation.outvars))
     if name == "broadcast_in_dim":
         return operations.broadcast(operands[0], result, _integers(parameters["broadcast_dimensions"]))

@@ -25,7 +25,8 @@ class LineReader:
     """Reads a call that recurs only once. Not for calls that depend on earlier lines, or give very many cases."""
 
     def __init__(self, path: Path, options: ReadOptions):
-        self.path, self.options = path, options
+        self.path = path
+        self.options = options
 
     def calls(self, line: str) -> list[str]:
         """The text of each call in the line. That of a command ends at the shell's next separator or comment."""
@@ -44,7 +45,8 @@ class _Noise:
 
 def read(path: Path, kinds: Sequence[type[LineReader]], options: ReadOptions) -> Iterator[Entry]:
     """The entries of every call in the file, in its order. There are none if no reader knows any line."""
-    noise, found = _Noise(), False
+    noise = _Noise()
+    found = False
     remembered: dict[tuple[LineReader, str], list[Entry]] = {}
     for reader, call, number in _calls(path, [kind(path, options) for kind in kinds], noise):
         found = True
@@ -76,7 +78,8 @@ def _calls(path: Path, readers: list[LineReader], noise: _Noise) -> Iterator[tup
         lowered = block.lower()
         hints = [hint for reader in readers for hint in reader.hints if hint in lowered]
         for number, line in _statements(block, first):
-            lowered, known = line.lower(), False
+            lowered = line.lower()
+            known = False
             if _holds_any(lowered, hints):
                 for reader in readers:
                     if not _holds_any(lowered, reader.hints):

@@ -24,7 +24,10 @@ class Sources:
         warn: Callable[[str], None],
         scale_to: tuple[int, int] | None = None,
     ):
-        self.names, self.options, self._warn, self._scale_to = list(names), options, warn, scale_to
+        self.names = list(names)
+        self.options = options
+        self._warn = warn
+        self._scale_to = scale_to
         self._reset()
 
     def _reset(self) -> None:

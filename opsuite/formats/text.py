@@ -44,7 +44,8 @@ def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
     number = 1
     with _opened(path) as stream:
         while part := stream.read(_BLOCK):
-            parts, length = [], 0
+            parts = []
+            length = 0
             while part:
                 parts.append(_DATA.sub(r"\1\2", part) if part.count("\n") * _LONG < len(part) else part)
                 length += len(parts[-1])

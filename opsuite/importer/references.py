@@ -143,7 +143,8 @@ def _steps(traced: Any, types: Sequence[Type]) -> Block:
     # For an accelerator, JAX would call libraries where for a CPU it spells things out.
     lowered = lowered_with_rules(traced, "cpu", _whole_functions())
     program = Program()
-    imported, arguments = importer.read(lowered.compiler_ir("stablehlo")), list(map(program.fresh, types))
+    imported = importer.read(lowered.compiler_ir("stablehlo"))
+    arguments = list(map(program.fresh, types))
     sources = [*module_arguments(lowered, range(len(types))), *imported.given.values()]
     operands = [
         arguments[source] if isinstance(source, int) else literal(program, source, node.type)

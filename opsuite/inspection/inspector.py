@@ -29,7 +29,8 @@ from opsuite.results.outcome import Outcome
 
 # A run returns so many bytes at most. An accelerator's memory is not the host's.
 _BUDGET = {True: 1 << 30, False: 4 << 30}
-_SMALL_OPERATIONS, _SMALL_WORK = 100, 1 << 26
+_SMALL_OPERATIONS = 100
+_SMALL_WORK = 1 << 26
 _SMALL_TURNS = 200
 _MOST_IDLE = 200
 _MOST_SUSPECTS = 4
@@ -167,7 +168,8 @@ class Inspector:
         if cures(0):
             note = "the same module is right when it is compiled without its donations and outside `jax.jit`"
             return dataclasses.replace(judgement, notes=(note,))
-        spoilt, cured = 0, len(sites)
+        spoilt = 0
+        cured = len(sites)
         while cured - spoilt > 1:
             middle = (spoilt + cured) // 2
             spoilt, cured = (spoilt, middle) if cures(middle) else (middle, cured)

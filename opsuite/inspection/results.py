@@ -251,7 +251,8 @@ class ResultJudge:
 
     def _fits_fused_guides(self, results: Sequence[np.ndarray], exposed: Sequence[np.ndarray]) -> bool:
         """If all results do, those guides stand from here on."""
-        guides, spreads = self._guides, self._spreads
+        guides = self._guides
+        spreads = self._spreads
         self._guides = guides | self._fused_guides()
         self._spreads = self._spreads_of(self._walk([NOISE], "simulating rounding with other signs"), results)
         for spread, earlier, result in zip(self._spreads, spreads, exposed):
@@ -259,7 +260,8 @@ class ResultJudge:
             if has_same_signs and not self._stepwise.sampled:
                 spread.add_right_run(result)
         if self._exceeds_noise(chooses_anew=False):
-            self._guides, self._spreads = guides, spreads
+            self._guides = guides
+            self._spreads = spreads
             return False
         return True
 

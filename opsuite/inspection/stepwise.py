@@ -177,7 +177,8 @@ class Stepwise:
             )
         execution = _Execution(frame, unit, error=residuals.error, allowance=residuals.allowance, measured=measured)
         if mismatch:
-            place, summary = _place(frame, unit), f"{unit.kind}: {mismatch.summary}"
+            place = _place(frame, unit)
+            summary = f"{unit.kind}: {mismatch.summary}"
             return dataclasses.replace(
                 execution, fault=lambda: StepFault(place, summary, mismatch, part.cases(part.program))
             )
@@ -294,7 +295,8 @@ class Stepwise:
         self.counts[loop] = max(count, self.counts.get(loop, 0))
         if len(turns) < count:
             self.sampled.add(loop)
-        before, state = frame, loop.operands
+        before = frame
+        state = loop.operands
         following = 0
         for turn in turns:
             if turn.turns[-1] == following:
@@ -303,7 +305,8 @@ class Stepwise:
                     return fault
             if self._holds(loop, turn, loop.body.arguments) is False:
                 return lambda: StepFault(_place(turn, loop), "while: it takes this turn, though its condition is false")
-            before, state = turn, loop.body.results
+            before = turn
+            state = loop.body.results
             following = turn.turns[-1] + 1
         if following == count and (fault := self._copies(before, loop, zip(state, loop.results), frame, "its result")):
             return fault
@@ -366,7 +369,8 @@ class Stepwise:
         if _are_equal(expected, actual):
             return None
         dtype = source.recording.schedule.listing.types[number].dtype
-        expected, actual = wide(expected, dtype), wide(actual, dtype)
+        expected = wide(expected, dtype)
+        actual = wide(actual, dtype)
         wrong = np.asarray((expected != actual) & ~(np.isnan(expected) & np.isnan(actual)))
         mismatch = mismatch_of(Comparison("wrong", actual, expected, np.zeros(wrong.shape), wrong), dtype)
         mismatch = dataclasses.replace(mismatch, fill="given")
@@ -387,6 +391,7 @@ def _are_equal(expected: np.ndarray, actual: np.ndarray) -> bool:
     """`actual` has its own type, and `expected` that or a wide one."""
     if expected.dtype != actual.dtype:
         dtype = actual.dtype.name
-        expected, actual = wide(expected, dtype), wide(actual, dtype)
+        expected = wide(expected, dtype)
+        actual = wide(actual, dtype)
     same = expected == actual
     return bool(same.all() or (same | (expected != expected) & (actual != actual)).all())

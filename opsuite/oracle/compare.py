@@ -10,7 +10,9 @@ from opsuite.oracle.fills import Fill, Fills
 from opsuite.program.dtypes import DTYPES, F32, widen
 from opsuite.program.enclosure import Enclosure, gap
 
-_FEWEST_DIGITS, _TELLING, _NEARLY_ALL = 8, 64, 0.98
+_FEWEST_DIGITS = 8
+_TELLING = 64
+_NEARLY_ALL = 0.98
 
 
 class Typed(Protocol):
@@ -107,7 +109,9 @@ def _by_worst_case(fills: Fills, fill: Fill, actual: np.ndarray, index: int) -> 
 
 def outside(actual: np.ndarray, enclosure: Enclosure) -> np.ndarray:
     """Where `actual`, widened, is not among the enclosure's values."""
-    expected, error, kind = enclosure.value, enclosure.error, DTYPES[enclosure.dtype].kind
+    expected = enclosure.value
+    error = enclosure.error
+    kind = DTYPES[enclosure.dtype].kind
     differs = np.asarray(actual != expected)
     if error is not None and differs.any():
         distance = gap(dataclasses.replace(enclosure, value=actual).numbers + 0.0, enclosure.numbers + 0.0)

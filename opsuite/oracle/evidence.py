@@ -81,7 +81,8 @@ class Mismatch:
 
     @property
     def summary(self) -> str:
-        first, pattern = self.elements[0], f", {self.pattern}" if self.pattern else ""
+        first = self.elements[0]
+        pattern = f", {self.pattern}" if self.pattern else ""
         noun = "sampled elements" if self.sampled else "elements"
         count = f"{self.wrong} of {self.total} {noun} wrong{pattern}"
         if self.equation:
@@ -220,7 +221,8 @@ def _where(wrong: np.ndarray, places: np.ndarray, blocks: Sequence[tuple[int, in
 
 
 def _span(used: np.ndarray, size: int, blocks: Sequence[tuple[int, str]]) -> str | None:
-    first, last = int(used[0]), int(used[-1])
+    first = int(used[0])
+    last = int(used[-1])
     for count, noun in blocks:
         width = math.ceil(size / count)
         if first // width == last // width:

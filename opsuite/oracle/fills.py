@@ -168,8 +168,13 @@ class Fills:
         nonfinite: bool = False,
         given: Arrays | None = None,
     ):
-        self.program, self.seed, self.device, self.special, self.nonfinite = program, seed, device, special, nonfinite
-        self._partial, self._seen = False, [Pinned() for _ in program.outputs]
+        self.program = program
+        self.seed = seed
+        self.device = device
+        self.special = special
+        self.nonfinite = nonfinite
+        self._partial = False
+        self._seen = [Pinned() for _ in program.outputs]
         stored = {name: given_array(spec) for name, spec in program.inputs.items() if spec.values}
         self._given: Recipes = {name: Given(values=array) for name, array in {**stored, **(given or {})}.items()}
         self._fixed = {name: recipe for name, recipe in self._given.items() if program.inputs[name].constant}
@@ -195,7 +200,8 @@ class Fills:
         nonfinite = operator.nonfinite_since is not None and case.data_version >= operator.nonfinite_since
         if isinstance(case.geometry, Sweep):
             return SweepFills(case.geometry, case.plan.reference, device)
-        special, given = operator.special_fills, {} if case.geometry.module else given
+        special = operator.special_fills
+        given = {} if case.geometry.module else given
         device = dataclasses.replace(device, liberties=case.geometry.liberties(case.plan.reference))
         return cls(case.plan.reference, case.seed, device, special, nonfinite, given)
 
@@ -282,7 +288,8 @@ class Fills:
         inputs = self.program.inputs
         names = sorted(each.name for each in stored.inputs)
         require(names == sorted(inputs), f"the stored data is for the inputs {names!r:.100}, not {sorted(inputs)}")
-        recipes, arrays = {}, {}
+        recipes = {}
+        arrays = {}
         for each in stored.inputs:
             recipe = each.recipe or (self._given | self._example).get(each.name)
             if recipe is None:
@@ -420,11 +427,13 @@ class Fills:
         return {k: small[k] if x.role else recipe(DTYPES[x.type.dtype], x) for k, x in self.program.inputs.items()}
 
     def small(self, top: int, salt: int = 0) -> Recipes:
-        seed, splat = self.seed * 8 + salt, 1 + self.seed % 3
+        seed = self.seed * 8 + salt
+        splat = 1 + self.seed % 3
         return {name: small_recipe(spec, seed, top, splat) for name, spec in self.program.inputs.items()}
 
     def _special(self, salt: int, name: str, rule: Callable[[Input, int], Recipe | None]) -> Fill:
-        small, seed = self.small(3 if self._contractions else 7, 5), (self.seed + 1) * 1000 + salt
+        small = self.small(3 if self._contractions else 7, 5)
+        seed = (self.seed + 1) * 1000 + salt
         return self._fill(name, {key: rule(spec, seed) or small[key] for key, spec in self.program.inputs.items()})
 
     def _exact(self) -> tuple[Fill, list[Callable[[], Fill | None]]]:
@@ -437,7 +446,8 @@ class Fills:
                 return fill, [lambda: self._fill("exact", self.small(top, salt=1))]  # noqa: B023
         if self.special and not self._contractions:  # Thinning is for long sums.
             return self._fill("exact", self.small(3)), [lambda: self._fill("exact", self.small(1))]
-        dense, load = fill.recipes, fill.survey.load
+        dense = fill.recipes
+        load = fill.survey.load
         for victims in [*([name] for name in self._thinnable[:2]), self._thinnable]:
             period = math.ceil(min(load * 1.3, _MAX_PERIOD))
             for _ in range(3 if len(victims) < len(self._thinnable) else 8):
@@ -467,7 +477,8 @@ class Fills:
             seed = self.seed * 8 + salt
             if dtype.format:
                 room = round(-math.log2(dtype.format.tiny))
-                half, down = 1 << SurveyDevice.of(self.device).format_of(dtype.name).digits - 1, min(shift, room)
+                half = 1 << SurveyDevice.of(self.device).format_of(dtype.name).digits - 1
+                down = min(shift, room)
                 return Recipe(seed, half, half, True, 2.0**-down / half, 1 + min(spread, room - down))
             # A backend may sum integers as such before it converts them, so keep those sums in range.
             bits = min(dtype.bits, 8) if self._floats else dtype.bits

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-_MASKED, _FAR = -9e3, 100
+_MASKED = -9e3
+_FAR = 100
 
 
 def sizes(array: np.ndarray) -> np.ndarray:

@@ -61,7 +61,8 @@ class Pattern:
 
 
 def pattern_of(c: Comparison, dtype: DType) -> Pattern | None:
-    actual, expected = c.actual[c.wrong], c.expected[c.wrong]
+    actual = c.actual[c.wrong]
+    expected = c.expected[c.wrong]
     if np.isnan(actual).all():
         return Pattern(Look.NAN)
     if np.isnan(expected).all():
@@ -123,7 +124,8 @@ def _rearrangement(actual: np.ndarray, expected: np.ndarray) -> Pattern | None:
     for axis in axes:
         if np.array_equal(actual, np.flip(expected, axis)):
             return Pattern(Look.REVERSED, f"along axis {axis}")
-        got, want = np.moveaxis(actual, axis, 0), np.moveaxis(expected, axis, 0)
+        got = np.moveaxis(actual, axis, 0)
+        want = np.moveaxis(expected, axis, 0)
         for shift in range(1, min(5, len(got))):
             for a_part, e_part, sign in ((got[shift:], want[:-shift], ""), (got[:-shift], want[shift:], "-")):
                 if np.count_nonzero(e_part) > 2 and np.array_equal(a_part, e_part):

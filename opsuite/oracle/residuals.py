@@ -105,7 +105,8 @@ def _wide(node: Node) -> str:
 
 
 def _mismatch(residual: Residual, dtype: str) -> Mismatch | None:
-    got, want = residual.got + 0.0, residual.want + 0.0
+    got = residual.got + 0.0
+    want = residual.want + 0.0
     allowed = residual.allowed[:, None, None]
     distance = np.nan_to_num(abs(got - want), nan=np.inf, posinf=np.inf)
     sums = distance.sum(-2, keepdims=True)

@@ -56,8 +56,11 @@ class Partition(Recipe):
 
     def expression(self, spec: Input) -> Expression:
         assert spec.role
-        type, axis, choices = spec.type, spec.role.axis, Choices.seeded(self.seed, spec.name)
-        length, groups = min(spec.role.extent, DTYPES[type.dtype].greatest), type.shape[axis]
+        type = spec.type
+        axis = spec.role.axis
+        choices = Choices.seeded(self.seed, spec.name)
+        length = min(spec.role.extent, DTYPES[type.dtype].greatest)
+        groups = type.shape[axis]
         rows = [np.diff([0, *self._ends(choices, length, groups)]) for _ in range(type.size // max(groups, 1))]
         sizes = np.reshape(rows, (*type.without(axis).shape, groups))
         return np.ascontiguousarray(np.moveaxis(sizes, -1, axis), DTYPES[type.dtype].numpy)
@@ -95,7 +98,8 @@ class Lengths(Recipe):
 
     def expression(self, spec: Input) -> Expression:
         assert spec.role
-        extent, choices = spec.role.extent, Choices.seeded(self.seed, spec.name)
+        extent = spec.role.extent
+        choices = Choices.seeded(self.seed, spec.name)
 
         def length() -> int:
             if self.low:

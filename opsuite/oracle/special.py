@@ -93,7 +93,8 @@ def _wide(spec: Input, seed: int) -> Recipe | None:
     format = DTYPES[spec.type.dtype].format
     if not format or spec.role:
         return None
-    half, top = 1 << min(format.digits, 24) - 1, min(6, int(math.log2(format.largest)) - 1)
+    half = 1 << min(format.digits, 24) - 1
+    top = min(6, int(math.log2(format.largest)) - 1)
     return Recipe(seed, half, half, True, 2.0**top / half, 1 + top + min(12, round(-math.log2(format.tiny))))
 
 

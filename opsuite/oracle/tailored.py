@@ -81,7 +81,8 @@ def _partitions(inputs: _Inputs) -> Tailored:
 
 
 def _quantised(inputs: _Inputs) -> Tailored:
-    operands, scales = inputs.those("quantised"), inputs.those("scale")
+    operands = inputs.those("quantised")
+    scales = inputs.those("scale")
     sums = [x.work // max(x.type.size, 1) for x in inputs.program.nodes if getattr(x.step, "contracts", False)]
     for turn in range(3):
         for spec in [*operands, *scales]:
@@ -141,13 +142,16 @@ def _attention(inputs: _Inputs) -> Tailored:
         return
     step = node.step.attention if isinstance(node.step, Probabilities) else node.step
     assert isinstance(step, Attention)
-    (*_, queries, _, channels), keys = node.operands[0].type.shape, node.operands[1].type.shape[-3]
-    scale, differentiated = abs(step.factor(node.operands[0].type)), inputs.program.differentiated
+    (*_, queries, _, channels) = node.operands[0].type.shape
+    keys = node.operands[1].type.shape[-3]
+    scale = abs(step.factor(node.operands[0].type))
+    differentiated = inputs.program.differentiated
     period = math.ceil(keys / (_KEYS_IN_A_DERIVATIVE if differentiated else _KEYS_IN_A_MEAN))
 
     def hiding(turn: int) -> dict[str, Recipe]:
         """Lengths and masks: at their widest first, then at their edges and in whole tiles, and then any."""
-        seed, block = inputs.seed(), min(128, max(2, 1 << max(keys.bit_length() - 3, 0)))
+        seed = inputs.seed()
+        block = min(128, max(2, 1 << max(keys.bit_length() - 3, 0)))
         masks = Mask(seed, 1, 8), Mask(seed, 1, 2, block=block), Mask(seed, 3, 4, diagonal=differentiated)
         lengths = Lengths(seed, 2**31), Lengths(seed, 0), Lengths(seed, 1)
         return inputs.all("mask", masks[turn % 3]) | inputs.all("length", lengths[turn % 3])

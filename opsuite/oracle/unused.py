@@ -178,7 +178,9 @@ class _Trials:
             def fits(start: int, stop: int, axis: int = axis) -> bool:
                 return self._is_unused(slot, [*block[:axis], slice(start, stop), *block[axis + 1 :]])
 
-            low, start, stop = 0, block[axis].start, block[axis].stop
+            low = 0
+            start = block[axis].start
+            stop = block[axis].stop
             if stop < size and fits(start, size):
                 stop = size
             while low < start:
@@ -219,5 +221,6 @@ class _Trials:
 
 def another_index(indices: np.ndarray) -> np.ndarray | None:
     """In each place another of the array's own values, which is sure to be in range."""
-    least, greatest = indices.min(), indices.max()
+    least = indices.min()
+    greatest = indices.max()
     return np.where(indices == least, greatest, least) if least < greatest else None

@@ -122,7 +122,8 @@ def _format(spec: Input) -> Format:
 def _scaled(spec: Input, seed: int, exponent: int) -> Recipe:
     """Every mantissa bit in use, from a quarter of the power of two to twice it."""
     format = _format(spec)
-    half, exponent = 1 << min(format.digits, 24) - 1, max(exponent, round(math.log2(format.tiny)) + 2)
+    half = 1 << min(format.digits, 24) - 1
+    exponent = max(exponent, round(math.log2(format.tiny)) + 2)
     return Recipe(seed, half, half, True, 2.0**exponent / half, 3)
 
 

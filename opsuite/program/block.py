@@ -94,7 +94,8 @@ class Block:
     @functools.cached_property
     def program(self) -> Program:
         """Not to be changed."""
-        program, values = Program(), dict[str, Node]()
+        program = Program()
+        values = dict[str, Node]()
 
         def named(names: Iterable[str]) -> list[Node]:
             for name in names:

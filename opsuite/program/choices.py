@@ -21,7 +21,9 @@ class Choices:
         shrinkable: Callable[[int], int] = int,
     ):
         """`shrinkable` takes a size that many decisions led to, and gives Hypothesis one that can lower it."""
-        self._integer, self.together, self.shrinkable = integer, together, shrinkable
+        self._integer = integer
+        self.together = together
+        self.shrinkable = shrinkable
 
     @classmethod
     def seeded(cls, *seed: object) -> "Choices":

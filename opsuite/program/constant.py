@@ -38,7 +38,8 @@ class Constant(Step):
     dtype: str = dataclasses.field(default="float32", metadata=DTYPE)
     private: bool = dataclasses.field(default=False, compare=False)
     """Whether the values come from a user's program, and so are not for the files that users commit."""
-    kind, why_undrawn = "constant", "It is drawn as an operand of other steps."
+    kind = "constant"
+    why_undrawn = "It is drawn as an operand of other steps."
 
     def __post_init__(self) -> None:
         if self.is_plain:

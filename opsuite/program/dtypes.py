@@ -158,7 +158,8 @@ def higher(*names: str) -> str:
     """The type of a product of these, by XLA's order: complex, then range, then digits, then width, then sign."""
 
     def rank(name: str) -> tuple[bool, int, int, int, bool]:
-        dtype, format = DTYPES[name], DTYPES[name].format
+        dtype = DTYPES[name]
+        format = DTYPES[name].format
         exponent, digits = (math.frexp(format.largest)[1], format.digits) if format else (-1, -1)
         return dtype.kind == "complex", exponent, digits, dtype.bits, dtype.kind != "uint"
 

@@ -31,7 +31,8 @@ def along(array: int) -> dict[str, Any]:
 def smaller(value: int, plainest: int, unit: int = 1) -> list[int]:
     """Integers from `plainest` toward `value`, boldest first; with a `unit`, its multiples too."""
     gap = value - plainest
-    sign, distance = (1 if gap > 0 else -1), abs(gap)
+    sign = 1 if gap > 0 else -1
+    distance = abs(gap)
     # Faults start at a tile's width or just past it, so try those before plain halving.
     tiles = [2**k + d - plainest for k in range(3, distance.bit_length() + 1) for d in (0, 1)] if gap > 0 else []
     steps = {0, 1, 2, 3, *tiles[:2], *tiles[2::4], *tiles[-6:]}
@@ -150,7 +151,8 @@ def without_axes(step: Any, dropped: Sequence[Collection[int]]) -> Any:
         if "along" in field.metadata:
             changes[field.name] = tuple(x for i, x in enumerate(value) if i not in dropped[field.metadata["along"]])
         if "axes_of" in field.metadata:
-            gone, axes = dropped[field.metadata["axes_of"]], changes.get(field.name, value)
+            gone = dropped[field.metadata["axes_of"]]
+            axes = changes.get(field.name, value)
             moved = tuple(a - sum(g < a for g in gone) for a in as_tuple(axes) if a not in gone)
             changes[field.name] = moved if type(axes) is tuple else moved[0]
     return dataclasses.replace(step, **changes)

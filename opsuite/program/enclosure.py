@@ -51,7 +51,8 @@ class Enclosure:
     @classmethod
     def of(cls, array: np.ndarray, dtype: str, quantum: float | None = None) -> "Enclosure":
         """Given data. A caller that knows the quantum also vouches that nothing is subnormal."""
-        value, format = widen(np.asarray(array), dtype), DTYPES[dtype].format
+        value = widen(np.asarray(array), dtype)
+        format = DTYPES[dtype].format
         if quantum or not format:
             return cls(value, dtype, quantum or 1.0, verbatim=True)
         quantum = quantum_of(value)
@@ -101,7 +102,8 @@ class Enclosure:
 
     def ends(self, relative: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest real value, each moved out by `relative` of itself. NaN where NaN is allowed."""
-        value, radius = self.numbers.astype(float, copy=False), np.where(np.isinf(self.radius), np.nan, self.radius)
+        value = self.numbers.astype(float, copy=False)
+        radius = np.where(np.isinf(self.radius), np.nan, self.radius)
         radius = radius + relative * np.where(np.isfinite(value), abs(value), 0) if relative else radius
         return value - radius, value + radius
 

@@ -185,7 +185,8 @@ class Site:
 
     def approximate(self, value: np.ndarray, error: np.ndarray) -> Enclosure:
         """The result of a function that is never exact. What may overflow may be anything, or saturate."""
-        format, size = self.format, abs(value)
+        format = self.format
+        size = abs(value)
         result = Enclosure(np.asarray(value), self.dtype).widened(error + format.tiny)
         finite = np.isfinite(size)
         strict = DTYPES[self.dtype].kind == "float" and DTYPES[self.dtype].bits > 8

@@ -105,7 +105,8 @@ class Program:
             else:
                 new = list(self.apply(node.step, *operands).results)
             for old, copy in zip(node.results, new):
-                copies[old], copy.sharding = copy, copy.sharding if old.sharding is None else old.sharding
+                copies[old] = copy
+                copy.sharding = copy.sharding if old.sharding is None else old.sharding
         return copies
 
     def call(self, other: "Program", *operands: Node) -> list[Node]:
@@ -116,7 +117,8 @@ class Program:
     def copy(self, flat: Collection[Node] = ()) -> "Program":
         result = Program()
         copies = result.inline(self, {name: result.input(spec) for name, spec in self.inputs.items()}, flat=flat)
-        result.outputs, result.differentiated = [copies[node] for node in self.outputs], self.differentiated
+        result.outputs = [copies[node] for node in self.outputs]
+        result.differentiated = self.differentiated
         return result
 
     def flattened(self, fully: bool = False) -> "Program":

@@ -181,12 +181,14 @@ class Linear(Step):
         return _as_kind_of(self._on(operands, lambda x: x.value), at.type)
 
     def _integers(self, at: Site, operands: Sequence[Enclosure]) -> Enclosure:
-        value, copies = self._on(operands, lambda x: x.value), self.algebra == "move" and self.absolute() is self
+        value = self._on(operands, lambda x: x.value)
+        copies = self.algebra == "move" and self.absolute() is self
         if at.dtype == "bool" and value.size and not copies:
             at.surveyor.booleans(value)
         wrapped = value if copies else wrap(value, at.dtype)
         at.walk.wraps |= at.dtype != "bool" and wrapped is not value and not np.array_equal(wrapped, value)
-        result, error = Enclosure(wrapped, at.dtype), self._inherited(at, operands)
+        result = Enclosure(wrapped, at.dtype)
+        error = self._inherited(at, operands)
         if not copies and not at.integers_wrap:
             result = at.unless_overflowing(result, value, self.absolute()._on(operands, lambda x: x.magnitude))
         if error is None:
@@ -319,7 +321,8 @@ class Linear(Step):
         at.met_nonfinite()
         if at.walk.transforms and self.may_use_transforms:  # A transform mixes each element with many others.
             return result.opened(~np.isnan(result.value) | (at.type.kind == "complex") | _has_infinity(data))
-        dtype, unsure = DTYPES[at.dtype], np.zeros((), bool)
+        dtype = DTYPES[at.dtype]
+        unsure = np.zeros((), bool)
         if dtype.kind == "complex" or not dtype.has_nan:
             unsure = ~np.isfinite(result.value)
         elif _has_infinity(data):
@@ -351,7 +354,8 @@ class Move(Linear):
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
         # Moving the elements' own numbers shows where each one went; 0 marks the other operands.
-        size, cotangent = math.prod(shape), operands[slot]
+        size = math.prod(shape)
+        cotangent = operands[slot]
         numbers = [np.zeros(x.shape, np.int64) if self.is_data(i) else x for i, x in enumerate(operands)]
         numbers[slot] = np.arange(1, size + 1).reshape(shape)
         total = np.zeros(size + 1, cotangent.dtype)

@@ -13,8 +13,13 @@ if TYPE_CHECKING:
     from opsuite.program.block import Block
 
 ANY: tuple[str, ...] = ("bool", "int", "uint", "float", "complex")
-NUMBERS, REAL, ORDERED = ANY[1:], ANY[1:4], ANY[:4]
-BITS, INTEGERS, FLOATS, INEXACT = ANY[:3], ANY[1:3], ANY[3:4], ANY[3:]
+NUMBERS = ANY[1:]
+REAL = ANY[1:4]
+ORDERED = ANY[:4]
+BITS = ANY[:3]
+INTEGERS = ANY[1:3]
+FLOATS = ANY[3:4]
+INEXACT = ANY[3:]
 
 
 @dataclasses.dataclass(frozen=True)

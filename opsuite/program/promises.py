@@ -161,7 +161,8 @@ def contraction_promise(
     result: Type, operands: Sequence[Type], asked: str, device: Device, cotangent: Format | None, sharded: bool
 ) -> Promise:
     """For a sum of products with a float or complex result, at the precision or with the algorithm `asked`."""
-    own, given = DTYPES[result.dtype], [DTYPES[operand.dtype] for operand in operands]
+    own = DTYPES[result.dtype]
+    given = [DTYPES[operand.dtype] for operand in operands]
     assert own.format
     # Operands may be converted to the result type first, and partial sums may round to it.
     narrowest = own.format.meet(cotangent or own.format)
@@ -172,9 +173,11 @@ def contraction_promise(
     if not algorithm and (narrowest != F64 or all(dtype.format == F32 for dtype in given)):
         algorithm = _PRECISIONS[device.assumptions.precision].get(_ALIASES.get(asked, asked))
     if algorithm in _SPLITS:
-        (held, split_digits), summed = _SPLITS[algorithm], _digits(F32.digits - 2)
+        (held, split_digits) = _SPLITS[algorithm]
+        summed = _digits(F32.digits - 2)
     else:
-        (held, summed), split_digits = _ALGORITHMS.get(algorithm or "", (device.widest, device.widest)), None
+        (held, summed) = _ALGORITHMS.get(algorithm or "", (device.widest, device.widest))
+        split_digits = None
     # Only an algorithm promises an accumulator wider than the result, and devices add up in the result type.
     promised = asked.isupper() and not (asked.startswith("ANY_F8_ANY_F8_ANY") or sharded or cotangent)
     accumulator = summed if promised else narrowest.meet(summed)

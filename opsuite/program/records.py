@@ -56,7 +56,8 @@ def encoded(value: Any, whole: bool = False) -> Any:
 
 def decode(hint: Any, data: Any, path: str) -> Any:
     """The value of type `hint` that `data` encodes. Errors name the place by `path`."""
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    origin = typing.get_origin(hint)
+    arguments = typing.get_args(hint)
     if origin in (typing.Union, types.UnionType):
         return data if type(data) in arguments else decode(arguments[0], data, path)
     if origin is Literal:

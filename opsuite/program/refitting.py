@@ -74,7 +74,9 @@ class _Refitting:
     """An input or a constant gets its type only when it is first used, from what became of the operands beside it."""
 
     def __init__(self, old: Program, change: Change):
-        self._old, self._change, self.result = old, change, Program()
+        self._old = old
+        self._change = change
+        self.result = Program()
         self._new: dict[Node, Node] = {}
         self._numbers = (n for n in range(10**6) if f"x{n}" not in old.inputs)
         for node, type in change.types.items():
@@ -116,7 +118,8 @@ class _Refitting:
     def _step(self, node: Node) -> None:
         done = [operand for operand in node.operands if operand in self._new]
         sizes, dtypes = _followed([x.type for x in done], [self._new[x].type for x in done])
-        sizes, dtypes = {**self._change.sizes, **sizes}, {**self._change.dtypes, **dtypes}
+        sizes = {**self._change.sizes, **sizes}
+        dtypes = {**self._change.dtypes, **dtypes}
         # An index stays an integer, and a mask a boolean.
         alike = {old: new for old, new in dtypes.items() if DTYPES[old].integer and DTYPES[new].integer}
         data = [bool(node.step and node.step.is_data(slot)) for slot in range(len(node.operands))]
@@ -137,6 +140,7 @@ class _Refitting:
                 self._keep(result, copy)
 
     def _keep(self, old: Node, new: Node) -> None:
-        self._new[old], dropped = new, self._change.dropped(old.type)
+        self._new[old] = new
+        dropped = self._change.dropped(old.type)
         spec = tuple(letters for axis, letters in enumerate(old.sharding or ()) if axis not in dropped)
         new.sharding = spec if old.sharding is not None and len(spec) == new.type.rank else None

@@ -23,7 +23,8 @@ def function_source(
     as_list: bool = False,
 ) -> list[str]:
     """The lines of a definition. `instead` replaces the expressions of some nodes, and None leaves a node out."""
-    instead, lines = instead or {}, []
+    instead = instead or {}
+    lines = []
     uses = collections.Counter(operand for node in program.nodes for operand in node.operands)
     # On a constant that is still a NumPy array, a step such as + would run in NumPy.
     names = {node: f"jnp.asarray({node.name})" if is_baked(program, node) else node.name for node in program.nodes}

@@ -145,7 +145,8 @@ def record(database: Database, finding: Finding, result: Bisection) -> Finding:
 
 def with_result(finding: Finding, result: Bisection) -> Finding:
     """With `releases` filled in; if it is known, also with the release from which it is no longer excused."""
-    known, bounds = finding.known, result.bounds
+    known = finding.known
+    bounds = result.bounds
     if known is not None and bounds.fixed_in and bounds.last_bad and not finding.flaky:
         # A narrowed list may overshoot a fix that is on record.
         earlier = known.fixed_in

@@ -72,7 +72,8 @@ def _build(home: Path, version: str, cuda: bool, date: datetime.date | None) -> 
 
 def _resolve(version: str, cuda: bool, date: datetime.date | None) -> tuple[str, str]:
     """An installed Python that the release supports, and the pinned packages for it."""
-    pythons, reason = uv.pythons(), "it has no CUDA plugin for this system"
+    pythons = uv.pythons()
+    reason = "it has no CUDA plugin for this system"
     for python in pythons.values():
         try:
             if pins := next((p for p in _pins(version, cuda, date, f"--python={python}") if _whole(p, cuda)), None):

@@ -13,7 +13,8 @@ from opsuite.report.terminal import plural
 from opsuite.triage.bug_report import facts, title
 
 STATES = {"new": "● NEW", "flaky": "◐ FLAKY", "known": "○ known"}
-_MAX_TEXT, _MAX_FILE = 2000, 40_000
+_MAX_TEXT = 2000
+_MAX_FILE = 40_000
 _FILES = {"repro.py": "Reproducer", "module.mlir": "StableHLO", "module.hlo": "HLO"}
 
 
@@ -33,7 +34,8 @@ def card(finding: Finding, database: Database) -> Card:
     # A known fault that is back after its fix is news again.
     known = finding.known is not None and all(finding.is_known(environment.jax) for environment in failures)
     state = finding.state(is_known=known)
-    place, verdict = finding.backend + (f"/{finding.target}" if finding.target else ""), finding.outcome.verdict
+    place = finding.backend + (f"/{finding.target}" if finding.target else "")
+    verdict = finding.outcome.verdict
     badges = tag(f"span.badge.{state}", STATES[state]), " ", tag("span.badge.fail", verdict)
     facets = {"state": state, "verdict": verdict, "operator": finding.case.op, "place": place}
     data = {f"data_{name}": value for name, value in facets.items()}

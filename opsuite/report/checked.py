@@ -62,7 +62,8 @@ def matrix(runs: Sequence[Run]) -> Markup:
         for op, row in run.coverage.verdicts.items():
             for dtype, counts in row.items():
                 cells[op, dtype, place_of(run)].update(counts)
-    ops, dtypes = _in_order((key[0] for key in cells), OPERATORS), _in_order((key[1] for key in cells), DTYPES)
+    ops = _in_order((key[0] for key in cells), OPERATORS)
+    dtypes = _in_order((key[1] for key in cells), DTYPES)
     places = {
         op: sorted({key[2] for key in cells if key[0] == op}, key=lambda p: (p.name, version(p.jax), p.jax))
         for op in ops
@@ -108,7 +109,8 @@ def coverage(runs: Sequence[Run]) -> Markup:
 
 
 def _row(run: Run) -> Markup:
-    corners, place = run.coverage.corners, place_of(run)
+    corners = run.coverage.corners
+    place = place_of(run)
     kinds = {"never reached": corners.never_reached, "unsupported": corners.unsupported} if corners else {}
     missed = [
         tag("details", tag("summary", f"{len(names)} {kind}"), ", ".join(names))

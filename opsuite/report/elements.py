@@ -38,10 +38,13 @@ def _signed(value: str) -> float:
 
 
 def _plane(values: Plane, wrong: Plane, cell: tuple[float, ...], scale: float, numbered: bool, mark: str) -> Markup:
-    (width, height), parts = cell, []
+    (width, height) = cell
+    parts = []
     for i, row in enumerate(values):
         for j, value in enumerate(row):
-            x, y, signed = j * width + 1, i * height + 1, _signed(value)
+            x = j * width + 1
+            y = i * height + 1
+            signed = _signed(value)
             shade = f"{'minus' if signed < 0 else 'plus'}{round(3 * min(1, abs(signed) / scale) + 0.49)}"
             box = rect(f"{shade}.{mark}" if wrong[i][j] == "x" else shade, x, y, width - 2, height - 2)
             label = text("middle", x + width / 2 - 1, y + 14, value) if numbered else tag("title", value)

@@ -23,7 +23,8 @@ def unshrunk(finding: Finding) -> str:
 
 def command(name: str, finding: Finding, database: Database, shared: SharedOptions) -> str:
     """One that works as it is printed: on the finding's backend and target, and with the settings that it needs."""
-    (backend, lower_only), target = parsed_label(finding.backend), shared.target if finding.target else None
+    (backend, lower_only) = parsed_label(finding.backend)
+    target = shared.target if finding.target else None
     if finding.target and not target:
         source = finding.target_source or f"{finding.target}.py"
         target = os.path.relpath(database.outputs / source) if source.startswith(".") else source

@@ -17,7 +17,8 @@ from opsuite.steps.window import Window
 
 _RULED = 8
 """An axis up to this long is drawn element by element."""
-_UNIT, _DEPTH = 10, 4
+_UNIT = 10
+_DEPTH = 4
 
 
 def geometry(case: Case) -> Markup:
@@ -40,7 +41,9 @@ def _length(size: int) -> float:
 
 def _block(kind: str, x: float, y: float, sheets: int, rows: int, columns: int) -> Markup:
     """A stack of matrices, whose front sheet has its corner at (x, y)."""
-    width, height, kind = _length(columns), _length(rows), kind if sheets * rows * columns else "hole"
+    width = _length(columns)
+    height = _length(rows)
+    kind = kind if sheets * rows * columns else "hole"
     parts = [rect(kind, x + _DEPTH * i, y - _DEPTH * i, width, height) for i in reversed(range(min(sheets, 3) or 1))]
     lines = [f"M{x:.1f} {y + _UNIT * i:.1f}h{width:.1f}" for i in range(1, rows if rows <= _RULED else 0)]
     lines += [f"M{x + _UNIT * i:.1f} {y:.1f}v{height:.1f}" for i in range(1, columns if columns <= _RULED else 0)]
@@ -92,14 +95,19 @@ def _windows(windows: Mapping[str, Window]) -> Markup | None:
 
 def _seen_keys(attention: Attention) -> Markup | None:
     """A row for each query, or for some of many, with the keys that a causal mask and a window leave it."""
-    (before, after), queries, keys = attention.step.reach, attention.queries, attention.keys
+    (before, after) = attention.step.reach
+    queries = attention.queries
+    keys = attention.keys
     if math.isinf(after) or not queries:
         return None
-    rows, width, height = min(queries, 32), _length(keys), _length(queries)
+    rows = min(queries, 32)
+    width = _length(keys)
+    height = _length(queries)
     parts = [rect("hole", 1, 1, width, height)]
     for row in range(rows):
         query = row * queries // rows
-        first, stop = max(0, query - before), min(keys, query + after + 1)
+        first = max(0, query - before)
+        stop = min(keys, query + after + 1)
         if first < stop:
             parts.append(
                 rect(
@@ -119,8 +127,10 @@ def _dot(dot: Dot) -> Markup:
     """As a matrix product is drawn by hand: the result lies beside the left operand and beneath the right one."""
     groups = {"batch": dot.batch, "M": dot.lhs_free, "K": dot.contracting, "N": dot.rhs_free}
     batch, m, k, n = map(math.prod, groups.values())
-    left, top = text_width(str(m)) + 8, 28
-    x, y = left + max(_length(k), text_width(str(k))) + 18, top + _length(k) + 18
+    left = text_width(str(m)) + 8
+    top = 28
+    x = left + max(_length(k), text_width(str(k))) + 18
+    y = top + _length(k) + 18
     drawing = svg(
         x + _length(n) + text_width(str(max(k, n))) + 16,
         y + _length(m) + 8,
@@ -145,7 +155,8 @@ def _dot(dot: Dot) -> Markup:
 
 def _expand(expand: Expand) -> Markup:
     """A box for each axis, and a line from each axis of the operand to the one that it becomes."""
-    left, step = 60, max([28, *(text_width(str(size)) + 16 for size in expand.shape)])
+    left = 60
+    step = max([28, *(text_width(str(size)) + 16 for size in expand.shape)])
     parts = [text("dim", 0, 16, "operand"), text("dim", 0, 80, "result")]
 
     def box(kind: str, axis: int, y: int, size: int) -> None:

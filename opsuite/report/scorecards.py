@@ -53,7 +53,8 @@ def _missing(card: Scorecard) -> list[str]:
 
 def as_text(card: Scorecard) -> list[str]:
     tables = list(_tables(card, whole=False))
-    width, lines = max(len(name) for title, rows in tables for name in (title, *rows)), []
+    width = max(len(name) for title, rows in tables for name in (title, *rows))
+    lines = []
     for title, rows in tables:
         cells = [(title, COLUMNS), *((name, _cells(score)) for name, score in rows.items())]
         widths = [max(len(column), 6) + 1 for column in COLUMNS]
@@ -113,7 +114,8 @@ def as_junit(card: Scorecard, verdicts: Mapping[Case, Outcome], excused: Mapping
             counts = " ".join(f"{column}={cell or 0}" for column, cell in zip(COLUMNS, _cells(score)))
             ElementTree.SubElement(properties, "property", name=f"{title} {name}", value=counts.replace(",", ""))
     for case, outcome in verdicts.items():
-        name, seconds = f"{case.id} {case.name}", f"{outcome.seconds:.3f}"
+        name = f"{case.id} {case.name}"
+        seconds = f"{outcome.seconds:.3f}"
         test = ElementTree.SubElement(suite, "testcase", classname=case.op, name=name, time=seconds)
         message = _for_xml(f"{outcome.verdict}: {outcome.summary}")
         if case in excused:

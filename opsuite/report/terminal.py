@@ -60,7 +60,9 @@ class Progress:
 
     def __init__(self) -> None:
         self.status: Callable[[], str] = lambda: "starting"
-        self._live, self._done, self._lock = sys.stderr.isatty(), threading.Event(), threading.RLock()
+        self._live = sys.stderr.isatty()
+        self._done = threading.Event()
+        self._lock = threading.RLock()
         self._thread = threading.Thread(target=self._loop, daemon=True)
 
     def __enter__(self) -> "Progress":

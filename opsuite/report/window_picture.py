@@ -10,7 +10,8 @@ _CELL, _ROW = 18, 19
 
 def kind_at(window: Window, place: int) -> str | None:
     """What lies at `place`, which counts along the dilated input from its first element."""
-    inside, kept = 0 <= place < window.dilated, -window.low <= place < window.dilated + window.high
+    inside = 0 <= place < window.dilated
+    kept = -window.low <= place < window.dilated + window.high
     if not inside:
         return "pad" if kept else None
     if not kept:
@@ -28,7 +29,8 @@ def places(window: Window) -> list[int | None]:
     """The places to draw. On a long axis those near an edge of anything are kept, and None stands for the rest."""
     edges = {0, window.dilated - 1, -window.low, window.dilated + window.high - 1}
     edges |= {start + offset for start in _starts(window).values() for offset in (0, window.extent - 1)}
-    first, last = min(0, -window.low), max(edges)
+    first = min(0, -window.low)
+    last = max(edges)
     for reach in range(_MAX_CELLS, -1, -1):
         kept = sorted({p for edge in edges for p in range(max(first, edge - reach), min(last, edge + reach) + 1)})
         if len(kept) <= _MAX_CELLS:
@@ -59,7 +61,8 @@ def caption(window: Window) -> str:
 
 
 def picture(window: Window) -> Markup:
-    shown, starts = places(window), _starts(window)
+    shown = places(window)
+    starts = _starts(window)
     left = max(map(text_width, ["input", *starts])) + 8
     parts = [text("dim", 0, row * _ROW + 13, name) for row, name in enumerate(["input", *starts])]
     for column, place in enumerate(shown):

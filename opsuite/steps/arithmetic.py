@@ -21,7 +21,11 @@ from opsuite.steps.elementwise import Diagonal, Elementwise
 class Add(Elementwise, Linear):
     """A sum; of booleans, their OR."""
 
-    kind, function, arity, weight, inverses = "add", "{} + {}", 2, 12, ("subtract", "multiply")
+    kind = "add"
+    function = "{} + {}"
+    arity = 2
+    weight = 12
+    inverses = ("subtract", "multiply")
     algebra: Algebra = "sum"
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
@@ -34,7 +38,12 @@ class Add(Elementwise, Linear):
 class Subtract(Elementwise, Linear):
     """A difference."""
 
-    kind, function, arity, takes, weight, inverses = "subtract", "{} - {}", 2, NUMBERS, 7, ("add", "negate")
+    kind = "subtract"
+    function = "{} - {}"
+    arity = 2
+    takes = NUMBERS
+    weight = 7
+    inverses = ("add", "negate")
     algebra: Algebra = "sum"
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
@@ -50,7 +59,9 @@ class Subtract(Elementwise, Linear):
 class Unchanged(Elementwise, Linear):
     """Its operand as it is: a place to put a sharding."""
 
-    kind, function, reads = "identity", "{}", ()
+    kind = "identity"
+    function = "{}"
+    reads = ()
     why_undrawn = "A graph puts a sharding on any step."
     algebra: Algebra = "move"
 
@@ -64,7 +75,11 @@ class Unchanged(Elementwise, Linear):
 class Negate(Unchanged):
     """The other sign."""
 
-    kind, function, takes, weight, inverses = "negate", "-{}", NUMBERS, 4, ("abs", "subtract", "maximum")
+    kind = "negate"
+    function = "-{}"
+    takes = NUMBERS
+    weight = 4
+    inverses = ("abs", "subtract", "maximum")
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
         return -operands[0]
@@ -80,7 +95,11 @@ class Negate(Unchanged):
 class Multiply(Elementwise, Linear):
     """A product; of booleans, their AND."""
 
-    kind, function, arity, weight, inverses = "multiply", "{} * {}", 2, 12, ("divide", "add", "reduce")
+    kind = "multiply"
+    function = "{} * {}"
+    arity = 2
+    weight = 12
+    inverses = ("divide", "add", "reduce")
     reads = "stablehlo.multiply", "chlo.square"
     algebra: Algebra = "product"
 
@@ -117,7 +136,10 @@ class Multiply(Elementwise, Linear):
 class MultiplyAdd(Elementwise, Composite):
     """a * b + c. Whether it is rounded once or twice is not told apart."""
 
-    kind, arity, takes, weight = "fma", 3, FLOATS, 1
+    kind = "fma"
+    arity = 3
+    takes = FLOATS
+    weight = 1
     function = "getattr(lax, 'fmuladd', lambda a, b, c: a * b + c)({}, {}, {})"  # Older releases lack it.
 
     def expand(self, program: Program, *operands: Node) -> Node:
@@ -127,7 +149,12 @@ class MultiplyAdd(Elementwise, Composite):
 class Divide(Diagonal):
     """A quotient, which for integers is rounded toward zero."""
 
-    kind, function, arity, takes, weight, inverses = "divide", "div", 2, NUMBERS, 6, ("multiply", "remainder")
+    kind = "divide"
+    function = "div"
+    arity = 2
+    takes = NUMBERS
+    weight = 6
+    inverses = ("multiply", "remainder")
 
     def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
         return operands[0] / operands[1] if result.kind == "float" else None
@@ -137,7 +164,8 @@ class Divide(Diagonal):
         if not at.type.inexact:
             return _divided(at, a, b, lambda x, y: (x - np.fmod(x, y)) // y)
         # Compilers multiply by the reciprocal, and may then move that factor into a sum.
-        size, least = abs(b.value), abs(b.value) - b.radius
+        size = abs(b.value)
+        least = abs(b.value) - b.radius
         error = _share_of_reciprocal(at) / size + b.radius / (size * least)
         reciprocal = at.approximate(1 / b.value, np.where(least > 0, error, np.inf))
         result = Multiply().enclose(at, a, reciprocal)
@@ -182,7 +210,12 @@ def _as_one_quotient(at: Site, a: Enclosure, b: Enclosure, product: Enclosure) -
 class Remainder(Elementwise):
     """What a division toward zero leaves, with the sign of the dividend."""
 
-    kind, function, arity, takes, weight, inverses = "remainder", "rem", 2, REAL, 4, ("add", "divide")
+    kind = "remainder"
+    function = "rem"
+    arity = 2
+    takes = REAL
+    weight = 4
+    inverses = ("add", "divide")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         a, b = operands
@@ -221,7 +254,11 @@ def _divided(at: Site, a: Enclosure, b: Enclosure, function: Callable[..., np.nd
 class Conjugate(Elementwise, Linear):
     """The complex conjugate."""
 
-    kind, function, reads, takes, weight = "conjugate", "jnp.conj({})", ("chlo.conj",), ("complex",), 1
+    kind = "conjugate"
+    function = "jnp.conj({})"
+    reads = ("chlo.conj",)
+    takes = ("complex",)
+    weight = 1
     algebra: Algebra = "sum"
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
@@ -238,7 +275,11 @@ def part_of(type: Type) -> Type:
 class Real(Elementwise):
     """The real part."""
 
-    kind, function, takes, drawn_on, weight = "real", "jnp.real({})", INEXACT, ("complex",), 1
+    kind = "real"
+    function = "jnp.real({})"
+    takes = INEXACT
+    drawn_on = ("complex",)
+    weight = 1
 
     def infer(self, *operands: Type) -> Type:
         return part_of(super().infer(*operands))
@@ -251,13 +292,19 @@ class Real(Elementwise):
 class Imaginary(Real):
     """The imaginary part."""
 
-    kind, function = "imag", "jnp.imag({})"
+    kind = "imag"
+    function = "jnp.imag({})"
 
 
 class Complex(Elementwise):
     """A complex number from its two parts."""
 
-    kind, function, arity, takes, weight, inverses = "complex", "complex", 2, FLOATS, 1, ("real", "imag", "multiply")
+    kind = "complex"
+    function = "complex"
+    arity = 2
+    takes = FLOATS
+    weight = 1
+    inverses = ("real", "imag", "multiply")
 
     def infer(self, *operands: Type) -> Type:
         type = super().infer(*operands)

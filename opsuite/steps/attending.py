@@ -124,9 +124,12 @@ class Softmax:
         def scaled(query: np.ndarray, key: np.ndarray, scale: float) -> np.ndarray:
             return by_groups(query[:, queries].transpose(0, 2, 1, 3) * scale, key[:, keys].transpose(0, 2, 3, 1))
 
-        (q, k), held, summed = self._pair, self.formats.operands, self.formats.accumulator
+        (q, k) = self._pair
+        held = self.formats.operands
+        summed = self.formats.accumulator
         visible = self._visible(queries, keys)
-        products, size = scaled(q.value, k.value, self.scale), scaled(q.magnitude, k.magnitude, abs(self.scale))
+        products = scaled(q.value, k.value, self.scale)
+        size = scaled(q.magnitude, k.magnitude, abs(self.scale))
         logits = products + np.where(visible, self._part(self.bias.value, queries, keys) if self.bias else 0, -np.inf)
         peak = logits.argmax(-1, keepdims=True)
         top, top_product = (np.take_along_axis(array, peak, -1) for array in (logits, products))
@@ -148,7 +151,8 @@ class Softmax:
         error += 2 * summed.roundoff * (6 * visible.sum(-1, keepdims=True) + 4 * self._exponential_ulps)
 
         logits -= np.where(np.isfinite(top), top, 0)
-        weights, most = np.exp(logits), np.exp(logits + error)
+        weights = np.exp(logits)
+        most = np.exp(logits + error)
         total = weights.sum(-1, keepdims=True)
         # The sum can fall by no larger a factor than it can rise, by the Cauchy-Schwarz inequality.
         growth = most.sum(-1, keepdims=True) / total
@@ -181,8 +185,12 @@ def by_groups(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def attended(softmax: Softmax, value: Enclosure) -> tuple[Enclosure, Enclosure]:
     """The result as [batch, query, head, channel], and the log of each softmax's sum as [batch, query, head]."""
-    at, formats, dtype = softmax.at, softmax.formats, value.dtype
-    v, relative, tiny = softmax.held(value), 3 * rounding(at, formats.operands), formats.operands.tiny
+    at = softmax.at
+    formats = softmax.formats
+    dtype = value.dtype
+    v = softmax.held(value)
+    relative = 3 * rounding(at, formats.operands)
+    tiny = formats.operands.tiny
     result, error = np.zeros((2, *softmax.query.value.shape))
     log_sum, log_sum_error = np.zeros((2, *result.shape[:3]))
     for band in softmax.bands():

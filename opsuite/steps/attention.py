@@ -99,7 +99,8 @@ class Attention(Composite):
 
     def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
         query, key, value = (reshaped(program, x, (1, *x.type.shape)[-4:]) for x in operands[:3])
-        slack, dtype = Slack(query.type.dtype), query.type.dtype
+        slack = Slack(query.type.dtype)
+        dtype = query.type.dtype
         weights, log_sum = program.apply(Probabilities(self), query, key, *operands[3:]).results
         mixing = DotGeneral.of((((4,), (1,)), ((0, 1), (0, 2))))
         mixed = program.apply(mixing, program.apply(slack, weights), program.apply(Convert("float32"), value))
@@ -179,11 +180,14 @@ class Probabilities(Step):
 
     def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
         softmax = self.attention.softmax(at, *operands)
-        (weights, error), (log_sum, log_sum_error) = np.zeros((2, *softmax.shape)), np.zeros((2, *softmax.shape[:3]))
+        (weights, error) = np.zeros((2, *softmax.shape))
+        (log_sum, log_sum_error) = np.zeros((2, *softmax.shape[:3]))
         for band in softmax.bands():
-            weights[:, :, band.queries, band.keys], error[:, :, band.queries, band.keys] = band.weights, band.error
+            weights[:, :, band.queries, band.keys] = band.weights
+            error[:, :, band.queries, band.keys] = band.error
             error[:, :, band.queries] += np.where(band.open, np.inf, 0)
-            log_sum[:, :, band.queries], log_sum_error[:, :, band.queries] = band.log_sum, band.log_sum_error
+            log_sum[:, :, band.queries] = band.log_sum
+            log_sum_error[:, :, band.queries] = band.log_sum_error
         error += np.where(weights < 2 * F32.tiny, weights, 0)  # Flushed to zero.
         grouped = _swapped(at.node.results[0].type.shape)
         return [
@@ -194,12 +198,14 @@ class Probabilities(Step):
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         if node is not node.results[0]:
             return None
-        logits, weights = self._of_logits(program, node, slot, tangent), Term(program, node)
+        logits = self._of_logits(program, node, slot, tangent)
+        weights = Term(program, node)
         mean = program.apply(Reduce((4,)), (weights * logits).node)
         return (weights * (logits - Term(program, program.apply(Broadcast(node.type.shape, (0, 1, 2, 3)), mean)))).node
 
     def _of_logits(self, program: Program, node: Node, slot: int, tangent: Node) -> Term:
-        slack, shape = Slack(node.operands[0].type.dtype), node.type.shape
+        slack = Slack(node.operands[0].type.dtype)
+        shape = node.type.shape
         varied = program.apply(slack, program.apply(Convert("float32"), tangent))
         if slot == 2:
             batch, key_heads, queries, group, keys = shape
@@ -235,7 +241,8 @@ class Slack(Unchanged):
     only_rounds = True
 
     def rounded(self, at: Site, formats: Promise, operands: list[Enclosure], value: np.ndarray) -> Enclosure:
-        (x,), format = operands, promise_for(at.walk.device, self.dtype, at.walk.sharded).operands
+        (x,) = operands
+        format = promise_for(at.walk.device, self.dtype, at.walk.sharded).operands
         most = x.magnitude + x.radius
         flushed = np.where(abs(value) - x.radius < format.tiny, np.minimum(most, format.tiny), 0)
         error = np.where(most > format.largest, np.inf, x.radius + rounding(at, format) * most + flushed)

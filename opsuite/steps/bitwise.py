@@ -34,49 +34,73 @@ class Bitwise(Elementwise):
 class And(Bitwise):
     """Bitwise or logical AND."""
 
-    kind, function, weight, inverses = "and", "{} & {}", 4, ("or", "not", "shift_left", "select")
+    kind = "and"
+    function = "{} & {}"
+    weight = 4
+    inverses = ("or", "not", "shift_left", "select")
     on_bits = lambda width, a, b: a & b
 
 
 class Or(Bitwise):
     """Bitwise or logical OR."""
 
-    kind, function, weight, inverses = "or", "{} | {}", 3, ("and", "not", "select")
+    kind = "or"
+    function = "{} | {}"
+    weight = 3
+    inverses = ("and", "not", "select")
     on_bits = lambda width, a, b: a | b
 
 
 class Xor(Bitwise):
     """Bitwise or logical exclusive OR."""
 
-    kind, function, weight, inverses = "xor", "{} ^ {}", 3, ("not", "and")
+    kind = "xor"
+    function = "{} ^ {}"
+    weight = 3
+    inverses = ("not", "and")
     on_bits = lambda width, a, b: a ^ b
 
 
 class Not(Bitwise):
     """Bitwise or logical NOT."""
 
-    kind, function, arity, weight, inverses = "not", "~{}", 1, 2, ("select", "and", "add")
+    kind = "not"
+    function = "~{}"
+    arity = 1
+    weight = 2
+    inverses = ("select", "and", "add")
     on_bits = lambda width, a: ~a
 
 
 class PopulationCount(Bitwise):
     """How many bits are set."""
 
-    kind, function, arity, takes, weight = "popcnt", "population_count", 1, INTEGERS, 1
+    kind = "popcnt"
+    function = "population_count"
+    arity = 1
+    takes = INTEGERS
+    weight = 1
     on_bits = lambda width, a: sum(a >> np.uint64(bit) & np.uint64(1) for bit in range(width))
 
 
 class LeadingZeros(Bitwise):
     """How many of the highest bits are clear."""
 
-    kind, function, arity, takes, weight = "count_leading_zeros", "clz", 1, INTEGERS, 1
+    kind = "count_leading_zeros"
+    function = "clz"
+    arity = 1
+    takes = INTEGERS
+    weight = 1
     on_bits = lambda width, a: sum(a >> np.uint64(bit) == 0 for bit in range(width))
 
 
 class ShiftLeft(Bitwise):
     """A shift toward the high bits. StableHLO promises nothing of a shift by the width or more."""
 
-    kind, function, takes, weight = "shift_left", "shift_left", INTEGERS, 2
+    kind = "shift_left"
+    function = "shift_left"
+    takes = INTEGERS
+    weight = 2
     inverses: ClassVar[tuple[str, ...]] = ("shift_right_logical", "shift_right_arithmetic", "or")
     on_bits = lambda width, a, by: a << by % np.uint64(64)
 
@@ -96,22 +120,31 @@ class ShiftLeft(Bitwise):
 class ShiftRightLogical(ShiftLeft):
     """A shift toward the low bits that brings in zeros."""
 
-    kind, function, inverses = "shift_right_logical", "shift_right_logical", ("shift_left", "and")
+    kind = "shift_right_logical"
+    function = "shift_right_logical"
+    inverses = ("shift_left", "and")
     on_bits = lambda width, a, by: a >> by % np.uint64(64)
 
 
 class ShiftRightArithmetic(ShiftLeft):
     """A shift toward the low bits that repeats the highest bit."""
 
-    kind, function, inverses = "shift_right_arithmetic", "shift_right_arithmetic", ("shift_left", "and")
+    kind = "shift_right_arithmetic"
+    function = "shift_right_arithmetic"
+    inverses = ("shift_left", "and")
     on_bits = lambda width, a, by: (a << np.uint64(64 - width)).astype("i8") >> 64 - width >> (by % 64).astype("i8")
 
 
 class MultiplyHigh(Elementwise):
     """The upper half of the bits of a product."""
 
-    kind, function, arity, takes, reads = "mulhi", "mulhi", 2, INTEGERS, ("chlo.mulhi", "mhlo.mulhi")
-    weight, inverses = 1, ("shift_right_logical", "add")
+    kind = "mulhi"
+    function = "mulhi"
+    arity = 2
+    takes = INTEGERS
+    reads = ("chlo.mulhi", "mhlo.mulhi")
+    weight = 1
+    inverses = ("shift_right_logical", "add")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         a, b = (x.numbers.astype(object) for x in operands)

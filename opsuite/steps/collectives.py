@@ -66,7 +66,8 @@ class AllReduce(Collective):
     """On every shard, the sum, maximum or minimum over all."""
 
     combiner: Literal["add", "maximum", "minimum"] = "add"
-    kind, weight = "all_reduce", 5
+    kind = "all_reduce"
+    weight = 5
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -93,7 +94,9 @@ class AllGather(Collective):
     """On every shard, all shards end to end."""
 
     axis: int = dataclasses.field(metadata=axes_of(0))
-    kind, weight, inverses = "all_gather", 4, ("reduce_scatter", "dynamic_slice")
+    kind = "all_gather"
+    weight = 4
+    inverses = ("reduce_scatter", "dynamic_slice")
 
     def infer(self, *operands: Type) -> Type:
         return Concatenate(self.axis).infer(*operands * self.ways)
@@ -119,7 +122,9 @@ class ReduceScatter(Collective):
     """On each shard, its part of the sum over all."""
 
     axis: int = dataclasses.field(metadata=axes_of(0))
-    kind, weight, inverses = "reduce_scatter", 4, ("all_gather",)
+    kind = "reduce_scatter"
+    weight = 4
+    inverses = ("all_gather",)
 
     def infer(self, *operands: Type) -> Type:
         return self._cut(AllReduce(self.ways).infer(*operands), self.axis)
@@ -148,7 +153,9 @@ class AllToAll(Collective):
 
     split: int = dataclasses.field(metadata=axes_of(0))
     join: int = dataclasses.field(metadata=axes_of(0))
-    kind, reads, weight = "all_to_all", ("stablehlo.all_to_all", "mhlo.all_to_all"), 4
+    kind = "all_to_all"
+    reads = ("stablehlo.all_to_all", "mhlo.all_to_all")
+    weight = 4
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -182,7 +189,8 @@ class Permute(Collective):
     """Sends each source's value to its destination. A shard that gets none has zeros."""
 
     pairs: tuple[tuple[int, int], ...] = ()
-    kind, weight = "collective_permute", 4
+    kind = "collective_permute"
+    weight = 4
 
     def infer(self, *operands: Type) -> Type:
         for ends in zip(*self.pairs):
@@ -203,7 +211,8 @@ class Permute(Collective):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        ways, choices = g.mesh[0], g.choices
+        ways = g.mesh[0]
+        choices = g.choices
         destinations = choices.shuffled(range(ways)) if choices.chance(40) else [*range(1, ways), 0]
         return g.apply(cls(ways, tuple(enumerate(destinations))[choices.chance(30) :]), g.operand(NUMBERS))
 
@@ -211,7 +220,8 @@ class Permute(Collective):
 class CollectiveBroadcast(Collective):
     """On every shard, the value of the first in its group."""
 
-    kind, why_undrawn = "collective_broadcast", "JAX lowers it only for a GPU."
+    kind = "collective_broadcast"
+    why_undrawn = "JAX lowers it only for a GPU."
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -235,7 +245,8 @@ class RaggedAllToAll(Collective):
     expects it to be.
     """
 
-    kind, reads = "ragged_all_to_all", ("ragged_all_to_all",)
+    kind = "ragged_all_to_all"
+    reads = ("ragged_all_to_all",)
     why_undrawn = "Its offsets and sizes must agree between the shards, and XLA cannot run it on a CPU."
 
     def infer(self, *operands: Type) -> Type:
@@ -256,7 +267,8 @@ class RaggedAllToAll(Collective):
     def _written(self, program: Program, rows: Node, output: Node, *tables: Node) -> Node:
         """On one shard, given the rows of all. Runs that overlap, stick out or disagree leave the result open."""
         _, sizes, _, expected = tables
-        shape, length = (output.type.shape[0], sizes.type.size), rows.type.shape[0] // self.ways
+        shape = (output.type.shape[0], sizes.type.size)
+        length = rows.type.shape[0] // self.ways
 
         def is_within(x: Term, end: Term | int) -> Term:
             return x(Compare("ge"), 0)("and", x(Compare("lt"), end))
@@ -267,7 +279,8 @@ class RaggedAllToAll(Collective):
         lands = is_within(row - target, size)("and", is_within(source, length))(Convert("int32"))
         sender = run / (shape[1] // self.ways)
         places = (lands * (sender * length + source))(Reduce((1,)))
-        writers, landed = lands(Reduce((1,))), lands(Reduce((0,)))
+        writers = lands(Reduce((1,)))
+        landed = lands(Reduce((0,)))
         overlaps = writers("maximum", 1) - 1
         mistakes = overlaps(Concatenate(0), landed - Term(program, sizes), landed - Term(program, expected))
         is_valid = mistakes(Compare("eq"), 0)(Reduce((0,), combiner="and"))
@@ -298,7 +311,9 @@ class RaggedAllToAll(Collective):
 class AxisIndex(Collective):
     """The number of the shard."""
 
-    kind, reads, weight = "partition_id", (), 2
+    kind = "partition_id"
+    reads = ()
+    weight = 2
 
     def infer(self, *operands: Type) -> Type:
         require(not operands, "it has no operand")
@@ -326,7 +341,10 @@ class ShardMap(Composite):
     splits: tuple[int | None, ...] = dataclasses.field(metadata=LINKED)
     """The axis along which each operand is cut. With None, every shard gets all of it."""
     joins: tuple[int, ...] = dataclasses.field(metadata=LINKED)
-    kind, reads, weight, needs_mesh = "shard_map", (), 12, True
+    kind = "shard_map"
+    reads = ()
+    weight = 12
+    needs_mesh = True
 
     def _shards(self, operands: Sequence[Type]) -> list[Type]:
         cut = AxisIndex(self.ways)._cut
@@ -343,7 +361,9 @@ class ShardMap(Composite):
         return tuple(Concatenate(axis).infer(*[type] * self.ways) for type, axis in results)
 
     def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
-        body, shards, part = self.body.program, range(self.ways), AxisIndex(self.ways)._part
+        body = self.body.program
+        shards = range(self.ways)
+        part = AxisIndex(self.ways)._part
         values: dict[Node, Sequence[Node]] = {
             argument: [x if axis is None else part(program, x, axis, index) for index in shards]
             for argument, x, axis in zip(body.arguments, operands, self.splits)
@@ -377,10 +397,13 @@ class ShardMap(Composite):
 
     @classmethod
     def draw(cls, g: Draft) -> Sequence[Node]:
-        x, ways, choices = g.operand(min_rank=1), g.mesh[0], g.choices
+        x = g.operand(min_rank=1)
+        ways = g.mesh[0]
+        choices = g.choices
         even = [axis for axis, size in enumerate(x.type.shape) if size % ways == 0]
         axis = choices.pick(even) if even else None
-        operands, splits = [x], [axis]
+        operands = [x]
+        splits = [axis]
         if choices.chance(40):
             splits.append(axis if choices.chance(60) else None)
             operands.append(g.like(x.type if splits[1] == axis else AxisIndex(ways)._cut(x.type, axis or 0)))

@@ -97,7 +97,8 @@ class Combining(Linear):
             filled = (next(given) if self.is_data(slot) else x.numbers for slot, x in enumerate(operands))
             return np.asarray(self.combined(ufunc, start, *filled))
 
-        ufunc, start = _UFUNCS.get(self.combiner) or getattr(np, self.combiner), identity(self.combiner, at.dtype)
+        ufunc = _UFUNCS.get(self.combiner) or getattr(np, self.combiner)
+        start = identity(self.combiner, at.dtype)
         if self.combiner in ("maximum", "minimum"):
             result = monotone(functools.partial(over, ufunc, start), at.dtype, *data)
         elif at.type.inexact:
@@ -135,8 +136,10 @@ def _product(at: Site, over: Callable[..., np.ndarray], data: Sequence[Enclosure
     def product(arrays: Iterable[np.ndarray]) -> np.ndarray:
         return over(np.multiply, 1, *arrays)
 
-    format, sizes = at.format, [abs(x.value.real) + abs(x.value.imag) for x in data]
-    value, factors = product(x.value for x in data), over(np.add, 0, *(np.ones(x.value.shape) for x in data))
+    format = at.format
+    sizes = [abs(x.value.real) + abs(x.value.imag) for x in data]
+    value = product(x.value for x in data)
+    factors = over(np.add, 0, *(np.ones(x.value.shape) for x in data))
     # No partial product, in any order, lies outside these two.
     most = product(np.maximum(size + x.radius, 1) for size, x in zip(sizes, data))
     least = product(np.where(size > 0, np.minimum(size, 1), 1) for size in sizes)
@@ -175,7 +178,8 @@ class Winner(Move):
         """For each group the winner's place among all data, or -1. `keys` has ranks in place of the data."""
         data = [slot for slot in range(len(keys)) if self.forward.is_data(slot)]
         starts = np.cumsum([0, *(keys[slot].size for slot in data)])
-        count, arrays = max(int(starts[-1]), 1), list(keys)
+        count = max(int(starts[-1]), 1)
+        arrays = list(keys)
         for slot, start in zip(data, starts):
             places = start + np.arange(keys[slot].size).reshape(keys[slot].shape)
             arrays[slot] = keys[slot] * count + (places if last else count - 1 - places)
@@ -184,12 +188,14 @@ class Winner(Move):
 
     def _ranked(self, operands: Sequence[Enclosure]) -> tuple[list[np.ndarray], np.ndarray]:
         """The operands with ranks for data, and all ranks flat. Intervals that overlap share a rank."""
-        data, sign = self.forward.data(operands), 1 if self.forward.combiner == "maximum" else -1
+        data = self.forward.data(operands)
+        sign = 1 if self.forward.combiner == "maximum" else -1
         value, radius = (
             np.concatenate([part(x).ravel() for x in data]) for part in (lambda x: x.numbers * 1.0, lambda x: x.radius)
         )
         order = np.argsort(sign * value - radius)
-        lows, highs = (sign * value - radius)[order], np.maximum.accumulate((sign * value + radius)[order])
+        lows = (sign * value - radius)[order]
+        highs = np.maximum.accumulate((sign * value + radius)[order])
         ranks = np.zeros(len(value), np.int64)
         ranks[order[1:]] = np.cumsum(lows[1:] > highs[:-1])
         pieces = iter(np.split(ranks, np.cumsum([x.value.size for x in data])))

@@ -33,7 +33,11 @@ class Compare(Elementwise):
     direction: Literal["gt", "lt", "ge", "le", "eq", "ne"] = "gt"
     total: bool = False
     """Whether -0 lies below +0, and NaN at either end by its sign. Only an imported program has it."""
-    kind, arity, drawn_on, weight, inverses = "compare", 2, ORDERED, 8, ("select", "convert", "and", "or", "not")
+    kind = "compare"
+    arity = 2
+    drawn_on = ORDERED
+    weight = 8
+    inverses = ("select", "convert", "and", "or", "not")
 
     def infer(self, *operands: Type) -> Type:
         return super().infer(*operands).with_dtype("bool")
@@ -91,7 +95,10 @@ class MayExceed(Compare):
 class IsFinite(Elementwise):
     """Neither NaN nor infinite."""
 
-    kind, function, takes, weight = "is_finite", "is_finite", FLOATS, 1
+    kind = "is_finite"
+    function = "is_finite"
+    takes = FLOATS
+    weight = 1
     inverses = ("select",)
 
     def infer(self, *operands: Type) -> Type:
@@ -115,7 +122,9 @@ class IsFinite(Elementwise):
 class Select(Move):
     """Its second operand where the first is true, and else its third."""
 
-    kind, weight, inverses = "select", 8, ("select", "reduce")
+    kind = "select"
+    weight = 8
+    inverses = ("select", "reduce")
     pointwise = True
 
     def infer(self, *operands: Type) -> Type:
@@ -133,7 +142,8 @@ class Select(Move):
         return False
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        (mask, yes, no), result = operands, super().enclose(at, *operands)
+        (mask, yes, no) = operands
+        result = super().enclose(at, *operands)
         if not mask.doubtful:
             return result
         either = gap(yes.numbers * 1.0, no.numbers * 1.0) + np.maximum(yes.radius, no.radius)
@@ -166,7 +176,11 @@ def _passed(program: Program, high: Node, low: Node, tangent: Node) -> Node:
 class Maximum(Diagonal):
     """The greater of two, or NaN if either is."""
 
-    kind, function, arity, drawn_on, weight = "maximum", "max", 2, ORDERED, 6
+    kind = "maximum"
+    function = "max"
+    arity = 2
+    drawn_on = ORDERED
+    weight = 6
     inverses: ClassVar[tuple[str, ...]] = ("minimum", "clamp", "compare")
     numpy: ClassVar[np.ufunc] = np.maximum
 
@@ -177,27 +191,38 @@ class Maximum(Diagonal):
         return monotone(self.numpy, at.dtype, *operands)
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
-        own, other = node.operands[slot], node.operands[1 - slot]
+        own = node.operands[slot]
+        other = node.operands[1 - slot]
         return _passed(program, *((own, other) if self.numpy is np.maximum else (other, own)), tangent)
 
 
 class Minimum(Maximum):
     """The lesser of two, or NaN if either is."""
 
-    kind, function, numpy, weight, inverses = "minimum", "min", np.minimum, 5, ("maximum", "clamp", "compare")
+    kind = "minimum"
+    function = "min"
+    numpy = np.minimum
+    weight = 5
+    inverses = ("maximum", "clamp", "compare")
 
 
 class Clamp(Diagonal):
     """Its second operand, raised to the first and then lowered to the third."""
 
-    kind, function, arity, takes, drawn_on, weight = "clamp", "clamp", 3, ANY, REAL, 3
+    kind = "clamp"
+    function = "clamp"
+    arity = 3
+    takes = ANY
+    drawn_on = REAL
+    weight = 3
     inverses = ("maximum", "minimum", "convert")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         return monotone(lambda low, x, high: np.minimum(np.maximum(x, low), high), at.dtype, *operands)
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
-        (low, x, high), passed = node.operands, tangent
+        (low, x, high) = node.operands
+        passed = tangent
         for greater, lesser in ([(low, x)], [(x, low), (high, x)], [(x, high)])[slot]:
             passed = _passed(program, greater, lesser, passed)
         # Where the bounds cross, JAX's description and StableHLO's disagree on which of them wins.
@@ -212,7 +237,10 @@ class Clamp(Diagonal):
 class Abs(Diagonal):
     """The absolute value."""
 
-    kind, function, takes, weight = "abs", "abs", ("int", "float", "complex"), 4
+    kind = "abs"
+    function = "abs"
+    takes = ("int", "float", "complex")
+    weight = 4
     inverses = ("negate", "sqrt", "compare", "sign")
 
     def infer(self, *operands: Type) -> Type:
@@ -242,7 +270,10 @@ class Abs(Diagonal):
 class Relu(Step):
     """Its first operand where its last is positive, else 0. With two operands it is ReLU's derivative, or a mask."""
 
-    kind, reads, weight, inverses = "relu", (), 2, ("add",)
+    kind = "relu"
+    reads = ()
+    weight = 2
+    inverses = ("add",)
     pointwise = True
 
     def infer(self, *operands: Type) -> Type:
@@ -254,7 +285,8 @@ class Relu(Step):
         return slot == 0
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        passed, gate = operands[0], operands[-1]
+        passed = operands[0]
+        gate = operands[-1]
         shut = gate.value <= 0 if len(operands) == 1 else ~(gate.value > 0)
         result = Enclosure(np.where(shut, 0, passed.value), at.dtype, passed.quantum, passed.error, passed.magnitude)
         if len(operands) == 1:

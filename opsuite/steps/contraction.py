@@ -62,7 +62,8 @@ def read_options(op: Operation) -> dict[str, Any]:
 
 
 def draw_options(g: Draft, x: Node) -> dict[str, Any]:
-    dtype, choices = DTYPES[x.type.dtype], g.choices
+    dtype = DTYPES[x.type.dtype]
+    choices = g.choices
     result_dtype = None
     if dtype.bits < 32 and choices.chance(45):
         result_dtype = "float32" if dtype.inexact else "int32"

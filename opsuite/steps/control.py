@@ -33,7 +33,8 @@ class While(Step):
 
     condition: Block = dataclasses.field(metadata=LINKED)
     body: Block = dataclasses.field(metadata=LINKED)
-    kind, weight = "while", 3
+    kind = "while"
+    weight = 3
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         agree = self.condition.input_types == self.body.input_types == self.body.result_types == list(operands)
@@ -47,12 +48,14 @@ class While(Step):
         return [slot for slot, node in enumerate(self.condition.program.arguments) if node in needed]
 
     def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
-        state, tested = list(operands), self._tested
+        state = list(operands)
+        tested = self._tested
         for _ in range(_MAX_TURNS):
             (goes_on,) = at.run(self.condition.program, *state)
             if not (goes_on.value or goes_on.doubtful):
                 return state
-            before, state = state, at.run(self.body.program, *state)
+            before = state
+            state = at.run(self.body.program, *state)
             if goes_on.doubtful or all(np.array_equal(before[slot].value, state[slot].value) for slot in tested):
                 break
             if at.liberties and at.surveyor.cost > _MOST_FOR_A_KERNEL:
@@ -79,14 +82,16 @@ class While(Step):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Sequence[Node]:
-        (condition, body), count = op.regions, len(op.operands)
+        (condition, body) = op.regions
+        count = len(op.operands)
         body = dataclasses.replace(body, results=(*body.results, *(x.name for x in body.inputs[count:])))
         return program.apply(cls(condition, body), *op.operands, *op.captured).results[:count]
 
     @classmethod
     def draw(cls, g: Draft) -> Sequence[Node]:
         """A counter runs up to a limit, and the body may use it."""
-        x, choices = g.operand(), g.choices
+        x = g.operand()
+        choices = g.choices
         state = [x, *(g.like(x.type) for _ in range(choices.integer(0, 1)))]
         limit = (
             g.index((), 5, "int32", plain=True)
@@ -94,7 +99,9 @@ class While(Step):
             else full(g.program, choices.weighted({1: 2, 2: 2, 3: 2, 4: 2, 0: 1}), _COUNTER)
         )
         types = [node.type for node in state]
-        inner, condition, body = g.block([_COUNTER, *types], types), Program(), Program()
+        inner = g.block([_COUNTER, *types], types)
+        condition = Program()
+        body = Program()
         condition.outputs = [
             condition.apply(Compare("lt"), *[condition.fresh(t) for t in (_COUNTER, _COUNTER, *types)][:2])
         ]
@@ -116,17 +123,22 @@ class Scan(Composite):
     body: Block = dataclasses.field(metadata=LINKED)
     reverse: bool = False
     unroll: int = 1
-    kind, reads, weight = "scan", (), 4
+    kind = "scan"
+    reads = ()
+    weight = 4
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
-        (carry, sliced), (next_carry, piece) = operands, self.body.result_types
+        (carry, sliced) = operands
+        (next_carry, piece) = self.body.result_types
         require(0 < sliced.shape[0] <= _MAX_SCAN and self.unroll > 0, f"it takes 1 to {_MAX_SCAN} slices")
         agree = self.body.input_types == [carry, sliced.without(0)] and next_carry == carry
         require(agree, "its body must agree with its operands")
         return carry, piece.with_new_axis(0, sliced.shape[0])
 
     def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
-        (carry, sliced), pieces, direction = operands, [], -1 if self.reverse else 1
+        (carry, sliced) = operands
+        pieces = []
+        direction = -1 if self.reverse else 1
         for index in range(sliced.type.shape[0])[::direction]:
             carry, piece = program.call(self.body.program, carry, unstacked(program, sliced, 0, index))
             pieces.append(piece)
@@ -145,11 +157,14 @@ class Scan(Composite):
 
     @classmethod
     def draw(cls, g: Draft) -> Sequence[Node]:
-        x, choices = g.operand(), g.choices
+        x = g.operand()
+        choices = g.choices
         if x.type.rank and x.type.shape[0] <= 8 and choices.chance(50):
-            carry, sliced = g.like(x.type.without(0)), x
+            carry = g.like(x.type.without(0))
+            sliced = x
         else:
-            carry, sliced = x, g.like(x.type.with_new_axis(0, choices.integer(1, 4)))
+            carry = x
+            sliced = g.like(x.type.with_new_axis(0, choices.integer(1, 4)))
         body = g.block([carry.type, carry.type], [carry.type, None])
         step = cls(body, choices.chance(25), choices.weighted({1: 5, 2: 1}))
         return g.apply(step, carry, sliced).results
@@ -160,10 +175,13 @@ class Switch(Composite):
     """Runs the branch that its first operand names, on its other operands. The index is clamped."""
 
     branches: tuple[Block, ...] = dataclasses.field(metadata=LINKED)
-    kind, reads, weight = "case", ("stablehlo.case", "stablehlo.if"), 3
+    kind = "case"
+    reads = ("stablehlo.case", "stablehlo.if")
+    weight = 3
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
-        (index, *rest), results = operands, self.branches[0].result_types
+        (index, *rest) = operands
+        results = self.branches[0].result_types
         require(index == _COUNTER or (index == Type((), "bool") and len(self.branches) == 2), "it needs an index")
         agree = all((branch.input_types, branch.result_types) == (rest, results) for branch in self.branches)
         require(agree, "its branches must agree with its operands")
@@ -186,7 +204,8 @@ class Switch(Composite):
 
     def call(self, *operands: str) -> str:
         count = len(self.branches)
-        branches, (index, *rest) = operands[:count], operands[count:]
+        branches = operands[:count]
+        (index, *rest) = operands[count:]
         if type_of(index).dtype == "bool":
             return call("lax.cond", index, *branches[::-1], *rest)
         return call("lax.switch", index, listed(branches), *rest)
@@ -205,8 +224,10 @@ class Switch(Composite):
 
     @classmethod
     def draw(cls, g: Draft) -> Sequence[Node]:
-        x, choices = g.operand(), g.choices
-        operands, count = [x, *(g.like(x.type) for _ in range(choices.integer(0, 1)))], choices.weighted({2: 4, 3: 1})
+        x = g.operand()
+        choices = g.choices
+        operands = [x, *(g.like(x.type) for _ in range(choices.integer(0, 1)))]
+        count = choices.weighted({2: 4, 3: 1})
         index = g.like(Type((), "bool")) if count == 2 and choices.chance(50) else g.index((), count, "int32")
         types = [node.type for node in operands]
         first = g.block(types, [x.type if choices.chance(70) else None])
@@ -218,7 +239,9 @@ class Switch(Composite):
 class Discard(Step):
     """Its first operand. The second is computed too, and nothing uses it."""
 
-    kind, reads, weight = "discard", (), 1
+    kind = "discard"
+    reads = ()
+    weight = 1
 
     def infer(self, *operands: Type) -> Type:
         kept, _ = operands

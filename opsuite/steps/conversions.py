@@ -31,7 +31,9 @@ class Convert(Linear):
     """The same number in another type. With excess precision, a compiler may skip the rounding to a narrower float."""
 
     dtype: str = dataclasses.field(metadata=DTYPE)
-    kind, weight, inverses = "convert", 9, ("compare", "reduce", "add", "dot_general")
+    kind = "convert"
+    weight = 9
+    inverses = ("compare", "reduce", "add", "dot_general")
     traits = {
         "float_to_integer": "A float is converted to an integer.",
         "narrowing": "A value is converted to a type with fewer bits.",
@@ -54,7 +56,8 @@ class Convert(Linear):
         return super().on_points(result, *operands) if result.inexact else None
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        (x,), new = operands, DTYPES[self.dtype]
+        (x,) = operands
+        new = DTYPES[self.dtype]
         if new.kind == "bool":
             zero = Enclosure(np.zeros(()), x.dtype)
             return Enclosure(np.asarray(x.value != 0, np.int64), "bool").opened(undecided(x, zero))
@@ -76,7 +79,8 @@ class Convert(Linear):
         return result if x.finite or keeps_them else result.opened(~np.isfinite(x.value))
 
     def traits_of(self, *operands: Type) -> Iterable[str]:
-        old, new = DTYPES[operands[0].dtype], DTYPES[self.dtype]
+        old = DTYPES[operands[0].dtype]
+        new = DTYPES[self.dtype]
         traits = []
         if old.inexact and new.integer:
             traits.append("float_to_integer")
@@ -120,11 +124,14 @@ class Bitcast(Step):
     """The same bits in another type. A narrower type gains a last axis, and a wider one loses it."""
 
     dtype: str = dataclasses.field(metadata=DTYPE)
-    kind, weight, inverses = "bitcast_convert", 2, ("and", "shift_right_logical")
+    kind = "bitcast_convert"
+    weight = 2
+    inverses = ("and", "shift_right_logical")
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
-        old, new = DTYPES[x.dtype], DTYPES[self.dtype]
+        old = DTYPES[x.dtype]
+        new = DTYPES[self.dtype]
         require(all(dtype.kind in REAL and dtype.bits >= 8 for dtype in (old, new)), "it takes whole bytes of reals")
         if new.bits > old.bits:
             require(x.shape[-1:] == (new.bits // old.bits,), "the last axis must make up one wider element")
@@ -132,7 +139,9 @@ class Bitcast(Step):
         return Type((*x.shape, old.bits // new.bits) if new.bits < old.bits else x.shape, self.dtype)
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        (x,), old, new = operands, DTYPES[operands[0].dtype], DTYPES[self.dtype]
+        (x,) = operands
+        old = DTYPES[operands[0].dtype]
+        new = DTYPES[self.dtype]
         bits = np.ascontiguousarray(x.value.astype(old.numpy)).reshape(-1).view(new.numpy).reshape(at.type.shape)
         # Neither the payload of a NaN nor the sign of a computed zero is promised.
         unsure = (x.radius > 0) | old.inexact & (np.isnan(x.value) | (x.value == 0) & (not at.knows_signs(x)))
@@ -163,7 +172,8 @@ class Bitcast(Step):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, dtype = g.operand(REAL), g.dtype(REAL)
+        x = g.operand(REAL)
+        dtype = g.dtype(REAL)
         require(dtype != x.type.dtype, "no change")
         return g.apply(cls(dtype), x)
 
@@ -171,7 +181,11 @@ class Bitcast(Step):
 class Floor(Stepped):
     """The greatest integer that is not above x."""
 
-    kind, function, takes, weight, inverses = "floor", "floor", FLOATS, 2, ("convert", "subtract")
+    kind = "floor"
+    function = "floor"
+    takes = FLOATS
+    weight = 2
+    inverses = ("convert", "subtract")
     numpy: ClassVar[Callable[..., np.ndarray]] = np.floor
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
@@ -181,26 +195,39 @@ class Floor(Stepped):
 class Ceiling(Floor):
     """The least integer that is not below x."""
 
-    kind, function, numpy, weight = "ceil", "ceil", np.ceil, 1
+    kind = "ceil"
+    function = "ceil"
+    numpy = np.ceil
+    weight = 1
 
 
 class RoundToEven(Floor):
     """The nearest integer, and the even one at a tie."""
 
-    kind, function, numpy, weight = "round_nearest_even", "jnp.round({})", np.rint, 1
+    kind = "round_nearest_even"
+    function = "jnp.round({})"
+    numpy = np.rint
+    weight = 1
 
 
 class RoundAwayFromZero(Floor):
     """The nearest integer, and the one further from zero at a tie."""
 
-    kind, function, weight = "round_nearest_afz", "round", 1
+    kind = "round_nearest_afz"
+    function = "round"
+    weight = 1
     numpy = lambda x: np.where(abs(x - np.trunc(x)) == 0.5, np.trunc(x) + np.sign(x), np.rint(x))
 
 
 class Sign(Floor):
     """-1, 0 or 1; of a complex number, its direction."""
 
-    kind, function, numpy, takes, drawn_on, inverses = "sign", "sign", np.sign, NUMBERS, REAL, ("multiply", "abs")
+    kind = "sign"
+    function = "sign"
+    numpy = np.sign
+    takes = NUMBERS
+    drawn_on = REAL
+    inverses = ("multiply", "abs")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         if at.type.kind != "complex":
@@ -219,7 +246,9 @@ class ReducePrecision(Stepped):
 
     exponent_bits: int = 8
     mantissa_bits: int = 7
-    kind, takes, weight = "reduce_precision", FLOATS, 1
+    kind = "reduce_precision"
+    takes = FLOATS
+    weight = 1
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
@@ -229,10 +258,12 @@ class ReducePrecision(Stepped):
             fraction, exponent = np.frexp(value)
             return np.ldexp(np.rint(np.ldexp(fraction, self.mantissa_bits + 1)), exponent - self.mantissa_bits - 1)
 
-        result, top = monotone(rounded, at.dtype, x), min(2 ** (self.exponent_bits - 1), 1023)
+        result = monotone(rounded, at.dtype, x)
+        top = min(2 ** (self.exponent_bits - 1), 1023)
         if x.doubtful and not at.walk.device.surveys:  # It makes exact values of a fraction that had no quantum.
             result = dataclasses.replace(result, quantum=min(result.quantum, quantum_of(result.value)))
-        size, tiny = abs(result.value) + result.radius, math.ldexp(1, 2 - top)
+        size = abs(result.value) + result.radius
+        tiny = math.ldexp(1, 2 - top)
         result = result.widened(np.where((size > 0) & (size - 2 * result.radius < tiny), tiny, 0))
         # With no mantissa there is no even neighbour, and no NaN.
         return result.opened(~(size < min(math.ldexp(1, top), at.format.largest)) | (self.mantissa_bits == 0))

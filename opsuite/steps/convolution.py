@@ -41,22 +41,24 @@ class Convolution(Contraction):
     batch_groups: int = 1
     padding: Padding | None = dataclasses.field(default=None, metadata=LINKED)
     """How JAX is told the padding, which the windows have all the same."""
-    kind, weight, inverses = "convolution", 3, ("add", "slice", "multiply", "relu")
+    kind = "convolution"
+    weight = 3
+    inverses = ("add", "slice", "multiply", "relu")
     traits = {name: about for name, about in ReduceWindow.traits.items() if name.startswith("window_")}
-    takes_algorithm, may_use_transforms = False, True
+    takes_algorithm = False
+    may_use_transforms = True
 
     def _canonical(self, array: int, shape: Shape) -> Shape:
         return tuple(shape[axis] for axis in self.specs[array])
 
     def infer(self, *operands: Type) -> Type:
-        (x, w), rank = operands, len(self.windows) + 2
+        (x, w) = operands
+        rank = len(self.windows) + 2
         at_least(1, feature_groups=self.feature_groups, batch_groups=self.batch_groups)
         ordered = all(sorted(spec) == list(range(rank)) for spec in self.specs)
         require(ordered and x.rank == w.rank == rank, "its dimension numbers do not fit")
-        (batch, features, *sizes), (outputs, inputs, *kernels) = (
-            self._canonical(0, x.shape),
-            self._canonical(1, w.shape),
-        )
+        (batch, features, *sizes) = self._canonical(0, x.shape)
+        (outputs, inputs, *kernels) = self._canonical(1, w.shape)
         fits = [(window.size, window.kernel) for window in self.windows] == list(zip(sizes, kernels))
         divides = batch % self.batch_groups == outputs % (self.feature_groups * self.batch_groups) == 0
         require(fits and divides and features == inputs * self.feature_groups, "its operands do not fit")
@@ -69,7 +71,8 @@ class Convolution(Contraction):
         return Convolver(*shapes, self.windows, self.feature_groups, self.batch_groups)
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
-        (x, w), (lhs, rhs, out) = operands, self.specs
+        (x, w) = operands
+        (lhs, rhs, out) = self.specs
         return (
             self._convolver(x.shape, w.shape)
             .forward(x.transpose(lhs), w.transpose(rhs))
@@ -77,7 +80,8 @@ class Convolution(Contraction):
         )
 
     def adjoint(self, slot: int, shape: Shape, *operands: np.ndarray) -> np.ndarray:
-        (a, b), (lhs, rhs, out) = operands, self.specs
+        (a, b) = operands
+        (lhs, rhs, out) = self.specs
         if slot == 0:
             result = self._convolver(shape, b.shape).input_adjoint(a.transpose(out), b.transpose(rhs))
         else:
@@ -145,7 +149,8 @@ class Convolution(Contraction):
 
     def arguments(self) -> dict[str, object]:
         """The source of each argument after the operands; None where the default serves."""
-        windows, plain = self.windows, all(list(spec) == sorted(spec) for spec in self.specs)
+        windows = self.windows
+        plain = all(list(spec) == sorted(spec) for spec in self.specs)
         input_dilation = tuple(w.input_dilation for w in windows)
         kernel_dilation = tuple(w.kernel_dilation for w in windows)
         return {
@@ -175,7 +180,8 @@ class Convolution(Contraction):
         types = [type_of(operand) for operand in operands]
         if not self.is_beyond_lax(*types):
             return self.lax_call(*operands)
-        windows, precision = self.windows, f"#stablehlo<precision {(self.precision or 'default').upper()}>"
+        windows = self.windows
+        precision = f"#stablehlo<precision {(self.precision or 'default').upper()}>"
         named = (zip(spec, [*letters, *map(str, range(len(windows)))]) for spec, letters in zip(self.specs, _LABELS))
         labels = (listed(label for _, label in sorted(axes)) for axes in named)
         attributes = {
@@ -203,7 +209,8 @@ class Convolution(Contraction):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
-        (x, w), a = op.operands, op.attributes
+        (x, w) = op.operands
+        a = op.attributes
         specs = (
             (a["input_batch_dimension"], a["input_feature_dimension"], *a["input_spatial_dimensions"]),
             (
@@ -222,10 +229,12 @@ class Convolution(Contraction):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices = g.operand(("float",), min_rank=3), g.choices
+        x = g.operand(("float",), min_rank=3)
+        choices = g.choices
         rank = x.type.rank
         require(rank <= 5, "too many spatial axes")
-        first, last = tuple(range(rank)), (0, rank - 1, *range(1, rank - 1))
+        first = tuple(range(rank))
+        last = (0, rank - 1, *range(1, rank - 1))
         specs = choices.pick([(first,) * 3, (last, (rank - 1, rank - 2, *range(rank - 2)), last)])
         _, features, *sizes = (x.type.shape[axis] for axis in specs[0])
         groups = choices.pick([n for n in (features, 2, 3) if features % n == 0]) if choices.chance(25) else 1

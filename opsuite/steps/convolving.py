@@ -17,11 +17,16 @@ class Convolver:
     """A convolution of an input of shape `lhs` with a kernel of shape `rhs`, and its two adjoints."""
 
     def __init__(self, lhs: Shape, rhs: Shape, windows: Sequence[Window], feature_groups: int, batch_groups: int):
-        self.lhs, self.rhs, self.windows = lhs, rhs, tuple(windows)
+        self.lhs = lhs
+        self.rhs = rhs
+        self.windows = tuple(windows)
         self.by_batch = batch_groups > 1
         self.groups = feature_groups * batch_groups
-        self.batch, self.inputs, self.outputs = lhs[0] // batch_groups, rhs[1], rhs[0] // self.groups
-        self.taps, self.positions = math.prod(rhs[2:]), math.prod(lhs[2:])
+        self.batch = lhs[0] // batch_groups
+        self.inputs = rhs[1]
+        self.outputs = rhs[0] // self.groups
+        self.taps = math.prod(rhs[2:])
+        self.positions = math.prod(lhs[2:])
         self.spatial = tuple(w.output for w in windows)
 
     def forward(self, x: np.ndarray, w: np.ndarray) -> np.ndarray:

@@ -50,8 +50,11 @@ class DotGeneral(Contraction):
     rhs_summed: Axes = dataclasses.field(default=(), metadata=axes_of(1))
     lhs_batch: Axes = dataclasses.field(default=(), metadata=axes_of(0))
     rhs_batch: Axes = dataclasses.field(default=(), metadata=axes_of(1))
-    kind, weight, inverses = "dot_general", 8, ("add", "multiply", "transpose", "reduce", "slice")
-    reads, module = ("stablehlo.dot_general", "stablehlo.dot"), "ops"
+    kind = "dot_general"
+    weight = 8
+    inverses = ("add", "multiply", "transpose", "reduce", "slice")
+    reads = ("stablehlo.dot_general", "stablehlo.dot")
+    module = "ops"
 
     @classmethod
     def of(cls, dimension_numbers: DimensionNumbers, **options: Any) -> Self:
@@ -144,11 +147,13 @@ class DotGeneral(Contraction):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices = g.operand(NUMBERS, min_rank=1), g.choices
+        x = g.operand(NUMBERS, min_rank=1)
+        choices = g.choices
         summed = g.axes(x)
         batch = tuple(axis for axis in range(x.type.rank) if axis not in summed and choices.chance(30))
         if choices.chance(15):
-            other, places = g.like(x.type), list(range(x.type.rank))
+            other = g.like(x.type)
+            places = list(range(x.type.rank))
         else:
             places = [*batch, *summed, *[-1] * choices.weighted({1: 8, 0: 2, 2: 1})]
             places = list(choices.shuffled(places)) if choices.chance(40) else places

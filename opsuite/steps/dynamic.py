@@ -49,7 +49,8 @@ class _Dynamic(Move):
 
     def _starts(self, x: str, starts: Sequence[str]) -> str:
         """The source of a start for every axis."""
-        given, zero = dict(zip(self.axes, starts)), f"jnp.zeros_like({starts[0]})" if starts else "0"
+        given = dict(zip(self.axes, starts))
+        zero = f"jnp.zeros_like({starts[0]})" if starts else "0"
         return listed(given.get(axis, zero) for axis in range(type_of(x).rank))
 
 
@@ -59,7 +60,9 @@ class DynamicSlice(_Dynamic):
 
     less: Shape = dataclasses.field(metadata=LINKED | along(0))
     """How much shorter than the operand the piece is, along each axis."""
-    kind, weight, inverses = "dynamic_slice", 7, ("dynamic_update_slice", "slice", "reshape", "pad")
+    kind = "dynamic_slice"
+    weight = 7
+    inverses = ("dynamic_update_slice", "slice", "reshape", "pad")
 
     def _piece(self, whole: Shape) -> Shape:
         return tuple(size - less for size, less in zip(whole, self.less, strict=True))
@@ -104,14 +107,16 @@ class DynamicSlice(_Dynamic):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
-        (x, *starts), sizes = op.operands, op.attributes["slice_sizes"]
+        (x, *starts) = op.operands
+        sizes = op.attributes["slice_sizes"]
         less = tuple(size - n for size, n in zip(x.type.shape, sizes))
         axes = tuple(axis for axis, n in enumerate(less) if n)
         return program.apply(cls(axes, less, wraps=False), x, *(starts[axis] for axis in axes))
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, dtype = g.operand(min_rank=1), g.index_dtype()
+        x = g.operand(min_rank=1)
+        dtype = g.index_dtype()
         axes = g.axes(x)
         less = tuple(g.choices.integer(min(1, n - 1), n - 1) if i in axes else 0 for i, n in enumerate(x.type.shape))
         step = cls(axes, less, wraps=not g.choices.chance(50))
@@ -122,7 +127,9 @@ class DynamicSlice(_Dynamic):
 class DynamicUpdate(_Dynamic):
     """Its first operand, with the second written into it."""
 
-    kind, weight, inverses = "dynamic_update_slice", 7, ("dynamic_slice", "slice", "reshape")
+    kind = "dynamic_update_slice"
+    weight = 7
+    inverses = ("dynamic_slice", "slice", "reshape")
 
     def infer(self, *operands: Type) -> Type:
         self._check(operands[0], operands[1].shape, operands[2:])
@@ -164,18 +171,24 @@ class DynamicUpdate(_Dynamic):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices, dtype = g.operand(min_rank=1), g.choices, g.index_dtype()
-        axes, source = g.axes(x), x.operands[0].type if x.operands else x.type
+        x = g.operand(min_rank=1)
+        choices = g.choices
+        dtype = g.index_dtype()
+        axes = g.axes(x)
+        source = x.operands[0].type if x.operands else x.type
         if source != x.type and (source.rank, source.dtype) == (x.type.rank, x.type.dtype) and choices.chance(70):
             # A piece goes back into an array of the kind that it came from.
-            whole, piece = x.operands[0] if choices.chance(70) else g.like(source), x
+            whole = x.operands[0] if choices.chance(70) else g.like(source)
+            piece = x
             axes = tuple(axis for axis, (a, b) in enumerate(zip(source.shape, x.type.shape)) if a != b)
         elif choices.chance(50):
             margins = [choices.integer(1, 3) for _ in x.type.shape]  # To draw fewer would change a seed's cases.
             shape = (n + margins[axis] if axis in axes else n for axis, n in enumerate(x.type.shape))
-            whole, piece = g.like(x.type.with_shape(shape)), x
+            whole = g.like(x.type.with_shape(shape))
+            piece = x
         else:
             shape = (choices.integer(1, n) if axis in axes else n for axis, n in enumerate(x.type.shape))
-            whole, piece = x, g.like(x.type.with_shape(shape))
+            whole = x
+            piece = g.like(x.type.with_shape(shape))
         starts = (g.index((), whole.type.shape[axis] - piece.type.shape[axis] + 1, dtype) for axis in axes)
         return g.apply(cls(axes, wraps=not choices.chance(50)), whole, piece, *starts)

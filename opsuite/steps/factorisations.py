@@ -97,8 +97,11 @@ class Cholesky(OfHermitian):
 class CholeskyUpdate(Routine):
     """From an upper Cholesky factor R and a vector w, the factor of R^T R + w w^T."""
 
-    kind, reads = "cholesky_update", ()
-    cores, takes, takes_batch = (2, 1), ("float32", "float64"), False
+    kind = "cholesky_update"
+    reads = ()
+    cores = (2, 1)
+    takes = ("float32", "float64")
+    takes_batch = False
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         r, w = operands
@@ -113,7 +116,9 @@ class CholeskyUpdate(Routine):
 class Lu(Routine):
     """The triangular factors of a matrix whose rows are swapped, the swaps, and the permutation that they make."""
 
-    kind, reads, is_square = "lu", (), False
+    kind = "lu"
+    reads = ()
+    is_square = False
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         (a,) = operands
@@ -125,8 +130,11 @@ class PivotsToPermutation(Routine):
     """The permutation that some swaps of rows make."""
 
     size: int = 1
-    kind, reads = "lu_pivots_to_permutation", ("cu_lu_pivots_to_permutation", "hip_lu_pivots_to_permutation")
-    cores, takes, is_square = (1,), (_INDEX,), False
+    kind = "lu_pivots_to_permutation"
+    reads = ("cu_lu_pivots_to_permutation", "hip_lu_pivots_to_permutation")
+    cores = (1,)
+    takes = (_INDEX,)
+    is_square = False
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         require(operands[0].size <= self.size, "there are more swaps than rows")
@@ -158,7 +166,9 @@ class Qr(Routine):
 
     full: bool = False
     pivoting: bool = False
-    kind, reads, is_square = "qr", (), False
+    kind = "qr"
+    reads = ()
+    is_square = False
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         (a,) = operands
@@ -186,7 +196,9 @@ class Eigh(OfHermitian):
     skip_first: int = 0
     skip_last: int = 0
     algorithm: Literal["qr", "jacobi", "qdwh"] | None = None
-    kind, reads, limit = "eigh", (), 120
+    kind = "eigh"
+    reads = ()
+    limit = 120
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         (a,) = operands
@@ -225,7 +237,10 @@ class Svd(Routine):
     skip_first: int = 0
     skip_last: int = 0
     algorithm: Literal["qr", "jacobi", "polar", "divide_and_conquer"] | None = None
-    kind, reads, is_square, limit = "svd", (), False, 100
+    kind = "svd"
+    reads = ()
+    is_square = False
+    limit = 100
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         (a,) = operands
@@ -275,7 +290,9 @@ class Eig(Routine):
     values_only: bool = False
     """Whether the right eigenvectors are left out."""
     algorithm: Literal["lapack", "cusolver"] | None = None
-    kind, reads, limit = "eig", (), 60
+    kind = "eig"
+    reads = ()
+    limit = 60
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         a = complex_of(operands[0])
@@ -306,7 +323,9 @@ class Schur(Routine):
 
     values_only: bool = False
     """Whether Q is left out."""
-    kind, reads, limit = "schur", (), 60
+    kind = "schur"
+    reads = ()
+    limit = 60
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         return operands if self.values_only else [*operands, *operands]
@@ -320,7 +339,9 @@ class Schur(Routine):
 class Hessenberg(Routine):
     """A similar matrix with zeros below its first subdiagonal, and the reflectors that lead to it."""
 
-    kind, reads, limit = "hessenberg", (), 60
+    kind = "hessenberg"
+    reads = ()
+    limit = 60
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         (a,) = operands
@@ -332,7 +353,9 @@ class Hessenberg(Routine):
 class Tridiagonal(OfHermitian):
     """A real tridiagonal matrix that is similar to a Hermitian one, and the reflectors that lead to it."""
 
-    kind, reads, limit = "tridiagonal", (), 120
+    kind = "tridiagonal"
+    reads = ()
+    limit = 120
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         (a,) = operands
@@ -351,7 +374,11 @@ class Tridiagonal(OfHermitian):
 class Qdwh(Routine):
     """The polar decomposition of a matrix of full rank, its number of iterations, and whether they converged."""
 
-    kind, reads, is_square, takes_batch, limit = "qdwh", (), False, False, 100
+    kind = "qdwh"
+    reads = ()
+    is_square = False
+    takes_batch = False
+    limit = 100
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         (a,) = operands

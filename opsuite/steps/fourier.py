@@ -37,7 +37,9 @@ class Fft(Step):
     """`fft`, `ifft`, `rfft` or `irfft`."""
     odd: bool = False
     """Whether an `irfft` gives a last axis of odd length."""
-    kind, weight, inverses = "fft", 2, ("multiply", "real", "reverse")
+    kind = "fft"
+    weight = 2
+    inverses = ("multiply", "real", "reverse")
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -129,12 +131,14 @@ class Fft(Step):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
-        lengths, form = op.attributes["fft_length"], op.attributes["fft_type"].lower()
+        lengths = op.attributes["fft_length"]
+        form = op.attributes["fft_type"].lower()
         return program.apply(cls(len(lengths), form, form == "irfft" and lengths[-1] % 2 == 1), *op.operands)
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices = g.operand(INEXACT, min_rank=1), g.choices
+        x = g.operand(INEXACT, min_rank=1)
+        choices = g.choices
         axes = min(x.type.rank, choices.weighted({1: 5, 2: 2, 3: 1}))
         if x.type.kind == "complex":
             return g.apply(cls(axes, choices.pick(("fft", "ifft"))), x)

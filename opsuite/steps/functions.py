@@ -49,7 +49,9 @@ def from_math(function: Callable[[float], float]) -> Callable[..., np.ndarray]:
 class Function(Diagonal):
     """Monotone or convex, so that it strays furthest at an end of an interval."""
 
-    takes, drawn_on, weight = INEXACT, FLOATS, 1
+    takes = INEXACT
+    drawn_on = FLOATS
+    weight = 1
     numpy: ClassVar[Callable[..., np.ndarray]]
     precise: ClassVar[Callable[..., np.ndarray] | None] = None
     """For a float64 result, where `numpy` does not take `np.longdouble`."""
@@ -207,14 +209,22 @@ class WithSlopeFromOne(Tunable):
 class Exponential(Tunable):
     """e to the power of x."""
 
-    kind, function, numpy, weight, inverses = "exponential", "exp", np.exp, 4, ("log", "multiply", "divide")
-    drawn_on, slope = INEXACT, lambda x, y: y
+    kind = "exponential"
+    function = "exp"
+    numpy = np.exp
+    weight = 4
+    inverses = ("log", "multiply", "divide")
+    drawn_on = INEXACT
+    slope = lambda x, y: y
 
 
 class ExponentialMinusOne(WithSlopeFromOne):
     """exp(x) - 1, without cancellation."""
 
-    kind, function, numpy, inverses = "exponential_minus_one", "expm1", np.expm1, ("log_plus_one",)
+    kind = "exponential_minus_one"
+    function = "expm1"
+    numpy = np.expm1
+    inverses = ("log_plus_one",)
     slope = lambda x, y: y + 1
 
     @property
@@ -225,14 +235,21 @@ class ExponentialMinusOne(WithSlopeFromOne):
 class Logarithm(Tunable):
     """The natural logarithm."""
 
-    kind, function, numpy, weight, inverses = "log", "log", np.log, 3, ("exponential", "add")
+    kind = "log"
+    function = "log"
+    numpy = np.log
+    weight = 3
+    inverses = ("exponential", "add")
     slope = lambda x, y: 1 / x
 
 
 class PowerOfTwo(Tunable):
     """2 to the power of x."""
 
-    kind, function, numpy, inverses = "exp2", "exp2", np.exp2, ("log2",)
+    kind = "exp2"
+    function = "exp2"
+    numpy = np.exp2
+    inverses = ("log2",)
     slope = lambda x, y: y * math.log(2)
     argument_ulps = 1  # JAX documents it as an exponential of a product, and the product rounds.
     accuracies = (HIGHEST,)
@@ -249,7 +266,10 @@ class PowerOfTwo(Tunable):
 class BinaryLogarithm(Tunable):
     """The logarithm to base 2."""
 
-    kind, function, numpy, inverses = "log2", "jnp.log2({})", np.log2, ("exp2",)
+    kind = "log2"
+    function = "jnp.log2({})"
+    numpy = np.log2
+    inverses = ("exp2",)
     slope = lambda x, y: 1 / (x * math.log(2))
     accuracies = ()
 
@@ -269,42 +289,62 @@ def _log_plus_one(x: np.ndarray) -> np.ndarray:
 class LogPlusOne(Tunable):
     """log(1 + x), without cancellation."""
 
-    kind, function, numpy, inverses = "log_plus_one", "log1p", _log_plus_one, ("exponential_minus_one",)
+    kind = "log_plus_one"
+    function = "log1p"
+    numpy = _log_plus_one
+    inverses = ("exponential_minus_one",)
     slope = lambda x, y: 1 / (x + 1)
 
 
 class Logistic(WithSlopeFromOne):
     """1 / (1 + exp(-x)), which may be computed from a tanh."""
 
-    kind, function, weight, absolute_error = "logistic", "logistic", 2, True
-    numpy, slope = lambda x: 1 / (1 + np.exp(-x)), lambda x, y: y * (1 - y)
+    kind = "logistic"
+    function = "logistic"
+    weight = 2
+    absolute_error = True
+    numpy = lambda x: 1 / (1 + np.exp(-x))
+    slope = lambda x, y: y * (1 - y)
     complement_of = "tanh"
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         """StableHLO defines it by that formula, whose exponential overflows to NaN in a type without an infinity."""
-        (x,), dtype, result = operands, DTYPES[at.type.dtype], super().enclose(at, *operands)
+        (x,) = operands
+        dtype = DTYPES[at.type.dtype]
+        result = super().enclose(at, *operands)
         return result if dtype.has_infinity else result.opened(np.exp(-x.ends()[0]) > dtype.greatest)
 
 
 class Tanh(WithSlopeFromOne):
     """The hyperbolic tangent."""
 
-    kind, function, numpy, weight = "tanh", "tanh", np.tanh, 3
+    kind = "tanh"
+    function = "tanh"
+    numpy = np.tanh
+    weight = 3
     slope = lambda x, y: (y + 1) * (1 - y)
 
 
 class SquareRoot(Tunable):
     """The square root."""
 
-    kind, function, numpy, weight, inverses = "sqrt", "sqrt", np.sqrt, 3, ("multiply", "divide", "log")
+    kind = "sqrt"
+    function = "sqrt"
+    numpy = np.sqrt
+    weight = 3
+    inverses = ("multiply", "divide", "log")
     slope = lambda x, y: 0.5 / y
 
 
 class ReciprocalSquareRoot(Tunable):
     """1 / sqrt(x)."""
 
-    kind, function, weight, inverses = "rsqrt", "rsqrt", 2, ("multiply", "divide", "power")
-    numpy, slope = lambda x: 1 / np.sqrt(x), lambda x, y: y / x * -0.5
+    kind = "rsqrt"
+    function = "rsqrt"
+    weight = 2
+    inverses = ("multiply", "divide", "power")
+    numpy = lambda x: 1 / np.sqrt(x)
+    slope = lambda x, y: y / x * -0.5
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         (x,) = operands
@@ -314,14 +354,20 @@ class ReciprocalSquareRoot(Tunable):
 class CubeRoot(Tunable):
     """The real cube root."""
 
-    kind, function, numpy, takes = "cbrt", "cbrt", np.cbrt, FLOATS
+    kind = "cbrt"
+    function = "cbrt"
+    numpy = np.cbrt
+    takes = FLOATS
     slope = lambda x, y: (1 / 3) / (y * y)
 
 
 class Sine(Tunable):
     """The sine."""
 
-    kind, function, weight, inverses = "sine", "sin", 2, ("asin",)
+    kind = "sine"
+    function = "sin"
+    weight = 2
+    inverses = ("asin",)
     numpy: ClassVar[Callable[..., np.ndarray]] = np.sin
 
     def strayed(self, at: Site, x: Enclosure, value: np.ndarray, slack: float) -> np.ndarray:
@@ -342,7 +388,11 @@ class Sine(Tunable):
 class Cosine(Sine):
     """The cosine."""
 
-    kind, function, numpy, weight, inverses = "cosine", "cos", np.cos, 1, ("acos",)
+    kind = "cosine"
+    function = "cos"
+    numpy = np.cos
+    weight = 1
+    inverses = ("acos",)
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         sine = Term(program, program.apply(Sine(self.accuracy), node.operands[0]))
@@ -352,7 +402,10 @@ class Cosine(Sine):
 class Tangent(Tunable):
     """The tangent."""
 
-    kind, function, numpy, inverses = "tan", "tan", np.tan, ("atan",)
+    kind = "tan"
+    function = "tan"
+    numpy = np.tan
+    inverses = ("atan",)
     reads = "stablehlo.tan", "chlo.tan"
     slope = lambda x, y: y * y + 1
 
@@ -368,14 +421,18 @@ class Client(Function):
     """The custom calls that JAX lowers it to."""
 
     def __init_subclass__(cls) -> None:
-        cls.function, cls.reads = cls.kind, (f"chlo.{cls.kind}", f"mhlo.{cls.kind}", *cls.also_reads)
+        cls.function = cls.kind
+        cls.reads = (f"chlo.{cls.kind}", f"mhlo.{cls.kind}", *cls.also_reads)
         super().__init_subclass__()
 
 
 class Erf(Client):
     """The error function."""
 
-    kind, numpy, takes, weight = "erf", from_scipy("erf"), FLOATS, 2
+    kind = "erf"
+    numpy = from_scipy("erf")
+    takes = FLOATS
+    weight = 2
     precise = from_math(math.erf)
     reference_ulps = 1
     slope = lambda x, y: (-(x * x))("exponential") * (2 / math.sqrt(math.pi))
@@ -384,7 +441,10 @@ class Erf(Client):
 class Erfc(Client, Tunable):
     """1 - erf(x)."""
 
-    kind, numpy, takes, absolute_error = "erfc", from_scipy("erfc"), FLOATS, True
+    kind = "erfc"
+    numpy = from_scipy("erfc")
+    takes = FLOATS
+    absolute_error = True
     precise = from_math(math.erfc)
     reference_ulps = 4
     complement_of = "erf"
@@ -395,7 +455,10 @@ class Erfc(Client, Tunable):
 class ErfInverse(Client):
     """The inverse of the error function."""
 
-    kind, numpy, takes, absolute_error = "erf_inv", from_scipy("erfinv"), FLOATS, True
+    kind = "erf_inv"
+    numpy = from_scipy("erfinv")
+    takes = FLOATS
+    absolute_error = True
     precise = lambda x: from_scipy("erfinv")(x.astype(float))
     reference_ulps = 4
 
@@ -408,13 +471,19 @@ class ErfInverse(Client):
 class Sinh(Client):
     """The hyperbolic sine."""
 
-    kind, numpy, inverses, slope = "sinh", np.sinh, ("asinh",), lambda x, y: x("cosh")
+    kind = "sinh"
+    numpy = np.sinh
+    inverses = ("asinh",)
+    slope = lambda x, y: x("cosh")
 
 
 class Cosh(Client):
     """The hyperbolic cosine."""
 
-    kind, numpy, inverses, slope = "cosh", np.cosh, ("acosh",), lambda x, y: x("sinh")
+    kind = "cosh"
+    numpy = np.cosh
+    inverses = ("acosh",)
+    slope = lambda x, y: x("sinh")
 
 
 class OfFraction(Client):
@@ -428,43 +497,60 @@ class OfFraction(Client):
 class Arcsine(OfFraction):
     """The inverse of the sine."""
 
-    kind, numpy, slope = "asin", np.arcsin, lambda x, y: (1 - x * x)("rsqrt")
+    kind = "asin"
+    numpy = np.arcsin
+    slope = lambda x, y: (1 - x * x)("rsqrt")
 
 
 class Arccosine(OfFraction):
     """The inverse of the cosine."""
 
-    kind, numpy, slope = "acos", np.arccos, lambda x, y: -(1 - x * x)("rsqrt")
+    kind = "acos"
+    numpy = np.arccos
+    slope = lambda x, y: -(1 - x * x)("rsqrt")
 
 
 class Arctangent(Client):
     """The inverse of the tangent."""
 
-    kind, numpy, slope = "atan", np.arctan, lambda x, y: 1 / (x * x + 1)
+    kind = "atan"
+    numpy = np.arctan
+    slope = lambda x, y: 1 / (x * x + 1)
 
 
 class Arcsinh(Client):
     """The inverse of the hyperbolic sine."""
 
-    kind, numpy, slope = "asinh", np.arcsinh, lambda x, y: (x * x + 1)("rsqrt")
+    kind = "asinh"
+    numpy = np.arcsinh
+    slope = lambda x, y: (x * x + 1)("rsqrt")
 
 
 class Arccosh(Client):
     """The inverse of the hyperbolic cosine."""
 
-    kind, numpy, slope = "acosh", np.arccosh, lambda x, y: (x - 1)("rsqrt") * (x + 1)("rsqrt")
+    kind = "acosh"
+    numpy = np.arccosh
+    slope = lambda x, y: (x - 1)("rsqrt") * (x + 1)("rsqrt")
 
 
 class Arctanh(OfFraction):
     """The inverse of the hyperbolic tangent."""
 
-    kind, numpy, slope = "atanh", np.arctanh, lambda x, y: 1 / (x + 1) / (1 - x)
+    kind = "atanh"
+    numpy = np.arctanh
+    slope = lambda x, y: 1 / (x + 1) / (1 - x)
 
 
 class Power(Diagonal):
     """x to the power of y."""
 
-    kind, function, arity, takes, drawn_on, weight = "power", "jnp.power({}, {})", 2, NUMBERS, FLOATS, 3
+    kind = "power"
+    function = "jnp.power({}, {})"
+    arity = 2
+    takes = NUMBERS
+    drawn_on = FLOATS
+    weight = 3
     inverses = ("log", "multiply", "divide")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
@@ -475,7 +561,8 @@ class Power(Diagonal):
             # `jnp.power` reads six bits of the exponent, since any more would overflow.
             too_high = (y.numbers >= 64) & (abs(x.numbers.astype(float)) > 1)
             return Enclosure(wrap(np.asarray(value), at.dtype), at.dtype).opened(doubtful | (y.numbers < 0) | too_high)
-        value, logarithm = np.asarray(np.power(x.value, y.value)), abs(y.value * np.log(x.value + 0j))
+        value = np.asarray(np.power(x.value, y.value))
+        logarithm = abs(y.value * np.log(x.value + 0j))
         own = own_error(at, value, lambda: np.power(extended(x.value), extended(y.value)))
         # It may be computed as exp(y log x), or from products and roots, and those differ at 0 and at infinity.
         relative = _share_of_power(at, logarithm, abs(y.value))
@@ -520,11 +607,16 @@ def _largest_power(x: Enclosure, y: Enclosure) -> np.ndarray:
 class Atan2(Diagonal):
     """The angle of the point (x, y), given y first."""
 
-    kind, function, arity, takes, weight = "atan2", "atan2", 2, FLOATS, 1
+    kind = "atan2"
+    function = "atan2"
+    arity = 2
+    takes = FLOATS
+    weight = 1
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         y, x = operands
-        value, moved = np.asarray(np.arctan2(y.value, x.value)), x.radius + y.radius
+        value = np.asarray(np.arctan2(y.value, x.value))
+        moved = x.radius + y.radius
         turn = np.arcsin(np.where(moved > 0, moved / np.hypot(x.value, y.value), 0))
         on_cut = (abs(y.value) <= y.radius) & (x.value <= x.radius) & (not (at.knows_signs(x) and at.knows_signs(y)))
         allowed = allowance(at, "atan2")

@@ -39,7 +39,8 @@ def _log_gamma_terms(a: np.ndarray) -> np.ndarray:
 class Incomplete(Elementwise):
     """Monotone in each operand. It is judged where all are positive and of moderate size."""
 
-    takes, weight = FLOATS, 1
+    takes = FLOATS
+    weight = 1
     scipy_name: ClassVar[str]
 
     @abc.abstractmethod
@@ -70,7 +71,11 @@ class Incomplete(Elementwise):
 class LowerGamma(Incomplete):
     """The regularised lower incomplete gamma function of a and x. It is judged where both are between 0 and 1,000."""
 
-    kind, function, arity, reads, scipy_name = "igamma", "igamma", 2, (), "gammainc"
+    kind = "igamma"
+    function = "igamma"
+    arity = 2
+    reads = ()
+    scipy_name = "gammainc"
 
     def exponent(self, *operands: np.ndarray) -> np.ndarray:
         a, x = operands
@@ -83,7 +88,10 @@ class LowerGamma(Incomplete):
 class UpperGamma(LowerGamma):
     """1 - igamma(a, x)."""
 
-    kind, function, reads, scipy_name = "igammac", "igammac", (), "gammaincc"
+    kind = "igammac"
+    function = "igammac"
+    reads = ()
+    scipy_name = "gammaincc"
 
     def is_complement(self, *operands: np.ndarray) -> np.ndarray | bool:
         a, x = operands
@@ -93,7 +101,11 @@ class UpperGamma(LowerGamma):
 class IncompleteBeta(Incomplete):
     """The regularised incomplete beta function of a, b and x. It is judged where a and b are between 0 and 1,000."""
 
-    kind, function, arity, reads, scipy_name = "betainc", "betainc", 3, (), "betainc"
+    kind = "betainc"
+    function = "betainc"
+    arity = 3
+    reads = ()
+    scipy_name = "betainc"
 
     def exponent(self, *operands: np.ndarray) -> np.ndarray:
         a, b, x = operands

@@ -93,16 +93,20 @@ class Indexing(Step):
 
     def places(self, *operands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each element of the pieces: its flat place once clamped, and whether its window lay inside."""
-        shape, indices, window = operands[0].shape, operands[1], self.window(*(x.shape for x in operands))
+        shape = operands[0].shape
+        indices = operands[1]
+        window = self.window(*(x.shape for x in operands))
         strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], np.int64)
         starts = (np.minimum(indices, 2**62) if indices.dtype.kind == "u" else indices).astype(np.int64)
         clamped = np.clip(starts, 0, np.array([shape[axis] - window[axis] for axis in self.indexed], np.int64))
-        first, inside = clamped @ strides[list(self.indexed)], (clamped == starts).all(-1)
+        first = clamped @ strides[list(self.indexed)]
+        inside = (clamped == starts).all(-1)
         for axis, paired in zip(self.operand_batch, self.index_batch):
             first = first + np.indices(first.shape, sparse=True)[paired] * strides[axis]
         kept = self.kept(len(shape))
         offsets = np.asarray(sum(np.ix_(*(np.arange(window[axis]) * strides[axis] for axis in kept))), np.int64)
-        places, last = np.add.outer(first, offsets), range(-len(kept), 0)
+        places = np.add.outer(first, offsets)
+        last = range(-len(kept), 0)
         inside = np.broadcast_to(np.expand_dims(inside, tuple(last)), places.shape)
         return np.moveaxis(places, last, self.window_axes), np.moveaxis(inside, last, self.window_axes)
 
@@ -151,7 +155,8 @@ class Indexing(Step):
     def role(self, slot: int, *operands: Type) -> Role | None:
         if slot != 1 or not self.indexed:
             return None
-        shape, window = operands[0].shape, self.window(*(x.shape for x in operands))
+        shape = operands[0].shape
+        window = self.window(*(x.shape for x in operands))
         extent = min(shape[axis] - window[axis] for axis in self.indexed) + 1
         return Role("index", extent, self.mode == "promise_in_bounds" or bool(self.order), self.order)
 
@@ -188,7 +193,10 @@ class Gather(Indexing, Move):
     """Windows of an array, at starts that another gives. Where it fills in, it does so with zeros."""
 
     sizes: Shape = dataclasses.field(metadata=SIZE | along(0))
-    kind, weight, traits, inverses = "gather", 11, _TRAITS, ("scatter", "reduce", "reshape", "transpose")
+    kind = "gather"
+    weight = 11
+    traits = _TRAITS
+    inverses = ("scatter", "reduce", "reshape", "transpose")
 
     def window(self, *shapes: Shape) -> Shape:
         return self.sizes
@@ -259,7 +267,8 @@ def _vectors_last(program: Program, indices: Node, axis: int, batch: Axes) -> tu
 
 
 def _draw_gather(g: Draft, x: Node) -> tuple[Gather, Node]:
-    choices, shape = g.choices, x.type.shape
+    choices = g.choices
+    shape = x.type.shape
     indexed = choices.shuffled(g.axes(x))
     batch = tuple(axis for axis in range(len(shape)) if axis not in indexed and choices.chance(25))
     whole = [axis not in indexed and not choices.chance(25) for axis in range(len(shape))]
@@ -326,7 +335,8 @@ class Scattering(Indexing):
     def _draw(cls, g: Draft, kinds: Sequence[str]) -> tuple[dict[str, object], list[Node]]:
         x = g.operand(kinds, min_rank=1)
         if isinstance(x.step, Gather) and g.choices.chance(70):  # The pieces go back where they came from.
-            gather, operands = x.step, [g.like(x.operands[0].type), x.operands[1], x]
+            gather = x.step
+            operands = [g.like(x.operands[0].type), x.operands[1], x]
         else:
             gather, indices = _draw_gather(g, x)
             operands = [x, indices, g.like(gather.infer(x.type, indices.type))]
@@ -337,10 +347,14 @@ class Scattering(Indexing):
 class Scatter(Scattering, Move):
     """Its first operand, with windows overwritten. Which of several updates to one element wins is left open."""
 
-    kind, weight, traits, inverses = "scatter", 6, _TRAITS, ("gather", "slice")
+    kind = "scatter"
+    weight = 6
+    traits = _TRAITS
+    inverses = ("gather", "slice")
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:
-        (places, kept), (x, _, updates) = self.landed(*operands), operands
+        (places, kept) = self.landed(*operands)
+        (x, _, updates) = operands
         result = x.astype(np.result_type(x, updates)).ravel()
         result[places] = updates[kept]
         return result.reshape(x.shape)
@@ -364,7 +378,9 @@ class Scatter(Scattering, Move):
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
         require(len(op.operands) == 3, "it scatters several arrays")
-        (x, indices, updates), a, (region,) = op.operands, op.attributes, op.regions
+        (x, indices, updates) = op.operands
+        a = op.attributes
+        (region,) = op.regions
         indices, batch = _vectors_last(program, indices, a["index_vector_dim"], a["scatter_indices_batching_dims"])
         fields = {
             "indexed": a["scattered_dims_to_operand_dims"],
@@ -397,14 +413,19 @@ class Scatter(Scattering, Move):
 class ScatterCombine(Scattering, Combining):
     """Its first operand, with windows combined into it."""
 
-    kind, reads, weight, traits, inverses = "scatter_combine", (), 7, _TRAITS, ("gather", "add")
+    kind = "scatter_combine"
+    reads = ()
+    weight = 7
+    traits = _TRAITS
+    inverses = ("gather", "add")
 
     def infer(self, *operands: Type) -> Type:
         require(self.combiner in _SCATTERS, f"JAX has no scatter by {self.combiner}")
         return super().infer(*operands)
 
     def combined(self, ufunc: np.ufunc, start: complex, *operands: np.ndarray) -> np.ndarray:
-        (places, kept), (x, _, updates) = self.landed(*operands), operands
+        (places, kept) = self.landed(*operands)
+        (x, _, updates) = operands
         result = x.astype(np.result_type(x, updates)).ravel()
         ufunc.at(result, places, updates[kept])
         return result.reshape(x.shape)
@@ -420,7 +441,8 @@ class ScatterCombine(Scattering, Combining):
         exact = super().tangent(program, node, slot, tangent)
         if slot or not exact or self.combiner not in ("maximum", "minimum"):
             return exact
-        (x, indices, updates), add = node.operands, self.replace(combiner="add")
+        (x, indices, updates) = node.operands
+        add = self.replace(combiner="add")
         counts = program.apply(add, full(program, 0, x.type), indices, full(program, 1, updates.type))
         shares = (Term(program, exact) - Term(program, tangent)) / Term(program, counts)("maximum", 1)
         gather = Gather(**self.indexing, sizes=self.window(*(each.shape for each in node.operand_types)))
@@ -446,7 +468,10 @@ class ScatterApply(Scattering):
     """
 
     body: Block = dataclasses.field(metadata=LINKED)
-    kind, reads, weight, traits = "scatter_apply", (), 2, _TRAITS
+    kind = "scatter_apply"
+    reads = ()
+    weight = 2
+    traits = _TRAITS
 
     def infer(self, *operands: Type) -> Type:
         require(on_elements(self.body, operands[:1]).result_types == [operands[0]], "its body must keep the type")
@@ -457,7 +482,8 @@ class ScatterApply(Scattering):
         places, _ = self.landed(*(x.numbers for x in operands))
         counts = np.bincount(places, minlength=at.type.size).reshape(at.type.shape)
         turn = Program()
-        is_due, x = turn.fresh(at.type.with_dtype("bool")), turn.fresh(at.type)
+        is_due = turn.fresh(at.type.with_dtype("bool"))
+        x = turn.fresh(at.type)
         turn.outputs = [turn.apply(Select(), is_due, *turn.call(on_elements(self.body, [at.type]).program, x), x)]
         for done in range(min(counts.max(initial=0), _MOST_TURNS)):
             (result,) = at.run(turn, Enclosure.of(counts > done, "bool"), result)

@@ -187,7 +187,8 @@ class LibraryCall(Opaque):
     settings: tuple[tuple[str, str], ...] = dataclasses.field(default=(), metadata=LINKED)
     others: tuple[Type, ...] = dataclasses.field(default=(), metadata=LINKED)
     """Its results after the first."""
-    kind, reads = "library_call", tuple(_MEANINGS)
+    kind = "library_call"
+    reads = tuple(_MEANINGS)
     why_undrawn = "JAX makes these calls itself, for the routines that `linalg` draws."
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:  # type: ignore[override]

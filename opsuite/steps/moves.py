@@ -33,7 +33,9 @@ class Transpose(Move):
     """Result axis `i` is operand axis `order[i]`."""
 
     order: Axes = dataclasses.field(metadata=axes_of(0))
-    kind, weight, inverses = "transpose", 9, ("reshape", "reduce", "dot_general")
+    kind = "transpose"
+    weight = 9
+    inverses = ("reshape", "reduce", "dot_general")
     is_strided = True
 
     def infer(self, *operands: Type) -> Type:
@@ -72,7 +74,9 @@ class Reshape(Move):
     """The same elements, in row-major order, in another shape."""
 
     shape: Shape = dataclasses.field(metadata=LINKED | along(-1))
-    kind, weight, inverses = "reshape", 10, ("transpose", "slice", "reduce", "broadcast_in_dim", "concatenate")
+    kind = "reshape"
+    weight = 10
+    inverses = ("transpose", "slice", "reduce", "broadcast_in_dim", "concatenate")
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -97,11 +101,13 @@ class Reshape(Move):
 
     def fitted(self, old: Sequence[Type], new: Sequence[Type]) -> Step:
         """Each run of axes that was regrouped still is, and keeps as many of its factors as divide it."""
-        before, after = old[0].shape, new[0].shape
+        before = old[0].shape
+        after = new[0].shape
         if before == after:
             return self
         ends = {0: 0} | {math.prod(before[:i]): i for i in range(len(before) + 1)} if len(before) == len(after) else {}
-        shape, taken = [], 1
+        shape = []
+        taken = 1
         for axis, size in enumerate(self.shape):
             end = ends.get(math.prod(self.shape[: axis + 1]), len(after) if axis == len(self.shape) - 1 else None)
             upto = next((i for total, i in ends.items() if total >= math.prod(self.shape[: axis + 1])), len(after))
@@ -122,10 +128,12 @@ class Reshape(Move):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices = g.operand(min_rank=1), g.choices
+        x = g.operand(min_rank=1)
+        choices = g.choices
         shape = list(x.type.shape)
         for _ in range(choices.weighted({1: 5, 2: 4, 3: 1})):
-            axis, how = choices.integer(0, len(shape) - 1), choices.weighted({"merge": 5, "split": 5, "unit": 2})
+            axis = choices.integer(0, len(shape) - 1)
+            how = choices.weighted({"merge": 5, "split": 5, "unit": 2})
             factors = [n for n in range(2, min(shape[axis], 130)) if shape[axis] % n == 0]
             if how == "split" and factors:
                 shape[axis : axis + 1] = (factor := choices.pick(factors)), shape[axis] // factor
@@ -144,7 +152,9 @@ class Slice(Move):
 
     cuts: tuple[tuple[int, int, int], ...] = dataclasses.field(metadata=LINKED | along(0))
     """For each axis: low, high and stride."""
-    kind, weight, inverses = "slice", 10, ("concatenate", "pad", "reshape", "dynamic_update_slice")
+    kind = "slice"
+    weight = 10
+    inverses = ("concatenate", "pad", "reshape", "dynamic_update_slice")
     traits = {"strided_slice": "A slice has a stride."}
     is_strided = True
 
@@ -195,13 +205,16 @@ class Slice(Move):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
-        (x,), starts, limits = op.operands, op.attributes["start_indices"], op.attributes["limit_indices"]
+        (x,) = op.operands
+        starts = op.attributes["start_indices"]
+        limits = op.attributes["limit_indices"]
         highs = (size - limit for size, limit in zip(x.type.shape, limits))
         return program.apply(cls(tuple(zip(starts, highs, op.attributes["strides"]))), x)
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices = g.operand(min_rank=1), g.choices
+        x = g.operand(min_rank=1)
+        choices = g.choices
         cuts = [(0, 0, 1)] * x.type.rank
         for axis in g.axes(x):
             spare = x.type.shape[axis] - 1
@@ -233,7 +246,9 @@ class Pad(Move):
 
     config: tuple[tuple[int, int, int], ...] = dataclasses.field(metadata=LINKED | along(0))
     """For each axis: low, high and interior."""
-    kind, weight, inverses = "pad", 8, ("slice", "reduce_window", "convolution", "add", "reduce")
+    kind = "pad"
+    weight = 8
+    inverses = ("slice", "reduce_window", "convolution", "add", "reduce")
     traits = {"negative_pad": "A pad is negative.", "interior_pad": "A pad puts elements between its operand's."}
 
     def _shape(self, shape: Shape) -> Shape:
@@ -289,7 +304,9 @@ class Pad(Move):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices, ends = g.operand(min_rank=1), g.choices, {0: 5, 1: 6, 2: 3, 3: 2, 5: 1, -1: 3, -2: 1}
+        x = g.operand(min_rank=1)
+        choices = g.choices
+        ends = {0: 5, 1: 6, 2: 3, 3: 2, 5: 1, -1: 3, -2: 1}
         config = [(0, 0, 0)] * x.type.rank
         for axis in g.axes(x):
             config[axis] = choices.weighted(ends), choices.weighted(ends), choices.weighted({0: 7, 1: 3, 2: 1})
@@ -302,7 +319,9 @@ class Reverse(Move):
     """Some axes backwards."""
 
     axes: Axes = dataclasses.field(metadata=axes_of(0))
-    kind, weight, inverses = "reverse", 6, ("slice", "pad", "reshape", "cumulative")
+    kind = "reverse"
+    weight = 6
+    inverses = ("slice", "pad", "reshape", "cumulative")
     is_strided = True
 
     def infer(self, *operands: Type) -> Type:
@@ -344,7 +363,9 @@ class Concatenate(Move):
     """Its operands, end to end along one axis."""
 
     axis: int = dataclasses.field(metadata=axes_of(0))
-    kind, weight, inverses = "concatenate", 9, ("slice", "reshape", "dynamic_slice", "reduce")
+    kind = "concatenate"
+    weight = 9
+    inverses = ("slice", "reshape", "dynamic_slice", "reduce")
     variadic = True
 
     def infer(self, *operands: Type) -> Type:
@@ -372,8 +393,10 @@ class Concatenate(Move):
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices = g.operand(min_rank=1), g.choices
-        axis, pieces = g.axis(x), [x]
+        x = g.operand(min_rank=1)
+        choices = g.choices
+        axis = g.axis(x)
+        pieces = [x]
         for _ in range(choices.weighted({1: 7, 2: 3, 4: 1})):
             if isinstance(x.step, Slice) and choices.chance(50):  # As a roll or a reflection does.
                 axis = next((a for a, cut in enumerate(x.step.cuts) if cut != (0, 0, 1)), axis)
@@ -392,7 +415,9 @@ class Broadcast(Move):
 
     shape: Shape = dataclasses.field(metadata=SIZE | along(-1))
     dimensions: Axes = dataclasses.field(metadata=along(0) | axes_of(-1))
-    kind, weight, inverses = "broadcast_in_dim", 9, ("reduce", "slice", "reshape", "transpose", "add", "gather")
+    kind = "broadcast_in_dim"
+    weight = 9
+    inverses = ("reduce", "slice", "reshape", "transpose", "add", "gather")
     traits = {"permuted": "A broadcast puts its operand's axes in another order."}
     is_strided = True
 
@@ -438,12 +463,14 @@ class Broadcast(Move):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
-        (x,), dimensions = op.operands, op.attributes["broadcast_dimensions"]
+        (x,) = op.operands
+        dimensions = op.attributes["broadcast_dimensions"]
         return program.apply(cls(op.results[0].shape, dimensions), x)
 
     @classmethod
     def draw(cls, g: Draft) -> Node:
-        x, choices = g.operand(), g.choices
+        x = g.operand()
+        choices = g.choices
         axes = [(g.size() if size == 1 and choices.chance(60) else size, i) for i, size in enumerate(x.type.shape)]
         axes = list(choices.shuffled(axes)) if choices.chance(6) else axes
         for _ in range(choices.weighted({1: 8, 2: 2, 0: int(1 in x.type.shape)})):
@@ -459,7 +486,9 @@ class Iota(Step):
     shape: Shape = dataclasses.field(metadata=SIZE | along(-1))
     axis: int = dataclasses.field(default=0, metadata=axes_of(-1))
     dtype: str = dataclasses.field(default="int32", metadata=DTYPE)
-    kind, weight, inverses = "iota", 3, ("compare", "add", "gather", "reshape", "slice")
+    kind = "iota"
+    weight = 3
+    inverses = ("compare", "add", "gather", "reshape", "slice")
 
     def infer(self, *operands: Type) -> Type:
         at_least(0, shape=self.shape)
@@ -499,7 +528,9 @@ class Iota(Step):
 class Barrier(Unchanged):
     """Its operand, which the compiler may not look through."""
 
-    kind, function, weight = "optimization_barrier", "optimization_barrier", 1
+    kind = "optimization_barrier"
+    function = "optimization_barrier"
+    weight = 1
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Sequence[Node]:

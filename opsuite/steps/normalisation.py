@@ -27,7 +27,8 @@ class BatchNorm(Composite):
 
     axis: int = dataclasses.field(default=0, metadata=axes_of(0))
     epsilon: float = 0.0
-    weight, has_rules = 1, False
+    weight = 1
+    has_rules = False
     others: ClassVar[Sequence[Literal["feature", "variance", "data"]]]
     """What each operand after the first is."""
 
@@ -78,7 +79,8 @@ class BatchNorm(Composite):
 class BatchNormInference(BatchNorm):
     """Normalises each feature by a given mean and variance, and then scales and shifts it."""
 
-    kind, others = "batch_norm_inference", ("feature", "feature", "feature", "variance")
+    kind = "batch_norm_inference"
+    others = ("feature", "feature", "feature", "variance")
 
     def infer(self, *operands: Type) -> Type:
         require(len(operands) == 5, "it takes 5 operands")
@@ -92,7 +94,8 @@ class BatchNormInference(BatchNorm):
 class BatchNormTraining(BatchNorm):
     """The same by each feature's own mean and variance, which it gives too."""
 
-    kind, others = "batch_norm_training", ("feature", "feature")
+    kind = "batch_norm_training"
+    others = ("feature", "feature")
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         require(len(operands) == 3, "it takes 3 operands")
@@ -109,7 +112,8 @@ class BatchNormTraining(BatchNorm):
 class BatchNormGrad(BatchNorm):
     """The gradients of `batch_norm_training` for its data, its scale and its offset."""
 
-    kind, others = "batch_norm_grad", ("feature", "feature", "variance", "data")
+    kind = "batch_norm_grad"
+    others = ("feature", "feature", "variance", "data")
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         require(len(operands) == 5 and operands[4] == operands[0], "its last operand must be like its first")
@@ -130,7 +134,9 @@ class Map(Composite):
     """Runs its body on the elements of its operands at each index."""
 
     body: Block = dataclasses.field(metadata=LINKED)
-    kind, weight, has_rules = "map", 1, False
+    kind = "map"
+    weight = 1
+    has_rules = False
 
     def infer(self, *operands: Type) -> Type:
         return on_elements(self.body, operands).result_types[0]

@@ -21,7 +21,8 @@ class Opaque(Step):
     """The operation's name, and why it is not read if others of that name are."""
     shape: Shape = dataclasses.field(metadata=LINKED)
     dtype: str = dataclasses.field(metadata=DTYPE)
-    kind, why_undrawn = "opaque", "It has no meaning that could be checked."
+    kind = "opaque"
+    why_undrawn = "It has no meaning that could be checked."
     reads: ClassVar[tuple[str, ...]] = ()
 
     def infer(self, *operands: Type) -> Type:

@@ -30,7 +30,9 @@ class ReduceWindow(Combining):
     """Combines the elements under a window. Padding and holes count for nothing."""
 
     windows: tuple[Window, ...] = dataclasses.field(metadata=along(0))
-    kind, weight, inverses = "reduce_window", 6, ("slice", "divide")
+    kind = "reduce_window"
+    weight = 6
+    inverses = ("slice", "divide")
     identity_competes = True
     traits = {
         "window_cuts": "A window's padding is negative.",
@@ -47,7 +49,8 @@ class ReduceWindow(Combining):
 
     def combined(self, ufunc: np.ufunc, start: complex, *operands: np.ndarray) -> np.ndarray:
         (x,) = operands
-        flat, shape = np.append(x, np.array(start, x.dtype)), [w.output for w in self.windows]
+        flat = np.append(x, np.array(start, x.dtype))
+        shape = [w.output for w in self.windows]
         bands = [ufunc.reduce(flat[places], 0) for _, places in reads(self.windows, 1)]
         return np.concatenate(bands or [flat[:0]]).reshape(shape)
 
@@ -109,7 +112,8 @@ class ReduceWindow(Combining):
     def read(cls, op: Operation, program: Program) -> Node | Sequence[Node]:
         if op.results[1:]:
             return read_apart(cls, op, program)
-        combiner, (x, init) = combiner_of(op.regions[0]), op.operands
+        combiner = combiner_of(op.regions[0])
+        (x, init) = op.operands
         require(x.type.dtype == op.results[0].dtype, "its reducer has another type")
         if x.type.dtype == "bool":
             if combiner in ("add", "maximum"):
@@ -163,7 +167,8 @@ class SelectAndScatter(Composite):
 
     windows: tuple[Window, ...] = dataclasses.field(metadata=along(0))
     least: bool = False
-    kind, weight = "select_and_scatter", 2
+    kind = "select_and_scatter"
+    weight = 2
 
     @property
     def pool(self) -> ReduceWindow:
@@ -199,7 +204,8 @@ class SelectAndScatter(Composite):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
-        (x, source, init), (select, scatter) = op.operands, op.regions
+        (x, source, init) = op.operands
+        (select, scatter) = op.regions
         require(combiner_of(scatter) == "add" and is_identity(init, "add"), "it does not sum from zero")
         direction = getattr(select.steps[0].step, "direction", "") if len(select.steps) == 1 else ""
         require(direction in ("ge", "gt", "le", "lt"), "it selects by no single comparison")

@@ -26,7 +26,8 @@ from opsuite.steps.products import Labels, Matrices, product_checksum
 Mode = Literal["rows", "contracting", "batch"]
 Piece = dict[int, int | slice]
 """The part of each labelled axis that belongs to one group."""
-_GROUP, _RESULT = 51, 2
+_GROUP = 51
+_RESULT = 2
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,9 @@ class RaggedDotGeneral(Contraction):
     """The axis of the left operand that is cut."""
     group: Axes = dataclasses.field(default=(), metadata=axes_of(1))
     """Where that is a free axis: the axis of the right operand that has one matrix for each group."""
-    kind, reads, weight = "ragged_dot", ("chlo.ragged_dot",), 2
+    kind = "ragged_dot"
+    reads = ("chlo.ragged_dot",)
+    weight = 2
 
     @property
     def dot(self) -> DotGeneral:
@@ -89,7 +92,8 @@ class RaggedDotGeneral(Contraction):
         return Role("partition", length, strict=True, axis=operands[2].rank - 1) if slot == 2 else None
 
     def _pieces(self, sizes: np.ndarray, rank: int) -> Iterator[Piece]:
-        ends, outer = np.cumsum(sizes, -1), self.outer_axes(rank)
+        ends = np.cumsum(sizes, -1)
+        outer = self.outer_axes(rank)
         for *place, group in np.argwhere(sizes > 0).tolist():
             end, size = (int(array[*place, group]) for array in (ends, sizes))
             yield {**dict(zip(outer, place)), _GROUP: group, self.ragged: slice(end - size, end)}
@@ -98,7 +102,8 @@ class RaggedDotGeneral(Contraction):
         self, labels: Labels, wanted: int, shape: Shape, given: Sequence[np.ndarray], sizes: np.ndarray
     ) -> np.ndarray:
         """Of left operand, right operand and result, the one that is `wanted` from the two that are `given`."""
-        total, others = np.zeros(shape, np.result_type(*given)), labels[:wanted] + labels[wanted + 1 :]
+        total = np.zeros(shape, np.result_type(*given))
+        others = labels[:wanted] + labels[wanted + 1 :]
         for piece in self._pieces(sizes, len(labels[0])):
             (a, a_axes), (b, b_axes) = (_part(array, axes, piece) for array, axes in zip(given, others))
             part, axes = _part(total, labels[wanted], piece)
@@ -134,7 +139,8 @@ class RaggedDotGeneral(Contraction):
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         # JAX multiplies by every group's matrix, with zeros for the others. What is not finite may so spread anywhere.
-        result, (a, b, _) = super().enclose(at, *operands), operands
+        result = super().enclose(at, *operands)
+        (a, b, _) = operands
         shared = {"rows": [b], "contracting": [a, b], "batch": []}[self.mode]
         spreads = not (a.finite and b.finite) or any(x.doubtful and np.isinf(x.radius).any() for x in shared)
         return result.opened(~np.isnan(result.value)) if spreads else result
@@ -188,7 +194,8 @@ class RaggedDotGeneral(Contraction):
         return max(result.size, self.dot.work(result, *operands) // groups)
 
     def dimension_numbers(self) -> str:
-        ragged, group = listed([str(self.ragged)]), listed(map(str, self.group))
+        ragged = listed([str(self.ragged)])
+        group = listed(map(str, self.group))
         return call("lax.RaggedDotDimensionNumbers", self.dot.dimension_numbers, ragged, group)
 
     def call(self, *operands: str) -> str:
@@ -197,7 +204,8 @@ class RaggedDotGeneral(Contraction):
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node:
         a: Any = op.attributes
-        (ragged,), options = a["lhs_ragged_dimensions"], read_options(dataclasses.replace(op, operands=op.operands[:2]))
+        (ragged,) = a["lhs_ragged_dimensions"]
+        options = read_options(dataclasses.replace(op, operands=op.operands[:2]))
         axes = {
             f"{side}_{name}": a[f"{side}_{role}_dimensions"]
             for side in ("lhs", "rhs")
@@ -208,7 +216,8 @@ class RaggedDotGeneral(Contraction):
     @classmethod
     def draw(cls, g: Draft) -> Node:
         """The last axis is summed. The groups cut either that axis, or the first of a matrix."""
-        x, choices = g.operand(REAL, min_rank=1), g.choices
+        x = g.operand(REAL, min_rank=1)
+        choices = g.choices
         last = x.type.rank - 1
         groups = choices.integer(1, 4)
         matrix = x.type.shape[last], g.size()

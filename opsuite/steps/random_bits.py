@@ -71,7 +71,8 @@ class RandomBits(Implicit):
     shape: Shape = dataclasses.field(default=(), metadata=SIZE)
     dtype: str = dataclasses.field(default="uint32", metadata=DTYPE)
     algorithm: Literal["default", "three_fry", "philox"] = "default"
-    kind, weight = "rng_bit_generator", 1
+    kind = "rng_bit_generator"
+    weight = 1
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         require(
@@ -112,7 +113,8 @@ class RandomBits(Implicit):
     @classmethod
     def draw(cls, g: Draft) -> Sequence[Node]:
         """Its results are joined to known values, since a graph keeps no value that is open as a whole."""
-        x, choices = g.operand(min_rank=1), g.choices
+        x = g.operand(min_rank=1)
+        choices = g.choices
         step = cls(x.type.shape, choices.pick(("uint32", "uint64")), choices.pick(("three_fry", "philox")))
         state = g.like(_STATE)
         next_state, words = g.apply(step, state).results

@@ -34,7 +34,8 @@ from opsuite.steps.terms import Term
 from opsuite.steps.window import Window, read_windows
 
 _JAX_NAMES = {"add": "sum", "maximum": "max", "minimum": "min", "multiply": "prod"}
-_FEW_TAPS, _MOST_TAPPED = 64, 2**26
+_FEW_TAPS = 64
+_MOST_TAPPED = 2**26
 
 
 def draw_combiner(g: Draft, x: Node, bitwise: bool = False) -> Combiner:
@@ -59,7 +60,9 @@ class Reduce(Combining):
     """Combines all elements along some axes."""
 
     axes: Axes = dataclasses.field(metadata=axes_of(0))
-    kind, weight, inverses = "reduce", 14, ("broadcast_in_dim", "reshape", "divide")
+    kind = "reduce"
+    weight = 14
+    inverses = ("broadcast_in_dim", "reshape", "divide")
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -113,7 +116,8 @@ class Reduce(Combining):
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Node | Sequence[Node]:
-        axes, (region,) = tuple(sorted(op.attributes["dimensions"])), op.regions
+        axes = tuple(sorted(op.attributes["dimensions"]))
+        (region,) = op.regions
         try:
             if op.results[1:]:
                 return read_apart(cls, op, program)
@@ -138,7 +142,10 @@ class Cumulative(Combining):
 
     axis: int = dataclasses.field(metadata=axes_of(0))
     reverse: bool = False
-    kind, reads, weight, inverses = "cumulative", ("chlo.scan", "mhlo.scan"), 5, ("slice", "reverse")
+    kind = "cumulative"
+    reads = ("chlo.scan", "mhlo.scan")
+    weight = 5
+    inverses = ("slice", "reverse")
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -193,7 +200,9 @@ class CumulativeLogSumExp(Step):
 
     axis: int = dataclasses.field(metadata=axes_of(0))
     reverse: bool = False
-    kind, reads, weight = "cumlogsumexp", ("stablehlo.reduce_window",), 1
+    kind = "cumlogsumexp"
+    reads = ("stablehlo.reduce_window",)
+    weight = 1
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -258,7 +267,10 @@ class ArgReduce(Step):
     axis: int = dataclasses.field(metadata=axes_of(0))
     least: bool = False
     dtype: str = dataclasses.field(default="int32", metadata=LINKED)
-    kind, reads, weight, inverses = "argmax", (), 4, ("gather", "dynamic_slice", "compare")
+    kind = "argmax"
+    reads = ()
+    weight = 4
+    inverses = ("gather", "dynamic_slice", "compare")
 
     def infer(self, *operands: Type) -> Type:
         (x,) = operands
@@ -304,10 +316,13 @@ class Fold(Step):
 
     reducer: Block = dataclasses.field(metadata=LINKED)
     axes: Axes = dataclasses.field(metadata=axes_of(0))
-    kind, reads, weight = "fold", ("stablehlo.reduce_window",), 2
+    kind = "fold"
+    reads = ("stablehlo.reduce_window",)
+    weight = 2
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
-        arrays, initial = operands[: len(operands) // 2], list(operands[len(operands) // 2 :])
+        arrays = operands[: len(operands) // 2]
+        initial = list(operands[len(operands) // 2 :])
         check_axes(self.axes, arrays[0].rank)
         fits = [x.with_shape(()) for x in arrays] == initial == self.reducer.result_types
         require(fits and self.reducer.input_types == 2 * initial, "its reducer must agree with its operands")
@@ -319,7 +334,8 @@ class Fold(Step):
         return tuple(x.without(*self.axes) for x in arrays)
 
     def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
-        count, shape = len(operands) // 2, at.type.shape
+        count = len(operands) // 2
+        shape = at.type.shape
 
         def combine(left: Sequence[Enclosure], right: Sequence[Enclosure]) -> list[Enclosure]:
             types = [Type(x.value.shape, x.dtype) for x in (*left, *right)]
@@ -329,7 +345,8 @@ class Fold(Step):
             return np.moveaxis(array, self.axes, range(len(self.axes))).reshape(-1 if at.type.size else 0, *shape)
 
         rows = [x.moved(in_a_row) for x in operands[:count]]
-        initial, total = [x.moved(lambda a: np.broadcast_to(a, shape)) for x in operands[count:]], list[Enclosure]()
+        initial = [x.moved(lambda a: np.broadcast_to(a, shape)) for x in operands[count:]]
+        total = list[Enclosure]()
         while length := len(rows[0].value):  # Neighbours pair up, which keeps the elements in order.
             if length % 2:
                 first = [x.moved(lambda a: a[0]) for x in rows]
@@ -354,13 +371,15 @@ class Fold(Step):
 
     def call(self, *operands: str) -> str:
         reducer, *rest = operands
-        arrays, initial = listed(rest[: len(rest) // 2]), listed(rest[len(rest) // 2 :])
+        arrays = listed(rest[: len(rest) // 2])
+        initial = listed(rest[len(rest) // 2 :])
         return call("lax.reduce", arrays, initial, f"lambda a, b: {reducer}(*a, *b)", self.axes)
 
     @classmethod
     def read(cls, op: Operation, program: Program) -> Sequence[Node]:
         """Windows with such a reducer: a fold over new axes, which hold what each tap meets."""
-        count, kernels = len(op.results), op.attributes["window_dimensions"]
+        count = len(op.results)
+        kernels = op.attributes["window_dimensions"]
         require(not op.captured, "its reducer uses outer values")
         taps = math.prod(kernels)
         require(taps <= _FEW_TAPS or taps * op.results[0].size <= _MOST_TAPPED, "its windows are too large")
@@ -402,7 +421,8 @@ def _tapped(program: Program, x: Node, init: Node, windows: Sequence[Window]) ->
 
 def read_apart(kind: type[Step], op: Operation, program: Program) -> list[Node]:
     """Of several arrays whose reducer treats each by itself. Raises `CaseError` for any other reducer."""
-    count, body = len(op.results), op.regions[0].program
+    count = len(op.results)
+    body = op.regions[0].program
     are_own = (set(output.operands) == set(body.arguments[i::count]) for i, output in enumerate(body.outputs))
     require(all(are_own) and not op.captured, "its reducer mixes its arrays")
     results = []

@@ -85,22 +85,28 @@ class RoundTrip(Composite):
                 k = min(m, n)
                 lower = f"jnp.tril(lu[..., :{k}], -1) + np.eye({m}, {k}, dtype=lu.dtype)"
                 product = _einsum("ij jz", lower, f"jnp.triu(lu[..., :{k}, :])")
-                names, body = "lu, _, p", f"jnp.take_along_axis({product}, jnp.argsort(p)[..., None], -2)"
+                names = "lu, _, p"
+                body = f"jnp.take_along_axis({product}, jnp.argsort(p)[..., None], -2)"
             case Qr(pivoting=pivoting):
-                names, body = "q, r", _einsum("ij kj kl lz", "q", "q.conj()", "q", "jnp.triu(r)")
+                names = "q, r"
+                body = _einsum("ij kj kl lz", "q", "q.conj()", "q", "jnp.triu(r)")
                 if pivoting:
-                    names, body = "q, r, p", f"jnp.take_along_axis({body}, jnp.argsort(p)[..., None, :], -1)"
+                    names = "q, r, p"
+                    body = f"jnp.take_along_axis({body}, jnp.argsort(p)[..., None, :], -1)"
             case Eigh():
-                names, body = "v, w", _einsum("ij kj kl l zl", "v", "v.conj()", "v", "w", "v.conj()")
+                names = "v, w"
+                body = _einsum("ij kj kl l zl", "v", "v.conj()", "v", "w", "v.conj()")
             case Svd():
                 names = "u, s, vh"
                 body = _einsum("ij kj kl l lm nm nz", "u", "u.conj()", "u", "s", "vh", "vh.conj()", "vh")
             case Eig(left=left):
                 factors = factors.removesuffix(")") + ", enable_eigvec_derivs=True)"
-                names, body = "w, v", _einsum("ij j jz", "v", "w", "jnp.linalg.inv(v)")
+                names = "w, v"
+                body = _einsum("ij j jz", "v", "w", "jnp.linalg.inv(v)")
                 if left:
                     other = _einsum("ji j zj", "jnp.linalg.inv(u.conj())", "w", "u.conj()")
-                    names, body = "w, u, v", f"(({body} + {other}) / 2)"
+                    names = "w, u, v"
+                    body = f"(({body} + {other}) / 2)"
                 body += as_given
         return f"(lambda {names}: {body})(*{factors})"
 

@@ -61,7 +61,8 @@ class ScaledDotGeneral(Linear):
         return dataclasses.replace(formats, operands=formats.operands.meet(BF16), split_digits=None)
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
-        data, scales = list(operands[:2]), operands[2:]
+        data = list(operands[:2])
+        scales = operands[2:]
         for side, scale in zip(self.sides, scales):
             x = as_float(at, data[side])
             if not DTYPES[x.dtype].inexact:  # Once it is scaled, an integer too may overflow to an infinity.
@@ -136,7 +137,8 @@ class _Scaled:
 
 def _with_scaling_error(x: Enclosure, scale: Enclosure) -> Enclosure:
     """`x`, off by as much as rounding its product with the scale to bfloat16 would make it."""
-    size, factor = x.magnitude, repeated(scale.magnitude, x.value.shape)
+    size = x.magnitude
+    factor = repeated(scale.magnitude, x.value.shape)
     product = size * factor
     flushes = (product > 0) & (np.minimum(product, factor) < BF16.tiny)
     rounds = product.astype(DTYPES["bfloat16"].numpy) != product

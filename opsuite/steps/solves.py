@@ -95,8 +95,10 @@ class TriangularSolve(Solve):
     transpose: bool = False
     conjugate: bool = False
     unit_diagonal: bool = False
-    kind, reads = "triangular_solve", ("stablehlo.triangular_solve", *lapack("trsm"))
-    cores, takes = (2, 2), (*FULL_PRECISION, "float16", "bfloat16")
+    kind = "triangular_solve"
+    reads = ("stablehlo.triangular_solve", *lapack("trsm"))
+    cores = (2, 2)
+    takes = (*FULL_PRECISION, "float16", "bfloat16")
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         a, b = operands
@@ -117,7 +119,8 @@ class TriangularSolve(Solve):
 
     def solution(self, *operands: np.ndarray) -> np.ndarray:
         """An upper triangle is solved with no swaps, and so by plain substitution."""
-        a, b = self.matrix(*operands), self.right_hand_side(*operands)
+        a = self.matrix(*operands)
+        b = self.right_hand_side(*operands)
         order = slice(None, None, -1 if np.tril(a, -1).any() else 1)
         is_regular = np.diagonal(a, 0, -2, -1).all(-1)
         x = np.linalg.solve(or_identity(a[:, order, order], is_regular), b[:, order])[:, order]
@@ -174,11 +177,10 @@ class TridiagonalSolve(Solve):
 
     perturb: bool = False
     """Whether tiny pivots may be changed, so that the result is finite."""
-    kind, reads = (
-        "tridiagonal_solve",
-        ("tridiagonal_solve_perturbed_ffi", *on_gpus("sparse_gtsv2_ffi", "_tridiagonal_solve_perturbed")),
-    )
-    cores, is_square = (1, 1, 1, 2), False
+    kind = "tridiagonal_solve"
+    reads = ("tridiagonal_solve_perturbed_ffi", *on_gpus("sparse_gtsv2_ffi", "_tridiagonal_solve_perturbed"))
+    cores = (1, 1, 1, 2)
+    is_square = False
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         *diagonals, b = operands
@@ -248,7 +250,8 @@ class OfReflectors(Routine):
 class HouseholderProduct(OfReflectors):
     """The first columns of a product of Householder reflectors."""
 
-    kind, cores = "householder_product", (2, 1)
+    kind = "householder_product"
+    cores = (2, 1)
     reads = (*lapack("orgqr", "ungqr"), *on_gpus("solver_orgqr_ffi"), "ProductOfElementaryHouseholderReflectors")
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
@@ -268,7 +271,8 @@ class Ormqr(OfReflectors):
 
     right_side: bool = False
     transpose: bool = False
-    kind, cores = "ormqr", (2, 1, 2)
+    kind = "ormqr"
+    cores = (2, 1, 2)
     reads = (*lapack("ormqr", "unmqr"), *on_gpus("solver_ormqr_ffi"))
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
@@ -299,8 +303,11 @@ class SymmetricProduct(Routine):
     alpha: float = 1.0
     beta: float = 0.0
     symmetrize: bool = False
-    kind, reads = "symmetric_product", ()
-    cores, takes, is_square = (2, 2), ("float32", "float64"), False
+    kind = "symmetric_product"
+    reads = ()
+    cores = (2, 2)
+    takes = ("float32", "float64")
+    is_square = False
 
     def result_types(self, *operands: Type) -> Sequence[Type]:
         a, c = operands

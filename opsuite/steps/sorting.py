@@ -59,7 +59,9 @@ class Sort(Step):
     stable: bool = True
     nan_last: bool = True
     """As JAX has it. Otherwise nothing is promised of a line with NaN."""
-    kind, weight, inverses = "sort", 5, ("slice", "reverse", "gather")
+    kind = "sort"
+    weight = 5
+    inverses = ("slice", "reverse", "gather")
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         check_axes([self.axis], operands[0].rank)
@@ -69,7 +71,8 @@ class Sort(Step):
     def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
         order = np.lexsort([x.numbers for x in operands[: self.keys]][::-1], self.axis)
         results = [x.moved(lambda a: np.take_along_axis(a, order, self.axis)) for x in operands]
-        keys, unsure = results[: self.keys], np.zeros(order.shape, bool)
+        keys = results[: self.keys]
+        unsure = np.zeros(order.shape, bool)
         nan_last = self.nan_last and at.walk.device.assumptions.nan_order == "last"
         for key in keys:
             unsure |= _close(key, self.axis) if key is keys[0] else np.any(key.radius > 0, self.axis, keepdims=True)
@@ -115,8 +118,10 @@ class Sort(Step):
 
     @classmethod
     def draw(cls, g: Draft) -> Sequence[Node]:
-        x, choices = g.operand(ORDERED, min_rank=1), g.choices
-        axis, operands = g.axis(x), [x]
+        x = g.operand(ORDERED, min_rank=1)
+        choices = g.choices
+        axis = g.axis(x)
+        operands = [x]
         for _ in range(choices.weighted({0: 5, 1: 5, 2: 1})):
             iota = choices.chance(50)
             operands.append(g.apply(Iota(x.type.shape, axis)) if iota else g.like(x.type.with_dtype(g.dtype(ORDERED))))
@@ -150,7 +155,10 @@ class TopK(Step):
     """The greatest few along the last axis, and their indices. Of equal elements the earlier comes first."""
 
     k: int = 1
-    kind, reads, weight, inverses = "top_k", ("chlo.top_k", "mhlo.topk", "mhlo.top_k", "TopK"), 3, ("gather", "slice")
+    kind = "top_k"
+    reads = ("chlo.top_k", "mhlo.topk", "mhlo.top_k", "TopK")
+    weight = 3
+    inverses = ("gather", "slice")
 
     def infer(self, *operands: Type) -> tuple[Type, ...]:
         (x,) = operands

@@ -42,7 +42,8 @@ class OfGamma(Client):
 class LogGamma(OfGamma):
     """The logarithm of the gamma function's absolute value."""
 
-    kind, also_reads = "lgamma", ("cpu_lgamma_ffi",)
+    kind = "lgamma"
+    also_reads = ("cpu_lgamma_ffi",)
     precise = gamma.log_gamma
     numpy = lambda x: np.where(np.isinf(x), np.inf, from_scipy("gammaln")(x))  # SciPy's is negative at minus infinity.
 
@@ -50,14 +51,18 @@ class LogGamma(OfGamma):
 class Digamma(OfGamma):
     """The derivative of the logarithm of the gamma function."""
 
-    kind, numpy, also_reads = "digamma", from_scipy("digamma"), ("cpu_digamma_ffi",)
+    kind = "digamma"
+    numpy = from_scipy("digamma")
+    also_reads = ("cpu_digamma_ffi",)
     precise = gamma.digamma
 
 
 class ScaledBessel(Client):
     """The modified Bessel function of the first kind and order 1, times exp(-abs(x))."""
 
-    kind, numpy, takes = "bessel_i1e", from_scipy("i1e"), FLOATS
+    kind = "bessel_i1e"
+    numpy = from_scipy("i1e")
+    takes = FLOATS
     precise = lambda x: from_scipy("i1e")(x.astype(float))
     reference_ulps = 8
 
@@ -68,7 +73,11 @@ class ScaledBessel(Client):
 class ScaledBesselOfOrderZero(Function):
     """The modified Bessel function of the first kind and order 0, times exp(-abs(x))."""
 
-    kind, function, numpy, takes, reads = "bessel_i0e", "bessel_i0e", from_scipy("i0e"), FLOATS, ()
+    kind = "bessel_i0e"
+    function = "bessel_i0e"
+    numpy = from_scipy("i0e")
+    takes = FLOATS
+    reads = ()
     precise = lambda x: from_scipy("i0e")(x.astype(float))
     reference_ulps = 8
 
@@ -80,8 +89,13 @@ class ScaledBesselOfOrderZero(Function):
 class NextAfter(Elementwise):
     """The float next to its first operand, in the direction of the second."""
 
-    kind, function, arity, takes, reads = "next_after", "nextafter", 2, FLOATS, ("chlo.next_after",)
-    weight, inverses = 1, ("subtract", "compare")
+    kind = "next_after"
+    function = "nextafter"
+    arity = 2
+    takes = FLOATS
+    reads = ("chlo.next_after",)
+    weight = 1
+    inverses = ("subtract", "compare")
 
     def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
         x, y = operands

@@ -18,7 +18,8 @@ from opsuite.steps.moves import stacked, unstacked
 def vjp(program: Program, wrt: str, cotangents: Sequence[str]) -> Program:
     """The gradient for input `wrt`, given a new input for the cotangent of each result. Nothing is conjugated."""
     result, inputs = _copy(program, [wrt])
-    forward, given = list(result.nodes), dict[Node, list[Node]]()
+    forward = list(result.nodes)
+    given = dict[Node, list[Node]]()
     for name, output in zip(cotangents, result.outputs):
         given.setdefault(output, []).append(result.input(Input(name, output.type)))
     result.outputs = [_total(result, _pulled_back(result, forward, inputs[wrt], given), inputs[wrt].type)]
@@ -57,7 +58,8 @@ def mapped(program: Program, axes: Mapping[str, int], out_axes: Sequence[int], s
     for node in program.nodes:
         if node.name in axes or varying.intersection(node.operands):
             varying.add(node)
-    outputs, shared = [], dict[Node, Node]()
+    outputs = []
+    shared = dict[Node, Node]()
     for index in range(size):
         slices = inputs | {name: unstacked(result, inputs[name], axis, index) for name, axis in axes.items()}
         copies = result.inline(program, slices, shared)
@@ -106,9 +108,11 @@ def _through(program: Program, node: Node, slot: int, cotangent: Node) -> list[N
     if (term := node.step.cotangent(program, node, slot, cotangent)) is not NotImplemented:
         return [term] if term else []
     # The tangent's steps are linear, and so have cotangents of their own. They are needed only to be transposed.
-    start, source = len(program.nodes), Node("", node.operands[slot].type)
+    start = len(program.nodes)
+    source = Node("", node.operands[slot].type)
     tangent = node.step.tangent(program, node, slot, source)
-    linear, stale = program.nodes[start:], {source}
+    linear = program.nodes[start:]
+    stale = {source}
     for made in linear:
         if stale.intersection(made.operands):
             stale.add(made)

@@ -210,7 +210,8 @@ def _joined(coordinates: Sequence[np.ndarray], strides: Sequence[int], count: in
 
 def reads(windows: tuple[Window, ...], rows: int) -> Iterator[tuple[slice, np.ndarray]]:
     """Bands of flat output positions, each with its `positions`. A band over so many `rows` fits in memory."""
-    outputs, taps = math.prod(w.output for w in windows), math.prod(w.kernel for w in windows)
+    outputs = math.prod(w.output for w in windows)
+    taps = math.prod(w.kernel for w in windows)
     band = max(1, _BAND_ELEMENTS // max(1, rows * taps))
     for start in range(0, outputs, band):
         stop = min(outputs, start + band)

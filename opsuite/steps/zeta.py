@@ -21,7 +21,11 @@ _SUMMED_ULPS = 16
 class Zeta(Elementwise):
     """The sum of (q + k) to the power of -x, over k from 0. It is judged where x is above 1 and q above 0."""
 
-    kind, function, arity, takes, reads = "zeta", "zeta", 2, FLOATS, ("chlo.zeta",)
+    kind = "zeta"
+    function = "zeta"
+    arity = 2
+    takes = FLOATS
+    reads = ("chlo.zeta",)
     weight = 1
 
     def exact(self, x: np.ndarray, q: np.ndarray) -> np.ndarray:
@@ -53,7 +57,9 @@ class Zeta(Elementwise):
 class Polygamma(Zeta):
     """Derivative number n of the digamma function. It is judged where n is a whole number and x is above 0."""
 
-    kind, function, reads = "polygamma", "polygamma", ("chlo.polygamma",)
+    kind = "polygamma"
+    function = "polygamma"
+    reads = ("chlo.polygamma",)
 
     def exact(self, x: np.ndarray, q: np.ndarray) -> np.ndarray:
         return importlib.import_module("scipy.special").polygamma(x, q)

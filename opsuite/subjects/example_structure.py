@@ -100,7 +100,8 @@ def _follow(jaxpr: Any, marked: Sequence[bool], users: set[str]) -> list[bool]:
     """Which results are integers worked out from the marked inputs. `users` gains the operations where those end."""
     derived = {id(x) for x, mark in zip(jaxpr.invars, marked) if mark}
     for equation in jaxpr.eqns:
-        name, marks = equation.primitive.name, [id(x) in derived for x in equation.invars]
+        name = equation.primitive.name
+        marks = [id(x) in derived for x in equation.invars]
         if not any(marks):
             continue
         if name in ("jit", "pjit"):

@@ -115,7 +115,8 @@ def _row_entries(cells: list[str], header: list[str], options: ReadOptions) -> I
 
 
 def _entries(conv: Conv, dtype: str, direction: str, label: str, options: ReadOptions) -> Iterator[Entry]:
-    transforms, groups = convs.gradient(direction, dtype, options), conv.feature_groups
+    transforms = convs.gradient(direction, dtype, options)
+    groups = conv.feature_groups
     if options.layout == "GNHWC" and groups > _MAX_MAPPED_GROUPS:
         yield Note("simplified", f"GNHWC with over {_MAX_MAPPED_GROUPS} groups runs as NHWGC")
     elif options.layout == "GNHWC" and groups > 1:

@@ -107,7 +107,8 @@ class Commands(logs.LineReader):
 
 
 def _parse(words: list[str]) -> _Flags:
-    flags, rest = _Flags(dict(_DEFAULTS), []), words[::-1]
+    flags = _Flags(dict(_DEFAULTS), [])
+    rest = words[::-1]
     while rest:
         word = rest.pop()
         if word.startswith("#") or word in ("1", "2") and not rest:  # A comment, or `2>log`.
@@ -194,7 +195,8 @@ def _geometry(flags: _Flags, transposed: bool, logged: bool, options: ReadOption
 def _window(flags: _Flags, axis: str, transposed: bool, pad_mode: str) -> Window:
     """One axis. MIOpen raises an output size below 1 to 1, which more high padding gives here."""
     size, kernel, stride, dilation = (flags.number(f"{n}_{axis}") for n in ("in", "fil", "conv_stride", "dilation"))
-    pad, extent = flags.number(f"pad_{axis}", 0), (kernel - 1) * dilation + 1
+    pad = flags.number(f"pad_{axis}", 0)
+    extent = (kernel - 1) * dilation + 1
     if transposed:
         output = (size - 1) * stride + extent - 2 * pad + flags.number(f"trans_output_pad_{axis}", 0)
         return convs.transposed_window(max(output, 1), size, kernel, stride, dilation, pad)

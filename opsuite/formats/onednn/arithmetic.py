@@ -38,10 +38,13 @@ class Arithmetic:
     """The steps around one contraction, gathered in oneDNN's order, and what could not be said in steps."""
 
     def __init__(self, geometry: Geometry, types: Types):
-        self.geometry, self.neighbours, self.simplified = geometry, list[Neighbour](), list[str]()
+        self.geometry = geometry
+        self.neighbours = list[Neighbour]()
+        self.simplified = list[str]()
         src, weights, self._dst = (DTYPES[name] for name in types)
         self._converts: list[Neighbour] = []
-        self.dtype, self._rhs_dtype = src.name, weights.name
+        self.dtype = src.name
+        self._rhs_dtype = weights.name
         if src != weights and not (
             geometry.op == "dot" and src.inexact == weights.inexact and src.bits == weights.bits == 8
         ):

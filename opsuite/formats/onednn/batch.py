@@ -65,7 +65,8 @@ def command_problems(arguments: str, where: str, path: Path) -> list[Problem]:
 
 
 def _counted(words: list[Word], path: Path) -> list[Problem]:
-    problems, count = [], 0
+    problems = []
+    count = 0
     for problem in _problems(words):
         problems.append(problem)
         count += problem.size
@@ -94,9 +95,11 @@ def _problems(words: list[Word]) -> Iterator[Problem]:
             continue
         size = 0
         if text == "--reset" or text[0] != "-":
-            options, match = {}, None
+            options = {}
+            match = None
         elif text[2:] in _DRIVERS:
-            options, driver = options if driver in (None, text[2:]) else {}, text[2:]
+            options = options if driver in (None, text[2:]) else {}
+            driver = text[2:]
         elif text.startswith("--match="):
             try:
                 match = re.compile(text.removeprefix("--match="))
@@ -151,7 +154,8 @@ class _Includes:
 
 def _file_words(path: Path) -> Iterator[Word]:
     """The words of one file, with those that a backslash joins as one."""
-    held, joining = Word("", ""), False
+    held = Word("", "")
+    joining = False
     for where, line in read_lines(path):
         for text in line_words(line):
             body = text.removesuffix("\\")

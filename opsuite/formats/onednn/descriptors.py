@@ -41,9 +41,11 @@ def is_matmul(text: str) -> bool:
 
 
 def parse_conv(text: str, transposed: bool) -> ConvDescriptor:
-    keys, position = {}, 0
+    keys = {}
+    position = 0
     while match := _PAIR.match(text, position):
-        keys[match[1]], position = integer(match[1], match[2]), match.end()
+        keys[match[1]] = integer(match[1], match[2])
+        position = match.end()
     if not keys or text[position : position + 1] not in ("", "n"):
         raise InputError(f"{text!r:.80} is no descriptor: cannot read it from {text[position:]!r:.20}")
     groups = keys.get("g", 1)
@@ -67,10 +69,14 @@ def _axes(keys: dict[str, int]) -> str:
 
 
 def _window(keys: dict[str, int], axis: str, transposed: bool) -> Window:
-    size, kernel, stride = keys.get(f"i{axis}", 0), keys.get(f"k{axis}", 0), keys.get(f"s{axis}", 1)
+    size = keys.get(f"i{axis}", 0)
+    kernel = keys.get(f"k{axis}", 0)
+    stride = keys.get(f"s{axis}", 1)
     at_least(1, **{f"i{axis}": size, f"k{axis}": kernel, f"s{axis}": stride})
     dilation = keys.get(f"d{axis}", 0) + 1
-    extent, output, pad = (kernel - 1) * dilation + 1, keys.get(f"o{axis}"), keys.get(f"p{axis}")
+    extent = (kernel - 1) * dilation + 1
+    output = keys.get(f"o{axis}")
+    pad = keys.get(f"p{axis}")
     if not output:
         pad = pad or 0
         output = (size - 1) * stride + extent - 2 * pad if transposed else _div(size - extent + 2 * pad, stride) + 1
@@ -92,7 +98,10 @@ def parse_matmul(text: str) -> MatmulDescriptor:
         keys = {key: integer(key, value) for key, value in re.findall("(mb|m|n|k)([0-9]+)", old[1])}
         if missing := {"m", "n", "k"} - keys.keys():
             raise InputError(f"{text!r:.80} lacks {min(missing)}")
-        batch, m, n, k = (keys["mb"],) if keys.get("mb") else (), keys["m"], keys["n"], keys["k"]
+        batch = (keys["mb"],) if keys.get("mb") else ()
+        m = keys["m"]
+        n = keys["n"]
+        k = keys["k"]
         return MatmulDescriptor((*batch, m, k), (*batch, k, n), (*batch, m, n), _name(old[2] or "") or text)
     if not (match := _MATMUL.fullmatch(text)):
         raise InputError(f"{text!r:.80} is no matmul descriptor, which reads like 2x10x30:2x30x16")

@@ -77,7 +77,8 @@ def _conv_layout(descriptor: ConvDescriptor, tag: str, is_kernel: bool, options:
 def matmul_entries(descriptor: MatmulDescriptor, settings: Settings, types: Types) -> Iterator[Entry]:
     if settings.get("encoding", "").strip(":") or "grouped" in settings:
         raise LeftOut("a sparse or grouped matmul")
-    dst, rank = descriptor.dst, len(descriptor.dst)
+    dst = descriptor.dst
+    rank = len(descriptor.dst)
     plain = tuple(range(rank))
     given = [settings.get(f"{array}tag", "") for array in "swd"]
     orders = [plain if tag in tags.OPEN else tags.axis_order(tag, rank) for tag in given]

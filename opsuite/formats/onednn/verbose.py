@@ -61,7 +61,8 @@ class Verbose(logs.LineReader):
         if kind == "matmul":
             return matmul_entries(descriptors.parse_matmul(problem), settings, types)
         require(direction in _DIRECTIONS, f"{direction!r:.40} must be one of {', '.join(_DIRECTIONS)}")
-        settings["dir"], transposed = _DIRECTIONS[direction], kind == "deconvolution"
+        settings["dir"] = _DIRECTIONS[direction]
+        transposed = kind == "deconvolution"
         if kind == "inner_product":
             return _inner_product(problem, settings, types)
         return conv_entries(descriptors.parse_conv(problem, transposed), settings, types, transposed, self.options)
@@ -92,7 +93,8 @@ def _inner_product(problem: str, settings: Settings, types: Types) -> Iterator[E
         raise LeftOut("the backward pass of an inner product")
     sizes = {key: integer(key, value) for key, value in re.findall(r"(mb|oc|i[cdhw])([0-9]+)", problem)}
     require({"mb", "ic", "oc"} <= sizes.keys(), f"{problem!r:.80} must give mb, ic and oc")
-    m, n = sizes.pop("mb"), sizes.pop("oc")
+    m = sizes.pop("mb")
+    n = sizes.pop("oc")
     k = math.prod(sizes.values())
     if len(sizes) > 1:
         yield Note("simplified", "an inner product's spatial axes run as part of its channels")

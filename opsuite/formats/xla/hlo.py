@@ -61,7 +61,8 @@ def read(text: Excerpt, earlier: Shapes) -> Iterator[Entry]:
         elif item[0] == "}":
             scopes[1:] = scopes[1:-1]
         elif item["shape"] or len(scopes) > 1 or earlier:
-            name, where = _operation(text.code, item), text.where(item.start())
+            name = _operation(text.code, item)
+            where = text.where(item.start())
             if name in _OPERAND_COUNTS or name in _LIBRARY_CALLS:
                 translate = functools.partial(_instruction, name, text.code, item, scopes)
                 yield from operations.entries(name, where, text.label(item.start(), item["name"] or name), translate)
@@ -81,12 +82,14 @@ def _operation(code: str, head: re.Match[str]) -> str:
 
 
 def _instruction(name: str, code: str, head: re.Match[str], scopes: list[Shapes]) -> Found:
-    end, count = closing(code, head.end() - 1), _OPERAND_COUNTS.get(name, 2)
+    end = closing(code, head.end() - 1)
+    count = _OPERAND_COUNTS.get(name, 2)
     shapes = _operand_shapes(code[head.end() : end - 1], scopes)
     require(len(shapes) >= count, f"needs {count} operands, not {len(shapes)}")
     if len(shapes) > count and name not in _LIBRARY_CALLS:
         raise Inexpressible("it has operands for sparsity or scaling")
-    operands, attributes = [_type(shape) for shape in shapes], _attributes(code, end)
+    operands = [_type(shape) for shape in shapes]
+    attributes = _attributes(code, end)
     # A library call gives its result first, and then its workspace.
     stated = re.search(_SHAPE, head["shape"] or "")
     result = _type(stated[0]) if stated else None
@@ -131,12 +134,15 @@ def _precision(attributes: dict[str, str]) -> list[str]:
 
 
 def _operand_shapes(text: str, scopes: list[Shapes]) -> list[str]:
-    shapes, position = [], 0
+    shapes = []
+    position = 0
     while position < len(text):
         operand = _OPERAND.match(text, position)
         if not operand:
             raise CaseError(f"cannot read the operands {text!r:.80}")
-        position, name, shape = operand.end(), operand["name"], operand["shape"]
+        position = operand.end()
+        name = operand["name"]
+        shape = operand["shape"]
         if not shape:
             known = next((scope for scope in reversed(scopes) if name in scope), None)
             if known is None and len(scopes) == 1:
@@ -154,7 +160,9 @@ def _attributes(code: str, position: int) -> dict[str, str]:
     """The attributes that start at `position`, each without its outer braces."""
     found = {}
     while attribute := _ATTRIBUTE.match(code, position):
-        name, value, position = attribute[1], attribute[2], attribute.end()
+        name = attribute[1]
+        value = attribute[2]
+        position = attribute.end()
         if not value and code.startswith("{", position):
             position = closing(code, position)
             value = code[attribute.end() + 1 : position - 1]

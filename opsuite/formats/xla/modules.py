@@ -24,14 +24,16 @@ def recognise(path: Path, text: str) -> bool:
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Entry]:
-    blocks, length = [], 0
+    blocks = []
+    length = 0
     for _, block in read_blocks(path):
         blocks.append(block)
         length += len(block)
         check_length(length, f"{path}, without the data of its constants,")
     text = Excerpt(code_of("".join(blocks)), path)
     # A log may print both: what JAX lowered, and what XLA made of it.
-    is_mlir, is_hlo = _is_mlir(text.code), _is_hlo(text.code)
+    is_mlir = _is_mlir(text.code)
+    is_hlo = _is_hlo(text.code)
     if not is_mlir and not is_hlo:
         raise NoCases(f"{path}: holds neither HLO nor StableHLO text")
     if is_mlir:

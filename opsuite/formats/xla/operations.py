@@ -157,7 +157,8 @@ def _contraction(
         chosen = max(precision, key=_PRECISIONS.index)
         if len(set(precision)) > 1:
             yield "the operands' precisions differ, and both run at the higher one"
-    dtype, context = result.dtype if result else None, Context(precision=chosen)
+    dtype = result.dtype if result else None
+    context = Context(precision=chosen)
     try:
         mixed = isinstance(geometry, Conv) and lhs.dtype != rhs.dtype
         require(not mixed or mixes_fp8(lhs.dtype, rhs.dtype), "StableHLO has no such convolution")
@@ -185,7 +186,8 @@ def _converted(geometry: Geometry, lhs: str, rhs: str, result: str | None, conte
 
 def _holds(wide: str, narrow: str) -> bool:
     """Whether every value of one type is a value of the other."""
-    outer, inner = DTYPES[wide], DTYPES[narrow]
+    outer = DTYPES[wide]
+    inner = DTYPES[narrow]
     if outer.format and inner.integer:
         return outer.format.digits >= inner.bits
     return wide == narrow or (outer.bits > inner.bits and (outer.kind, inner.kind) in _WIDENINGS)

@@ -39,7 +39,8 @@ _RAW_AXES = (
 def read(text: Excerpt) -> Iterator[Entry]:
     heads = list(_OPERATION.finditer(text.code))
     for head, end in zip(heads, [*(head.start() for head in heads[1:]), len(text.code)]):
-        name, where = head["name"] or head["foreign"], text.where(head.start())
+        name = head["name"] or head["foreign"]
+        where = text.where(head.start())
         if name in _OPERAND_COUNTS:
             translate = functools.partial(_operation, name, text.code[head.end() : end])
             yield from operations.entries(name, where, text.label(head.start(), name), translate)
@@ -51,11 +52,15 @@ def _operation(name: str, text: str) -> Found:
     signature = _SIGNATURE.search(text)
     if not signature or re.search(r"%[\w:]++\s*+=", text[: signature.start()]):
         raise CaseError("its types, `: (operands) -> result`, are missing")
-    body, count = text[: signature.start()], _OPERAND_COUNTS[name]
-    operands, stated = _TENSOR.findall(signature["operands"]), _TENSOR.match(signature["result"])
+    body = text[: signature.start()]
+    count = _OPERAND_COUNTS[name]
+    operands = _TENSOR.findall(signature["operands"])
+    stated = _TENSOR.match(signature["result"])
     if len(operands) != count or not stated:
         raise CaseError(f"needs {count} tensor operands and a tensor result, not {signature[0]!r:.100}")
-    lhs, rhs, result = _type(operands[0]), _type(operands[-1]), _type(stated[1])
+    lhs = _type(operands[0])
+    rhs = _type(operands[-1])
+    result = _type(stated[1])
     if name == "broadcast":
         yield from operations.broadcast(lhs, result, range(result.rank - lhs.rank, result.rank))
     elif name == "broadcast_in_dim":
@@ -89,11 +94,13 @@ def _numbers(body: str, names: str) -> list[int]:
     key = re.search(rf"\b(?:{names})\s*=\s*", body)
     if not key:
         return []
-    rest, count = body[key.end() :], 1
+    rest = body[key.end() :]
+    count = 1
     if rest.startswith("["):
         text = rest[: closing(rest, 0)]
     elif value := re.match(r"dense<([^<>]*+)>\s*+:\s*+tensor<((?:\d++x)*+)", rest):
-        text, count = value[1], math.prod(integers(value[2].rstrip("x"), "x"))
+        text = value[1]
+        count = math.prod(integers(value[2].rstrip("x"), "x"))
     elif value := re.match(r"array<\w++:?([^<>]*+)>", rest) or re.match(r"(-?\d\w*)", rest):
         text = value[1]
     else:

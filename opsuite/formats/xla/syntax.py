@@ -59,7 +59,10 @@ class Excerpt:
     """Code, and where in a file it starts."""
 
     def __init__(self, code: str, path: Path, first_line: int = 1):
-        self.code, self._path, self._position, self._line = code, path, 0, first_line
+        self.code = code
+        self._path = path
+        self._position = 0
+        self._line = first_line
 
     def where(self, position: int) -> str:
         """`file:line`. It is quickest for a position near the last one."""

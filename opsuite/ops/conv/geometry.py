@@ -102,7 +102,8 @@ class Conv(Geometry):
     @functools.cached_property
     def canonical_shapes(self) -> tuple[Shape, Shape, Shape]:
         """The shapes of input, kernel and result in NCHW and OIHW order."""
-        windows, outputs = self.padded_windows, self.out_features * self.feature_groups * self.batch_groups
+        windows = self.padded_windows
+        outputs = self.out_features * self.feature_groups * self.batch_groups
         return (
             (self.batch * self.batch_groups, self.in_features * self.feature_groups, *(w.size for w in windows)),
             (outputs, self.in_features, *(w.kernel for w in windows)),
@@ -245,7 +246,9 @@ class Conv(Geometry):
     def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:
         if options.rhs_dtype or self.is_beyond_lax(options):
             return {}
-        step, rank, (x, w) = self.step(options), len(self.windows), operands
+        step = self.step(options)
+        rank = len(self.windows)
+        (x, w) = operands
         found = {
             "zero_feature_groups": step.lax_call(x, w, feature_group_count=0),
             "zero_batch_groups": step.lax_call(x, w, batch_group_count=0),

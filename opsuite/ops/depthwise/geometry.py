@@ -69,7 +69,8 @@ class Depthwise(Geometry):
     def operands(self, options: Options) -> tuple[Input, ...]:
         require(not options.rhs_dtype, "the input and the weights of a depthwise layer have one dtype")
         x, _ = self.conv.operands(options)
-        outputs, kernel = self.channels * self.multiplier, (self.y.kernel, self.x.kernel)
+        outputs = self.channels * self.multiplier
+        kernel = (self.y.kernel, self.x.kernel)
         w = Input("w", x.type.with_shape((outputs, *kernel) if self.data_layout == "NCHW" else (*kernel, outputs)))
         bias = Input("bias", Type((outputs,), options.result_dtype or options.dtype))
         return (x, w, bias) if self.bias else (x, w)
@@ -84,7 +85,8 @@ class Depthwise(Geometry):
 
     def arguments(self) -> dict[str, Any]:
         """The keywords of a whole `depthwise`."""
-        x, y = self.x, self.y
+        x = self.x
+        y = self.y
         return {
             "stride": (x.stride, y.stride),
             "pads": (x.low, x.high, y.low, y.high),

@@ -37,7 +37,8 @@ class Dot(Geometry):
     def __post_init__(self) -> None:
         at_least(0, batch=self.batch, lhs_free=self.lhs_free, contracting=self.contracting, rhs_free=self.rhs_free)
         for side, name in enumerate(_ORDERS):
-            order, plain = getattr(self, name), tuple(range(len(self._unordered(side))))
+            order = getattr(self, name)
+            plain = tuple(range(len(self._unordered(side))))
             require(len(plain) <= 16, f"an operand has at most 16 axes, not {len(plain)}")
             require(order is None or tuple(sorted(order)) == plain, f"{name}={order} must be an ordering of {plain}")
             if order == plain:
@@ -69,7 +70,8 @@ class Dot(Geometry):
 
     def _axes(self, side: int) -> list[tuple[str, int]]:
         """The group, and the index in it, of each axis of an operand."""
-        axes, order = self._unordered(side), getattr(self, _ORDERS[side])
+        axes = self._unordered(side)
+        order = getattr(self, _ORDERS[side])
         return [axes[index] for index in order] if order else axes
 
     def _out_axes(self) -> list[tuple[str, int]]:
@@ -93,7 +95,8 @@ class Dot(Geometry):
 
     @property
     def dimension_numbers(self) -> DimensionNumbers:
-        lhs, rhs = self._axes(0), self._axes(1)
+        lhs = self._axes(0)
+        rhs = self._axes(1)
 
         def pairs(group: str) -> tuple[Axes, Axes]:
             wanted = [(group, index) for index in range(len(getattr(self, group)))]
@@ -102,7 +105,8 @@ class Dot(Geometry):
         return pairs("contracting"), pairs("batch")
 
     def operands(self, options: Options) -> tuple[Input, ...]:
-        (lhs, rhs), result = map(DTYPES.__getitem__, options.operand_dtypes), DTYPES[options.product_dtype]
+        (lhs, rhs) = map(DTYPES.__getitem__, options.operand_dtypes)
+        result = DTYPES[options.product_dtype]
         for given in (lhs, rhs):
             if given.inexact:
                 fits = result.kind in (given.kind, "complex") and (given.kind == "float" or result.bits >= given.bits)
@@ -199,7 +203,8 @@ class Dot(Geometry):
         return found
 
     def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:
-        step, (a, b) = self.step(options), operands
+        step = self.step(options)
+        (a, b) = operands
         (lhs, rhs), batch = self.dimension_numbers
 
         def with_contracting(lhs: Axes, rhs: Axes) -> str:

@@ -102,7 +102,9 @@ class Expand(Geometry):
         return {"broadcast_to": call("jnp.broadcast_to", *operands, self.shape)}
 
     def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:
-        shape, dimensions, rank = self.shape, self.dimensions, len(self.shape)
+        shape = self.shape
+        dimensions = self.dimensions
+        rank = len(self.shape)
         wrong = {"extra_dimension": ((*shape, 1), (*dimensions, rank)), "negative_size": ((*shape, -1), dimensions)}
         if dimensions:
             wrong["missing_dimension"] = shape, dimensions[:-1]

@@ -109,7 +109,10 @@ class Gemm(Geometry):
     @functools.cached_property
     def storages(self) -> tuple[Storage, Storage, Storage, Storage]:
         """Of A, B, C and D."""
-        count, m, n, k = self.batch_count, self.m, self.n, self.k
+        count = self.batch_count
+        m = self.m
+        n = self.n
+        k = self.k
         c = self.c.placed(count, m, n)
         return self.a.placed(count, m, k), self.b.placed(count, k, n), c, self.d.placed(count, m, n) if self.d else c
 

@@ -81,7 +81,9 @@ class GemmCall:
 
     def stored(self) -> tuple[tuple[int, int], ...]:
         """The rows and columns of A, B, C and D as they are stored."""
-        m, n, k = self.m, self.n, self.k
+        m = self.m
+        n = self.n
+        k = self.k
         return (m, k) if self.trans_a == "N" else (k, m), (k, n) if self.trans_b == "N" else (n, k), (m, n), (m, n)
 
     def _count(self) -> int:
@@ -137,13 +139,16 @@ class GemmCall:
         """
         form, batching = FUNCTIONS[self.function]
         require({self.trans_a, self.trans_b} <= {"N", "T", "C"}, "a transpose must be N, T or C")
-        valid, stored, lds = not self.size_mistake(), self.stored(), self._lds()
+        valid = not self.size_mistake()
+        stored = self.stored()
+        lds = self._lds()
         strides = self._strides() if batching == "strided" and valid else (None,) * 4
         transposes: tuple[Any, ...] = self.trans_a, self.trans_b, "N", "N"
         steps = 1, 1, 1, 1
         if form == "ext2":
             require(not valid or all(ld >= rows for ld, (rows, _) in zip(lds, stored)), "columns of gemm_ext2 overlap")
-            transposes, steps = (self.trans_a.replace("C", "T"), self.trans_b.replace("C", "T"), "N", "N"), (1, 1, 0, 1)
+            transposes = (self.trans_a.replace("C", "T"), self.trans_b.replace("C", "T"), "N", "N")
+            steps = (1, 1, 0, 1)
         matrices: dict[str, Any] = dict(zip(self._names(), map(_matrix, transposes, stored, lds, strides, steps)))
         alpha, beta = self.scalars
         return Gemm(
@@ -164,7 +169,8 @@ class GemmCall:
 
 @functools.lru_cache(maxsize=4096)  # A test file has few sizes, each in very many calls.
 def _matrix(trans: Trans, stored: tuple[int, int], ld: int, stride: int | None, step: int) -> Matrix:
-    rows, columns = max(stored[0], 0), max(stored[1], 0)
+    rows = max(stored[0], 0)
+    columns = max(stored[1], 0)
     ld = max(ld, rows)
     gap = 0 if stride is None else stride - ld * columns
     require(stride is None or stride >= 0, "a batch stride is negative")

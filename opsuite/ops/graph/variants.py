@@ -133,7 +133,8 @@ def _plainer_values(words: list[str]) -> Iterator[str]:
 
 def _stretches(program: Program) -> Iterator[Change]:
     """For a long program: half of its results; the part before, or after, some point; all but one stretch."""
-    computed, outputs = [node for node in program.needed() if node.operands], program.outputs
+    computed = [node for node in program.needed() if node.operands]
+    outputs = program.outputs
     if len(computed) <= _SHORT:
         return
     if len(outputs) > 1:
@@ -185,7 +186,8 @@ def without_kind(program: Program, kind: str) -> Program:
 
 
 def _fewer_steps(program: Program, keep_signature: bool = False) -> Iterator[Change]:
-    outputs, computed = program.outputs, [node for node in program.needed() if node.operands]
+    outputs = program.outputs
+    computed = [node for node in program.needed() if node.operands]
     if not keep_signature:
         for index, output in enumerate(outputs if outputs[1:] else ()):
             yield Change(outputs=[output])

@@ -55,7 +55,9 @@ def _fits(node: Node) -> bool:
 
 
 def _window(whole: Program, mesh: Shape, own: list[Node], feeding: set[Node], literal: set[Node]) -> Graph:
-    program, copies, inside = Program(), dict[Node, Node](), {*own, *feeding}
+    program = Program()
+    copies = dict[Node, Node]()
+    inside = {*own, *feeding}
 
     def copy(node: Node) -> Node:
         if node not in copies and node.step and (node.results[0] in inside or node in literal):

@@ -120,7 +120,8 @@ class ImageFilter(Geometry):
         image = Input("image", Type((self.planes, self.height, self.width), "uint8"))
         if self.vectorised:
             _, _, rows, columns = self.padded_region
-            height, width = rows + 2 * _GUARD, columns + 2 * _GUARD
+            height = rows + 2 * _GUARD
+            width = columns + 2 * _GUARD
             live = (self.planes, height * width), (rows, width), (columns, 1)
             image = Input("image", Type((self.planes, height, width), "uint8"), live, _GUARD * width + _GUARD)
         if self.separable:

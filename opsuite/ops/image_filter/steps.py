@@ -83,7 +83,8 @@ class Sums(Exact):
     method: Literal["int32", "float32", "rows"]
 
     def infer(self, *operands: Type) -> Type:
-        (planes, *sizes), taps = operands[0].shape, operands[1].shape
+        (planes, *sizes) = operands[0].shape
+        taps = operands[1].shape
         return operands[0].with_shape((planes, *(max(0, size - n + 1) for size, n in zip(sizes, taps))))
 
     def evaluate(self, *operands: np.ndarray) -> np.ndarray:

@@ -140,7 +140,8 @@ class Estimated(Evaluated):
         return np.nan_to_num((x.quantised(bits) if bits else x).radius + change * abs(x.value), posinf=0)
 
     def _estimate(self, given: Arrays, change: float, is_exact: bool) -> list[Enclosure]:
-        arrays, doubts = given[: len(given) // 2], given[len(given) // 2 :]
+        arrays = given[: len(given) // 2]
+        doubts = given[len(given) // 2 :]
         random = np.random.default_rng(0)
         others = []
         for _ in range(_CHANGES):

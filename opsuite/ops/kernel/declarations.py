@@ -103,7 +103,8 @@ def refuse_misspelt(file: Any, declarations: Sequence[str], place: Locator) -> N
 
 
 def _with_options(given: Mapping[str, Any]) -> Signature:
-    options, objects = {}, []
+    options = {}
+    objects = []
     for name, values in given.items():
         require(isinstance(values, list | tuple | range) and values, f"{name!r:.40} must have a list of values")
         require(len(values) <= _MAX_ITEMS, f"{name!r:.40} has more than {_MAX_ITEMS} values")

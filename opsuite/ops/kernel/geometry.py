@@ -190,7 +190,8 @@ class Kernel(Geometry):
 
     def _with_options(self, changes: Mapping[str, Any]) -> Iterator[Self]:
         """First with each size as many tiles long as it was, and as near to a tile's edge."""
-        options, new = self.options | changes, numbers_in(changes)
+        options = self.options | changes
+        new = numbers_in(changes)
         ratios = dict.fromkeys(
             (old, new[name]) for name, old in self.tiles.items() if new.get(name, old) not in (old, 0)
         )

@@ -162,7 +162,8 @@ class Argument:
         """`values` are the sizes and the options."""
         type = Type(tuple(value_of(x, values) for x in self.axes), self.dtype or ("int32" if self.extent else dtype))
         require(min(type.shape, default=1) > 0, f"{self.name} would have the shape {type.shape}")
-        extent, role = value_of(self.extent or "0", values), None
+        extent = value_of(self.extent or "0", values)
+        role = None
         if self.extent:
             require(0 < extent <= DTYPES[type.dtype].greatest, f"{self.name} cannot count to {extent}")
             require(self.order != "distinct" or type.size <= extent, f"{self.name} cannot be distinct below {extent}")
@@ -177,7 +178,8 @@ class Argument:
         elif self.scale or type.dtype == "bool" or self.form == "mask":
             role = Role("scale" if self.scale else "mask")
         elif self.form in _MATRICES:
-            rows, columns = type.rank - 2, type.rank - 1
+            rows = type.rank - 2
+            columns = type.rank - 1
             axes = (columns, rows) if self.form == "lower" else (rows, columns)
             role = Role("matrix", type.shape[-1], axes=axes, form=_MATRICES[self.form])
         serves: Any = "quantised" if DTYPES[type.dtype].bits <= 8 and not role else None
@@ -232,7 +234,8 @@ class Signature:
     @functools.cached_property
     def _limits(self) -> dict[str, tuple[Limits, list[str]]]:
         """With all that must divide the size."""
-        given, expressions = {x.name: x for x in self.limits}, [x for a in self.arguments for x in a.expressions]
+        given = {x.name: x for x in self.limits}
+        expressions = [x for a in self.arguments for x in a.expressions]
         return {
             name: (limits, [limits.multiple, *(divisor for x in expressions for divisor in divisors_of(name, x))])
             for name in self.sizes
@@ -245,8 +248,10 @@ class Signature:
 
     def allowed(self, name: str, values: Mapping[str, int]) -> range | list[int]:
         """The values of one size, in rising order, given the options and the other sizes."""
-        limits, unit = self._limits[name][0], self.unit(name, values)
-        low, high = max(1, value_of(limits.min, values)), min(value_of(limits.max, values), MAX_SIZE)
+        limits = self._limits[name][0]
+        unit = self.unit(name, values)
+        low = max(1, value_of(limits.min, values))
+        high = min(value_of(limits.max, values), MAX_SIZE)
         every = range(-(-low // unit) * unit, high + 1, unit)
         if not (allowed := sorted(size for size in limits.values if size in every) if limits.values else every):
             raise CaseError(f"the limits of {name} leave no size")

@@ -78,14 +78,19 @@ class KernelCall(Composite):
         return program.call(self.reference, *operands)
 
     def call(self, *operands: str) -> str:
-        arguments, cotangents = list(operands[: self.arguments]), operands[self.arguments :]
+        arguments = list(operands[: self.arguments])
+        cotangents = operands[self.arguments :]
         if self.gradient is None:
-            source, alone = self._results(arguments), not self.bare and len(self.reference.outputs) == 1
+            source = self._results(arguments)
+            alone = not self.bare and len(self.reference.outputs) == 1
             return f"(lambda y: y)(*{source})" if alone else source
-        at, arguments[self.gradient] = arguments[self.gradient], "varying"
-        source, given = self._results(arguments), ", ".join(cotangents)
+        at = arguments[self.gradient]
+        arguments[self.gradient] = "varying"
+        source = self._results(arguments)
+        given = ", ".join(cotangents)
         if not self.bare:
-            source, given = f"[y for y in {source} if jnp.issubdtype(y.dtype, jnp.inexact)]", f"[{given}]"
+            source = f"[y for y in {source} if jnp.issubdtype(y.dtype, jnp.inexact)]"
+            given = f"[{given}]"
         return f"jax.vjp(lambda varying: {source}, {at})[1]({given})[0]"
 
     def _results(self, arguments: list[str]) -> str:

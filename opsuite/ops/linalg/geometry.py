@@ -124,7 +124,8 @@ class Linalg(Geometry):
         return inputs
 
     def _inputs(self, dtype: str) -> tuple[Input, ...]:
-        m, n = self.rows, self.columns
+        m = self.rows
+        n = self.columns
 
         def plain(name: str, *shape: int) -> Input:
             return Input(name, Type((*self.batch, *shape), dtype))

@@ -139,7 +139,8 @@ class RaggedDot(Dot):
         return {"ragged_dot": call("lax.ragged_dot", *operands, **keywords)} if self.is_plain else {}
 
     def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:
-        step, (a, b, sizes) = self.ragged_step(options), operands
+        step = self.ragged_step(options)
+        (a, b, sizes) = operands
         found = {
             "float_sizes": step.call(a, b, f"{sizes}.astype(jnp.float32)"),
             "scalar_sizes": step.call(a, b, f"{sizes}.sum()"),

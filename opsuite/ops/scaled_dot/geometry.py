@@ -42,7 +42,8 @@ class ScaledDot(Dot):
         at_least(2, contracting=self.contracting, lhs_block=self.lhs_block, rhs_block=self.rhs_block)
         require(len(self.lhs_free) == len(self.rhs_free), "both operands must have as many free axes")
         for name in SIDES:
-            dtype, block = getattr(self, f"{name}_scale"), getattr(self, f"{name}_block")
+            dtype = getattr(self, f"{name}_scale")
+            block = getattr(self, f"{name}_block")
             if dtype:
                 object.__setattr__(self, f"{name}_scale", dtype := canonical(dtype))
                 require(DTYPES[dtype].kind == "float", f"{name}_scale={dtype!r} must be a float")
@@ -71,7 +72,8 @@ class ScaledDot(Dot):
         require(options.result_dtype in (None, *RESULTS), f"a scaled dot gives {' or '.join(RESULTS)}")
         for dtype in map(DTYPES.__getitem__, options.operand_dtypes):
             require(dtype.kind in REAL and not dtype.is_exponent, f"a scaled dot does not take {dtype.name}")
-        shapes, scales = (self.lhs_shape, self.rhs_shape), (self.lhs_scale, self.rhs_scale)
+        shapes = (self.lhs_shape, self.rhs_shape)
+        scales = (self.lhs_scale, self.rhs_scale)
         types = map(Type, shapes, options.operand_dtypes)
         inputs = [Input(name, type, serves="quantised") for name, type in zip("ab", types)]
         for side, block in zip(self.sides, self.blocks):
@@ -139,7 +141,9 @@ class ScaledDot(Dot):
         return {}
 
     def mistakes(self, operands: Sequence[str], options: Options) -> dict[str, str]:
-        step, rank, found = self.scaled_step(options), len(self.lhs_shape), {}
+        step = self.scaled_step(options)
+        rank = len(self.lhs_shape)
+        found = {}
         if self.sides:
             *others, scale = operands
             found["scale_rank"] = step.spelt(*others, f"{scale}[None]", rank=rank)

@@ -54,7 +54,8 @@ class ExpandByViews(Move):
         return result.size + math.prod(a.views for a in axes) * per_view
 
     def call(self, *operands: str) -> str:
-        axes, view = self.axes, tuple(a.view for a in self.axes)
+        axes = self.axes
+        view = tuple(a.view for a in self.axes)
         tile = tuple(a.used_tile for a in axes)
         return _LOOPS.format(
             x=operands[0],

@@ -19,7 +19,8 @@ NO_KERNEL = Note("left out", "rocBLAS has no kernel for the combination of types
 _MAX_THREADS = 64
 _BARE = Context()
 _NUMBERS = (*SCALARS, *STORAGE)
-_numbers_of, _types_of = operator.itemgetter(*_NUMBERS), operator.itemgetter(*TYPES)
+_numbers_of = operator.itemgetter(*_NUMBERS)
+_types_of = operator.itemgetter(*TYPES)
 
 
 def other_function(function: str) -> Note | None:

@@ -42,7 +42,8 @@ class Expander:
     """
 
     def __init__(self, merged: Sequence[Any], kept: Container[str], settle: Callable[[str, Any], Any]):
-        self._kept, self._settle = kept, settle
+        self._kept = kept
+        self._settle = settle
         self._merged: dict[str, str | None] = {}
         """Each key whose mappings are merged into the test; or, with a partner, whose keys are its own values."""
         for entry in merged:
@@ -82,7 +83,8 @@ class Expander:
         while stack:
             settled, pending, options = stack[-1]
             for option in options:
-                values, rest = settled | option.settled, option.over(pending)
+                values = settled | option.settled
+                rest = option.over(pending)
                 if not rest:
                     yield values
                     continue

@@ -50,7 +50,8 @@ class Source:
         return _parse("".join(self._pieces), self.where)
 
     def _paste(self, path: Path, parents: tuple[Path, ...]) -> None:
-        line, chain = 1, (*parents, path.resolve())
+        line = 1
+        chain = (*parents, path.resolve())
         for index, part in enumerate(_INCLUDE.split(read_text(path))):
             if index % 2:
                 self._paste(self._included(part.strip().strip("'\""), path, line, chain), chain)

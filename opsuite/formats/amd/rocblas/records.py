@@ -54,7 +54,8 @@ class Arguments(NamedTuple):
 
 def records(path: Path) -> Iterator[Arguments | Note]:
     """Every record, after a check that the file stays within `MAX_RECORDS`. A malformed test gives a warning."""
-    source, total = Source(path), 0
+    source = Source(path)
+    total = 0
     tests: list[tuple[_Document, str, Layer | Note]] = []
     for content in filter(None, source.documents()):
         try:
@@ -101,7 +102,8 @@ class LoggedCalls:
         self._seen: set[bytes] = set()
 
     def records(self, call: dict[Any, Any]) -> Iterator[Arguments | Note]:
-        document, layer = self._document, self._document.expander.layer(call)
+        document = self._document
+        layer = self._document.expander.layer(call)
         while document.slips:
             yield Note("warning", document.slips.pop())
         if document.expander.count(document.defaults, layer, MAX_RECORDS) > MAX_RECORDS:
@@ -209,7 +211,8 @@ class _Document:
 
     def _read_spellings(self, arguments: dict[str, str]) -> dict[str, dict[Any, str]]:
         """For each argument that is an enum, the member that each number or alias stands for."""
-        enums, aliases = {}, dict(_ALIASES)
+        enums = {}
+        aliases = dict(_ALIASES)
         for entry in self._mappings("Datatypes"):
             for name, declared in entry.items():
                 if isinstance(declared, str):
@@ -237,7 +240,11 @@ def _is_pair(entry: Any) -> bool:
 
 
 def _fill_storage(values: Values) -> None:
-    m, n, k, trans_a, trans_b = values["M"], values["N"], values["K"], values["transA"], values["transB"]
+    m = values["M"]
+    n = values["N"]
+    k = values["K"]
+    trans_a = values["transA"]
+    trans_b = values["transB"]
     known = "*" not in (trans_a, trans_b)
     stored = (m, k) if trans_a in "Nn" else (k, m), (k, n) if trans_b in "Nn" else (n, k), (m, n), (m, n)
     for ld, stride, (rows, columns) in zip(STORAGE, STORAGE[4:], stored):

@@ -51,7 +51,8 @@ class Profile(logs.LineReader):
 
     def __init__(self, path: Path, options: ReadOptions):
         super().__init__(path, options)
-        self._calls, self._names = LoggedCalls(), TestNames()
+        self._calls = LoggedCalls()
+        self._names = TestNames()
 
     def calls(self, line: str) -> list[str]:
         return _LOGGED.findall(line)
@@ -70,7 +71,8 @@ def _read(path: Path, options: ReadOptions) -> Iterator[Entry]:
     tiers = {tier.replace("_", "-") for tier in options.tiers} or set(_TIERS.values()) - {"known-bug"}
     if unknown := tiers - set(_TIERS.values()):
         raise InputError(f"unknown tier {min(unknown)!r}; choose from {', '.join(_TIERS.values())}")
-    names, warned = TestNames(), None
+    names = TestNames()
+    warned = None
     for record in _in_runs(records(path)):
         try:
             for entry in _entries(record, names, tiers):
@@ -86,7 +88,8 @@ def _entries(record: Arguments | Note, names: TestNames, tiers: set[str]) -> lis
         return [record]
     if record.repeated:
         return [Note("left out", "repeats an earlier test, and rocBLAS drops it too")]
-    values, category = record.values, record.values["category"]
+    values = record.values
+    category = record.values["category"]
     if note := cases.other_function(values["function"]):
         return [note]
     if record.logged:
