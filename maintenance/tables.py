@@ -7,6 +7,7 @@ from pathlib import Path
 from opsuite.cases.features import STEP_FEATURES, common_features
 from opsuite.ops import OPERATORS
 from opsuite.ops.kernel import features as kernel_features
+from opsuite.program.dtypes import DTYPES, family
 from opsuite.program.features import Feature
 from opsuite.program.step import KINDS, Composite, Step, about
 
@@ -70,8 +71,17 @@ def _feature_table(features: Iterable[Feature], corners: Iterable[str] = ()) -> 
     return "\n".join(["| name | type | meaning |", "|---|---|---|", *rows])
 
 
+def _family_table() -> str:
+    members: dict[str, list[str]] = {}
+    for name in DTYPES:
+        members.setdefault(family(name), []).append(f"`{name}`")
+    rows = [f"| `{name}` | {', '.join(dtypes)} |" for name, dtypes in members.items()]
+    return "\n".join(["| family | dtypes |", "|---|---|", *rows])
+
+
 def features_page() -> str:
-    parts = [_FEATURES, "## Of any case", _feature_table(common_features())]
+    parts = [_FEATURES, "## Families of dtypes", _family_table()]
+    parts += ["## Of any case", _feature_table(common_features())]
     parts.append("Each `with_KIND` also has `KIND_before` and `KIND_after`, and each `operand0` its later operands.")
     parts += ["## Of the steps of any case", "There is also a flag `has_KIND` for each [kind of step](steps.md)."]
     parts.append(_feature_table(STEP_FEATURES.values()))
