@@ -4,7 +4,7 @@ The two take turns on each seed, through their command lines. A release may stop
 so each rate is also given for the wall time of the whole command.
 
 It counts each catalogued cause, and each other symptom once. All wrong values have one symptom, so the count is rough.
-Neither side draws types of fewer than 8 bits.
+Neither side draws operands of fewer than 8 bits, and a finding that needs such a type elsewhere is not counted.
 Use --python for an older JAX, which has more faults to find.
 """
 
@@ -20,6 +20,7 @@ from pathlib import Path
 
 from benchmarks import table
 from opsuite.database import catalogue
+from opsuite.database.finding import Finding
 from opsuite.database.store import Database
 from opsuite.errors import CannotRun, InputError
 from opsuite.program.dtypes import DTYPES
@@ -60,6 +61,12 @@ def _cause(name: str) -> str:
     return entry.known and entry.known.same_as or entry.id
 
 
+def _counts(finding: Finding) -> bool:
+    if finding.flaky:
+        return False
+    return not any(finding.case.features.get(feature) for feature in ("uses_int4", "uses_fp4", "uses_fp6"))
+
+
 def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> _Run:
     with tempfile.TemporaryDirectory() as folder:
         db = Path(args.db or folder, f"{label}-{seed}").absolute()
@@ -75,7 +82,7 @@ def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> 
             raise CannotRun(f"the search of {checkout} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
         summary = json.loads(result.read_text())
         # One reader and one rule count the faults of both.
-        findings = [finding for finding in Database(db).findings() if not finding.flaky]
+        findings = [finding for finding in Database(db).findings() if _counts(finding)]
     known = [finding for finding in findings if finding.catalogue]
     catalogued = {_cause(finding.catalogue) for finding in known if finding.catalogue}
     others = {finding.outcome.symptom for finding in findings} - {finding.outcome.symptom for finding in known}
@@ -124,7 +131,7 @@ def run(args: argparse.Namespace) -> dict:
         checkouts["other"] = Path(args.against).absolute()
     runs = []
     order = list(checkouts)
-    for seed in range(args.seeds):
+    for seed in range(args.first_seed, args.first_seed + args.seeds):
         for label in order:
             runs.append(_search(label, checkouts[label], seed, args))
             print(f"{label}, seed {seed}: {runs[-1].wall_seconds:.0f} s", file=sys.stderr, flush=True)

@@ -373,3 +373,14 @@ def test_an_integer_that_may_be_anything_is_not_held_to_simulated_rounding():
     inputs = [{"name": name, "shape": [4], "dtype": "int8"} for name in ("x0", "x1")]
     case = Case.from_json({"op": "graph", "geometry": {"inputs": inputs, "steps": steps, "results": ["t2"]}})
     assert all(Here().judge(dataclasses.replace(case, seed=seed)).passed for seed in range(3))
+
+
+def test_a_pools_gradient_in_a_shard_map_takes_a_replicated_operand():
+    steps = [
+        {"kind": "constant", "of": [], "values": "1", "shape": [1, 1]},
+        {"kind": "select_and_scatter", "of": ["x0", "t0"], "windows": [{}, {}]},
+    ]
+    body = {"inputs": [{"name": "x0", "shape": [1, 1]}], "steps": steps, "results": ["t1"]}
+    mapped = {"kind": "shard_map", "of": ["x0"], "body": body, "ways": 2, "splits": [0], "joins": [1]}
+    geometry = {"inputs": [{"name": "x0", "shape": [2, 1]}], "steps": [mapped], "results": ["t0"], "mesh": [2]}
+    assert Here().judge(Case.from_json({"op": "graph", "geometry": geometry, "dtype": "float32"})).passed

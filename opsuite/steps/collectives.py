@@ -22,6 +22,7 @@ from opsuite.steps.comparisons import Compare, Select
 from opsuite.steps.conversions import Convert
 from opsuite.steps.indexing import Gather
 from opsuite.steps.moves import Broadcast, Concatenate, Iota, check_axes, reshaped, sliced, spread_to
+from opsuite.steps.pooling import SelectAndScatter
 from opsuite.steps.reductions import Reduce
 from opsuite.steps.terms import Term
 
@@ -387,9 +388,11 @@ class ShardMap(Composite):
             return listed(call("jax.P", *([] if axis is None else [*[None] * axis, "'i'"])) for axis in axes)
 
         body, *rest = operands
-        mapped = call(
-            "jax.shard_map", body, mesh="mesh", in_specs=f"tuple({specs(self.splits)})", out_specs=specs(self.joins)
-        )
+        options = {"in_specs": f"tuple({specs(self.splits)})", "out_specs": specs(self.joins)}
+        if any(isinstance(node.step, SelectAndScatter) for node in self.body.program.nodes):
+            # JAX's functions cast a replicated operand to a varying one, but this step binds a bare primitive.
+            options["check_vma"] = "False"
+        mapped = call("jax.shard_map", body, mesh="mesh", **options)
         return call(mapped, *rest)
 
     def fitted(self, old: Sequence[Type], new: Sequence[Type]) -> Step:
