@@ -169,3 +169,9 @@ def test_the_extended_gamma_functions_agree_with_scipy():
     x = np.array([-100.3, -7.5, -0.2, 1e-9, 0.3, 1.7, 11.9, 12.1, 1e9 + 0.5])
     np.testing.assert_allclose(gamma.log_gamma(x.astype(np.longdouble)), scipy.special.gammaln(x), 1e-13)
     np.testing.assert_allclose(gamma.digamma(x.astype(np.longdouble)), scipy.special.digamma(x), 1e-12)
+
+
+def test_tanh_may_lose_more_only_without_a_fused_multiply_add():
+    result = np.tanh(6.0) - 6.5 * 2.0**-24
+    assert not allows(enclosure_of(jnp.tanh, [6.0]), result)
+    assert allows(enclosure_of(jnp.tanh, [6.0], device=Device(has_fma=False)), result)

@@ -384,3 +384,14 @@ def test_a_pools_gradient_in_a_shard_map_takes_a_replicated_operand():
     mapped = {"kind": "shard_map", "of": ["x0"], "body": body, "ways": 2, "splits": [0], "joins": [1]}
     geometry = {"inputs": [{"name": "x0", "shape": [2, 1]}], "steps": [mapped], "results": ["t0"], "mesh": [2]}
     assert Here().judge(Case.from_json({"op": "graph", "geometry": geometry, "dtype": "float32"})).passed
+
+
+def test_a_batch_norms_gradient_may_overflow_where_the_specifications_formula_does():
+    inputs = [{"name": name, "shape": [1], "dtype": "float16"} for name in ("x3", "x0", "x1", "x2")]
+    steps = [
+        {"kind": "abs", "of": ["x3"]},
+        {"kind": "batch_norm_grad", "of": ["x0", "x1", "x2", "t0", "x0"], "epsilon": 1.0},
+    ]
+    geometry = {"inputs": inputs, "steps": steps, "results": ["t1"]}
+    case = Case.from_json({"op": "graph", "geometry": geometry, "dtype": "float16", "seed": 228, "data_version": 2})
+    assert Here().judge(case).passed

@@ -28,6 +28,7 @@ _INSTALL = {
     "tpu": 'On a TPU host, install: pip install "jax[tpu]". Without one, --lower-only checks the lowering alone.',
 }
 _EXCESS_PRECISION = "xla_allow_excess_precision"
+_WITHOUT_FMA = re.compile(r"--xla_cpu_max_isa=(sse4_2|avx)\b")
 _BUSY = re.compile(r"(?i)\bbusy\b|in use|\block(ed|file)?\b|out.of.memory|UNAVAILABLE|DEADLINE_EXCEEDED")
 
 
@@ -99,6 +100,7 @@ def oracle_device(assume: Sequence[str] = (), options: CompilerOptions | None = 
         assume=tuple(assume),
         hardware=hardware_of(platform, device.device_kind),
         excess_precision=bool(excess_precision),
+        has_fma=not (platform == "cpu" and _WITHOUT_FMA.search(flags)),
     )
 
 

@@ -115,6 +115,8 @@ class Device:
     """Where the platform does not say all."""
     excess_precision: bool = True
     """XLA's `xla_allow_excess_precision`."""
+    has_fma: bool = True
+    """Whether its code may use a fused multiply-add."""
     surveys: ClassVar[bool] = False
     """Whether it chooses data. Its bounds must then stay as they were released, and no tighter rule applies."""
 

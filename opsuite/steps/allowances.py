@@ -12,7 +12,7 @@ from opsuite.program.dtypes import F32, F64, Format
 from opsuite.program.enclosure import gap
 from opsuite.program.evaluation import Site
 from opsuite.program.step import call
-from opsuite.steps.budgets import budget, of_folding, through_float32
+from opsuite.steps.budgets import budget, of_folding, through_float32, without_fma
 
 # Under `ulps=N` a narrow type may be rounded after each of the few operations that make up a function.
 _NARROW_ULPS = 3
@@ -142,6 +142,8 @@ def _of_table(at: Site, function: str, accuracy: Accuracy, alone: bool) -> Allow
     hardware = at.walk.device.assumptions.functions
     published = budget(function, at.dtype, hardware, accuracy.mode == "highest")
     ulps = max(published, through_float32(function, at.dtype, hardware))
+    if not at.walk.device.has_fma:
+        ulps = max(ulps, without_fma(function, at.dtype))
     if not alone:
         ulps = max(ulps, of_folding(function, at.dtype))
     return Allowance(at.format, ulps + _HAIR)

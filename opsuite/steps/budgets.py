@@ -181,6 +181,8 @@ _OF_THE_C_LIBRARY = {
     "float32": {"atan2": 2, "cbrt": 1, "cos": 1, "lgamma": 1, "sin": 1, "tan": 1},
     "float64": {"atan2": 1, "cbrt": 4, "cos": 1, "log": 1, "sin": 1, "tan": 1},
 }
+# Ours. The page measures CPUs that have a fused multiply-add. Without one, the worst float32 tanh is 6.88 off.
+_WITHOUT_FMA = {"float32": {"tanh": 7}}
 # Ours. The page's figures for float64 are the worst of a sample, and other samples have a little worse.
 _UNSAMPLED = 0.5
 # Nothing is published for a float64 that is held in two float32.
@@ -215,6 +217,11 @@ def budget(function: str, dtype: str, hardware: Hardware, highest: bool = False)
 def of_folding(function: str, dtype: str) -> float:
     """What a function of constants may lose when XLA works it out on the host."""
     return _OF_THE_C_LIBRARY.get(dtype, {}).get(function, 0)
+
+
+def without_fma(function: str, dtype: str) -> float:
+    """What a function may lose on a CPU that rounds each product of its polynomial."""
+    return _WITHOUT_FMA.get(dtype, {}).get(function, 0)
 
 
 def through_float32(function: str, dtype: str, hardware: Hardware) -> float:

@@ -123,10 +123,15 @@ class BatchNormGrad(BatchNorm):
     def expand(self, program: Program, *operands: Node) -> Sequence[Node]:
         x, scale, mean, variance, cotangent = (Term(program, x) for x in operands)
         spread = functools.partial(self.spread, like=x)
-        factor = (variance + self.epsilon)("rsqrt")
-        normal = (x - spread(mean)) * spread(factor)
-        rest = cotangent - spread(self.mean(cotangent)) - normal * spread(self.mean(cotangent * normal))
-        return (rest * spread(scale * factor)).node, self.total(cotangent * normal).node, self.total(cotangent).node
+        count = x.node.type.size // x.node.type.shape[self.axis]
+        centred = x - spread(mean)
+        widened = variance + self.epsilon
+        factor = widened("rsqrt")
+        total = self.total(cotangent)
+        moment = self.total(cotangent * centred)
+        # In StableHLO's order, whose products may overflow before they are divided.
+        rest = cotangent * count - spread(total) - spread(moment) * centred / spread(widened)
+        return (rest * spread(scale * factor / count)).node, (moment * factor).node, total.node
 
 
 @dataclasses.dataclass(frozen=True)
