@@ -135,6 +135,12 @@ class Engine:
 
     def check(self, request: Check, is_users: bool = False) -> tuple[Outcome, Ticket | None]:
         """One case, all the way. `is_users` says that it is one of the user's own shapes."""
+        outcome = self.counted(request)
+        is_users = is_users or self._info.traits.is_users_code
+        return outcome, self.account(Failure(request.case, outcome, request.target, is_users))
+
+    def counted(self, request: Check) -> Outcome:
+        """The verdict of one of the run's cases."""
         started = self.seconds
         try:
             outcome = self.verdict(request)
@@ -143,8 +149,7 @@ class Engine:
                 self._note_unfinished(request.case, self.seconds - started)
             raise
         self.count(request.case, outcome)
-        is_users = is_users or self._info.traits.is_users_code
-        return outcome, self.account(Failure(request.case, outcome, request.target, is_users))
+        return outcome
 
     def verdict(self, request: Check) -> Outcome:
         case = request.case

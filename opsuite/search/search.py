@@ -12,7 +12,7 @@ from opsuite.results.environment import Info
 from opsuite.search.candidates import Drawing
 from opsuite.search.openers import openers
 from opsuite.search.steering import Steering
-from opsuite.search.stream import stream, with_settings
+from opsuite.search.stream import stream, with_settings, with_whole_sweeps
 from opsuite.workers.pool import WorkerPool
 
 # Drawing a case takes about a tenth of the time that checking it does. The parent alone keeps up with a few workers.
@@ -31,6 +31,7 @@ def searched(
     drawers = min(len(pool) // _WORKERS_A_DRAWER, (os.cpu_count() or 1) - 1)
     cases = stream(drawing, steering, processes=drawers if drawers > 1 else 0)
     if not drawing.origins:
+        cases = with_whole_sweeps(cases, drawing)
         first = list(openers(drawing.domain, drawing.seed))
         programs = {case.id_without("seed") for case in first}
         cases = itertools.chain(first, (case for case in cases if not first or case.id_without("seed") not in programs))

@@ -6,11 +6,14 @@ what became of those cases, is the one exception.
 """
 
 import collections
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS
+from opsuite.cases.limits import over_limit
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.program.choices import Choices
 from opsuite.program.records import changed
 from opsuite.search.candidates import Candidate, Drawing
@@ -66,6 +69,22 @@ def _novelty(candidate: Candidate, counts: collections.Counter[object]) -> float
     rarity = sum(1 / (1 + counts.get(pair, 0)) for pair in pairs) / len(pairs) ** 0.75
     patterns = sum(1 / (1 + counts[pattern]) for pattern in candidate.patterns)
     return unseen + 10 * rarity + 3 * patterns
+
+
+def with_whole_sweeps(cases: Iterable[Case], drawing: Drawing) -> Iterator[Case]:
+    """The first case of each function in a dtype takes its whole sweep, at little more cost than a few arguments."""
+    swept: set[Case] = set()
+    for case in cases:
+        if not isinstance(case.geometry, Sweep):
+            yield case
+            continue
+        whole = dataclasses.replace(case, geometry=case.geometry.whole_range(), seed=0)
+        is_too_large = over_limit(whole, drawing.bounds.max_elements, drawing.bounds.max_work)
+        if whole in swept or is_too_large or drawing.domain.excludes(whole):
+            yield case
+        else:
+            swept.add(whole)
+            yield whole
 
 
 def with_settings(cases: Iterable[Case], shares: Mapping[str, int], seed: int, stretch: int) -> Iterator[Case]:

@@ -11,19 +11,17 @@ from opsuite.engine.summary import Summary
 from opsuite.errors import CaseError, InputError
 from opsuite.ops.accuracy.functions import CONVERT, SWEPT
 from opsuite.ops.accuracy.geometry import Sweep
-from opsuite.oracle.measurement import Breach
 from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import Check
 from opsuite.results.accuracy import Measured
-from opsuite.results.outcome import Outcome, symptom_of_sweep
+from opsuite.results.outcome import Outcome
+from opsuite.sources.breaches import account_for, breaches_in
 from opsuite.steps.allowances import DEFAULT, HIGHEST, Accuracy
 from opsuite.triage.failure import Failure
 from opsuite.triage.triage import Ticket
 
 # So many arguments of all float32 take about 300 MB to judge.
 _PARTS = 1 << 12
-# A few arguments, so often, go through a backend's code for whole vectors.
-_REPEATS = 16
 _ONE_ULP = Accuracy("tolerance", ulps=1)
 # JAX or XLA has another way to compute these, or their derivatives, when asked for the highest accuracy.
 _WITH_HIGHEST = ("exp", "expm1", "erfc", "logistic", "tanh")
@@ -119,26 +117,9 @@ class Sweeps(Source[SweepPart]):
         with self._lock:
             line = self._lines[item.whole]
             line.outcome = _joined(line.outcome, outcome) if line.outcome else outcome
-            breaches = outcome.measurement.breaches if outcome.measurement else ()
-            new = [breach for breach in breaches if (breach.region, breach.grade, breach.look) not in line.met]
+            new = [x for x in breaches_in(outcome) if (x.region, x.grade, x.look) not in line.met]
             line.met.update((breach.region, breach.grade, breach.look) for breach in new)
-        whole = Failure(item.case, dataclasses.replace(outcome, measurement=None), target)
-        failures = [self._narrowed(engine, whole, breach) for breach in new] if breaches else [whole]
-        for failure in failures:
-            if ticket := engine.account(failure):
-                line.tickets.append(ticket)
-
-    def _narrowed(self, engine: Engine, whole: Failure, breach: Breach) -> Failure:
-        """Each breach is a failure of its own, on a few arguments. A fault may need an array as long as the sweep's."""
-        sweep = _sweep(whole.case)
-        as_long = max(1, whole.case.plan.reference.elements // len(breach.arguments.split()))
-        for repeats in (_REPEATS, as_long):
-            case = dataclasses.replace(whole.case, geometry=sweep.at(breach.arguments, repeats))
-            outcome = engine.verdict(Check(case, target=whole.target))
-            if outcome.symptom == symptom_of_sweep(sweep, breach.grade):
-                engine.observe(case, outcome)
-                return dataclasses.replace(whole, case=case, outcome=outcome)
-        return whole
+        line.tickets.extend(account_for(engine, Failure(item.case, outcome, target), new))
 
     def completed(self, engine: Engine, summary: Summary) -> Summary:
         lines = []

@@ -12,6 +12,7 @@ from opsuite.engine.engine import Engine, Source
 from opsuite.engine.filters import in_shard
 from opsuite.engine.summary import Summary
 from opsuite.errors import CannotRun, InputError
+from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import Check
 from opsuite.results.outcome import OVER_BUDGET
@@ -19,8 +20,10 @@ from opsuite.search.candidates import Drawing
 from opsuite.search.openers import openers
 from opsuite.search.search import memory_budget, searched
 from opsuite.search.steering import Steering
+from opsuite.sources.breaches import account_for, breaches_in
 from opsuite.sources.examples import ExampleAccount
 from opsuite.strategies.bounds import Bounds
+from opsuite.triage.failure import Failure
 
 # These fail so often, and in ways that so few programs meet, that they are searched only on request.
 _EXOTIC_DTYPES = ("int2", "uint2", "int4", "uint4", "float6_e2m3fn", "float6_e3m2fn")
@@ -62,7 +65,12 @@ class Search(Source[Case]):
 
     def check(self, engine: Engine, item: Case) -> None:
         settings = engine.pool.settings
-        outcome, _ = engine.check(Check(item, target=settings.target, memory=memory_budget(settings)))
+        request = Check(item, target=settings.target, memory=memory_budget(settings))
+        if isinstance(item.geometry, Sweep) and not item.geometry.arguments:
+            outcome = engine.counted(dataclasses.replace(request, measure=True))
+            account_for(engine, Failure(item, outcome, settings.target), breaches_in(outcome))
+        else:
+            outcome, _ = engine.check(request)
         self._example.add(item, outcome)
         if outcome == OVER_BUDGET:
             engine.ledger.warn(f"Skipped for its use of memory: {item.name}")

@@ -98,6 +98,13 @@ class Sweep(Geometry):
     def at(self, arguments: str, repeats: int = 1) -> "Sweep":
         return dataclasses.replace(self, arguments=arguments, repeats=repeats, exhaustive=False, part=0, parts=1)
 
+    def whole_range(self) -> "Sweep":
+        """Over all its arguments, and with a derivative in both modes."""
+        return dataclasses.replace(self.at(""), derivative="none" if self.derivative == "none" else "both")
+
+    def traits(self) -> list[str]:
+        return [self.title]
+
     def operands(self, options: Options) -> tuple[Input, ...]:
         dtype = DTYPES[options.dtype]
         self._check_dtypes(options)
