@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import random
+import threading
 
 import pytest
 from core_tools import drawn, matmul
@@ -14,6 +15,7 @@ from opsuite.cases.context import Context, Neighbour, Placement, Sharding
 from opsuite.cases.domain import Domain
 from opsuite.database.finding import Finding, Known
 from opsuite.database.store import Database
+from opsuite.engine.engine import Engine
 from opsuite.ops import OPERATORS
 from opsuite.ops.conv.geometry import Conv
 from opsuite.ops.gemm.geometry import Gemm
@@ -21,10 +23,12 @@ from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import Mismatch
 from opsuite.oracle.pattern import Pattern
 from opsuite.program.block import Instruction, Parameter
+from opsuite.protocol.requests import Check
 from opsuite.results.outcome import OVER_BUDGET, Outcome, Trace
 from opsuite.search.candidates import Drawing
 from opsuite.search.shrinking import simpler
 from opsuite.search.stream import stream
+from opsuite.sources.leftovers import without_others
 from opsuite.steps.arithmetic import Add, Multiply
 from opsuite.steps.comparisons import Maximum
 from opsuite.steps.functions import Tanh
@@ -40,6 +44,7 @@ from opsuite.triage.importing import merge, take_in
 from opsuite.triage.replay import replay
 from opsuite.triage.triage import Triage
 from opsuite.triage.trials import Trials
+from opsuite.workers.pool import WorkerPool
 
 
 def wrong(pattern=None, in_range=True):
@@ -283,6 +288,43 @@ def test_without_shrinking_nothing_is_lost_and_the_id_outlives_a_later_shrink(tm
     run(tmp_path, StandIn([(LONG_SUM, WRONG)]), [matmul(3, 50, 3)])
     (stored,) = Database(tmp_path).findings()
     assert (stored.id, stored.shrunk, stored.others) == (first.finding.id, "fully", ())
+
+
+@pytest.mark.parametrize("first_is_known", [False, True])
+def test_a_second_fault_among_the_unexamined_cases_gets_a_finding_of_its_own(tmp_path, first_is_known):
+    tall = Condition({"op": "dot", "m": {"min": 7}})
+    worker = StandIn([(LONG_SUM, WRONG), (tall, WRONG)])
+    if first_is_known:
+        run(tmp_path / "known", worker, [matmul(2, 50, 2)])
+        accept_all(tmp_path / "known")
+    (first,) = run(tmp_path / "db", worker, [matmul(2, 20, 2), matmul(2, 30, 2), matmul(40, 2, 2)], shrink_seconds=0)
+    take_in(Database(tmp_path / "db"), Database(tmp_path / "known"))
+    engine = worker.engine(tmp_path / "db")
+    examination = Examination(engine.pool, engine.ledger, engine.triage.identity, 300, None)
+    finding = without_others(examination.completed(first.finding), engine.pool, engine.ledger, 300)
+    assert not finding.others
+    stored = {each.rules[0]: bool(each.known) for each in Database(tmp_path / "db").findings()}
+    assert stored == {LONG_SUM: first_is_known, tall: False}
+
+
+def test_failures_of_different_kinds_are_examined_side_by_side(tmp_path, monkeypatch):
+    both = threading.Barrier(2, timeout=20)
+    shrunk = Examination.shrunk
+
+    def together(self, finding):
+        both.wait()
+        return shrunk(self, finding)
+
+    monkeypatch.setattr(Examination, "shrunk", together)
+    workers = [StandIn([(LONG_SUM, WRONG), (STRIDED, CRASH)]) for _ in range(8)]
+    engine = Engine(WorkerPool(workers[0].settings, workers), workers[0].ledger(tmp_path), 300)
+    for case in (matmul(2, 20, 2), matmul(3, 30, 2), conv(stride=2, input_dilation=2)):
+        engine.check(Check(case))
+    engine.triage.settle()
+    assert {tally.finding.rules[0]: tally.count for tally in engine.ledger.tallies.values()} == {
+        LONG_SUM: 2,
+        STRIDED: 1,
+    }
 
 
 def test_replay_follows_a_fault_through_releases(tmp_path):

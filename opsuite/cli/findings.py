@@ -30,9 +30,10 @@ _FILES = {
 def _completed(args: argparse.Namespace, shared: SharedOptions, database: Database, finding: Finding) -> Finding:
     """The finding with the parts done that its session had no time for, where that can be done here."""
     has_report = database.report_path(finding, "report.md").exists()
-    done = finding.shrunk == "fully" and finding.blame and finding.reproducer and has_report
+    done = finding.shrunk == "fully" and finding.blame and finding.reproducer and has_report and not finding.others
     if finding.flaky or finding.withheld or finding.needs_its_program or done or not shared.shrink_time:
         return finding
+    from opsuite.sources.leftovers import without_others
     from opsuite.triage.examination import Examination
     from opsuite.triage.identity import Identity
     from opsuite.triage.ledger import Ledger
@@ -47,7 +48,7 @@ def _completed(args: argparse.Namespace, shared: SharedOptions, database: Databa
         with pool_from(shared) as pool:
             ledger = Ledger(database, pool.info.environment, warn)
             examination = Examination(pool, ledger, Identity(pool, ledger), shared.shrink_time, pool.settings.target)
-            return examination.completed(finding)
+            return without_others(examination.completed(finding), pool, ledger, shared.shrink_time)
     except CannotRun as error:
         warn(f"It cannot be examined further here: {error}")
         return finding

@@ -15,7 +15,7 @@ from opsuite.triage import autotuning
 from opsuite.triage.blame import blame
 from opsuite.triage.conditions import investigate
 from opsuite.triage.failure import Failure
-from opsuite.triage.identity import Identity, meets_a_rule, reproduces, stays_alike
+from opsuite.triage.identity import Identity, reproduces, stays_alike
 from opsuite.triage.importing import merge
 from opsuite.triage.ledger import Ledger
 from opsuite.triage.reporting import report_of
@@ -113,8 +113,6 @@ class Examination:
         before = finding
         if finding.shrunk != "fully" and not finding.catalogue:
             finding = self.shrunk(dataclasses.replace(finding, outcome=outcome))
-            unexplained = tuple(case for case in finding.others if not meets_a_rule(finding, case))
-            finding = dataclasses.replace(finding, others=unexplained)
             other = None if before.known else self.merged(finding, Failure(before.case, outcome, self.target))
             if other:
                 self.ledger.warn(f"Once shrunk, {before.id} is the fault {other.id}.")

@@ -29,6 +29,9 @@ from opsuite.workers.pool import WorkerPool
 _CONFIRMATIONS = 3
 # Shrinking that only leads back to findings on record may take this many budgets before the rest is filed unexamined.
 _WASTE = 4
+# An examination waits for the slowest case of each batch, and so keeps only about this many workers busy.
+_WORKERS_AN_EXAMINER = 4
+_POLL_SECONDS = 0.1
 
 
 @dataclasses.dataclass(eq=False)
@@ -49,7 +52,7 @@ class Ticket:
 
 
 class Triage:
-    """Any thread may hand in a failure, while one at a time examines them."""
+    """Any thread may hand in a failure. With many workers, failures of different kinds are examined side by side."""
 
     def __init__(self, pool: WorkerPool, ledger: Ledger, shrink_seconds: float, stores_known: bool = True):
         """Without `stores_known`, a failure that known faults account for leaves the database as it is."""
@@ -69,8 +72,13 @@ class Triage:
         self._held: list[Finding] = []
         """The unexamined findings that this run stored."""
         self._confirmed: set[Kind] = set()
+        self._taken: dict[Ticket, Kind] = {}
+        """Those that an examiner is working on."""
         self._lock = threading.RLock()
         self._examining = threading.Lock()
+        self._choosing = threading.Lock()
+        self._concluding = threading.Lock()
+        """Held from the search for a duplicate until a finding is stored, or two examiners would store one each."""
 
     def note(self, failure: Failure, seconds: float = 0.0) -> Ticket:
         around = Flaky(*self._pool.around(failure.case))
@@ -123,16 +131,8 @@ class Triage:
     def settle(self) -> None:
         """Returns once every failure that was handed in before is counted under some finding."""
         with self._examining:
-            wasted = 0.0
-            while ticket := self._next():
-                start = time.monotonic()
-                # With no time to shrink, one confirmed failure speaks for all of its kind.
-                if wasted > _WASTE * self._seconds or (not self._seconds and ticket.failure.kind in self._confirmed):
-                    self._file(ticket)
-                elif not ticket.confirmed:
-                    self._confirm(ticket)
-                elif not self._examine(ticket):
-                    wasted += time.monotonic() - start
+            wasted: list[float] = []
+            self._pool.map(lambda _: self._work_off(wasted), range(max(1, len(self._pool) // _WORKERS_AN_EXAMINER)))
             self._drop_held()
             self._pool.map(self._report, [tally.finding for tally in list(self._ledger.tallies.values())])
 
@@ -143,6 +143,25 @@ class Triage:
                 self._file(ticket)
             self._drop_held()
             self._ledger.record_sightings()
+
+    def _work_off(self, wasted: list[float]) -> None:
+        """One examiner. All of them add to `wasted` the seconds of each examination that found nothing new."""
+        while (ticket := self._next()) or self._taken:
+            if not ticket:
+                time.sleep(_POLL_SECONDS)
+                continue
+            start = time.monotonic()
+            # With no time to shrink, one confirmed failure speaks for all of its kind.
+            is_spoken_for = not self._seconds and ticket.failure.kind in self._confirmed
+            try:
+                if is_spoken_for or sum(wasted) > _WASTE * self._seconds:
+                    self._file(ticket)
+                elif not ticket.confirmed:
+                    self._confirm(ticket)
+                elif not self._examine(ticket):
+                    wasted.append(time.monotonic() - start)
+            finally:
+                del self._taken[ticket]
 
     def _excuses(self, finding: Finding, in_users_code: bool) -> bool:
         if not (finding.known and self._ledger.is_known(finding)):
@@ -207,19 +226,27 @@ class Triage:
 
     def _next(self) -> Ticket | None:
         """The rarest symptom first, so that a common fault cannot use up the time; and its smallest case."""
-        while stale := [ticket for ticket in list(self.pending) if not ticket.matched]:
-            self._ledger.refresh()
-            for ticket, is_left in zip(stale, self._pool.map(self._is_left, stale)):
-                if not is_left:
-                    self._release(ticket)
-        waiting = [ticket for ticket in list(self.pending) if ticket.matched]
-        counts = collections.Counter(ticket.failure.kind for ticket in waiting)
+        with self._choosing:
+            while stale := [ticket for ticket in self._free() if not ticket.matched]:
+                self._ledger.refresh()
+                for ticket, is_left in zip(stale, self._pool.map(self._is_left, stale)):
+                    if not is_left:
+                        self._release(ticket)
+            waiting = [ticket for ticket in self._free() if ticket.matched]
+            counts = collections.Counter(ticket.failure.kind for ticket in waiting)
 
-        def order(ticket: Ticket) -> tuple[int, ...]:
-            plan = ticket.failure.case.plan
-            return not ticket.confirmed, counts[ticket.failure.kind], len(plan.reference.nodes), plan.work
+            def order(ticket: Ticket) -> tuple[int, ...]:
+                plan = ticket.failure.case.plan
+                return not ticket.confirmed, counts[ticket.failure.kind], len(plan.reference.nodes), plan.work
 
-        return min(waiting, key=order, default=None)
+            if first := min(waiting, key=order, default=None):
+                self._taken[first] = first.failure.kind
+            return first
+
+    def _free(self) -> list[Ticket]:
+        """Those of a kind that no examiner is working on. Its finding may well account for the others."""
+        taken = self._taken.copy()
+        return [x for x in list(self.pending) if x not in taken and x.failure.kind not in taken.values()]
 
     def _confirm(self, ticket: Ticket) -> None:
         failure = ticket.failure
@@ -236,7 +263,8 @@ class Triage:
         failure = dataclasses.replace(failure, outcome=outcome)
         if failure.target and self.identity.is_jax_own(failure):
             failure = failure.blamed_on_jax()
-        ticket.matched = failure.kind == ticket.failure.kind
+        if failure.kind != ticket.failure.kind:
+            ticket.matched = False
         ticket.failure = failure
         ticket.confirmed = True
         self._confirmed.add(failure.kind)
@@ -248,12 +276,13 @@ class Triage:
             holder = self._unexamined(failure)
         examination = self._examination(failure.target, failure)
         finding = examination.shrunk(dataclasses.replace(holder, case=failure.case, outcome=failure.outcome))
-        duplicate = examination.merged(finding, failure)
-        if duplicate:
-            kept = duplicate
-        else:
-            kept = self._ledger.store(examination.blamed(self._as_new(finding, holder, failure)))
-            self.identity.note_present(kept, failure.target)
+        with self._concluding:
+            duplicate = examination.merged(finding, failure)
+            if duplicate:
+                kept = duplicate
+            else:
+                kept = self._ledger.store(examination.blamed(self._as_new(finding, holder, failure)))
+                self.identity.note_present(kept, failure.target)
         self._count(kept, ticket)
         was_examined = ticket.examined
         ticket.examined = True  # Should the run be interrupted now, it has its finding.
