@@ -32,7 +32,7 @@ def draw(sketch: Sketch) -> Case:
     if sweep.swept.slopes and (is_real or sweep.function != "abs") and sketch.switch():
         operand = choices.integer(0, len(sweep.swept.slopes) - 1)
         sweep = dataclasses.replace(sweep, derivative=choices.pick(("forward", "reverse", "both")), operand=operand)
-    if sweep.is_tunable and is_real and sketch.switch():
+    if sweep.is_tunable and is_real and sketch.switch(0.3):
         accuracies = (HIGHEST, *_TOLERANCES) if sweep.derivative == "none" else (HIGHEST,)
         sweep = dataclasses.replace(sweep, accuracy=choices.pick(accuracies))
     result = None

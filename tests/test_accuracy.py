@@ -193,6 +193,23 @@ def sqrt(x):
 """
 
 
+def test_a_search_finds_one_wrong_value_and_tells_two_regions_apart(tmp_path):
+    (tmp_path / "roots.py").write_text(TARGET.format("(x == 2048) | (x == 3)"))
+    flags = ["--target", str(tmp_path / "roots.py"), "--workers", "1", "--db", str(tmp_path / "db")]
+    assert main(["fuzz", "--cases", "6", "--seed", "1", "--json", str(tmp_path / "out.json"), *flags]) == 1
+    findings = json.loads((tmp_path / "out.json").read_text())["findings"]
+    assert sorted(each["case"]["geometry"]["arguments"] for each in findings) == ["2048.0", "3.0"]
+
+
+def test_a_complex_formula_may_flush_a_part_that_is_nearly_subnormal():
+    def with_flushed_part(x, y):
+        return x / y * 1.06
+
+    for y, verdict in (("1.48e-37+3.6e-38j", "pass"), ("1.48e-30+3.6e-31j", "wrong")):
+        outcome = swept("div", with_flushed_part, "complex64", derivative="both", arguments=f"1e-21,{y}")
+        assert outcome.verdict == verdict
+
+
 def test_a_fault_is_shrunk_and_once_accepted_hides_none_in_another_region(tmp_path, capsys):
     target = tmp_path / "roots.py"
     database = ["--db", str(tmp_path / "db")]

@@ -29,6 +29,7 @@ from opsuite.ops.linalg.geometry import ROUTINES, Linalg
 from opsuite.oracle.fills import Fills
 from opsuite.oracle.residuals import Residuals
 from opsuite.program.promises import Device
+from opsuite.steps.bands import Bands
 from opsuite.steps.fourier import Fft
 from opsuite.steps.library import LibraryCall
 from opsuite.steps.opaque import Opaque
@@ -191,6 +192,64 @@ def calls(ops):
 def test_a_programs_factorisation_is_judged(function):
     outcome = inspected(function, DEFINITE)
     assert outcome.verdict == "pass" and not outcome.inspection.unchecked and not outcome.inspection.doubt
+
+
+def broken_equation(geometry, spoil):
+    """Of the routine on its first fill, once `spoil` has changed the results."""
+    case = Case(geometry)
+    fills = Fills.of(case, Device())
+    fill = next(iter(fills))
+    executable = Here().subject.executable(case, {})
+    with executable.defined(fill.arrays):
+        results = [np.array(result) for result in executable.results(fill.arrays)[0]]
+    assert Residuals(fills).mismatch(fill, results) is None
+    spoil(results[0])
+    return Residuals(fills).mismatch(fill, results).equation
+
+
+def test_the_singular_values_of_a_tall_matrix_may_not_be_a_percent_off():
+    tall = Linalg(routine="svd", rows=5000, columns=4, values_only=True)
+    assert broken_equation(tall, lambda s: np.multiply(s, 1.01, out=s)) == "s are the singular values"
+
+
+@pytest.mark.parametrize(("routine", "rows"), [("tridiagonal_solve", 50_000), ("triangular_solve", 400)])
+def test_one_wrong_element_of_a_long_solution_is_not_lost_among_the_others(routine, rows):
+    def spoil(x):
+        x[-1] += 0.005 * abs(x).max()
+
+    assert broken_equation(Linalg(routine=routine, rows=rows, columns=1), spoil) == "A X = B in each element"
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 40])
+@pytest.mark.parametrize("unit", [1, 1 + 1j])
+def test_bands_solve_as_dense_matrices_do_and_a_singular_one_spoils_no_other(rows, unit):
+    below, diagonal, above = np.random.default_rng(rows).normal(size=(3, 4, rows)) * unit
+    for band in (below, diagonal, above):
+        band[1] = 0
+        band[2] *= 1e200
+    dense = sum(band[..., None] * np.eye(rows, k=k) for k, band in ((-1, below), (0, diagonal), (1, above)))
+    b = np.ones((4, rows, 2)) * unit
+    bands = Bands(below, diagonal, above)
+    regular = [0, 2, 3]
+    np.testing.assert_allclose(bands.solution(b)[regular], np.linalg.solve(dense[regular], b[regular]), rtol=1e-8)
+    ratios = bands.condition()[regular] / np.linalg.cond(dense[regular])
+    assert (ratios > 0.5).all() and (ratios < 2).all()
+    assert np.isnan(bands.solution(b)[1]).all() and bands.condition()[1] == np.inf
+
+
+def test_a_cholesky_that_is_tried_again_with_jitter_is_judged_in_full():
+    def retried(a):
+        factor = jnp.linalg.cholesky(a)
+        return jnp.where(jnp.isnan(factor).any(), jnp.linalg.cholesky(a + 100 * jnp.eye(6)), factor)
+
+    outcome = inspected(retried, -DEFINITE)
+    assert outcome.passed and not outcome.inspection.unchecked
+
+
+def test_a_function_that_is_far_off_where_it_has_no_bound_is_not_judged():
+    with miscompiled(lambda ops: [scale(op, 3) for op in ops if op.name == "chlo.polygamma"]):
+        outcome = inspected(lambda x: lax.polygamma(jnp.ones(2), x), np.float32([-2.5, -0.3]))
+    assert "nothing is promised" in str(outcome.inspection.unchecked)
 
 
 def test_a_doubled_cholesky_factor_is_wrong_at_its_call():

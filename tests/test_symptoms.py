@@ -87,6 +87,13 @@ def test_a_refusal_is_an_error_only_where_ordinary_sizes_pass(ordinary, verdict)
     assert (outcome.verdict, tried) == (verdict, [matmul(4, 4, 8)])
 
 
+def test_a_hang_is_kept_where_the_run_ends_during_its_second_try():
+    hang = Outcome("hang", "no answer", "hang while running")
+    worker = StandIn([])
+    worker.run = lambda *_, **__: worker.cancelled.set() or hang
+    assert Verdicts().of(worker, Check(matmul(2, 2, 2))) == hang
+
+
 def test_a_refusal_at_all_sizes_under_one_setting_says_nothing_of_another():
     refusal, refusals = Outcome("unsupported", "UNIMPLEMENTED", "UNIMPLEMENTED", True, "compiling"), Verdicts()
     without_library = matmul(1, 3, 9, context=Context(compiler_setting="no_library_fusions"))

@@ -18,6 +18,7 @@ from opsuite.database.store import Database
 from opsuite.engine.engine import Engine
 from opsuite.ops import OPERATORS
 from opsuite.ops.conv.geometry import Conv
+from opsuite.ops.fft.geometry import Fourier
 from opsuite.ops.gemm.geometry import Gemm
 from opsuite.ops.graph.geometry import Graph
 from opsuite.oracle.evidence import Mismatch
@@ -45,6 +46,7 @@ from opsuite.triage.replay import replay
 from opsuite.triage.triage import Triage
 from opsuite.triage.trials import Trials
 from opsuite.workers.pool import WorkerPool
+from opsuite.workers.worker import Cancelled
 
 
 def wrong(pattern=None, in_range=True):
@@ -305,6 +307,25 @@ def test_a_second_fault_among_the_unexamined_cases_gets_a_finding_of_its_own(tmp
     assert not finding.others
     stored = {each.rules[0]: bool(each.known) for each in Database(tmp_path / "db").findings()}
     assert stored == {LONG_SUM: first_is_known, tall: False}
+
+
+def test_a_run_ends_though_its_first_case_never_does(tmp_path, monkeypatch):
+    def never(*_, **__):
+        assert worker.cancelled.wait(60)
+        raise Cancelled
+
+    monkeypatch.setattr("opsuite.engine.engine._SECONDS_OF_THE_FIRST", 0.2)
+    worker = StandIn([])
+    worker.run = never
+    cases = source([matmul(2, 2, 2)])
+    cases.seconds = 0.1
+    assert worker.engine(tmp_path).run(cases).missed == (matmul(2, 2, 2).name,)
+
+
+def test_the_rule_of_a_fault_in_one_kind_of_transform_excuses_no_other_kind(tmp_path):
+    worker = StandIn([(Condition({"op": "fft", "large_prime": True, "inverse": False}), WRONG)])
+    (tally,) = run(tmp_path, worker, [Case(Fourier(form="fft", lengths=(22,)), "complex64")])
+    assert not meets_a_rule(tally.finding, Case(Fourier(form="rfft", lengths=(22,))))
 
 
 def test_failures_of_different_kinds_are_examined_side_by_side(tmp_path, monkeypatch):

@@ -99,7 +99,8 @@ def explain(args: argparse.Namespace, shared: SharedOptions) -> int:
     last = {label: str(path) for label, path in paths.items() if path.exists()}
     if "Script" in last and finding.reproducer:
         last["Script"] += f" ({finding.reproducer})"
-    if finding.target_source or not finding.target or shared.target or "." not in finding.target:
+    has_target = finding.target_source or not finding.target or shared.target or "." not in finding.target
+    if has_target and not finding.catalogue:  # The replay of a catalogued fault cannot fail.
         last["Replay"] = command("replay", finding, own, shared)
     count = sum(s.count for s in sightings)
     target = f" in the target {finding.target}" if finding.target else ""

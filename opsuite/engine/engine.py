@@ -34,6 +34,8 @@ _POLL_SECONDS = 0.1
 _SAVING_SECONDS = 120.0
 # Of a source's time. Cases under way and the examination of failures may take a little more, and are then cut short.
 _WITH_OVERTIME = 1.1
+# However late the backend has started, the first case gets so long.
+_SECONDS_OF_THE_FIRST = 8.0
 # From here on, the source waits while there are failures to examine.
 _LAST_STRETCH = 0.75
 
@@ -91,6 +93,8 @@ class Engine:
         self._info = pool.info
         self._baseline = baseline
         self._started = started or time.monotonic()
+        self._running = self._started
+        """Since when the source's items are taken."""
         self._ended: float | None = None
         self._saved = self._started
         self._stopped_by: CannotRun | InputError | None = None
@@ -115,6 +119,7 @@ class Engine:
         """Failures are examined while the source goes on. Those that its time does not cover are stored as they are."""
         self.triage.until = self._started + _WITH_OVERTIME * source.seconds
         lane = functools.partial(self._lane, source, source.items(self))
+        self._running = time.monotonic()
         with concurrent.futures.ThreadPoolExecutor(len(self.pool) + 1) as threads:
             examiner = threads.submit(self._guarded, self._examine_meanwhile)
             lanes = [threads.submit(self._guarded, lane) for _ in range(len(self.pool))]
@@ -227,7 +232,7 @@ class Engine:
     def _wait_for(self, threads: Sequence[concurrent.futures.Future[None]]) -> None:
         while concurrent.futures.wait(threads, _POLL_SECONDS).not_done:
             now = time.monotonic()
-            if now > self.triage.until and self.counts.cases:
+            if now > self.triage.until and (self.counts.cases or now > self._running + _SECONDS_OF_THE_FIRST):
                 self.pool.cancel()
             if now > self._saved + _SAVING_SECONDS:
                 self._saved = now

@@ -17,9 +17,9 @@ from opsuite.program.dtypes import DTYPES, F64
 from opsuite.program.graph import Program
 from opsuite.program.promises import Device
 from opsuite.program.residual import Implicit
-from opsuite.steps.factorisations import Eig, Qr
+from opsuite.steps.factorisations import Cholesky, Eig, Qr
 from opsuite.steps.library import LibraryCall, Meaning
-from opsuite.steps.routine import Routine
+from opsuite.steps.routine import Routine, has_nan
 from opsuite.steps.solves import Solve
 
 
@@ -111,6 +111,15 @@ def have_nan(part: Part) -> np.ndarray:
         return np.zeros(1, bool)
     pairs = zip(part.operands, part.program.arguments)
     return ~_all(routine.read_of(*_stacked(routine, [wide(x, y.type.dtype) for x, y in pairs])), lambda x: x == x)
+
+
+def are_indefinite(part: Part) -> np.ndarray:
+    """For each matrix of a Cholesky factorisation whose residuals hold: whether it gave the NaN that it must."""
+    routine = part.program.output.step
+    if not isinstance(routine, Cholesky):
+        return np.zeros(1, bool)
+    factors = _stacked(routine, [wide(part.results[0], part.program.output.type.dtype)])
+    return has_nan(*routine.specified(*factors))
 
 
 @dataclasses.dataclass(frozen=True)

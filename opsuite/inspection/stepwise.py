@@ -28,6 +28,7 @@ from opsuite.results.inspection import StepError, StepFault
 Occurrence = tuple[Path, Item]
 # A sum within so many of its estimated errors is right. The oracle's own bound lies at about the second figure.
 _PLAINLY, _AT_MOST = 2, 12
+_NO_PROMISE = "(nothing is promised of it on these operands)"
 _CHUNK = 1 << 17
 _MOST_KINDS = 8
 _MOST_LINES = 32
@@ -185,8 +186,8 @@ class Stepwise:
         if not residuals.unjudged:
             return execution
         have_nan = routines.have_nan(part)
-        if residuals.unjudged > have_nan.sum():
-            return dataclasses.replace(execution, unjudged=f"{unit.kind} (nothing is promised of it on these operands)")
+        if residuals.unjudged > (have_nan | routines.are_indefinite(part)).sum():
+            return dataclasses.replace(execution, unjudged=f"{unit.kind} {_NO_PROMISE}")
         return dataclasses.replace(execution, is_idle=bool(have_nan.all()))
 
     def _unit(self, frame: Frame, unit: Unit, operands: list[np.ndarray], results: list[np.ndarray]) -> _Execution:
@@ -216,6 +217,9 @@ class Stepwise:
         if is_elementwise(node) and len(unit.nodes) == 1:
             place = self._first_wrong(unit, operands, results[0], np.flatnonzero(~(distance <= plain)))
             if place is None:
+                far = np.flatnonzero(np.isfinite(actual) & np.isfinite(exact) & (distance > LOOSE * size))
+                if self._has_no_bound(unit, operands, results[0], far):
+                    return dataclasses.replace(execution, unjudged=f"{unit.kind} {_NO_PROMISE}")
                 return execution
         else:
             tiny = self._estimator.device.format_of(node.type.dtype).tiny
@@ -270,6 +274,14 @@ class Stepwise:
             if mismatch:
                 return int(chunk[np.argmax(comparison.wrong)])
         return None
+
+    def _has_no_bound(self, unit: Unit, operands: list[np.ndarray], result: np.ndarray, places: np.ndarray) -> bool:
+        """Whether one of a sample of these elements could be anything."""
+        if not places.size:
+            return False
+        sample = places[:: math.ceil(places.size / _CHUNK)]
+        comparison, _ = Part.at(unit, operands, result, sample).judged(self._estimator.device, False)
+        return not np.isfinite(comparison.bound).all()
 
     def _by_oracle(
         self, execution: _Execution, operands: list[np.ndarray], results: list[np.ndarray], index: Sequence[int]

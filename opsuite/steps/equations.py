@@ -12,6 +12,20 @@ def norm(a: np.ndarray) -> np.ndarray:
     return abs(a).sum(-2).max(-1, initial=0)
 
 
+def largest(a: np.ndarray) -> np.ndarray:
+    return abs(a).max((-2, -1), initial=0)
+
+
+def growth(n: int) -> float:
+    """Of the errors with the size. LAPACK tests up to about 64. Beyond that, this covers the worst case of a sum."""
+    return min(n, 60 + n / 16)
+
+
+def each_element(got: np.ndarray, want: np.ndarray, size: np.ndarray) -> tuple:
+    """As one row, so that no wrong element is lost in the sum of a long column."""
+    return got.reshape(len(got), 1, -1), want.reshape(len(want), 1, -1), size
+
+
 def adjoint(a: np.ndarray) -> np.ndarray:
     return a.conj().swapaxes(-1, -2)
 
@@ -29,17 +43,20 @@ def hermitian(a: np.ndarray, upper: bool, symmetrize: bool) -> np.ndarray:
 
 def orthonormal(q: np.ndarray) -> tuple:
     gram = adjoint(q) @ q
-    return gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), q.shape[-2]
+    return gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), max(growth(q.shape[-2]), q.shape[-1])
 
 
 def equal(got: np.ndarray, want: np.ndarray) -> tuple:
     return got, np.broadcast_to(want, got.shape), 0
 
 
-def reflected(a: np.ndarray, taus: np.ndarray, c: np.ndarray) -> np.ndarray:
-    """Q @ c, for the Q whose Householder reflectors stand below the diagonal of `a`."""
+def reflected(a: np.ndarray, taus: np.ndarray, c: np.ndarray, backward: bool = False) -> np.ndarray:
+    """Q @ c, or with `backward` Q^H @ c, for the Q whose Householder reflectors stand below the diagonal of `a`."""
     k = taus.shape[-1]
     v = np.tril(a[..., :k], -1) + np.eye(a.shape[-2], k)
+    if backward:
+        v = v[..., ::-1]
+        taus = taus[..., ::-1].conj()
     # How much of each vector is taken from c depends on what the later ones took.
     return c - v @ np.linalg.solve(np.eye(k) + column(taus) * np.triu(adjoint(v) @ v, 1), column(taus) * adjoint(v) @ c)
 
@@ -72,10 +89,13 @@ def cholesky(a: np.ndarray, factor: np.ndarray, *, upper: bool, symmetrize: bool
     factor = adjoint(factor) if upper else factor
     lower = np.tril(factor)
     diagonal = column(np.diagonal(lower, 0, -2, -1))
+    product = lower @ adjoint(lower)
+    n = growth(a.shape[-1])
     return {
-        "L L^H = A": (lower @ adjoint(lower), a, a.shape[-1] * norm(a)),
+        "L L^H = A": (product, a, n * norm(a)),
+        "L L^H = A in each element": each_element(product, a, n * largest(a)),
         "L is triangular": equal(lower if leaves_rest else factor, lower),
-        "the diagonal of L is positive": (diagonal, abs(diagonal), a.shape[-1] * norm(lower)),
+        "the diagonal of L is positive": (diagonal, abs(diagonal), n * norm(lower)),
     }
 
 
@@ -85,7 +105,7 @@ def cholesky_update(r: np.ndarray, w: np.ndarray, updated: np.ndarray) -> dict:
     both, updated = both / size, updated / size
     want = adjoint(both) @ both
     return {
-        "S^T S = R^T R + w w^T": (adjoint(updated) @ updated, want, r.shape[-1] * norm(want)),
+        "S^T S = R^T R + w w^T": (adjoint(updated) @ updated, want, growth(r.shape[-1]) * norm(want)),
         "S is triangular": (updated, np.triu(updated), r.shape[-1]),
     }
 
@@ -96,13 +116,16 @@ def lu(a: np.ndarray, packed: np.ndarray, pivots: np.ndarray, permutation: np.nd
     lower = np.tril(packed[..., :k], -1) + np.eye(m, k)
     upper = np.triu(packed[:, :k])
     order = swapped(pivots, m)
-    grown = norm(abs(lower) @ abs(upper))
-    largest = 2**0.5 if np.iscomplexobj(a) else 1  # A complex pivot is chosen by the sum of its parts.
+    product = lower @ upper
+    permuted = np.take_along_axis(a, column(order), -2)
+    grown = abs(lower) @ abs(upper)
+    most = 2**0.5 if np.iscomplexobj(a) else 1  # A complex pivot is chosen by the sum of its parts.
     return {
         "the pivots are rows": equal(column(pivots), column(np.clip(pivots, np.arange(k), m - 1))),
         "the permutation follows the pivots": equal(column(permutation), column(order)),
-        "L U = P A": (lower @ upper, np.take_along_axis(a, column(order), -2), np.maximum(n * norm(a), grown)),
-        "|L| <= 1": (abs(lower), np.minimum(abs(lower), largest), m),
+        "L U = P A": (product, permuted, np.maximum(growth(n) * norm(a), norm(grown))),
+        "L U = P A in each element": each_element(product, permuted, (1 + k / 16) * largest(grown)),
+        "|L| <= 1": (abs(lower), np.minimum(abs(lower), most), m),
     }
 
 
@@ -118,12 +141,12 @@ def qr(a: np.ndarray, q: np.ndarray, r: np.ndarray, order: np.ndarray | None = N
     if order is not None:
         found["p is a permutation"] = equal(column(np.sort(order)), column(np.arange(n)))
         a = np.take_along_axis(a, np.clip(order, 0, n - 1)[:, None], -1)
-    found |= {"Q R = A": (q @ r, a, max(m, n) * norm(a)), "Q^H Q = I": orthonormal(q)}
+    found |= {"Q R = A": (q @ r, a, growth(max(m, n)) * norm(a)), "Q^H Q = I": orthonormal(q)}
     if order is not None:
         # LAPACK chooses by norms that it updates, which keep only half of their digits.
         diagonal = abs(np.diagonal(r, 0, -2, -1))[:, None]
         falling = np.minimum(diagonal, 1.05 * np.minimum.accumulate(diagonal, -1))
-        found["the diagonal of R falls"] = diagonal, falling, m * norm(a)
+        found["the diagonal of R falls"] = diagonal, falling, growth(m) * norm(a)
     return found
 
 
@@ -131,11 +154,12 @@ def eigh(
     a: np.ndarray, v: np.ndarray, w: np.ndarray, *, upper: bool, symmetrize: bool, unsorted: bool, skip_first: int
 ) -> dict:
     a = hermitian(a, upper, symmetrize)
-    size = a.shape[-1] * norm(a)
-    exact = np.linalg.eigvalsh(a)[:, skip_first : skip_first + w.shape[-1]]
+    n = a.shape[-1]
+    every = np.linalg.eigvalsh(a)[:, None]
+    exact = every[..., skip_first : skip_first + w.shape[-1]]
     return {
-        "w are the eigenvalues": (np.sort(w)[:, None], exact[:, None], size),
-        "A V = V W": (a @ v, v * w[:, None], size),
+        "w are the eigenvalues": (np.sort(w)[:, None], exact, growth(n) * largest(every)),
+        "A V = V W": (a @ v, v * w[:, None], n * norm(a)),
         "V^H V = I": orthonormal(v),
         "w ascends": equal(column(w), column(w if unsorted else np.sort(w))),
     }
@@ -144,10 +168,11 @@ def eigh(
 def svd(a: np.ndarray, *results: np.ndarray, skip_first: int) -> dict:
     s = results[len(results) // 2]
     k = s.shape[-1]
-    size = max(a.shape[-2:]) * norm(a)
-    exact = np.linalg.svd(a, compute_uv=False)[:, skip_first : skip_first + k]
+    n = growth(max(a.shape[-2:]))
+    size = n * norm(a)
+    every = np.linalg.svd(a, compute_uv=False)[:, None]
     found = {
-        "s are the singular values": (s[:, None], exact[:, None], size),
+        "s are the singular values": (s[:, None], every[..., skip_first : skip_first + k], n * largest(every)),
         "s descends to 0": equal(column(s), column(-np.sort(-abs(s)))),
     }
     if len(results) == 1:
@@ -175,7 +200,7 @@ def eig(a: np.ndarray, w: np.ndarray, *vectors: np.ndarray, left: bool, values_o
 
 
 def schur(a: np.ndarray, t: np.ndarray, q: np.ndarray | None = None) -> dict:
-    n = a.shape[-1]
+    n = growth(a.shape[-1])
     below = abs(np.diagonal(t, -1, -2, -1)) > 0
     found = {
         "T is triangular": equal(t, np.triu(t, 0 if np.iscomplexobj(t) else -1)),
@@ -191,7 +216,7 @@ def hessenberg(a: np.ndarray, packed: np.ndarray, taus: np.ndarray) -> dict:
     n = a.shape[-1]
     q = np.zeros_like(packed) + np.eye(n)
     q[:, 1:, 1:] = reflected(packed[:, 1:, :-1], taus, np.eye(n - 1))
-    return {"Q H Q^H = A": (q @ np.triu(packed, -1) @ adjoint(q), a, n * norm(a)), "Q^H Q = I": orthonormal(q)}
+    return {"Q H Q^H = A": (q @ np.triu(packed, -1) @ adjoint(q), a, growth(n) * norm(a)), "Q^H Q = I": orthonormal(q)}
 
 
 def tridiagonal(
@@ -207,14 +232,14 @@ def tridiagonal(
     t = d[:, None] * np.eye(n)
     t[:, 1:, :-1] += e[:, None] * np.eye(n - 1)
     return {
-        "Q T Q^H = A": (q @ hermitian(t, False, False) @ adjoint(q), a, n * norm(a)),
+        "Q T Q^H = A": (q @ hermitian(t, False, False) @ adjoint(q), a, growth(n) * norm(a)),
         "Q^H Q = I": orthonormal(q),
-        "the matrix holds d and e": (np.tril(np.triu(packed, -1)), t, n * norm(a)),
+        "the matrix holds d and e": (np.tril(np.triu(packed, -1)), t, growth(n) * norm(a)),
     }
 
 
 def qdwh(a: np.ndarray, u: np.ndarray, h: np.ndarray, *progress: np.ndarray) -> dict:
-    size = a.shape[-2] * norm(a)
+    size = growth(a.shape[-2]) * norm(a)
     least = np.linalg.eigvalsh(h)[:, None, :1]
     return {
         "U H = A": (u @ h, a, size),
@@ -225,16 +250,21 @@ def qdwh(a: np.ndarray, u: np.ndarray, h: np.ndarray, *progress: np.ndarray) -> 
 
 
 def householder_product(a: np.ndarray, taus: np.ndarray, q: np.ndarray) -> dict:
-    return {"Q = H_1 H_2 ...": (q, reflected(a, taus, np.eye(*a.shape[-2:])), a.shape[-2])}
+    return {"Q = H_1 H_2 ...": (q, reflected(a, taus, np.eye(*a.shape[-2:])), growth(a.shape[-2]))}
+
+
+def by_reflectors(a: np.ndarray, taus: np.ndarray, c: np.ndarray, right_side: bool, transpose: bool) -> np.ndarray:
+    """The product of c and Q or its adjoint. Q itself would be far larger than a tall matrix's reflectors."""
+    if right_side:
+        return adjoint(reflected(a, taus, adjoint(c), not transpose))
+    return reflected(a, taus, c, transpose)
 
 
 def ormqr(
     a: np.ndarray, taus: np.ndarray, c: np.ndarray, product: np.ndarray, *, right_side: bool, transpose: bool
 ) -> dict:
-    q = reflected(a, taus, np.eye(a.shape[-2]))
-    q = adjoint(q) if transpose else q
-    size = a.shape[-2] * np.maximum(norm(c), norm(adjoint(c)))
-    return {"the product with Q": (product, c @ q if right_side else q @ c, size)}
+    size = growth(a.shape[-2]) * np.maximum(norm(c), norm(adjoint(c)))
+    return {"the product with Q": (product, by_reflectors(a, taus, c, right_side, transpose), size)}
 
 
 def symmetric_product(
@@ -255,13 +285,12 @@ def triangle(a: np.ndarray, upper: bool, transpose: bool, conjugate: bool, unit_
     return a.swapaxes(-1, -2) if transpose else a
 
 
-def banded(below: np.ndarray, diagonal: np.ndarray, above: np.ndarray) -> np.ndarray:
-    n = diagonal.shape[-1]
-    return column(below) * np.eye(n, k=-1) + column(diagonal) * np.eye(n) + column(above) * np.eye(n, k=1)
-
-
-def solved(a: np.ndarray, b: np.ndarray, x: np.ndarray) -> dict:
-    return {"A X = B": (a @ x, b, (norm(a) * norm(x) + norm(b)) * (1 + a.shape[-1] / 16))}
+def solved(product: np.ndarray, b: np.ndarray, x: np.ndarray, columns: np.ndarray, rows: np.ndarray, n: float) -> dict:
+    """`columns` and `rows` are the largest sums of those of |A|, and the errors grow by `n`."""
+    return {
+        "A X = B": (product, b, n * (columns * norm(x) + norm(b))),
+        "A X = B in each element": each_element(product, b, n * (rows * largest(x) + largest(b))),
+    }
 
 
 def triangular_solve(
@@ -269,8 +298,28 @@ def triangular_solve(
     right_side: bool, upper: bool, transpose: bool, conjugate: bool, unit_diagonal: bool,
 ) -> dict:  # fmt: skip
     a = triangle(a, upper, transpose, conjugate, unit_diagonal)
-    return solved(adjoint(a), adjoint(b), adjoint(x)) if right_side else solved(a, b, x)
+    if right_side:
+        a = adjoint(a)
+        b = adjoint(b)
+        x = adjoint(x)
+    return solved(a @ x, b, x, norm(a), norm(adjoint(a)), 1 + a.shape[-1] / 16)
+
+
+def banded_product(below: np.ndarray, diagonal: np.ndarray, above: np.ndarray, x: np.ndarray) -> np.ndarray:
+    product = column(diagonal) * x
+    product[:, 1:] += column(below[:, 1:]) * x[:, :-1]
+    product[:, :-1] += column(above[:, :-1]) * x[:, 1:]
+    return product
+
+
+def banded_norm(below: np.ndarray, diagonal: np.ndarray, above: np.ndarray) -> np.ndarray:
+    sums = abs(diagonal)
+    sums[:, :-1] += abs(below[:, 1:])
+    sums[:, 1:] += abs(above[:, :-1])
+    return sums.max(-1, initial=0)
 
 
 def tridiagonal_solve(below: np.ndarray, diagonal: np.ndarray, above: np.ndarray, b: np.ndarray, x: np.ndarray) -> dict:
-    return solved(banded(below, diagonal, above), b, x)
+    rows = (abs(below) + abs(diagonal) + abs(above)).max(-1, initial=0)
+    n = 1 + min(b.shape[-2], 64) / 16  # Each row has three terms, however many rows there are.
+    return solved(banded_product(below, diagonal, above, x), b, x, banded_norm(below, diagonal, above), rows, n)

@@ -88,6 +88,9 @@ class Routine(Implicit):
         """The one that it factorises or inverts."""
         return operands[0]
 
+    def condition_of(self, *operands: np.ndarray) -> np.ndarray:
+        return condition(self.matrix(*operands))
+
     def infer(self, *operands: Type) -> Type | tuple[Type, ...]:
         require(len(operands) == len(self.cores), f"it takes {len(self.cores)} operands")
         first = operands[0]
@@ -186,12 +189,11 @@ class Routine(Implicit):
         values = self.read_of(*self._stacked(node, [x.value for x in operands]))
         if not format or not all(x.size and np.isfinite(x).all() for x in values):
             return []
-        matrix = self.matrix(*values)
-        sizes = _largest(matrix)
+        sizes = _largest(self.matrix(*values))
         found = {
             "very large entries": (sizes > format.largest**0.25).any(),
             "very small entries": ((sizes > 0) & (sizes < format.tiny**0.25)).any(),
-            "a singular or ill-conditioned matrix": (condition(matrix) > _ILL_CONDITIONED).any(),
+            "a singular or ill-conditioned matrix": (self.condition_of(*values) > _ILL_CONDITIONED).any(),
         }
         return [words for words, holds in found.items() if holds]
 

@@ -1,5 +1,6 @@
 """The solves and products of `jax.lax.linalg`. Their results are unique, and residuals judge them more tightly."""
 
+import abc
 import dataclasses
 import re
 from collections.abc import Sequence
@@ -15,11 +16,14 @@ from opsuite.program.outside import Operation
 from opsuite.program.types import Type
 from opsuite.steps import equations
 from opsuite.steps.arithmetic import Conjugate, Multiply, Negate
+from opsuite.steps.bands import Bands
 from opsuite.steps.comparisons import Compare, Select
 from opsuite.steps.dot import JaxDot
 from opsuite.steps.equations import adjoint, norm
 from opsuite.steps.moves import Broadcast, Iota, Pad, Transpose
-from opsuite.steps.routine import FULL_PRECISION, Problem, Routine, Unique, condition, or_identity
+from opsuite.steps.routine import FULL_PRECISION, Problem, Routine, Unique, or_identity
+
+_WORK_OF_A_ROW = 100
 
 
 def lapack(*names: str) -> tuple[str, ...]:
@@ -59,22 +63,22 @@ def _product(program: Program, a: Node, b: Node) -> Node:
 
 
 class Solve(Routine):
-    """It solves `matrix` @ x = `right_hand_side`."""
+    """It solves A @ x = `right_hand_side`."""
 
     def right_hand_side(self, *operands: np.ndarray) -> np.ndarray:
         return operands[-1]
 
+    def norm_of(self, *operands: np.ndarray) -> np.ndarray:
+        return norm(self.matrix(*operands))
+
+    @abc.abstractmethod
     def solution(self, *operands: np.ndarray) -> np.ndarray:
         """NaN where the matrix is singular."""
-        a = self.matrix(*operands)
-        is_regular = np.isfinite(np.linalg.slogdet(a)[1])
-        x = np.linalg.solve(or_identity(a, is_regular), self.right_hand_side(*operands))
-        return np.where(is_regular[:, None, None], x, np.nan)
 
     def is_posed(self, problem: Problem) -> np.ndarray | bool:
         """Neither the solution nor its product with the matrix may come near either end of the type."""
         size = norm(self.solution(*problem.operands))
-        both = np.stack([size, size * norm(self.matrix(*problem.operands))])
+        both = np.stack([size, size * self.norm_of(*problem.operands)])
         format = problem.format
         margin = max(format.roundoff, format.largest**-0.25)
         is_zero = (size == 0) & (norm(self.right_hand_side(*problem.operands)) == 0)
@@ -83,7 +87,7 @@ class Solve(Routine):
     def unique(self, *operands: np.ndarray) -> Sequence[Unique | None]:
         x = self.solution(*operands)
         size = abs(x).max((-2, -1))
-        return [Unique(x, condition(self.matrix(*operands)) * size * x.shape[-2] ** 0.5)]
+        return [Unique(x, self.condition_of(*operands) * size * x.shape[-2] ** 0.5)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -188,11 +192,24 @@ class TridiagonalSolve(Solve):
         return [b]
 
     def matrix(self, *operands: np.ndarray) -> np.ndarray:
-        return equations.banded(*operands[:3])
+        """Only its diagonals, since it may have millions of rows."""
+        return np.stack(operands[:3], -1)
+
+    def norm_of(self, *operands: np.ndarray) -> np.ndarray:
+        return equations.banded_norm(*operands[:3])
+
+    def condition_of(self, *operands: np.ndarray) -> np.ndarray:
+        return Bands(*operands[:3]).condition()
+
+    def solution(self, *operands: np.ndarray) -> np.ndarray:
+        return Bands(*operands[:3]).solution(operands[3])
+
+    def work(self, result: Type, *operands: Type) -> int:
+        return _WORK_OF_A_ROW * (operands[0].size + result.size)
 
     def is_posed(self, problem: Problem) -> np.ndarray | bool:
         below, _, above, _ = problem.operands
-        is_regular = condition(self.matrix(*problem.operands)) * problem.tolerance < LOOSE
+        is_regular = self.condition_of(*problem.operands) * problem.tolerance < LOOSE
         return super().is_posed(problem) & is_regular & (below[:, 0] == 0) & (above[:, -1] == 0)
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
@@ -236,7 +253,7 @@ class OfReflectors(Routine):
 
     def matrix(self, *operands: np.ndarray) -> np.ndarray:
         a, taus, *_ = operands
-        return equations.reflected(a, taus, np.eye(a.shape[-2]))
+        return equations.reflected(a, taus, np.eye(*a.shape[-2:]))
 
     def is_posed(self, problem: Problem) -> np.ndarray | bool:
         """Each reflector must be unitary."""
@@ -260,9 +277,8 @@ class HouseholderProduct(OfReflectors):
         return [a]
 
     def unique(self, *operands: np.ndarray) -> Sequence[Unique | None]:
-        a, taus = operands
-        q = equations.reflected(a, taus, np.eye(*a.shape[-2:]))
-        return [Unique(q, np.full(len(a), a.shape[-2] ** 0.5))]
+        q = self.matrix(*operands)
+        return [Unique(q, np.full(len(q), q.shape[-2] ** 0.5))]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -282,10 +298,9 @@ class Ormqr(OfReflectors):
         return [c]
 
     def unique(self, *operands: np.ndarray) -> Sequence[Unique | None]:
-        q = self.matrix(*operands)
-        q = adjoint(q) if self.transpose else q
-        c = operands[2]
-        return [Unique(c @ q if self.right_side else q @ c, q.shape[-1] * abs(c).max((-2, -1)))]
+        a, taus, c = operands
+        product = equations.by_reflectors(a, taus, c, self.right_side, self.transpose)
+        return [Unique(product, a.shape[-2] * abs(c).max((-2, -1)))]
 
     def keywords(self) -> dict[str, object]:
         return {"left": not self.right_side, "transpose": self.transpose}

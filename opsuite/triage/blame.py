@@ -13,6 +13,8 @@ from opsuite.search.shrinking import unsharded
 from opsuite.triage.trials import Trials
 
 _DISABLE = "xla_disable_hlo_passes"
+# Without this pass a library reads its operands transposed, which cures a fault only by chance.
+_LAYOUTS = "layout-assignment"
 # Each turns off one way of generating or running code. A release that lacks the option raises, which shows nothing.
 _CODE_GENERATION: dict[str, list[CompilerOptions]] = {
     "cpu": [
@@ -69,7 +71,8 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
     rejected = failed_after and (failed_after[1] if failed_after[1] != "pipeline-start" else next(iter(names), None))
     suspect = found.name if found.stage == "pass" else rejected or died_in
     generation = _CODE_GENERATION.get(trials.pool.info.environment.platform, [])
-    disabled = [{_DISABLE: name} for name in dict.fromkeys([*filter(None, [suspect]), *names])]
+    tried = dict.fromkeys([*filter(None, [suspect]), *names])
+    disabled = [{_DISABLE: name} for name in tried if name != _LAYOUTS]
     experiments = [*disabled, *generation] if suspect else [*generation, *disabled]
     workaround, tried_all = _workaround(case, outcome, experiments, trials)
     avoided = f"; the case passes with compiler_options={workaround}" if workaround else ""
@@ -91,6 +94,10 @@ def blame(finding: Finding, trials: Trials) -> Blame | None:
         )
     if suspect:
         return Blame("pass", f"XLA's compiler{where}{avoided or '; no option avoids it'}", suspect, workaround)
+    if finding.target and outcome.verdict == "wrong":
+        return Blame(
+            "unknown", f"the target, or XLA on its program: `jax.lax` passes{last_right}{avoided}", None, workaround
+        )
     if workaround:
         name = str(workaround[_DISABLE])
         return Blame("pass", f"the XLA pass {name}, or what it leads to{last_right}{avoided}", name, workaround)

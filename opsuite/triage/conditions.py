@@ -40,7 +40,7 @@ _INSIDE = 4
 _SMALLEST = 2
 # What a passing case that the guess admits costs, where a plain clause costs 1.
 _ADMITTED = 2.0
-_NAMING = ("op", "routine")
+_NAMING = ("op", "routine", "transform")
 """The features that say what a case calls. Every condition of an operator keeps them."""
 _IDLE = {*_NAMING, "compiler_setting", "has_constant", "has_identity"}
 # What means the same in a graph as around any operator.

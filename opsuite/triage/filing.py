@@ -4,6 +4,7 @@ import dataclasses
 import re
 import shlex
 
+from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS
 from opsuite.cases.condition import Condition
 from opsuite.cases.needs import in_words
@@ -31,7 +32,7 @@ _IN_THE_SCRIPT = re.compile(r"(has|with)_\w+|routine|constants|transforms|neighb
 def markdown(finding: Finding, environment: Environment, script: str, modules: Modules) -> str:
     parts = [f"# {_heading(finding)}", *_what_happens(finding), "## What is promised", _promise(finding)]
     if script:
-        parts += ["## Reproducer", _block(_without_heading(script, finding), "python")]
+        parts += ["## Reproducer", *_about_the_script(finding), _block(_without_heading(script, finding), "python")]
     if modules.commands:
         parts += ["## Commands", _about_commands(finding), _block(modules.commands, "sh")]
     if notes := _narrowed_down(finding):
@@ -54,6 +55,18 @@ def markdown(finding: Finding, environment: Environment, script: str, modules: M
     return printable("\n\n".join([*parts, "## Versions", _code(environment.describe())])) + "\n"
 
 
+def _about_the_script(finding: Finding) -> list[str]:
+    features = finding.case.features
+    if not features.get("round_trip"):
+        return []
+    if features.get("values_only"):
+        return ["`f` sums the squares of the values, which also follows from the matrix with no factorisation."]
+    return [
+        "`f` multiplies the factors together again, and each orthonormal one by its own Gram matrix. It should thus "
+        "return the matrix that it reads, whichever signs and bases are chosen, and have the derivative of that."
+    ]
+
+
 def _heading(finding: Finding) -> str:
     """The note of a catalogued fault seldom names a function, and a partial condition would mislead."""
     functions = functions_of(finding.case)[:_MOST_FUNCTIONS]
@@ -73,7 +86,7 @@ def _what_happens(finding: Finding) -> list[str]:
         excess = f", by {wrong.excess:.3g} times the error that rounding explains" if wrong.excess else ""
         parts = [f"It should hold that {_code(wrong.equation)}, but it does not{excess}."]
     else:
-        parts = [_wrong_elements(wrong), _table(wrong)]
+        parts = [_wrong_elements(wrong, finding.case), _table(wrong)]
     if outcome.trace.erratic:
         parts.append("The same operation runs at other sizes, or beside other operations.")
     if finding.flaky:
@@ -83,14 +96,14 @@ def _what_happens(finding: Finding) -> list[str]:
     return parts
 
 
-def _wrong_elements(wrong: Mismatch) -> str:
+def _wrong_elements(wrong: Mismatch, case: Case) -> str:
     elements = "sampled elements" if wrong.sampled else "elements"
     sentences = [f"The result is wrong in {wrong.wrong} of {wrong.total} {elements}."]
     if wrong.spares_example:
         sentences.append("It is right on the values of the example arguments.")
     if wrong.fill == EXAMPLE:
         sentences.append("The inputs are the example arguments.")
-    elif wrong.in_range and wrong.fill == "exact":
+    elif wrong.in_range and wrong.fill == "exact" and case.op != "linalg":  # Its matrices are made to suit it.
         sentences.append("The inputs are small integers, so rounding plays no part.")
     if wrong.unusual:
         sentences.append(f"It was seen with {_prose(' and '.join(wrong.unusual))}.")
@@ -153,7 +166,7 @@ def _definition(finding: Finding) -> str:
         return "JAX's `docs/accuracy.md` gives the largest error of its functions."
     functions = " and ".join(f"`{name}`" for name in functions_of(case)[:_MOST_FUNCTIONS]) or "these operations"
     if wrong and wrong.equation:
-        return f"That follows from the documentation of {functions}. The limits are those of LAPACK's own tests."
+        return f"That follows from the documentation of {functions}. The limits follow LAPACK's own tests."
     nodes = case.plan.forward.everywhere()
     operations = (node.step.reads[0] for node in nodes if node.step and node.step.kind and node.step.reads)
     names = [name.removeprefix("stablehlo.") for name in operations if name.startswith("stablehlo.")]

@@ -9,7 +9,7 @@ from opsuite.protocol.requests import Check, RoundTrip
 from opsuite.protocol.target import Target
 from opsuite.results.outcome import ERRATIC, OUT_OF_MEMORY, OVER_BUDGET, Outcome
 from opsuite.workers.example_sizes import ExampleSizes
-from opsuite.workers.worker import Worker
+from opsuite.workers.worker import Cancelled, Worker
 
 # A case that timed out, and in a fresh process still needs this share of that time, was merely slow.
 _SLOW = 0.2
@@ -22,7 +22,15 @@ class Verdicts:
         self._examples = ExampleSizes()
 
     def of(self, worker: Worker, request: Check) -> Outcome:
-        outcome = worker.ask(request)
+        first = worker.ask(request)
+        try:
+            return self._settled(worker, request, first)
+        except Cancelled:
+            if not first.failed:
+                raise
+            return first  # The run is ending, and keeps it unconfirmed for `explain`.
+
+    def _settled(self, worker: Worker, request: Check, outcome: Outcome) -> Outcome:
         if outcome == OVER_BUDGET:  # Earlier cases may have left most of that memory. This try has a new process.
             outcome = worker.ask(request)
         if outcome.verdict == "hang":

@@ -111,6 +111,7 @@ class Value(Step):
         format = at.walk.device.format_of(operands[0].dtype)
         where = np.logical_or.reduce([is_subnormal(x.value, format) for x in operands])
         if DTYPES[operands[0].dtype].kind == "complex":
+            result = result.widened(_of_flushing(result.value, [x.value for x in operands], format))
             return result.opened(where | np.logical_or.reduce([near_overflow(x.value, format) for x in operands]))
         if not where.any():
             return result
@@ -177,6 +178,8 @@ class Slope(Step):
         error = budget * unit(size + slack, at.format) + slack + at.format.tiny
         if at.format.digits >= F32.digits:  # A small term that corrects the result may be flushed too.
             error = error + at.format.tiny
+        if at.type.kind == "complex":
+            error = error + _of_flushing(value, values, at.format)
         error = error + np.where(size < NEARLY_SUBNORMAL * at.format.tiny, size, 0)
         error = np.where((size + error < at.format.largest) & self._has_slope(at, operands, size), error, np.inf)
         result = Measurable(value, at.dtype, error=error, exact=exact, budget=budget, slack=slack)
@@ -226,6 +229,12 @@ class Slope(Step):
             derived.outputs.append(naive(Term(derived, derived.arguments[0])).node)
         first, *others = Evaluation.of(derived, given, at.walk.device).results
         return first.widened(sum(other.radius for other in others))
+
+
+def _of_flushing(value: np.ndarray, operands: Sequence[np.ndarray], format: Format) -> np.ndarray:
+    """A complex formula scales its operand's parts, and may flush one of them. A fused multiply-add would hide that."""
+    share = sum(np.where(x == 0, 0, NEARLY_SUBNORMAL * format.tiny / abs(x)) for x in operands)
+    return np.where(share > format.roundoff / 4, share * abs(value), 0)
 
 
 def _with_operand(formula: Formula, values: Sequence[np.ndarray], slot: int, value: np.ndarray) -> np.ndarray:
