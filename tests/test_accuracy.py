@@ -193,12 +193,12 @@ def sqrt(x):
 """
 
 
-def test_a_search_finds_one_wrong_value_and_tells_two_regions_apart(tmp_path):
+def test_a_search_finds_a_single_wrong_value_in_each_of_two_regions(tmp_path):
     (tmp_path / "roots.py").write_text(TARGET.format("(x == 2048) | (x == 3)"))
     flags = ["--target", str(tmp_path / "roots.py"), "--workers", "1", "--db", str(tmp_path / "db")]
     assert main(["fuzz", "--cases", "6", "--seed", "1", "--json", str(tmp_path / "out.json"), *flags]) == 1
-    findings = json.loads((tmp_path / "out.json").read_text())["findings"]
-    assert sorted(each["case"]["geometry"]["arguments"] for each in findings) == ["2048.0", "3.0"]
+    (finding,) = json.loads((tmp_path / "out.json").read_text())["findings"]
+    assert finding["count"] == 2 and finding["conditions"][0]["region"] == ["+huge", "+moderate"]
 
 
 def test_a_complex_formula_may_flush_a_part_that_is_nearly_subnormal():
