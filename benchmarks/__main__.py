@@ -119,7 +119,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--stop-after", type=_positive, metavar="SECONDS", help="start no further check after this long")
     add = parser.add_argument_group("memory, known and real_faults").add_argument
     add("--db", metavar="DIR", help="keep the session's findings here")
-    add = parser.add_argument_group("real_faults, which also takes the seeds and --shrink-time").add_argument
+    add = parser.add_argument_group(
+        "real_faults, which also takes the seeds, --parallel and --shrink-time"
+    ).add_argument
     add("--against", metavar="DIR", help="another checkout of opsuite, such as a release, to compare with")
     add = parser.add_argument_group("history and jaxbench, which also take --only").add_argument
     add("--checkouts", metavar="DIR", help="clones of the projects that they measure on")

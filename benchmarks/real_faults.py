@@ -1,7 +1,7 @@
 """Cases a second and distinct real faults of `opsuite fuzz --time`, beside those of another checkout.
 
-The two take turns on each seed, through their command lines. A release may stop its clock while it examines failures,
-so each rate is also given for the wall time of the whole command.
+The two take turns on each seed, through their command lines, or with `--parallel 2` run at once. A release may stop
+its clock while it examines failures, so each is interrupted once it is a tenth over its time.
 
 It counts each catalogued cause, and each other symptom once. All wrong values have one symptom, so the count is rough.
 Neither side draws operands of fewer than 8 bits, and a finding that needs such a type elsewhere is not counted.
@@ -9,9 +9,11 @@ Use --python for an older JAX, which has more faults to find.
 """
 
 import argparse
+import concurrent.futures
 import dataclasses
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -27,6 +29,7 @@ from opsuite.program.dtypes import DTYPES
 
 _THIS = Path(__file__).parents[1]
 _SECONDS = 600
+_WITH_OVERTIME = 1.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +49,9 @@ class _Run:
 
 
 def _command(args: argparse.Namespace, seed: int) -> list[str]:
+    workers = args.workers or max(1, args.settings.lanes // args.parallel)
     command = [sys.executable, "-m", "opsuite", "fuzz", f"--time={args.time or _SECONDS}", f"--seed={seed}"]
-    command += [f"--backend={args.backend}", f"--workers={args.settings.lanes}", f"--shrink-time={args.shrink_time}"]
+    command += [f"--backend={args.backend}", f"--workers={workers}", f"--shrink-time={args.shrink_time}"]
     command += [f"--dtype={name}" for name, dtype in DTYPES.items() if dtype.bits >= 8 or name == "bool"]
     if args.python:
         command.append(f"--python={Path(args.python).absolute()}")
@@ -67,6 +71,17 @@ def _counts(finding: Finding) -> bool:
     return not any(finding.case.features.get(feature) for feature in ("uses_int4", "uses_fp4", "uses_fp6"))
 
 
+def _output(command: list[str], folder: str, environment: dict[str, str], seconds: float) -> str:
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as search:
+        try:
+            return search.communicate(timeout=seconds)[0]
+        except subprocess.TimeoutExpired:
+            search.send_signal(signal.SIGINT)
+            return search.communicate()[0]
+
+
 def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> _Run:
     with tempfile.TemporaryDirectory() as folder:
         db = Path(args.db or folder, f"{label}-{seed}").absolute()
@@ -76,10 +91,10 @@ def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> 
         command = [*_command(args, seed), f"--db={db}", f"--json={result}"]
         environment = os.environ | {"PYTHONPATH": str(checkout)}
         started = time.monotonic()
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        output = _output(command, folder, environment, _WITH_OVERTIME * (args.time or _SECONDS))
         wall_seconds = time.monotonic() - started
-        if done.returncode not in (0, 1) or not result.exists():
-            raise CannotRun(f"the search of {checkout} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+        if not result.exists():
+            raise CannotRun(f"the search of {checkout} wrote no summary:\n{output}")
         summary = json.loads(result.read_text())
         # One reader and one rule count the faults of both.
         findings = [finding for finding in Database(db).findings() if _counts(finding)]
@@ -132,9 +147,10 @@ def run(args: argparse.Namespace) -> dict:
     runs = []
     order = list(checkouts)
     for seed in range(args.first_seed, args.first_seed + args.seeds):
-        for label in order:
-            runs.append(_search(label, checkouts[label], seed, args))
-            print(f"{label}, seed {seed}: {runs[-1].wall_seconds:.0f} s", file=sys.stderr, flush=True)
+        with concurrent.futures.ThreadPoolExecutor(args.parallel) as threads:
+            searches = [threads.submit(_search, label, checkouts[label], seed, args) for label in order]
+        runs += [search.result() for search in searches]
+        print(f"seed {seed} is done", file=sys.stderr, flush=True)
         order.reverse()  # A machine's speed drifts, so neither always goes first.
     rows = [
         [r.checkout, r.seed, r.cases, r.search_seconds, r.wall_seconds, len(r.catalogued), len(r.other_symptoms)]

@@ -129,6 +129,20 @@ def test_an_entry_has_its_own_rules_on_each_backend_and_keeps_what_was_accepted_
     assert triaged("gpu") == ({"old"}, [], 0) and triaged("cpu") == (set(), [], 1)
 
 
+@pytest.mark.parametrize("shows_here", [True, False])
+def test_an_entry_of_another_backend_counts_only_where_its_own_case_fails_alike(tmp_path, monkeypatch, shows_here):
+    own = matmul(1, 1, 1, "bf16")
+    entry = stored(own, HALF.needs, id="entry", known=Known("n", catalogue="entry"))
+    entry = dataclasses.replace(entry, outcome=StandIn([(HALF, WRONG)]).run(own))
+    monkeypatch.setattr(ledger, "catalogue", lambda: (entry,))
+    fault = HALF if shows_here else Condition({**HALF.needs, "k": {"min": 9}})
+    worker = StandIn([(fault, WRONG)], backend="gpu")
+    with worker.pool() as pool:
+        case = matmul(2, 20, 2, "bf16")
+        ticket = Triage(pool, worker.ledger(tmp_path), 0).note(Failure(case, worker.run(case)))
+    assert ticket.findings == ({"entry-gpu"} if shows_here else set())
+
+
 def test_explain_writes_the_report_of_an_entry_under_any_name_that_it_has_had(tmp_path, capsys):
     assert main(["explain", "gpu-narrow-sort", "--backend", "gpu", "--db", str(tmp_path)]) == 0
     report = tmp_path / "reports/2-bit-sort/report.md"

@@ -97,6 +97,19 @@ def test_doubt_is_no_permission_for_nan(function, arguments, allowed):
     assert not any(allows(enclosure, value) for value in (np.nan, np.inf, 100))
 
 
+def test_an_overflow_of_the_reference_is_not_asked_of_a_logarithm_that_cancels_it():
+    steps = [
+        {"kind": "exponential", "of": ["x0"]},
+        {"kind": "power", "of": ["t0", "x0"]},
+        {"kind": "log", "of": ["t1"]},
+    ]
+    geometry = {"inputs": [{"name": "x0", "shape": [3]}], "steps": steps, "results": ["t2"]}
+    program = Case.from_json({"op": "graph", "geometry": geometry}).plan.reference
+    given = {"x0": Enclosure.of(np.float32([-45.5, 800, 2]), "float32")}
+    (result,) = Evaluation.of(program, given, Device()).results
+    assert np.isinf(result.radius).tolist() == [True, True, False]
+
+
 def test_a_remainder_of_doubtful_operands_is_tight_away_from_its_jumps():
     enclosure = enclosure_of(lambda x, y: lax.rem(jnp.exp(x), y), np.log(7), 3.0)
     assert allows(enclosure, 1) and not allows(enclosure, 1.001)

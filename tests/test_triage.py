@@ -307,6 +307,7 @@ def test_a_second_fault_among_the_unexamined_cases_gets_a_finding_of_its_own(tmp
     assert not finding.others
     stored = {each.rules[0]: bool(each.known) for each in Database(tmp_path / "db").findings()}
     assert stored == {LONG_SUM: first_is_known, tall: False}
+    assert len(engine.ledger.on_record(None)) == 2
 
 
 def test_a_run_ends_though_its_first_case_never_does(tmp_path, monkeypatch):

@@ -17,6 +17,7 @@ def without_others(finding: Finding, pool: WorkerPool, ledger: Ledger, shrink_se
     """Hands its other cases to triage. One that does not fail here stays, so that a replay still runs it."""
     if not (finding.examined and finding.others):
         return finding
+    ledger.refresh()
     failed: set[Case] = set()
 
     def note(case: Case, outcome: Outcome) -> None:

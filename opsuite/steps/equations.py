@@ -16,9 +16,12 @@ def largest(a: np.ndarray) -> np.ndarray:
     return abs(a).max((-2, -1), initial=0)
 
 
-def growth(n: int) -> float:
-    """Of the errors with the size. LAPACK tests up to about 64. Beyond that, this covers the worst case of a sum."""
-    return min(n, 60 + n / 16)
+def growth(n: int, rotated: int = 0) -> float:
+    """Of the errors with the size. LAPACK tests up to about 64. Beyond that, this covers the worst case of a sum.
+
+    Jacobi's method turns each of `rotated` vectors against all the others, and so errs more.
+    """
+    return min(n, 60 + n / 16 + rotated / 4)
 
 
 def each_element(got: np.ndarray, want: np.ndarray, size: np.ndarray) -> tuple:
@@ -158,7 +161,7 @@ def eigh(
     every = np.linalg.eigvalsh(a)[:, None]
     exact = every[..., skip_first : skip_first + w.shape[-1]]
     return {
-        "w are the eigenvalues": (np.sort(w)[:, None], exact, growth(n) * largest(every)),
+        "w are the eigenvalues": (np.sort(w)[:, None], exact, growth(n, n) * largest(every)),
         "A V = V W": (a @ v, v * w[:, None], n * norm(a)),
         "V^H V = I": orthonormal(v),
         "w ascends": equal(column(w), column(w if unsorted else np.sort(w))),
@@ -168,7 +171,7 @@ def eigh(
 def svd(a: np.ndarray, *results: np.ndarray, skip_first: int) -> dict:
     s = results[len(results) // 2]
     k = s.shape[-1]
-    n = growth(max(a.shape[-2:]))
+    n = growth(max(a.shape[-2:]), min(a.shape[-2:]))
     size = n * norm(a)
     every = np.linalg.svd(a, compute_uv=False)[:, None]
     found = {

@@ -217,6 +217,16 @@ class Exponential(Tunable):
     drawn_on = INEXACT
     slope = lambda x, y: y
 
+    def enclose(self, at: Site, *operands: Enclosure) -> Enclosure:
+        return _open_past_float64(at, super().enclose(at, *operands), np.isfinite(operands[0].value))
+
+
+def _open_past_float64(at: Site, result: Enclosure, has_value: np.ndarray) -> Enclosure:
+    """The reference itself may overflow. XLA need not, since it cancels a later logarithm and merges powers."""
+    if at.is_alone or at.walk.device.surveys:
+        return result
+    return result.opened(has_value & np.isinf(result.value))
+
 
 class ExponentialMinusOne(WithSlopeFromOne):
     """exp(x) - 1, without cancellation."""
@@ -577,7 +587,7 @@ class Power(Diagonal):
             error = np.where(is_plain, allowance(at, "pow").error(size) + own, error)
         if at.type.kind == "float" and not np.isfinite(error).all():
             error = np.where(np.isfinite(error), error, at.anywhere_within(size + _largest_power(x, y)))
-        return at.approximate(value, error)
+        return _open_past_float64(at, at.approximate(value, error), np.isfinite(logarithm))
 
     def tangent(self, program: Program, node: Node, slot: int, tangent: Node) -> Node | None:
         x, y = (Term(program, operand) for operand in node.operands)

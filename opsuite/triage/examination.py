@@ -116,7 +116,10 @@ class Examination:
             other = None if before.known else self.merged(finding, Failure(before.case, outcome, self.target))
             if other:
                 self.ledger.warn(f"Once shrunk, {before.id} is the fault {other.id}.")
-                return self.ledger.write(lambda: merge(self.ledger.database, other, [finding])) or other
+                merged = self.ledger.write(lambda: merge(self.ledger.database, other, [finding]))
+                if merged:
+                    self.ledger.drop(before)
+                return merged or other
             if before.known and before.rules:  # What a user accepted stays what is excused.
                 finding = dataclasses.replace(finding, rules=before.rules)
         elif finding.target or not finding.outcome.data:  # What is stored may lack what a script needs.

@@ -9,7 +9,8 @@ A rule that names only the operator excuses only the pattern of the finding's ow
 exist and none can be checked, a known fault does not match. If none exists, the other points suffice, except that an
 accepted wrong result with a partial condition needs a distinct pattern. A message that names one failed check inside
 JAX or XLA has one cause, and needs no such case. Faults of the partitioner, and the catalogue's tracing faults and
-failed checks, apply to every backend. Flaky failures of one kind share a finding, since nothing tells them apart.
+failed checks, apply to every backend, and so do its wrong results where their own cases show. Flaky failures of one
+kind share a finding, since nothing tells them apart.
 """
 
 import dataclasses
@@ -295,7 +296,10 @@ class Identity:
         return outcome
 
     def _examined(self, target: Target | None) -> Iterable[Finding]:
-        return (finding for finding in self._ledger.on_record(label_of(target)) if finding.examined)
+        findings = self._ledger.on_record(label_of(target))
+        if not target:
+            findings += self._ledger.of_other_backends()
+        return (finding for finding in findings if finding.examined)
 
     def _is_present(self, finding: Finding, target: Target | None) -> bool:
         """Had the code changed, or another fault come on top, its own case would no longer give what was recorded."""

@@ -70,6 +70,11 @@ class Ledger:
             own = sorted(self._findings.values(), key=lambda finding: not finding.known)
         return [f for f in (*self._shipped, *own) if f.target == target and applies_to(f, self.environment.backend)]
 
+    def of_other_backends(self) -> list[Finding]:
+        """The catalogue's wrong results of JAX that nobody has seen on this backend. Their own cases may show here."""
+        wrong = (entry for entry in self._shipped if entry.outcome.verdict == "wrong" and not entry.target)
+        return [entry for entry in wrong if not applies_to(entry, self.environment.backend)]
+
     def unused_id(self, id: str) -> str:
         with self._lock:
             while id in self._findings:
