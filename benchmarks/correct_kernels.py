@@ -24,9 +24,11 @@ _TILE = 16
 
 def reduce_window(operand, init_value, *arguments, **options):
     """Gathers each window and then reduces it, so that tied winners share a gradient."""
-    p, x = PoolCall.of(operand, init_value, *arguments, **options), operand
+    p = PoolCall.of(operand, init_value, *arguments, **options)
+    x = operand
     for axis in reversed(range(operand.ndim)):
-        size, starts = operand.shape[axis], np.arange(p.shape[axis]) * p.strides[axis] - p.padding[axis][0]
+        size = operand.shape[axis]
+        starts = np.arange(p.shape[axis]) * p.strides[axis] - p.padding[axis][0]
         index, gap = np.divmod(
             starts[:, None] + np.arange(p.window[axis]) * p.window_dilation[axis], p.base_dilation[axis]
         )
@@ -42,7 +44,8 @@ def ragged_dot_general(lhs, rhs, group_sizes, numbers, out_sharding=None, **opti
         whole = (jax.sharding.reshard(x, jax.sharding.PartitionSpec()) for x in (lhs, rhs, group_sizes))
         return jax.sharding.reshard(ragged_dot_general(*whole, numbers, **options), out_sharding)
     r = RaggedCall.of(lhs, rhs, group_sizes, numbers, **options)
-    group, ((summed, rhs_summed), (batch, rhs_batch)) = r.group_of(group_sizes), numbers.dot_dimension_numbers
+    group = r.group_of(group_sizes)
+    ((summed, rhs_summed), (batch, rhs_batch)) = numbers.dot_dimension_numbers
     if r.mode == "contracting":
         dot = functools.partial(lax.dot_general, rhs=rhs, dimension_numbers=numbers.dot_dimension_numbers, **options)
         return lax.map(lambda g: dot(lhs * (group == g).astype(lhs.dtype)), jnp.arange(r.groups))
@@ -66,7 +69,8 @@ def ragged_dot_general(lhs, rhs, group_sizes, numbers, out_sharding=None, **opti
 def scaled_dot(lhs, rhs, **options):
     """Sums each block before it scales, as tensor cores do."""
     s = ScaledCall.of(lhs, rhs, **options)
-    d, block = DotCall.of(lhs, rhs, s.dimension_numbers), math.gcd(*s.blocks)
+    d = DotCall.of(lhs, rhs, s.dimension_numbers)
+    block = math.gcd(*s.blocks)
     a, a_scale = (_matrices(x, d.lhs_order, d.count, d.m, d.k // block, block) for x in (lhs, s.spread(0)))
     b, b_scale = (_matrices(x, d.rhs_order, d.count, d.k // block, block, d.n) for x in (rhs, s.spread(1)))
     sums = jnp.einsum("bmjk,bjkn->bmjn", a, b, precision="highest")
@@ -107,10 +111,12 @@ def _flash(q, k, v, bias, scale):
         return jnp.moveaxis(x.reshape(*x.shape[:axis], x.shape[axis] // _TILE, _TILE, *x.shape[axis + 1 :]), axis, 0)
 
     def visit(state, tile):
-        (top, total, result), logits = state, _logits(q, tile[0], tile[2], scale)
+        (top, total, result) = state
+        logits = _logits(q, tile[0], tile[2], scale)
         # The derivative of a maximum looks for an equal element, and finds none if a fusion rounds it otherwise.
         new = lax.stop_gradient(jnp.maximum(top, logits.max(-1, keepdims=True)))
-        weights, kept = jnp.exp2(logits - new), jnp.exp2(top - new)
+        weights = jnp.exp2(logits - new)
+        kept = jnp.exp2(top - new)
         mixed = _product("bnts,bnsh->bnth", weights, tile[1]).astype(jnp.float32)
         return (new, total * kept + weights.sum(-1, keepdims=True), result * kept + mixed), None
 
@@ -128,11 +134,13 @@ def _forward(q, k, v, bias, scale):
 
 
 def _backward(scale, kept, cotangents):
-    (q, k, v, bias, result, log_sum), (g, _) = kept, cotangents
+    (q, k, v, bias, result, log_sum) = kept
+    (g, _) = cotangents
     weights = jnp.exp2(_logits(q, k, bias, scale) - log_sum[..., None] / math.log(2))
     mean = (g.astype(jnp.float32) * result.astype(jnp.float32)).sum(-1, keepdims=True)
     logits = weights * (_product("bnth,bnsh->bnts", g, v) - mean)
-    dq, dk = _product("bnts,bnsh->bnth", logits, k) * scale, _product("bnts,bnth->bnsh", logits * scale, q)
+    dq = _product("bnts,bnsh->bnth", logits, k) * scale
+    dk = _product("bnts,bnth->bnsh", logits * scale, q)
     return *(x.astype(q.dtype) for x in (dq, dk, _product("bnts,bnth->bnsh", weights, g))), logits
 
 

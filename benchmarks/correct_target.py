@@ -23,7 +23,8 @@ _BATCHED = ((2,), (1,)), ((0,), (0,))
 
 def _function(record, kernel):
     def function(*arguments, out_sharding=None, **options):
-        call, operands = record.of(*arguments, **options), arguments[: record.arity]
+        call = record.of(*arguments, **options)
+        operands = arguments[: record.arity]
         if out_sharding is None:
             return call.through(kernel, *operands)
         whole = (jax.sharding.reshard(operand, jax.sharding.PartitionSpec()) for operand in operands)
@@ -35,8 +36,10 @@ def _function(record, kernel):
 def _product(call, a, b):
     """Batch x M x K by batch x K x N."""
     dot = functools.partial(lax.dot_general, dimension_numbers=_BATCHED, precision=call.precision)
-    result, half = np.dtype(call.preferred_element_type or a.dtype), a.shape[2] // 2
-    a, b = lax.rev(a, [2]), lax.rev(b, [1])
+    result = np.dtype(call.preferred_element_type or a.dtype)
+    half = a.shape[2] // 2
+    a = lax.rev(a, [2])
+    b = lax.rev(b, [1])
     if result.itemsize < 4:  # Halves that were rounded or converted one by one would not add up to the whole.
         return dot(a, b, preferred_element_type=call.preferred_element_type)
     parts = slice(half), slice(half, None)
@@ -46,10 +49,12 @@ def _product(call, a, b):
 def _convolution(c, x, w):
     if 0 in (*c.shape, *c.lhs, *c.rhs):
         return jnp.zeros(c.shape, c.result_dtype)
-    rank, groups = len(c.lhs) - 2, c.feature_group_count * c.batch_group_count
+    rank = len(c.lhs) - 2
+    groups = c.feature_group_count * c.batch_group_count
     for axis in reversed(range(rank)):
         # Each spatial axis becomes (output, tap). A cell that holds no input reads an appended zero.
-        size, starts = c.lhs[2 + axis], np.arange(c.shape[2 + axis]) * c.window_strides[axis] - c.padding[axis][0]
+        size = c.lhs[2 + axis]
+        starts = np.arange(c.shape[2 + axis]) * c.window_strides[axis] - c.padding[axis][0]
         cells = starts[:, None] + np.arange(c.rhs[2 + axis]) * c.rhs_dilation[axis]
         index, gap = np.divmod(cells, c.lhs_dilation[axis])
         x = lax.pad(x, np.zeros((), x.dtype), [(0, int(other == 2 + axis), 0) for other in range(x.ndim)])

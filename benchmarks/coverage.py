@@ -16,7 +16,8 @@ _NAMED = 10
 
 
 def _reached(count: int, **options) -> dict:
-    coverage, domain = Coverage(), Domain()
+    coverage = Coverage()
+    domain = Domain()
     for case in itertools.islice(stream(Drawing(domain, 0), **options), count):
         coverage.add(case, Outcome("pass"))
     return {kind: reached for kind, reached in encode(coverage.checked(domain), whole=True).items() if kind in _KINDS}

@@ -25,19 +25,18 @@ def conv(draw):
     def pair(low, high):
         return draw(st.tuples(st.integers(low, high), st.integers(low, high)))
 
-    batch, groups, (inputs, outputs) = draw(st.integers(1, 4)), draw(st.integers(1, 4)), pair(1, 16)
-    kernel, dilation = pair(1, 5), pair(1, 2)
+    batch = draw(st.integers(1, 4))
+    groups = draw(st.integers(1, 4))
+    (inputs, outputs) = pair(1, 16)
+    kernel = pair(1, 5)
+    dilation = pair(1, 2)
     image = [draw(st.integers((size - 1) * step + 1, 32)) for size, step in zip(kernel, dilation)]
     if draw(st.booleans()):
-        layout, shapes = (
-            ("NHWC", "HWIO", "NHWC"),
-            [(batch, *image, inputs * groups), (*kernel, inputs, outputs * groups)],
-        )
+        layout = ("NHWC", "HWIO", "NHWC")
+        shapes = [(batch, *image, inputs * groups), (*kernel, inputs, outputs * groups)]
     else:
-        layout, shapes = (
-            ("NCHW", "OIHW", "NCHW"),
-            [(batch, inputs * groups, *image), (outputs * groups, inputs, *kernel)],
-        )
+        layout = ("NCHW", "OIHW", "NCHW")
+        shapes = [(batch, inputs * groups, *image), (outputs * groups, inputs, *kernel)]
     arguments = {
         "window_strides": pair(1, 3),
         "padding": draw(st.sampled_from(["VALID", "SAME", None])) or (pair(0, 2), pair(0, 2)),
@@ -50,7 +49,9 @@ def conv(draw):
 
 def dot(draw):
     m, k, n = (draw(st.integers(1, 256)) for _ in range(3))
-    batch, left, right = draw(st.lists(st.integers(1, 4), max_size=1)), draw(st.booleans()), draw(st.booleans())
+    batch = draw(st.lists(st.integers(1, 4), max_size=1))
+    left = draw(st.booleans())
+    right = draw(st.booleans())
     shapes = [(*batch, *((k, m) if left else (m, k))), (*batch, *((n, k) if right else (k, n)))]
     leading = tuple(range(len(batch)))
     summed = (len(batch) + (not left),), (len(batch) + right,)
@@ -66,7 +67,8 @@ def expand(draw):
 
 def main(path: str, op: str, seed: str) -> None:
     sys.path.insert(0, str(Path(path).parent))
-    target, random = importlib.import_module(Path(path).stem), np.random.default_rng(int(seed))
+    target = importlib.import_module(Path(path).stem)
+    random = np.random.default_rng(int(seed))
 
     @hypothesis.seed(int(seed))
     @hypothesis.settings(max_examples=10**9, deadline=None, database=None, suppress_health_check=hypothesis.HealthCheck)

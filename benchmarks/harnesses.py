@@ -27,9 +27,11 @@ def _module(harness) -> str:
 
     arrays = [np.asarray(x) for x in harness.dyn_args_maker(np.random.RandomState(0))]
     function = jax.jit(lambda *xs: jax.tree.leaves(harness.dyn_fun(*xs)), keep_unused=True)
-    lowered, expected = function.lower(*arrays), map(np.asarray, function(*arrays))
+    lowered = function.lower(*arrays)
+    expected = map(np.asarray, function(*arrays))
     main = next(op for op in lowered.compiler_ir("stablehlo").body if op.name.value == "main")
-    inputs, results = [str(type) for type in main.type.inputs], [str(type) for type in main.type.results]
+    inputs = [str(type) for type in main.type.inputs]
+    results = [str(type) for type in main.type.results]
     lines = [f"%x{i} = {_constant(*pair)}" for i, pair in enumerate(zip(arrays, inputs, strict=True))]
     xs, ys = (", ".join(f"%{name}{i}" for i in range(len(types))) for name, types in (("x", inputs), ("y", results)))
     lines.append(f"{ys} = call @harness({xs}) : ({', '.join(inputs)}) -> ({', '.join(results)})")

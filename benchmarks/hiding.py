@@ -30,7 +30,8 @@ from opsuite.triage.ledger import applies_to
 from opsuite.workers.local import LocalWorker
 from opsuite.workers.pool import WorkerPool
 
-_VARIANTS, _SESSION = 1000, 8
+_VARIANTS = 1000
+_SESSION = 8
 _SECOND_FAULT = Target.named(str(Path(__file__).with_name("second_fault.py")))
 
 
@@ -45,7 +46,8 @@ class _Spoilt(LocalWorker):
 
 def _larger(entry: Finding) -> list[Case]:
     """Variants of its case that meet its rule, and have more elements."""
-    choices, own = Choices.seeded(entry.id), entry.case
+    choices = Choices.seeded(entry.id)
+    own = entry.case
     mutator = Mutator(Sketch(choices, Domain(), Bounds()), [own])
     variants = filter(None, (mutator.mutated(own, Mutator.WITHIN) for _ in range(_VARIANTS)))
     meeting = (case for case in variants if meets_a_rule(entry, case) and not case.plan.reference.is_trivially_zero)

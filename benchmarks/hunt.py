@@ -97,8 +97,10 @@ def unguided(name: str, seed: int, args: argparse.Namespace) -> dict:
 
 def by_hand(name: str, seed: int, args: argparse.Namespace) -> dict:
     """In one process, as such a test is run."""
-    script, op = Path(__file__).with_name("hand_written.py"), catalogue.needs(name).needs["op"]
-    command, started = [sys.executable, "-P", script, catalogue.path(name), op, str(seed)], time.monotonic()
+    script = Path(__file__).with_name("hand_written.py")
+    op = catalogue.needs(name).needs["op"]
+    command = [sys.executable, "-P", script, catalogue.path(name), op, str(seed)]
+    started = time.monotonic()
     env = environment_for(args.settings) | ({"JAX_PLATFORMS": "cpu"} if args.backend == "cpu" else {})
     try:
         done = subprocess.run(command, capture_output=True, timeout=args.baseline_time, env=env)
@@ -115,7 +117,8 @@ def each(job: Callable[..., dict], keys: list[tuple], args: argparse.Namespace) 
         futures = {processes.submit(job, *key, args): key for key in keys}
         try:
             for done, future in enumerate(concurrent.futures.as_completed(futures), 1):
-                name, seconds = futures[future][0], future.result()["seconds"]
+                name = futures[future][0]
+                seconds = future.result()["seconds"]
                 print(f"{job.__name__} {done}/{len(keys)}: {name} {seconds:.1f} s", file=sys.stderr, flush=True)
         finally:
             processes.shutdown(cancel_futures=True)

@@ -88,7 +88,9 @@ def _verdicts(baseline: types.SimpleNamespace) -> dict[str | None, str] | None:
     from opsuite.workers.example_sizes import ExampleSizes
 
     file = declared(baseline, baseline, "baseline.py", None)
-    server, target, verdicts = Server(Settings()), Target("candidate", "object"), {}
+    server = Server(Settings())
+    target = Target("candidate", "object")
+    verdicts = {}
     for mistake in (None, _FUSED, *MISTAKES):
         changed = types.SimpleNamespace(**vars(file) | {"kernel": _changed(file.kernel, mistake)})
         if mistake in MISTAKES and hasattr(file, "_example"):
@@ -105,7 +107,8 @@ def _verdicts(baseline: types.SimpleNamespace) -> dict[str | None, str] | None:
         names = {each.primitive.name for each in jax.make_jaxpr(file.kernel)(*shapes).eqns}
         if plan.work > _MOST_WORK or not names & set(_PRODUCTS):
             return None
-        sizes, outcomes = ExampleSizes(), []
+        sizes = ExampleSizes()
+        outcomes = []
         for request in (Check(case, target=target) for case in cases):
             outcomes.append(sizes.verdict(server.answer, request, server.answer(request)))
             if outcomes[-1].failed:

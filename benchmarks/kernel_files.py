@@ -75,7 +75,8 @@ def usual_errors(path: Path) -> dict[str, float]:
             return jax.tree.leaves([jax.jit(lambda *arrays: function(*arrays, **options))(*arrays), gradients])
 
         for got, want in zip(with_gradients(module.kernel, **options), with_gradients(module.reference)):
-            got, want = np.asarray(got, float), np.asarray(want, float)
+            got = np.asarray(got, float)
+            want = np.asarray(want, float)
             errors[dtype] = max(
                 errors[dtype], float(np.nan_to_num(abs(got - want) / (1 + abs(want)), nan=math.inf).max())
             )
@@ -83,7 +84,8 @@ def usual_errors(path: Path) -> dict[str, float]:
 
 
 def _normal(spec: Input, random: np.random.Generator) -> np.ndarray:
-    shape, role = spec.type.shape, spec.role
+    shape = spec.type.shape
+    role = spec.role
     if not role:
         values = random.normal(size=shape) * (1 if spec.type.inexact else 30)
     elif role.kind == "partition":

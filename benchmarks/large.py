@@ -29,7 +29,8 @@ _LAYERS = {
 
 
 def cases(divisor: int) -> dict[str, Case]:
-    size, batch = max(1, 4096 // divisor), max(1, 32 // divisor)
+    size = max(1, 4096 // divisor)
+    batch = max(1, 32 // divisor)
     windows = (Window(size=56, kernel=3, low=1, high=1),) * 2
     layer = Conv(batch=batch, in_features=64, out_features=64, windows=windows, layout=channels_last(2))
     return {
@@ -60,7 +61,8 @@ def layers(divisor: int) -> dict[str, Case]:
 
 def _reference(case: Case, arrays: dict[str, np.ndarray]) -> np.ndarray:
     """In float64 or the like, once, with no error bound."""
-    program, values = case.plan.reference, {}
+    program = case.plan.reference
+    values = {}
     for node in program.nodes:
         if node.step:
             values[node] = np.asarray(node.step.evaluate(*(values[operand] for operand in node.operands)))
@@ -73,7 +75,8 @@ def _measure(settings: Settings, case: Case) -> dict:
     plain_loop.start_backend(settings)
     from opsuite.device.server import Server
 
-    stages, current = collections.Counter(), ("checking", time.perf_counter())
+    stages = collections.Counter()
+    current = ("checking", time.perf_counter())
 
     def on_stage(stage: Stage) -> None:
         nonlocal current
@@ -83,9 +86,11 @@ def _measure(settings: Settings, case: Case) -> dict:
 
     outcome = Server(settings, on_stage).answer(Check(case))
     backend = sum(stages[stage] for stage in ("tracing", "compiling", "running"))
-    arrays, start = plain_loop.arrays_for(case), time.perf_counter()
+    arrays = plain_loop.arrays_for(case)
+    start = time.perf_counter()
     _reference(case, arrays)
-    reference, oracle = time.perf_counter() - start, outcome.seconds - backend
+    reference = time.perf_counter() - start
+    oracle = outcome.seconds - backend
     return {
         "verdict": outcome.verdict,
         "backend s": backend,

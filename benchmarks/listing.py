@@ -55,7 +55,8 @@ def main() -> None:
     print(f"{'':8}" + "".join(f"{f'{cases:,} cases':>20}" for cases in sizes) + f"{'time ratio':>14}")
     with tempfile.TemporaryDirectory() as folder:
         for text_of in (product, log, noisy):
-            path, results = Path(folder) / "cases", []
+            path = Path(folder) / "cases"
+            results = []
             for cases in sizes:
                 path.write_text(text_of(cases))
                 results.append(measure(path, cases))

@@ -14,7 +14,8 @@ from opsuite.cases.domain import Domain
 from opsuite.sources.search import Search
 from opsuite.workers.pool import WorkerPool
 
-_SETS, _IN_A_SET = ("first", "second", "third", "fourth"), 15
+_SETS = ("first", "second", "third", "fourth")
+_IN_A_SET = 15
 NAMES = [f"{name}/{number}" for name in _SETS for number in range(_IN_A_SET)]
 TARGET = Path(__file__).parent / "planted_lowerings/target.py"
 

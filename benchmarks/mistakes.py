@@ -38,7 +38,8 @@ def _first_finding(path: Path, args: argparse.Namespace) -> tuple[Finding | None
 
 
 def run(args: argparse.Namespace) -> dict:
-    rows, results = [], {}
+    rows = []
+    results = {}
     for name, path in kernel_files.files(args.only).items():
         with sessions.fresh_processes(1) as processes:
             smallest = processes.submit(kernel_files.threshold, path).result()
@@ -54,6 +55,7 @@ def run(args: argparse.Namespace) -> dict:
         rows.append([name, seconds, total, "yes" if exact else "no", "finds it" if usual else "misses it"])
         results[name] = {"seconds": seconds, "total": total, "at threshold": exact, "usual": usual}
         said = f"{finding.case.name}; fails when {condition_of(finding)}" if finding else "not found"
-        print(f"{name}: {said}" + f"; the threshold is {smallest.describe()}" * (not exact), flush=True)
+        threshold = "" if exact else f"; the threshold is {smallest.describe()}"
+        print(f"{name}: {said}{threshold}", flush=True)
     table.show(["kernel", "first failure s", "explained s", "at the threshold", "a usual test"], rows)
     return results

@@ -23,7 +23,8 @@ def start_backend(settings: Settings, lane: int = 0) -> None:
 
 
 def arrays_for(case: Case) -> dict[str, np.ndarray]:
-    random, inputs = np.random.default_rng(case.seed), case.plan.reference.inputs
+    random = np.random.default_rng(case.seed)
+    inputs = case.plan.reference.inputs
     return {
         name: np.asarray(random.integers(0, 3, spec.type.shape)).astype(DTYPES[spec.type.dtype].numpy)
         for name, spec in inputs.items()
@@ -33,7 +34,8 @@ def arrays_for(case: Case) -> dict[str, np.ndarray]:
 def ran(case: Case) -> None:
     from opsuite.subjects.executable import CaseExecutable
 
-    executable, arrays = CaseExecutable(case), arrays_for(case)
+    executable = CaseExecutable(case)
+    arrays = arrays_for(case)
     with executable.defined(arrays):
         executable.results(arrays)
 

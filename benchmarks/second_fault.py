@@ -18,11 +18,13 @@ _results = CaseExecutable.results
 
 
 def _spoilt(self, arrays):
-    results, case = _results(self, arrays), self._case
+    results = _results(self, arrays)
+    case = self._case
     if not meets_a_rule(_entry, case) or case.plan.forward.elements < int(_elements):
         return results
     return [[np.asarray(_SYMPTOMS[_symptom](array)) for array in each] for each in results]
 
 
 CaseExecutable.results = _spoilt
-function, args = abs, ()
+function = abs
+args = ()

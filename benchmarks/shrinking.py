@@ -87,11 +87,11 @@ def run(args: argparse.Namespace) -> dict:
         "agreement": "agreement",
     }
     medians = {key: statistics.median(run[key] for run in runs) for key in columns.values()}
-    rows = [[run["name"] + " (partly)" * (not run["minimal"]), *map(run.get, medians)] for run in runs]
+    rows = [[run["name"] + ("" if run["minimal"] else " (partly)"), *map(run.get, medians)] for run in runs]
     table.show(["fault", *columns], [*rows, ["median", *medians.values()]])
     for run in (run for run in runs if run["agreement"] < 1):
         print(f"\n{run['name']}, agreement {run['agreement']:.2f}: {Case.from_json(run['case']).name}")
-        partial = " (partial)" * (not run["exact"])
+        partial = "" if run["exact"] else " (partial)"
         print(f"  stated: {Condition(run['condition'])}{partial}\n  true:   {catalogue.needs(run['name'])}")
     right = sum(run["agreement"] >= _RIGHT for run in runs)
     print(f"\nThe condition is right (agreement of {_RIGHT} or more) for {right} of {len(runs)}.")

@@ -29,11 +29,15 @@ _SAMPLE = 60
 def _session(settings: Settings, count: int, only: str) -> tuple[float, list[Case]]:
     """The rate, and the cases that passed. The time ends with the last case, and failures are confirmed meanwhile."""
     with tempfile.TemporaryDirectory() as folder:
-        record, summary = Path(folder, "record"), Path(folder, "summary")
+        record = Path(folder, "record")
+        summary = Path(folder, "summary")
         command = [sys.executable, "-m", "opsuite", "fuzz", f"--cases={count}", "--seed=1", "--shrink-time=0"]
         command += [f"--backend={settings.backend}", f"--workers={settings.lanes}", f"--db={folder}/db"]
-        command += [f"--record={record}", f"--json={summary}", *[f"--op={only}"] * bool(only)]
-        command += ["--fast-compile"] * settings.fast_compile
+        command += [f"--record={record}", f"--json={summary}"]
+        if only:
+            command.append(f"--op={only}")
+        if settings.fast_compile:
+            command.append("--fast-compile")
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode > 1:
             raise CannotRun(done.stdout + done.stderr)
@@ -52,7 +56,8 @@ def _by_default(case: Case) -> Case:
 
 
 def run(args: argparse.Namespace) -> dict:
-    settings, rounds = args.settings, []
+    settings = args.settings
+    rounds = []
     if settings.python:
         raise InputError("speed takes no --python, since the plain loop runs under this interpreter")
     for _ in range(args.rounds):  # They take turns, since a machine's speed drifts.

@@ -44,7 +44,8 @@ def _first_verdict(args: argparse.Namespace, seed: int, env: dict[str, str]) -> 
     with tempfile.TemporaryDirectory() as folder:
         command = ["-m", "opsuite", "fuzz", "--cases", "1", "--seed", str(seed), "--shrink-time", "0"]
         command += ["--backend", args.backend, "--workers", str(args.settings.lanes), "--db", folder]
-        result, start = Path(folder) / "result.json", time.monotonic()
+        result = Path(folder) / "result.json"
+        start = time.monotonic()
         # The exit status says nothing here: the one case may well be refused.
         done = subprocess.run([sys.executable, *command, "--json", result], env=env, capture_output=True, text=True)
         seconds = time.monotonic() - start
@@ -59,7 +60,8 @@ def run(args: argparse.Namespace) -> dict:
     def median(arguments: list[str]) -> float:
         return statistics.median(_seconds(arguments, env) for _ in range(_RUNS))
 
-    python, results = median(["-c", "pass"]), {}
+    python = median(["-c", "pass"])
+    results = {}
     for words in ("--help", "list rocblas-gemm", "list acl-image-filter"):
         command = ["-m", "opsuite", *words.split()]
         results[words] = {"seconds": median(command), "baseline": python, "jax": _imports_jax(command, env)}

@@ -35,11 +35,14 @@ _OVER_USUAL = 1.1
 _MOST_SHARDED = 0.13
 _BOUNDS = Bounds(max_elements=600_000, max_work=10_000_000)
 # What the first case with a trait is worth, the first with a pair that coverage counts, and the first with any other.
-_ALONE, _COUNTED, _OTHER = 60.0, 4.0, 1.0
+_ALONE = 60.0
+_COUNTED = 4.0
+_OTHER = 1.0
 
 
 def worths(case: Case) -> dict[object, float]:
-    features, nodes = case.features, [x for x in case.plan.forward.everywhere() if x.step and x.operands]
+    features = case.features
+    nodes = [x for x in case.plan.forward.everywhere() if x.step and x.operands]
     kinds = [name for name in features if name in STEP_FEATURES] if case.geometry.dtype else []
     tiles = [name for name in features if "_not_multiple_of_" in name and int(features[name.partition("_not_")[0]]) > 8]
     found = dict.fromkeys(
@@ -61,7 +64,8 @@ def chosen(op: str, domain: Domain, count: int, seed: str) -> list[tuple[bool, C
     examples = (Case(*x) if isinstance(x, tuple) else Case(x) for x in OPERATORS[op].corners.values())
     pool = [*itertools.islice(filter(None, itertools.islice(drawn, 2 * wanted)), wanted), *examples]
     cases = list({case.id_without("seed"): case for case in pool if not domain.excludes(case)}.values())
-    items, counts = list(map(worths, cases)), collections.Counter[object]()
+    items = list(map(worths, cases))
+    counts = collections.Counter[object]()
 
     taken: list[tuple[bool, Case]] = []
     # Rare dtypes and shardings have the most pairs, and would crowd out what every backend needs first.
@@ -91,7 +95,8 @@ def chosen(op: str, domain: Domain, count: int, seed: str) -> list[tuple[bool, C
         if heap and -(now := gain(index)) > heap[0][0]:
             heapq.heappush(heap, (-now, index))
             continue
-        first, case = brings_a_trait(index), cases[index]
+        first = brings_a_trait(index)
+        case = cases[index]
         if not (first or is_due(case)) and heap:
             waiting.append((-gain(index), index))
             continue
@@ -101,13 +106,15 @@ def chosen(op: str, domain: Domain, count: int, seed: str) -> list[tuple[bool, C
             used.update([case.dtype, *case.kinds])
             taken.append((first, case))
         if len(taken) % 4 == 0 or not heap:
-            heap, waiting = sorted([*heap, *waiting]), []
+            heap = sorted([*heap, *waiting])
+            waiting = []
     return taken
 
 
 def write(name: str, version: int, domain: Domain) -> None:
     """The cases that bring a trait come first, and then each operator has its share of every first part."""
-    (stem, total), placed = conformance.PROFILES[name, version], []
+    (stem, total) = conformance.PROFILES[name, version]
+    placed = []
     shares = {op: share for op, share in _SHARES.items() if op != "image_filter" or "uint8" in domain.dtypes}
     counts = {op: max(round(1.05 * total * share / sum(shares.values())), 100) for op, share in shares.items()}
     with concurrent.futures.ProcessPoolExecutor() as processes:

@@ -36,7 +36,8 @@ _TRIED_OF_A_FIXED_FAULT = 30
 
 
 def add(args: argparse.Namespace) -> None:
-    source, shipped = Database(args.db), Database(FOLDER)
+    source = Database(args.db)
+    shipped = Database(FOLDER)
     finding = source.find(args.id)
     rules = tuple(map(Condition, args.where)) or finding.rules
     if not re.fullmatch(r"[a-z0-9-]+", args.name):
@@ -94,8 +95,10 @@ def check(pool: WorkerPool, reword: list[str]) -> Iterator[str]:
 
     The entries in `reword` take this release's symptom for one of their own.
     """
-    shipped, environment = Database(FOLDER), pool.info.environment
-    backend, release = environment.backend, environment.jax
+    shipped = Database(FOLDER)
+    environment = pool.info.environment
+    backend = environment.backend
+    release = environment.jax
     entries = [entry.on(backend) for entry in shipped.findings()]
     entries = [entry for entry in entries if applies_to(entry, backend) and entry.target == environment.target]
     for entry, outcome in zip(entries, pool.map(lambda entry: rerun(pool, entry, pool.settings.target), entries)):
@@ -105,7 +108,8 @@ def check(pool: WorkerPool, reword: list[str]) -> Iterator[str]:
             entry = _reworded(entry, symptoms=(*entry.symptoms, outcome.symptom))
         if entry.id in reword and outcome.signature and entry.signatures:
             entry = _reworded(entry, signatures=joined(entry.signatures, [outcome.signature]))
-        shows, seen = reproduces(entry, outcome), (sighting.environment for sighting in shipped.sightings(entry))
+        shows = reproduces(entry, outcome)
+        seen = (sighting.environment for sighting in shipped.sightings(entry))
         older = any(e.backend == backend and version(e.jax) <= version(release) for e in seen)
         _record(entry, environment, outcome.verdict if shows else None)
         if shows and not entry.is_known(release):

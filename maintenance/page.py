@@ -25,7 +25,7 @@ These faults of JAX, XLA and IREE ship with opsuite, so that a run tells old fro
 writes this page from `opsuite/database/known`. Each name links a script that failed in a fresh process, and that needs
 only JAX and NumPy, or IREE's own commands. `opsuite explain NAME` gives an entry's smallest case, its symptom and the
 rules that match it, and writes a report. `opsuite catalogue` says which of them your backend has. In your own program,
-kernel or file of shapes, one of these faults fails the run until you [accept it](database.md#known-faults).
+kernel or file of shapes, a run that finds one of these faults fails until you [accept it](database.md#known-faults).
 
 **Ordinary code could meet {ordinary} of the {silent} current silent faults.** That count leaves out what is fixed, and
 what is [deliberate or arguable](#deliberate-or-arguable). The others are exotic: they need a rare dtype, an unusual

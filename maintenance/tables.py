@@ -59,7 +59,8 @@ UNCOVERED = {
 
 
 def _feature_table(features: Iterable[Feature], corners: Iterable[str] = ()) -> str:
-    by_name, rows = {feature.name: feature for feature in features}, []
+    by_name = {feature.name: feature for feature in features}
+    rows = []
     for name, feature in by_name.items():
         if not re.search(r"_not_multiple_of_|^has_|^(?!with_)\w+_(before|after)$|operand[1-9]$", name):
             kind = {bool: "flag", int: "number", str: "name"}[feature.type]

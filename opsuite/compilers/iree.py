@@ -112,7 +112,8 @@ def _as_input(array: np.ndarray, path: Path) -> str:
 
 
 def _types_in(signature: str) -> list[tuple[tuple[int, ...], np.dtype]]:
-    names, found = {spelt: name for name, spelt in _TYPES.items()}, []
+    names = {spelt: name for name, spelt in _TYPES.items()}
+    found = []
     for sizes, element in re.findall(r"tensor<((?:\d+x)*)(complex<\w+>|\w+)>", signature):
         if element not in names:
             raise NotImplementedError(f"IREE's tools read no file of {element}")

@@ -36,7 +36,8 @@ _MOST_IDLE = 200
 _MOST_SUSPECTS = 4
 _COMPOUND = ("while", "case", "if", "composite", "sdy.manual_computation")
 # Where the results are wrong and some turns were not looked at, further runs keep so many of them each.
-_FURTHER_TURNS, _FURTHER_RUNS = 512, 24
+_FURTHER_TURNS = 512
+_FURTHER_RUNS = 24
 
 
 class Unexposed(Exception):

@@ -29,7 +29,9 @@ from opsuite.results.inspection import Share
 from opsuite.results.outcome import Outcome
 
 # A result is wrong after so many lanes. Where no choice is near a tie and it is far outside, the first few suffice.
-_LANES, _FEW_LANES, _FAR_OUTSIDE = 64, 8, 4
+_LANES = 64
+_FEW_LANES = 8
+_FAR_OUTSIDE = 4
 # One lane is so much louder than the others. It only shows whether some choice is near a tie.
 _LOUDER = 4
 # The lanes of one walk hold about so many elements of the results together.

@@ -18,11 +18,14 @@ LOUDNESS = 3.0
 NOISE = Lane(LOUDNESS)
 """The first of them."""
 # The bound is so many times the error of such a lane, or of a run in which every operation was right.
-_OF_LANES, _OF_RIGHT_RUN = 2, 4
+_OF_LANES = 2
+_OF_RIGHT_RUN = 4
 # The noise of one row is less sure than that of all, so its own bound is that much wider.
 _ROW_MARGIN = 16
 # The three measures of two right runs seldom differ by these factors, in a result of so many elements or in a smaller.
-_WORSE, _MANY, _FAR_WORSE = np.array([1.15, 1.6, 2]), 256, 4
+_WORSE = np.array([1.15, 1.6, 2])
+_MANY = 256
+_FAR_WORSE = 4
 # Noise is a matter of signs if that of the magnitudes is so much smaller.
 _SIGNS = 8
 

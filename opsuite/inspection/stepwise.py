@@ -27,7 +27,8 @@ from opsuite.results.inspection import StepError, StepFault
 
 Occurrence = tuple[Path, Item]
 # A sum within so many of its estimated errors is right. The oracle's own bound lies at about the second figure.
-_PLAINLY, _AT_MOST = 2, 12
+_PLAINLY = 2
+_AT_MOST = 12
 _NO_PROMISE = "(nothing is promised of it on these operands)"
 _CHUNK = 1 << 17
 _MOST_KINDS = 8

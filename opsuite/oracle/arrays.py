@@ -115,13 +115,18 @@ def make_spectrum(count: int, size: int, family: str, digits: int) -> np.ndarray
 def make_rotated(spectrum: np.ndarray, rows: int, columns: int, is_complex: bool, seed: int, form: str) -> np.ndarray:
     # Plane rotations need no library, and so give the same bits on every machine.
     def rotated(a: np.ndarray, salt: int) -> np.ndarray:
-        count, size, half = len(a), a.shape[1], a.shape[1] // 2
+        count = len(a)
+        size = a.shape[1]
+        half = a.shape[1] // 2
         for stage in range(size.bit_length() + 2):
             order = np.argsort(noise(np.arange(size), seed * 64 + salt + stage))
             t = 0.2 + noise(np.arange(count * half), seed * 64 + salt + stage).reshape(count, half, 1) % 997 / 2000
-            c, s = (1 - t * t) / (1 + t * t), 2 * t / (1 + t * t) * (1j if is_complex and stage % 2 else 1)
-            x, y = a[:, order[:half]], a[:, order[half : 2 * half]]
-            a[:, order[:half]], a[:, order[half : 2 * half]] = c * x + s * y, c * y - s.conj() * x
+            c = (1 - t * t) / (1 + t * t)
+            s = 2 * t / (1 + t * t) * (1j if is_complex and stage % 2 else 1)
+            x = a[:, order[:half]]
+            y = a[:, order[half : 2 * half]]
+            a[:, order[:half]] = c * x + s * y
+            a[:, order[half : 2 * half]] = c * y - s.conj() * x
         return a.conj().swapaxes(1, 2)
 
     place = np.arange(min(rows, columns))

@@ -63,9 +63,12 @@ _MAX_PERIOD = 1 << 30
 # Optional fills stop once the references have done about this much work, a few compiles' worth.
 _WORK_BUDGET = 20_000_000
 # The special fills may take a tenth of a compile, counted in elements. Any step costs as much as so many of them.
-_SPECIAL_BUDGET, _STEP_WORK = 120_000, 1000
+_SPECIAL_BUDGET = 120_000
+_STEP_WORK = 1000
 # The tailored fills are the ones that tell most, so they get more, and a few run whatever they cost.
-_TAILORED_BUDGET, _ELEMENT_WORK, _LEAST_TAILORED = 150_000_000, 30, 3
+_TAILORED_BUDGET = 150_000_000
+_ELEMENT_WORK = 30
+_LEAST_TAILORED = 3
 
 
 @dataclasses.dataclass(frozen=True)

@@ -33,7 +33,8 @@ from opsuite.steps.attention import Attention, Probabilities
 Tailored = Iterator[tuple[str, dict[str, Recipe]]]
 _ZERO = Recipe(0, 0, 1)
 # So many keys add to one element of a mean, which keeps each well above the rounding of bfloat16.
-_KEYS_IN_A_MEAN, _KEYS_IN_A_DERIVATIVE = 12, 3
+_KEYS_IN_A_MEAN = 12
+_KEYS_IN_A_DERIVATIVE = 3
 _MAX_MEANS = 12
 
 

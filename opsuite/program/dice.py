@@ -15,7 +15,9 @@ from opsuite.program.dtypes import DTYPES, widen
 from opsuite.program.enclosure import FRACTION, Enclosure
 
 # An error that is spread evenly over its bound has a deviation of 0.58 bounds. The dice give three times that.
-_OWN, _OF_EQUAL_VALUES, _OF_ALL = 2.0, 2.0, 1.0
+_OWN = 2.0
+_OF_EQUAL_VALUES = 2.0
+_OF_ALL = 1.0
 # One walk in so many is quiet and rounds to its types, so that values meet and cancel exactly, as real ones do.
 _QUIET_EVERY = 5
 _QUIET = 0.15

@@ -8,8 +8,12 @@ from opsuite.report import checked
 from opsuite.report.markup import Markup, join, legend, svg, tag, text
 from opsuite.results.inspection import Profile, StepError
 
-_LEFT, _TOP, _WIDTH, _HEIGHT = 44, 8, 1040, 200
-_LEAST, _MOST = 1e-18, 1e2
+_LEFT = 44
+_TOP = 8
+_WIDTH = 1040
+_HEIGHT = 200
+_LEAST = 1e-18
+_MOST = 1e2
 _LEGEND = {"within": "error", "allowed": "allowance", "bad": "wrong"}
 _ABOUT = (
     "Each column is an operation that rounds, in the order in which they run. Its error and its allowance are shares "

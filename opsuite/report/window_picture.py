@@ -5,7 +5,8 @@ from opsuite.steps.window import Window
 
 KINDS = {"data": "input", "pad": "padding", "hole": "dilation hole", "cut": "cut off", "tap": "window"}
 _MAX_CELLS = 28
-_CELL, _ROW = 18, 19
+_CELL = 18
+_ROW = 19
 
 
 def kind_at(window: Window, place: int) -> str | None:

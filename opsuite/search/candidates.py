@@ -18,7 +18,7 @@ from opsuite.formats.scale_down import scale_down
 from opsuite.program.choices import Choices
 from opsuite.program.features import Features
 from opsuite.program.records import Json
-from opsuite.search.coverage import Item, items_of
+from opsuite.search.coverage import Combination, items_of
 from opsuite.search.mutation import Mutator
 from opsuite.strategies.bounds import Bounds
 from opsuite.strategies.contexts import is_wasteful
@@ -38,7 +38,7 @@ class Candidate:
     """The same for cases that differ only in their data."""
     op: str
     features: Features
-    items: list[Item]
+    items: list[Combination]
     traits: list[object]
     patterns: list[tuple[str, ...]]
     cost: float

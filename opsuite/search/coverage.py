@@ -14,14 +14,14 @@ from opsuite.results.outcome import Outcome
 
 # Another entry point, or an invalid call, exists for some geometries only, so neither is paired with corners.
 _UNPAIRED = ("doors", "invalid")
-Item = tuple[str, ...]
+Combination = tuple[str, ...]
 
 
-def items_of(case: Case) -> list[Item]:
+def items_of(case: Case) -> list[Combination]:
     return list(_items(case.op, case.corners, [family(case.dtype)], list(case.kinds)))
 
 
-def _items(op: str, corners: list[str], families: list[str], kinds: list[str]) -> Iterator[Item]:
+def _items(op: str, corners: list[str], families: list[str], kinds: list[str]) -> Iterator[Combination]:
     dtypes = [f"dtype:{name}" for name in families]
     contexts = [f"context:{kind}" for kind in kinds]
     paired = [f"context:{kind}" for kind in kinds if kind not in _UNPAIRED]
@@ -40,8 +40,8 @@ def _takes(op: str, dtype: str) -> bool:
 
 class Coverage:
     def __init__(self) -> None:
-        self._checked: set[Item] = set()
-        self._refused: set[Item] = set()
+        self._checked: set[Combination] = set()
+        self._refused: set[Combination] = set()
         self._table: dict[str, dict[str, collections.Counter[str]]] = {}
 
     def add(self, case: Case, outcome: Outcome) -> None:
@@ -58,14 +58,14 @@ class Coverage:
         verdicts = {op: {dtype: dict(counts) for dtype, counts in row.items()} for op, row in self._table.items()}
         if domain is None:
             return Checked(verdicts)
-        feasible: list[Item] = []
+        feasible: list[Combination] = []
         for op in domain.ops:
             families = list(dict.fromkeys(family(dtype) for dtype in domain.dtypes if _takes(op, dtype)))
             own = domain.signature.corners if domain.signature and op not in BUILT_IN else []
             feasible += _items(op, [*OPERATORS[op].corners, *own], families, domain.contexts_of(op))
         return Checked(verdicts, *(self._reach([item for item in feasible if len(item) == n]) for n in (2, 3)))
 
-    def _reach(self, items: list[Item]) -> Reach:
+    def _reach(self, items: list[Combination]) -> Reach:
         missed = [item for item in items if item not in self._checked]
         refused = tuple(" ".join(item) for item in missed if item in self._refused)
         never = tuple(" ".join(item) for item in missed if item not in self._refused)

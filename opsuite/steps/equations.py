@@ -76,7 +76,8 @@ def similar(a: np.ndarray, w: np.ndarray) -> dict:
     """That `w` are all the eigenvalues of a matrix near `a`, however sensitive they are."""
     n = a.shape[-1]
     size = np.where(norm(a) > 0, norm(a), 1)
-    a, w = a / size[:, None, None], w / size[:, None]
+    a = a / size[:, None, None]
+    w = w / size[:, None]
     traces = np.stack([np.trace(np.linalg.matrix_power(a, k), axis1=1, axis2=2) for k in (1, 2, 3)], -1)
     sums = np.stack([(w**k).sum(-1) for k in (1, 2, 3)], -1)
     some = w[:, :: -(-n // 4)] if n else w
@@ -105,7 +106,8 @@ def cholesky(a: np.ndarray, factor: np.ndarray, *, upper: bool, symmetrize: bool
 def cholesky_update(r: np.ndarray, w: np.ndarray, updated: np.ndarray) -> dict:
     both = np.concatenate([r, w[:, None]], -2)
     size = np.where(norm(both) > 0, norm(both), 1)[:, None, None]
-    both, updated = both / size, updated / size
+    both = both / size
+    updated = updated / size
     want = adjoint(both) @ both
     return {
         "S^T S = R^T R + w w^T": (adjoint(updated) @ updated, want, growth(r.shape[-1]) * norm(want)),
@@ -228,8 +230,11 @@ def tridiagonal(
     n = a.shape[-1]
     a = hermitian(a, upper, False)
     if upper:  # It is the same reduction, from the other corner.
-        a, packed = a[:, ::-1, ::-1], packed[:, ::-1, ::-1]
-        d, e, taus = d[:, ::-1], e[:, ::-1], taus[:, ::-1]
+        a = a[:, ::-1, ::-1]
+        packed = packed[:, ::-1, ::-1]
+        d = d[:, ::-1]
+        e = e[:, ::-1]
+        taus = taus[:, ::-1]
     q = np.zeros_like(packed) + np.eye(n)
     q[:, 1:, 1:] = reflected(packed[:, 1:, :-1], taus, np.eye(n - 1))
     t = d[:, None] * np.eye(n)

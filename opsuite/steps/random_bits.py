@@ -27,19 +27,22 @@ _STATE = Type((2,), "uint64")
 
 def threefry(key: np.ndarray, counters: np.ndarray) -> list:
     keys = [*key, key[0] ^ key[1] ^ np.uint32(0x1BD11BDA)]
-    x, y = counters[0] + keys[0], counters[1] + keys[1]
+    x = counters[0] + keys[0]
+    y = counters[1] + keys[1]
     for group in range(1, 6):
         for bits in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
             x = x + y
             y = (y << bits | y >> 32 - bits) ^ x
-        x, y = x + keys[group % 3], y + keys[(group + 1) % 3] + np.uint32(group)
+        x = x + keys[group % 3]
+        y = y + keys[(group + 1) % 3] + np.uint32(group)
     return [x, y]
 
 
 def philox(key: np.ndarray, counters: np.ndarray) -> list:
     words = [each.astype("u8") for each in counters]
     for _ in range(10):
-        first, second = words[0] * 0xD2511F53, words[2] * 0xCD9E8D57
+        first = words[0] * 0xD2511F53
+        second = words[2] * 0xCD9E8D57
         words = [second >> 32 ^ words[1] ^ key[0], second % 2**32, first >> 32 ^ words[3] ^ key[1], first % 2**32]
         key = key + np.array([0x9E3779B9, 0xBB67AE85], "u4")
     return words
@@ -55,7 +58,8 @@ def generated(state: np.ndarray, next_state: np.ndarray, bits: np.ndarray, width
     high = np.uint64(key) + (low < np.uint64(start))
     counters = np.stack([low % 2**32, low >> 32, high % 2**32, high >> 32]).astype("u4")
     parts = (philox if is_philox else threefry)(np.array([key], "u8").view("u4"), counters)
-    stream, words = np.sort(np.concatenate(parts).astype("u4")), np.sort(words)
+    stream = np.sort(np.concatenate(parts).astype("u4"))
+    words = np.sort(words)
     earlier = np.arange(words.size) - np.searchsorted(words, words)
     is_there = earlier < np.searchsorted(stream, words, "right") - np.searchsorted(stream, words)
     return {

@@ -82,7 +82,8 @@ def tpu_interpreter() -> "Iterator[None]":
             dtype = [buffer.dtype, *(np.dtype(x.dtype) for x in transforms if hasattr(x, "dtype"))][-1]
             if min(jax.dtypes.itemsize_bits(x) for x in (dtype, buffer.dtype)) < 8:
                 raise NotImplementedError("a view of a ref whose elements are smaller than a byte")
-            places, flat = bytes_of(buffer, transforms), buffer.reshape(-1).view(np.uint8)
+            places = bytes_of(buffer, transforms)
+            flat = buffer.reshape(-1).view(np.uint8)
             chosen = places if mask is None else places[np.asarray(mask)]
             if (chosen < 0).any() and (writes or memory.out_of_bounds_reads == "raise"):
                 kind = "write" if writes else "read"

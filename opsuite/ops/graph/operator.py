@@ -70,7 +70,9 @@ FEATURES = (
     *of_sizes(lambda g: {size for node in g.program.nodes for size in node.type.shape}),
 )
 
-_MATRIX, _ROW, _INDEX = Type((4, 6), "float32"), Type((6,), "float32"), Type((), "int32")
+_MATRIX = Type((4, 6), "float32")
+_ROW = Type((6,), "float32")
+_INDEX = Type((), "int32")
 
 
 def _program(types: Sequence[Type], build: Callable[..., Node | Sequence[Node]]) -> Program:
@@ -92,7 +94,8 @@ def _examples() -> dict[str, Example]:
         return Block.of(_program([type] * inputs, build))
 
     rows = {"indexed": (0,), "collapsed": (0,), "window_axes": (1,)}
-    indices, flip = Type((5, 1), "int32"), Transpose((1, 0))
+    indices = Type((5, 1), "int32")
+    flip = Transpose((1, 0))
     branches = block(_ROW, 1, lambda do, x: do(Add(), x, x)), block(_ROW, 1, lambda do, x: do(Multiply(), x, x))
     summing = Scan(block(_ROW, 2, lambda do, c, x: [do(Add(), c, x), c]))
     scanning = block(_ROW, 1, lambda do, x: do(summing, x, do(Constant("1 2 3 4 5", _MATRIX.shape))))

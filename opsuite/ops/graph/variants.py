@@ -34,7 +34,8 @@ Variant = tuple[Callable[[], Program], Shape]
 """What builds a program, and its mesh."""
 _PLAIN_DTYPES = ("float32", "int32", "bfloat16", "float16", "int8", "uint8")
 # Up to the first of these many steps, each is tried alone. Past the second that would take too long.
-_SHORT, _LONG = 12, 80
+_SHORT = 12
+_LONG = 80
 _ORDER = {name: index for index, name in enumerate(DTYPES)}
 
 

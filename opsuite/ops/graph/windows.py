@@ -11,7 +11,8 @@ from opsuite.program.types import Shape
 from opsuite.steps.opaque import Opaque
 
 # A step with bodies that hold more than this is not run as one, and a constant of more elements becomes an input.
-_SHORT_BODY, _SMALL = 24, 64
+_SHORT_BODY = 24
+_SMALL = 64
 
 
 def operations(program: Program) -> list[Node]:

@@ -9,7 +9,9 @@ from opsuite.ops.scaled_dot.geometry import RESULTS, ScaledDot
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.features import Feature, extent
 
-_E8M0, _FP8, _FP4 = "float8_e8m0fnu", "float8_e4m3fn", "float4_e2m1fn"
+_E8M0 = "float8_e8m0fnu"
+_FP8 = "float8_e4m3fn"
+_FP4 = "float4_e2m1fn"
 
 
 def _block_count(s: ScaledDot) -> int:
