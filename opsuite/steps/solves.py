@@ -255,6 +255,11 @@ class OfReflectors(Routine):
         a, taus, *_ = operands
         return equations.reflected(a, taus, np.eye(*a.shape[-2:]))
 
+    def work(self, result: Type, *operands: Type) -> int:
+        """A matrix may have far more rows than its square could hold."""
+        a, taus, *_ = operands
+        return _WORK_OF_A_ROW * taus.size + (taus.shape[-1] + 1) * (a.size + 2 * result.size)
+
     def is_posed(self, problem: Problem) -> np.ndarray | bool:
         """Each reflector must be unitary."""
         a, taus, *_ = problem.operands

@@ -94,6 +94,8 @@ def _signature_agrees(finding: Finding, case: Case, outcome: Outcome) -> bool:
         return False
     if not finding.signatures:  # No variant of its case has been tried.
         return not mismatch or signature in ("", OTHER_VALUES, finding.outcome.signature)
+    if own and mismatch and mismatch.equation and not own.equation and case.op != finding.case.op:
+        return True  # A routine that gets a wrong operand breaks some equation, whatever the pattern was.
     scrambled = signature == OTHER_VALUES and steps_of(case) > steps_of(finding.case)
     return not signature or scrambled or signature in finding.signatures
 
