@@ -242,3 +242,20 @@ def test_the_gradient_of_a_product_with_a_vector_may_round_each_term():
     given = {name: np.array(values[x.type.shape], BF16).reshape(x.type.shape) for name, x in program.inputs.items()}
     fills = Fills(program, 0, Device("gpu"), given=given)
     assert compare(fills, fills.on_given(), np.array([[0.29296875, 0.169921875]], BF16)).verdict == "pass"
+
+
+def test_many_groups_do_not_make_a_matrix_product_of_a_ragged_gradient():
+    geometry = {"lhs_free": [3], "groups": 5}
+    context = {"transforms": [{"kind": "grad", "operands": [1]}]}
+    program = Case.from_json(
+        {"op": "ragged_dot", "geometry": geometry, "dtype": "f16", "context": context}
+    ).plan.reference
+    given = {
+        "a": np.float16([-0.6474609375, 1.7373046875, -1.6826171875]),
+        "b": np.ones(5, "float16"),
+        "sizes": np.int32([0, 1, 2, 0, 0]),
+        "g1": np.float16([-0.82080078125, -1.5517578125, -1.1611328125]),
+    }
+    fills = Fills(program, 0, Device("gpu"), given=given)
+    assert compare(fills, fills.on_given(), np.float16([0, 0.53125, -0.741210938, 0, 0])).verdict == "pass"
+    assert compare(fills, fills.on_given(), np.float16([0, 0.53125, -0.735, 0, 0])).verdict == "wrong"

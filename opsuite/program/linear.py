@@ -293,11 +293,16 @@ class Linear(Step):
             error = np.fmin(error, rule.likely(self._summation(at, operands, x.accumulator)))
         return x.widened(np.where(where, error, 0)).opened(rule.may_overflow(error))
 
+    def products(self, result: Type, *operands: Type) -> int:
+        """How many it sums in all. Its `work` may also count the elements of the result that get none."""
+        return self.work(result, *operands)
+
     def _may_round_products(self, at: Site, formats: Promise, factors: Sequence[Enclosure]) -> bool:
         """To the result's format. XLA does so where it writes a dot with a vector as a product and a sum."""
         if any(x.doubtful or x.summed is not None for x in factors):
             return True
-        is_xla_matmul = at.node.work >= 2 * max(x.value.size for x in factors) and not at.walk.device.has_target
+        products = self.products(at.type, *at.node.operand_types)
+        is_xla_matmul = products >= 2 * max(x.value.size for x in factors) and not at.walk.device.has_target
         if is_xla_matmul and not (self.may_use_transforms or at.walk.sharded):
             return False
         largest = math.prod(float(x.magnitude.max(initial=0)) for x in factors)
@@ -428,8 +433,14 @@ class Adjoint(Linear):
         raise NotImplementedError("JAX derives its own adjoints")
 
     def work(self, result: Type, *operands: Type) -> int:
-        forward_operands = [self.type if i == self.slot else type for i, type in enumerate(operands)]
-        return self.forward.work(operands[self.slot], *forward_operands) + result.size
+        return self.forward.work(*self._forward_types(operands)) + result.size
+
+    def products(self, result: Type, *operands: Type) -> int:
+        return self.forward.products(*self._forward_types(operands))
+
+    def _forward_types(self, operands: Sequence[Type]) -> list[Type]:
+        """The result of the forward step, and its operands."""
+        return [operands[self.slot], *(self.type if i == self.slot else type for i, type in enumerate(operands))]
 
 
 def _as_kind_of(value: np.ndarray, type: Type) -> np.ndarray:

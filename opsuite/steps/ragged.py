@@ -190,8 +190,11 @@ class RaggedDotGeneral(Contraction):
         return total
 
     def work(self, result: Type, *operands: Type) -> int:
+        return max(result.size, self.products(result, *operands))
+
+    def products(self, result: Type, *operands: Type) -> int:
         groups = max(1, operands[2].shape[-1]) if self.mode == "contracting" else 1
-        return max(result.size, self.dot.work(result, *operands) // groups)
+        return self.dot.work(result, *operands) // groups
 
     def dimension_numbers(self) -> str:
         ragged = listed([str(self.ragged)])

@@ -196,7 +196,9 @@ class Identity:
             fits = self._takes_in(old, new, failure) or self._widens(new, old, failure.target)
             if fits and self._is_present(old, failure.target):
                 return old
-        return None
+        # The case as it was found may have held a second fault, which no workaround of this one cured.
+        by_cause = self._by_cause(dataclasses.replace(failure, case=new.case, outcome=new.outcome))
+        return by_cause if by_cause and by_cause.id != new.id else None
 
     def is_slip(self, start: Case, variant: Failure, but: str) -> bool:
         """Whether a variant of a failing case shows a fault on record, in place of the one with the id `but`.

@@ -43,7 +43,7 @@ OPERATOR = Operator(
     geometry=Sweep,
     features=FEATURES,
     examples=_examples,
-    share=8,
+    share=14,
     functions=tuple(SWEPT),
     contexts=(),
 )
