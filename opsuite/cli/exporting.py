@@ -5,6 +5,7 @@ import collections
 import itertools
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def export(args: argparse.Namespace, shared: SharedOptions) -> int:
     written = dict[str, str]()
     left_out = collections.defaultdict[str, list[str]](list)
     all_zeros = 0
-    with Progress() as progress:
+    with Progress() as progress, warnings.catch_warnings(action="ignore"):  # Odd cases draw many.
         progress.status = lambda: f"{plural(len(written), 'vector')} written"
         for case in cases:
             try:

@@ -11,7 +11,7 @@ from opsuite.importer.module import imported
 from opsuite.oracle.fills import Fill, Fills
 from opsuite.program.dtypes import DTYPES
 from opsuite.program.enclosure import Enclosure
-from opsuite.program.evaluation import Evaluation
+from opsuite.program.evaluation import Endless, Evaluation
 from opsuite.program.promises import Device
 from opsuite.results.symptoms import first_line, normalised
 from opsuite.subjects.compiler import OF_ONE_MODULE, CompilerExecutable
@@ -65,7 +65,10 @@ def _check_module(vector: Vector, expected: list[Enclosure], device: Device) -> 
         raise NotExported("JAX lowers it to a module that is not valid") from None
     arrays = dict(zip(module.program.inputs, vector.inputs)) | module.given
     inputs = {name: Enclosure.of(arrays[name], spec.type.dtype) for name, spec in module.program.inputs.items()}
-    results = Evaluation.of(module.program, inputs, device).results
+    try:
+        results = Evaluation.of(module.program, inputs, device).results
+    except Endless:
+        raise NotExported("JAX lowers it to a loop whose turns opsuite cannot count") from None
     if any(x.doubtful for x in results):
         raise NotExported("JAX lowers it to operations that may round, or that opsuite cannot evaluate")
     if not all(np.array_equal(x.value, y.value) for x, y in zip(results, expected, strict=True)):

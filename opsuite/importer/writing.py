@@ -55,6 +55,6 @@ def _wrapping(text: str) -> Iterator[tuple[Any, Any]]:
         while name in symbols:  # It may have been wrapped before.
             name += "_of"
         symbols.set_symbol_name(inner, name)
-        symbols.set_visibility(inner, "private")
+        inner.sym_visibility = ir.StringAttr.get("private")
         with ir.InsertionPoint.at_block_begin(module.body):
             yield module, inner

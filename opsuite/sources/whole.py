@@ -79,6 +79,8 @@ class WholeCheck:
             if not (self._own.failed or self._saving):
                 self._run_windows(say)
             self._conclude()
+            if self.verdict and self._has_own_failure() and self.verdict.verdict != "unstable":
+                self._engine.ledger.warn(f"{self.name} fails, and is now being reduced: {self.verdict.summary}")
             say("reducing what failed")
             while self._failures:
                 self._engine.account_part(self._failures.pop())
