@@ -109,11 +109,10 @@ def test_each_exported_module_holds_in_stablehlos_interpreter(tmp_path):
         np.testing.assert_array_equal(got, want, path.name)
 
 
-def test_cases_with_loops_are_exported_or_named(tmp_path):
-    loops = [case for case in DATASETS["conform-default"] if case.op == "graph" and case.features.get("has_while")]
-    cases = [case for case in loops if case.dtype in ("float32", "float8_e4m3fn") and not case.plan.mesh]
-    files, result = exported(tmp_path, "stablehlo", cases)
-    assert files and any("cannot count" in reason for reason in result["not_exported"])
+def test_dead_code_is_exported_and_a_loop_that_ends_on_a_tolerance_is_named(tmp_path):
+    shipped = {case.label: case for name in ("conform-first-light", "conform-default") for case in DATASETS[name]}
+    files, result = exported(tmp_path, "stablehlo", [shipped["first-light@2/17"], shipped["default@2/75"]])
+    assert len(files) == 1 and ["cannot count" in reason for reason in result["not_exported"]] == [True]
 
 
 def test_what_cannot_be_exported_is_named(tmp_path):
