@@ -207,6 +207,15 @@ def broken_equation(geometry, spoil):
     return Residuals(fills).mismatch(fill, results).equation
 
 
+def test_the_triangles_of_a_symmetric_product_may_differ_by_rounding_and_no_more():
+    def spoil(product):
+        product[0, 1] += 0.01 * abs(product).max()
+
+    geometry = Linalg(routine="symmetric_product", rows=2, columns=1, symmetrize=True, beta=-0.5)
+    assert Here().judge(Case(geometry), seeds=30).passed
+    assert broken_equation(geometry, spoil) == "the result is symmetric"
+
+
 def test_the_singular_values_of_a_tall_matrix_may_not_be_a_percent_off():
     tall = Linalg(routine="svd", rows=5000, columns=4, values_only=True)
     assert broken_equation(tall, lambda s: np.multiply(s, 1.01, out=s)) == "s are the singular values"

@@ -282,7 +282,8 @@ def symmetric_product(
     size = abs(alpha) * norm(abs(a) @ adjoint(abs(a))) * (1 + a.shape[-1] / 16) + abs(beta) * norm(c)
     return {
         "the lower triangle of alpha A A^T + beta C": (np.tril(result), np.tril(want), size),
-        "the result is symmetric": equal(result, adjoint(result) if symmetrize else result),
+        # A compiler may work out each triangle by itself, and round the two differently.
+        "the result is symmetric": (result, adjoint(result) if symmetrize else result, size),
     }
 
 
