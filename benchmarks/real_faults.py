@@ -72,14 +72,18 @@ def _counts(finding: Finding) -> bool:
 
 
 def _output(command: list[str], folder: str, environment: dict[str, str], seconds: float) -> str:
+    """Of a search that ended with a verdict, or was interrupted after so many seconds."""
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as search:
         try:
-            return search.communicate(timeout=seconds)[0]
+            output, _ = search.communicate(timeout=seconds)
         except subprocess.TimeoutExpired:
             search.send_signal(signal.SIGINT)
             return search.communicate()[0]
+    if search.returncode not in (0, 1):
+        raise CannotRun(f"the search of {environment['PYTHONPATH']} exited with {search.returncode}:\n{output}")
+    return output
 
 
 def _search(label: str, checkout: Path, seed: int, args: argparse.Namespace) -> _Run:
