@@ -93,8 +93,6 @@ class Engine:
         self._info = pool.info
         self._baseline = baseline
         self._started = started or time.monotonic()
-        self._running = self._started
-        """Since when the source's items are taken."""
         self._ended: float | None = None
         self._saved = self._started
         self._stopped_by: CannotRun | InputError | None = None
@@ -119,14 +117,14 @@ class Engine:
         """Failures are examined while the source goes on. Those that its time does not cover are stored as they are."""
         self.triage.until = self._started + _WITH_OVERTIME * source.seconds
         lane = functools.partial(self._lane, source, source.items(self))
-        self._running = time.monotonic()
+        first_until = time.monotonic() + _SECONDS_OF_THE_FIRST
         with concurrent.futures.ThreadPoolExecutor(len(self.pool) + 1) as threads:
             examiner = threads.submit(self._guarded, self._examine_meanwhile)
             lanes = [threads.submit(self._guarded, lane) for _ in range(len(self.pool))]
             try:
-                self._wait_for(lanes)
+                self._wait_for(lanes, first_until)
                 self._ended = time.monotonic()
-                self._wait_for([examiner])
+                self._wait_for([examiner], first_until)
             except BaseException:  # Ctrl-C where nobody handles it, or a test runner's timeout.
                 self.interrupt()
                 raise
@@ -229,10 +227,10 @@ class Engine:
         if 2 * seconds > self.seconds:
             self.counts.unfinished.append(case.name)
 
-    def _wait_for(self, threads: Sequence[concurrent.futures.Future[None]]) -> None:
+    def _wait_for(self, threads: Sequence[concurrent.futures.Future[None]], first_until: float) -> None:
         while concurrent.futures.wait(threads, _POLL_SECONDS).not_done:
             now = time.monotonic()
-            if now > self.triage.until and (self.counts.cases or now > self._running + _SECONDS_OF_THE_FIRST):
+            if now > self.triage.until and (self.counts.cases or now > first_until):
                 self.pool.cancel()
             if now > self._saved + _SAVING_SECONDS:
                 self._saved = now

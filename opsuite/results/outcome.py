@@ -8,7 +8,7 @@ from opsuite.errors import require
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.evidence import Mismatch
 from opsuite.oracle.fills import EXAMPLE
-from opsuite.oracle.measurement import Grade, Measurement
+from opsuite.oracle.measurement import Breach, Grade, Measurement
 from opsuite.oracle.stored import StoredFill
 from opsuite.program import records
 from opsuite.results.inspection import Inspection
@@ -138,6 +138,11 @@ class Outcome:
     def signature(self) -> str:
         """What tells apart failures with one symptom. It is empty where nothing does."""
         return self.mismatch.signature if self.mismatch else self.trace.origin
+
+    @property
+    def breaches(self) -> tuple[Breach, ...]:
+        """Of a sweep. Only a request that measures gets them listed."""
+        return self.measurement.breaches if self.measurement else ()
 
     def is_free_of(self, failure: "Outcome") -> bool:
         """Whether it passed, in a way that would have shown that failure."""

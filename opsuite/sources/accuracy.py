@@ -15,7 +15,7 @@ from opsuite.program.dtypes import DTYPES
 from opsuite.protocol.requests import Check
 from opsuite.results.accuracy import Measured
 from opsuite.results.outcome import Outcome
-from opsuite.sources.breaches import account_for, breaches_in
+from opsuite.sources.breaches import account_for
 from opsuite.steps.allowances import DEFAULT, HIGHEST, Accuracy
 from opsuite.triage.failure import Failure
 from opsuite.triage.triage import Ticket
@@ -117,7 +117,7 @@ class Sweeps(Source[SweepPart]):
         with self._lock:
             line = self._lines[item.whole]
             line.outcome = _joined(line.outcome, outcome) if line.outcome else outcome
-            new = [x for x in breaches_in(outcome) if (x.region, x.grade, x.look) not in line.met]
+            new = [x for x in outcome.breaches if (x.region, x.grade, x.look) not in line.met]
             line.met.update((breach.region, breach.grade, breach.look) for breach in new)
         line.tickets.extend(account_for(engine, Failure(item.case, outcome, target), new))
 

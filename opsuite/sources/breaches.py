@@ -7,7 +7,7 @@ from opsuite.engine.engine import Engine
 from opsuite.ops.accuracy.geometry import Sweep
 from opsuite.oracle.measurement import Breach
 from opsuite.protocol.requests import Check
-from opsuite.results.outcome import Outcome, symptom_of_sweep
+from opsuite.results.outcome import symptom_of_sweep
 from opsuite.triage.failure import Failure
 from opsuite.triage.triage import Ticket
 
@@ -15,15 +15,10 @@ from opsuite.triage.triage import Ticket
 _REPEATS = 16
 
 
-def breaches_in(outcome: Outcome) -> tuple[Breach, ...]:
-    """Only a request that measures gets them listed."""
-    return outcome.measurement.breaches if outcome.measurement else ()
-
-
 def account_for(engine: Engine, failure: Failure, breaches: Iterable[Breach]) -> list[Ticket]:
     """Hands triage each of these breaches of a sweep. A failure that has none, such as an error, goes as it is."""
     whole = dataclasses.replace(failure, outcome=dataclasses.replace(failure.outcome, measurement=None))
-    failures = (_narrowed(engine, whole, breach) for breach in breaches) if breaches_in(failure.outcome) else [whole]
+    failures = (_narrowed(engine, whole, breach) for breach in breaches) if failure.outcome.breaches else [whole]
     return [ticket for ticket in map(engine.account, failures) if ticket]
 
 

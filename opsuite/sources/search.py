@@ -20,7 +20,7 @@ from opsuite.search.candidates import Drawing
 from opsuite.search.openers import openers
 from opsuite.search.search import memory_budget, searched
 from opsuite.search.steering import Steering
-from opsuite.sources.breaches import account_for, breaches_in
+from opsuite.sources.breaches import account_for
 from opsuite.sources.examples import ExampleAccount
 from opsuite.strategies.bounds import Bounds
 from opsuite.triage.failure import Failure
@@ -68,7 +68,7 @@ class Search(Source[Case]):
         request = Check(item, target=settings.target, memory=memory_budget(settings))
         if isinstance(item.geometry, Sweep) and not item.geometry.arguments:
             outcome = engine.counted(dataclasses.replace(request, measure=True))
-            account_for(engine, Failure(item, outcome, settings.target), breaches_in(outcome))
+            account_for(engine, Failure(item, outcome, settings.target), outcome.breaches)
         else:
             outcome, _ = engine.check(request)
         self._example.add(item, outcome)

@@ -12,8 +12,8 @@ def norm(a: np.ndarray) -> np.ndarray:
     return abs(a).sum(-2).max(-1, initial=0)
 
 
-def largest(a: np.ndarray) -> np.ndarray:
-    return abs(a).max((-2, -1), initial=0)
+def largest(stack: np.ndarray) -> np.ndarray:
+    return abs(stack).max(tuple(range(1, stack.ndim)), initial=0).astype(float)
 
 
 def growth(n: int, rotated: int = 0) -> float:

@@ -139,8 +139,8 @@ class Routine(Implicit):
         radii = self.read_of(*self._stacked(node, [np.broadcast_to(x.radius, x.value.shape) for x in operands]))
         tolerance = np.full(self._count(types[0]), self.limit * format.roundoff)
         for value, radius in zip(values, radii):
-            size = _largest(value)
-            doubt = _largest(radius) + format.tiny * (size > 0)
+            size = equations.largest(value)
+            doubt = equations.largest(radius) + format.tiny * (size > 0)
             tolerance += np.where(doubt == 0, 0, 4 * doubt / size)
             tolerance[~(size * max(value.shape[1:]) < format.largest * LOOSE)] = np.inf
         tolerance[~(tolerance < LOOSE)] = np.inf
@@ -189,7 +189,7 @@ class Routine(Implicit):
         values = self.read_of(*self._stacked(node, [x.value for x in operands]))
         if not format or not all(x.size and np.isfinite(x).all() for x in values):
             return []
-        sizes = _largest(self.matrix(*values))
+        sizes = equations.largest(self.matrix(*values))
         found = {
             "very large entries": (sizes > format.largest**0.25).any(),
             "very small entries": ((sizes > 0) & (sizes < format.tiny**0.25)).any(),
@@ -231,10 +231,6 @@ def has_nan(*stacks: np.ndarray) -> np.ndarray:
 def or_identity(a: np.ndarray, keeps: np.ndarray) -> np.ndarray:
     """NumPy's solvers raise for a whole stack if they fail on one matrix."""
     return np.where(keeps[:, None, None], a, np.eye(a.shape[-1]))
-
-
-def _largest(stack: np.ndarray) -> np.ndarray:
-    return abs(stack).max(tuple(range(1, stack.ndim)), initial=0).astype(float)
 
 
 def _where(keeps: np.ndarray, stack: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ def surveyed(finding: Finding, trials: Trials) -> Finding:
     outcomes = dict(zip([whole, *others], trials.pool.map(lambda each: _measured(each, trials), [whole, *others])))
     regions: dict[str, list[str]] = collections.defaultdict(list)
     for each, outcome in outcomes.items():
-        breaches = outcome.measurement.breaches if outcome and outcome.measurement else ()
+        breaches = outcome.breaches if outcome else ()
         regions[each.dtype] += [breach.region for breach in breaches if _is_alike(breach, sweep, finding.outcome)]
     if own := sweep.region(case.dtype):
         regions[case.dtype].append(own)
