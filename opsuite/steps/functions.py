@@ -462,14 +462,19 @@ class Erfc(Client, Tunable):
     slope = lambda x, y: (-(x * x))("exponential") * (-2 / math.sqrt(math.pi))
 
 
+def _erf_inv(x: np.ndarray) -> np.ndarray:
+    """SciPy takes a thousand times as long to refuse an argument outside the domain as it does to pass a NaN on."""
+    return from_scipy("erfinv")(np.where(abs(x) > 1, np.nan, x))
+
+
 class ErfInverse(Client):
     """The inverse of the error function."""
 
     kind = "erf_inv"
-    numpy = from_scipy("erfinv")
+    numpy = _erf_inv
     takes = FLOATS
     absolute_error = True
-    precise = lambda x: from_scipy("erfinv")(x.astype(float))
+    precise = lambda x: _erf_inv(x.astype(float))
     reference_ulps = 4
 
     @classmethod

@@ -219,12 +219,8 @@ def _of_triangles(routine: Routine, a: np.ndarray) -> np.ndarray:
     """The derivative of an LU or a QR factorisation inverts the leading triangles."""
     linalg = importlib.import_module("scipy.linalg")
     k = min(a.shape[-2:])
-    found = []
-    for matrix in a:
-        if isinstance(routine, Qr):
-            triangles = [linalg.qr(matrix, mode="r", pivoting=routine.pivoting)[0]]
-        else:
-            triangles = linalg.lu(matrix)[1:]
-        values = [(singular_values(x)[0], singular_values(x[:k, :k])[-1]) for x in triangles]
-        found.append(math.prod(largest / least for largest, least in values))
-    return np.array(found)
+    if isinstance(routine, Qr):
+        triangles = [np.array([linalg.qr(matrix, mode="r", pivoting=routine.pivoting)[0] for matrix in a])]
+    else:
+        triangles = linalg.lu(a)[1:]
+    return np.prod([singular_values(x)[:, 0] / singular_values(x[:, :k, :k])[:, -1] for x in triangles], axis=0)
