@@ -29,6 +29,7 @@ _FOLLOWERS = {
     "transpose": ("reshape",),
     "reshape": ("transpose", "sum"),
 }
+_ALONG_AN_AXIS = ("slice", "pad", "reverse", "concatenate", "roll", "dynamic_slice", "dynamic_update", "sum")
 _OF_ANY_SHAPE = ("relu", "residual", "square", "select", "scale")
 _SPANS = {
     "pad": {1: 7, 2: 3, 3: 1},
@@ -234,7 +235,12 @@ class ContextBuilder:
                 if axes and not choices.chance(35):
                     # Arrays that are split alike take the partitioner's special paths; others its general one.
                     alike = [a for a in axes if roles and roles[array][a] == favourites.get(over)]
-                    axis = choices.pick(alike if alike and choices.chance(60) else axes)
+                    crossed = [a for a in axes if a in self._crossed_axes(array)]
+                    if alike and choices.chance(60):
+                        axes = alike
+                    elif crossed and choices.chance(70):
+                        axes = crossed
+                    axis = choices.pick(axes)
                     splits.append(Placement(array, axis, over))
                     left[axis] //= ways
                     favourites.setdefault(over, roles[array][axis] if roles else "")
@@ -242,6 +248,16 @@ class ContextBuilder:
                 replicated.append(array)
         if splits:
             self._try(sharding=Sharding(self.mesh, tuple(splits), tuple(replicated), explicit))
+
+    def _crossed_axes(self, array: int) -> set[int]:
+        """Those along which values move. A split of any other needs no exchange between devices."""
+        crossed = {n.axis for n in self.case.context.neighbours if n.on == array and n.kind in _ALONG_AN_AXIS}
+        if roles := self.case.geometry.roles():
+            types = self.case.plan.uses[0].types
+            other = 0 if array == RESULT else RESULT
+            kept = set(zip(roles[other], types[other].shape))
+            crossed |= {axis for axis, named in enumerate(zip(roles[array], types[array].shape)) if named not in kept}
+        return crossed
 
     def layout(self) -> None:
         if self.choices.chance(35):

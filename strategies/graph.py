@@ -6,6 +6,7 @@ to constants. Elsewhere than in the last, a step is evaluated on small integers 
 its values are constant or uncertain, since it would then hide the steps before it.
 """
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -86,6 +87,18 @@ def draw(sketch: Sketch, swarm: Sequence[type[Step]] = ()) -> Case:
     graph = _with_shared_results(choices, graph)
     may_donate = "layout" in domain.contexts and not all(x.constant for x in graph.inputs)
     return Case(graph, context=Context(donate=may_donate and choices.chance(60)))
+
+
+def _resized_axes(program: Program) -> Mapping[Node, list[int]]:
+    """For each value, the axes that a step to or from it resizes. Devices exchange data only where those are split."""
+    found = collections.defaultdict[Node, list[int]](list)
+    for node in program.needed():
+        for operand in node.operands:
+            if operand.type.rank == node.type.rank:
+                axes = [axis for axis, size in enumerate(node.type.shape) if size != operand.type.shape[axis]]
+                found[node] += axes
+                found[operand] += axes
+    return found
 
 
 def _with_shared_results(choices: Choices, graph: Graph) -> Graph:
@@ -315,13 +328,16 @@ class _Grower:
         """Splits some values. The partitioner places the rest, and moves data between any two that differ."""
         choices, rate = self.choices, self.choices.pick((25, 50, 80))
         arrays = [node for node in self.program.needed() if node.type.rank and node is node.results[0]]
+        resized = _resized_axes(self.program)
         # A sharding between two steps keeps them apart.
         if self._style != "swarm" and choices.chance(60):
             arrays = [node for node in arrays if not node.step or node in self.program.outputs]
         for node in [node for node in arrays if choices.chance(rate if node.step else rate + 25)] or arrays[-1:]:
             spec = [""] * node.type.rank
             for letter in MESH_AXES[: len(self.mesh)]:
-                spec[choices.integer(0, node.type.rank - 1)] += letter * (not choices.chance(12 * len(self.mesh)))
+                axes = resized[node] if resized[node] and choices.chance(70) else range(node.type.rank)
+                if not choices.chance(12 * len(self.mesh)):
+                    spec[choices.pick(axes)] += letter
             node.sharding = tuple(spec)
 
     def apply(self, step: Step, *operands: Node) -> Node:
