@@ -17,7 +17,7 @@ from opsuite.program.promises import Algorithm
 from opsuite.steps.arithmetic import Unchanged
 from opsuite.strategies.sketch import Sketch
 
-_KINDS = {"neighbours": 30, "transforms": 22, "sharding": 34, "constants": 13, "precision": 8, "layout": 6, "doors": 5}
+_KINDS = {"neighbours": 30, "transforms": 22, "sharding": 60, "constants": 13, "precision": 8, "layout": 6, "doors": 5}
 _NEIGHBOURS = {"transpose": 5, "reshape": 4, "slice": 4, "pad": 6, "reverse": 4, "concatenate": 3, "broadcast": 4}
 _NEIGHBOURS |= {"convert": 5, "bias": 3, "scale": 3, "relu": 3, "residual": 3, "sum": 4, "matmul": 3}
 _NEIGHBOURS |= {"product": 4, "square": 3, "select": 2, "roll": 2, "dynamic_slice": 3, "dynamic_update": 3}
