@@ -85,3 +85,12 @@ def test_the_keys_of_a_result_must_be_the_reference_s():
     x = normal(3)
     with pytest.raises(opsuite.WrongResult, match="keys"):
         opsuite.assert_close({"std": x}, lambda x: {"var": x}, x)
+
+
+def test_a_reference_that_would_exhaust_the_memory_is_refused():
+    def distances(x):
+        return abs(x[:, None] - x).sum(1)
+
+    x = normal(1 << 20)
+    with pytest.raises(opsuite.CannotRun, match="GB of memory"):
+        opsuite.assert_close(x, distances, x)

@@ -215,6 +215,14 @@ def test_a_known_fault_does_not_hide_another_in_the_same_case(tmp_path):
     assert len(new) == 1 and HALF_GROUPS.holds(new[0].case.features)
 
 
+def test_a_weak_pass_is_not_shown_as_the_nearest_case_that_passes(tmp_path):
+    blurred = Condition({"op": "dot", "k": {"min": 5}})
+    faults = [(LONG_SUM, WRONG), (blurred, Outcome("pass", weak=True))]
+    (tally,) = run(tmp_path, StandIn(faults), [matmul(1, 9, 1)])
+    assert not blurred.holds(tally.finding.variation.nearest_pass.features)
+    assert not tally.finding.variation.exact
+
+
 @pytest.mark.parametrize("rounds", range(5))
 def test_an_examination_that_is_cut_short_leaves_a_rule_that_hides_no_second_fault(tmp_path, monkeypatch, rounds):
     faults = [(Condition({"op": "dot", "m": {"min": 3}}), wrong("scaled by 2")), (LONG_SUM, WRONG)]

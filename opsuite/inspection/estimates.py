@@ -14,6 +14,7 @@ from opsuite.program.evaluation import Evaluation
 from opsuite.program.graph import Node
 from opsuite.program.linear import Linear
 from opsuite.program.promises import Device
+from opsuite.steps.arithmetic import MultiplyAdd
 from opsuite.steps.conversions import Convert
 from opsuite.steps.elementwise import Elementwise
 from opsuite.steps.fourier import Fft
@@ -45,7 +46,7 @@ class Estimate:
     narrowing: np.ndarray | float = 0.0
     """Of its operands."""
     leeway: np.ndarray | float = 0.0
-    """What a device may add for another reason than rounding."""
+    """Any other error that a device may make."""
 
     @property
     def of_terms(self) -> np.ndarray | float:
@@ -73,7 +74,11 @@ class Estimator:
         if is_elementwise(node):
             if node not in self._calibrated:
                 self._calibrated[node] = self._calibration(node, operands)
-            return self._calibrated[node]
+            estimate = self._calibrated[node]
+            if isinstance(step, MultiplyAdd):  # The product may be rounded by itself, and then cancel.
+                a, b = (wide(x, node.type.dtype) for x in operands[:2])
+                return dataclasses.replace(estimate, leeway=estimate.relative * sizes(a * b))
+            return estimate
         if isinstance(step, Linear) and step.rounds:
             return self._of_sums(node, step, operands, value)
         if isinstance(step, Fft):

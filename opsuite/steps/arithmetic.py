@@ -145,6 +145,10 @@ class MultiplyAdd(Elementwise, Composite):
     def expand(self, program: Program, *operands: Node) -> Node:
         return program.apply(Add(), program.apply(Multiply(), *operands[:2]), operands[2])
 
+    def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
+        a, b, c = operands
+        return a * b + c
+
 
 class Divide(Diagonal):
     """A quotient, which for integers is rounded toward zero."""

@@ -16,9 +16,14 @@ from opsuite.oracle.compare import Comparison, compare, type_mismatch
 from opsuite.oracle.evidence import mismatch_in
 from opsuite.oracle.tightness import INFINITELY_FAR, deviation, largest_finite, unjudged
 from opsuite.program.dtypes import DTYPES
+from opsuite.program.graph import Program
 from opsuite.program.promises import Device, Liberties
 from opsuite.program.types import Type
+from opsuite.protocol.settings import Settings
 from opsuite.testing.failures import WrongResult, wrong_result
+
+# Of each value along a reference: its float64 copy, its bounds, and what working those out takes.
+_BYTES_AN_ELEMENT = 40
 
 
 class Fill:
@@ -69,6 +74,7 @@ def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand
     if read.keys and isinstance(got, Mapping) and set(got) != set(read.keys):
         raise WrongResult(f"the result has the keys {list(got)}, not {list(read.keys)}")
     program = read.steps.program
+    _require_memory(program)
     device = dataclasses.replace(_device(), liberties=Liberties.of(program.data_types, operand_bits))
     every = oracle.Fills(program, 0, device, given=dict(zip(program.inputs, arrays)))
     fill = every.on_given()
@@ -78,6 +84,17 @@ def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand
     for position, comparison in enumerate(comparisons):
         if count := unjudged(comparison, fill.evaluation.results[position], device.liberties, largest_input):
             raise CannotRun(_cannot_judge(comparison, position, count))
+
+
+def _require_memory(program: Program) -> None:
+    """The oracle runs in the caller's process, which the system would kill without a word."""
+    needed = _BYTES_AN_ELEMENT * sum(node.type.size for node in program.needed()) / 1e9
+    has = Settings(workers=1).memory_limit
+    if needed > has:
+        raise CannotRun(
+            f"the reference would take about {needed:.3g} GB of memory, where {has:.3g} GB can be spared. "
+            "Compare a part of the batch at a time"
+        )
 
 
 def _compared(every: oracle.Fills, fill: oracle.Fill, got: Any) -> list[Comparison]:

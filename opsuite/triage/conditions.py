@@ -95,6 +95,7 @@ class _Study:
         self.take_in()
 
     def take_in(self) -> None:
+        own = self._trials.outcomes[self._case]
         for case, outcome in list(self._trials.outcomes.items()):
             if case in self._seen or not (_called(case) == _called(self._case) or self._of_steps):
                 continue
@@ -102,7 +103,7 @@ class _Study:
             if outcome.failed and self._is_same(self._case, case, outcome):
                 self.failing.append(case)
             # Another context may hide a fault that is there.
-            elif outcome.passed and set(case.kinds) <= set(self._case.kinds) and not self._is_blind(case):
+            elif outcome.is_free_of(own) and set(case.kinds) <= set(self._case.kinds) and not self._is_blind(case):
                 self.passing.append(case)
 
     def _is_blind(self, case: Case) -> bool:
