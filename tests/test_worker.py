@@ -39,6 +39,7 @@ UNRULY = """
     if k == 12: raise NotImplementedError(f"pid={os.getpid()}")
     if k == 13: return y + jax.pure_callback(lambda: jnp.float32(next(CALLS) == 2), jnp.zeros(()))
     if k == 14: return jax.pure_callback(lambda: 1 / 0, y)
+    if k == 15: return jax.pure_callback(lambda: setattr(jax, "device_put", None) or 1 / 0, y)
 """
 
 
@@ -114,6 +115,16 @@ def test_an_error_on_the_device_gets_a_fresh_process(unruly):
     pid = pid_of(unruly)
     assert unruly.run(matmul(2, 9, 2)).stage == "tracing" and pid_of(unruly) == pid
     assert unruly.run(matmul(2, 14, 2)).stage == "running" and pid_of(unruly) != pid
+
+
+def test_a_gpu_keeps_its_process_after_an_error_only_if_it_still_works(unruly, monkeypatch):
+    pid = pid_of(unruly)
+    with monkeypatch.context() as gpu:
+        gpu.setattr(Settings, "kind", "gpu")
+        assert unruly.run(matmul(2, 14, 2)).stage == "running"
+        assert pid_of(unruly) == pid
+        assert unruly.run(matmul(2, 15, 2)).stage == "running"
+        assert pid_of(unruly) != pid
 
 
 def test_a_worker_is_renewed_after_so_many_cases(unruly, monkeypatch):

@@ -30,8 +30,20 @@ class Launch:
 
 
 def resident_bytes(pid: int) -> int:
-    """0 where the system does not say."""
+    return _memory(pid)[0]
+
+
+def private_bytes(pid: int) -> int:
+    """Without the files that it maps, such as the libraries that a GPU's backend loads as it goes."""
+    resident, shared = _memory(pid)
+    return resident - shared
+
+
+def _memory(pid: int) -> tuple[int, int]:
+    """Resident and shared bytes, or 0 where the system does not say."""
     try:
-        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except (OSError, IndexError):
-        return 0
+        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
+    except (OSError, ValueError):
+        return 0, 0
+    page = os.sysconf("SC_PAGE_SIZE")
+    return int(resident) * page, int(shared) * page

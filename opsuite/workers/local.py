@@ -29,10 +29,11 @@ from opsuite.protocol.requests import (
     ReadProgram,
     Request,
     Rest,
+    RoundTrip,
     RunScript,
 )
 from opsuite.protocol.settings import Settings
-from opsuite.protocol.supervision import START, STOP, resident_bytes
+from opsuite.protocol.supervision import START, STOP, private_bytes, resident_bytes
 from opsuite.protocol.target import Target, code_of
 from opsuite.results import symptoms
 from opsuite.results.outcome import OUT_OF_MEMORY, OUT_OF_TIME, OVER_BUDGET, Outcome, Trace
@@ -138,10 +139,19 @@ class LocalWorker(Worker):
             return outcome
         if outcome.passed:
             self._recent.append(outcome.seconds)
-        poisoned = outcome.stage == "running" or re.search(_STICKY, outcome.trace.log)
-        if (outcome.verdict == "error" and poisoned) or outcome.symptom == OUT_OF_MEMORY:
+        if outcome.symptom == OUT_OF_MEMORY or (outcome.verdict == "error" and self._is_poisoned(outcome, request)):
             self._renew()
         return outcome
+
+    def _is_poisoned(self, error: Outcome, request: Check) -> bool:
+        if re.search(_STICKY, error.trace.log):
+            return True
+        if error.stage != "running":
+            return False
+        if self.settings.kind != "gpu":
+            return True
+        # A GPU takes seconds to start again. Most of its errors are a library's refusals, after which it still works.
+        return not self._exchange(RoundTrip("float32", target=request.target), _START_SECONDS)
 
     def _passes(self, request: ListPasses) -> tuple[Pass, ...]:
         with tempfile.TemporaryDirectory() as folder:
@@ -203,7 +213,7 @@ class LocalWorker(Worker):
             return False
         if request.target and request.target.whole:  # It has been read, and its values may be large.
             return True
-        memory = resident_bytes(child.pid)
+        memory = private_bytes(child.pid)
         if child.served <= 5:
             child.base_memory = memory
         return child.served < _MAX_CASES and memory - child.base_memory <= _MAX_GROWTH
