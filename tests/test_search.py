@@ -12,15 +12,17 @@ from judging import Here
 from opsuite.cases import compiler_settings
 from opsuite.cases.case import Case
 from opsuite.cases.compiler_settings import COMPILER_SETTINGS, CompilerSetting
-from opsuite.cases.context import Context, Neighbour
+from opsuite.cases.context import Context, Neighbour, Placement
 from opsuite.cases.domain import Domain
 from opsuite.errors import CaseError, InputError
 from opsuite.expected import baseline
+from opsuite.ops.attention.geometry import Attention
 from opsuite.ops.scaled_dot.geometry import ScaledDot
 from opsuite.protocol.settings import Settings
 from opsuite.results.environment import Info, Traits
 from opsuite.results.outcome import OVER_BUDGET, Outcome
 from opsuite.search.candidates import Drawing
+from opsuite.search.reshaping import with_geometry
 from opsuite.search.search import setting_shares
 from opsuite.search.shrinking import simpler
 from opsuite.search.stream import stream, with_settings
@@ -54,6 +56,11 @@ def test_a_graph_that_one_change_made_too_large_is_not_grown_by_the_next(monkeyp
     for index in range(400):
         Drawing(Domain(), 0, bounds, origins).candidate(index)
     assert len(sizes) > 100 and max(sizes) <= bounds.max_elements
+
+
+def test_a_context_does_not_follow_an_operand_that_the_new_geometry_lacks():
+    case = Case(Attention(bias="BNTS", mask="BNTS"), context=Context(layouts=(Placement(4),)))
+    assert not list(with_geometry(case, Attention()))
 
 
 def test_fuzz_reports_its_settings(tmp_path):

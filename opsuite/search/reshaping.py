@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from opsuite.cases.case import Case
 from opsuite.cases.context import RESULT, Context, Placement
-from opsuite.errors import CaseError
+from opsuite.errors import CaseError, require
 from opsuite.ops.base import Geometry, Options
 from opsuite.program.records import changed
 
@@ -61,6 +61,7 @@ def _with_axes_followed(context: Context, old: _Roles, new: _Roles, renumber: bo
     """By their roles. With `renumber`, `spatial1` is taken to have become `spatial0`."""
 
     def moved(array: int, axis: int) -> int:
+        require(array < len(new) - 1, "the new geometry lacks that operand")
         if not old[array]:
             return axis
         role = old[array][axis % len(old[array])]
