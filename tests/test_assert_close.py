@@ -89,7 +89,7 @@ def test_the_keys_of_a_result_must_be_the_reference_s():
 
 def test_a_reference_that_would_exhaust_the_memory_is_refused():
     def distances(x):
-        return abs(x[:, None] - x).sum(1)
+        return jax.lax.fori_loop(0, 2, lambda _, x: abs(x[:, None] - x).sum(1), x)
 
     x = normal(1 << 20)
     with pytest.raises(opsuite.CannotRun, match="GB of memory"):

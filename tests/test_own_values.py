@@ -122,9 +122,8 @@ def test_one_element_of_one_dot_is_placed_on_its_line(dtype):
     assert fault.cases[0].geometry.is_private and not fault.cases[1].geometry.is_private
 
 
-@pytest.mark.skipif(not hasattr(lax, "fmuladd"), reason="this JAX has no fmuladd")
-@pytest.mark.parametrize(("digits", "verdict"), [(23, "pass"), (18, "wrong")])
-def test_a_multiply_add_may_round_its_product_and_no_more(digits, verdict):
+@pytest.mark.skipif(not hasattr(lax, "fma"), reason="this JAX has no fma")
+def test_a_fused_multiply_add_is_rounded_once():
     a = normal(8, 32)
     b = normal(8, 32)
     c = -a * b * (1 + normal(8, 32, scale=1e-3))
@@ -133,11 +132,12 @@ def test_a_multiply_add_may_round_its_product_and_no_more(digits, verdict):
         (op,) = named(ops, "fma")
         x, y, z = op.operands
         with ir.InsertionPoint.after(op):
-            product = stablehlo.reduce_precision(stablehlo.multiply(x, y), 8, digits)
+            product = stablehlo.reduce_precision(stablehlo.multiply(x, y), 7, 23)
             op.result.replace_all_uses_with(stablehlo.add(product, z))
 
+    assert inspected(lax.fma, a, b, c).verdict == "pass"
     with miscompiled(unfused):
-        assert inspected(lax.fmuladd, a, b, c).verdict == verdict
+        assert inspected(lax.fma, a, b, c).verdict == "wrong"
 
 
 def test_tf32_is_a_fault_where_it_is_not_allowed_and_else_the_cause_of_the_error():

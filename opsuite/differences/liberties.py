@@ -21,7 +21,7 @@ def explained(sides: Sequence[Saved], names: Sequence[str], gap: Gap, counterpar
     if not gap.is_float:
         return notes
     if gap.exact and gap.exact > gap.actual / 2:
-        return [*notes, "most of it is there in exact arithmetic, where the two round a constant or a table otherwise"]
+        return [*notes, "most of it is there in exact arithmetic: a constant, a table or an approximation differs"]
     if first.exposed is not None and first.exposed == second.exposed:
         return [*notes, _of_fusion(first.sketches)]
     weights: dict[tuple[str, str], float] = collections.defaultdict(float)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from opsuite.errors import require
-from opsuite.program.dtypes import DTYPES, wrap
+from opsuite.program.dtypes import DTYPES, F64, wrap
 from opsuite.program.enclosure import Enclosure
 from opsuite.program.evaluation import Site
 from opsuite.program.graph import Node, Program
 from opsuite.program.linear import Algebra, Linear
 from opsuite.program.outside import FLOATS, INEXACT, NUMBERS, REAL, Operation
-from opsuite.program.step import Composite
+from opsuite.program.step import Composite, call
 from opsuite.program.types import Shape, Type
 from opsuite.steps.allowances import allowance, extended, is_direct, own_error, wide_ulps
 from opsuite.steps.elementwise import Diagonal, Elementwise
@@ -133,9 +133,12 @@ class Multiply(Elementwise, Linear):
         return program.apply(cls(), op.operands[0], op.operands[-1])
 
 
+@dataclasses.dataclass(frozen=True)
 class MultiplyAdd(Elementwise, Composite):
-    """a * b + c. Whether it is rounded once or twice is not told apart."""
+    """a * b + c. StableHLO's is rounded once, which is checked in every type but float64."""
 
+    fused: bool = False
+    """Whether it must be rounded once, as `lax.fma` is. Otherwise it may be rounded twice."""
     kind = "fma"
     arity = 3
     takes = FLOATS
@@ -148,6 +151,24 @@ class MultiplyAdd(Elementwise, Composite):
     def on_points(self, result: Type, *operands: np.ndarray) -> np.ndarray | None:
         a, b, c = operands
         return a * b + c
+
+    def enclose(self, at: Site, *operands: Enclosure) -> Sequence[Enclosure]:
+        (twice,) = super().enclose(at, *operands)
+        if not self.fused or at.liberties or at.walk.dice or at.walk.device.surveys:
+            return [twice]
+        # The reference's own product is exact only on points of a narrower type.
+        if at.dtype == "float64" or any(x.doubtful for x in operands):
+            return [twice]
+        once = (at.roundoffs() * at.format.roundoff + F64.roundoff) * abs(twice.value) + at.format.tiny
+        error = np.where(np.isinf(twice.radius), np.inf, np.fmin(twice.radius, once))
+        return [dataclasses.replace(twice, error=error)]
+
+    def call(self, *operands: str) -> str:
+        return call("lax.fma", *operands) if self.fused else super().call(*operands)
+
+    @classmethod
+    def read(cls, op: Operation, program: Program) -> Node:
+        return program.apply(cls(fused=True), *op.operands)
 
 
 class Divide(Diagonal):

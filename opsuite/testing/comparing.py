@@ -88,7 +88,7 @@ def assert_close(got: Any, reference: Callable[..., Any], /, *args: Any, operand
 
 def _require_memory(program: Program) -> None:
     """The oracle runs in the caller's process, which the system would kill without a word."""
-    needed = _BYTES_AN_ELEMENT * sum(node.type.size for node in program.needed()) / 1e9
+    needed = _BYTES_AN_ELEMENT * sum(node.type.size for node in program.everywhere()) / 1e9
     has = Settings(workers=1).memory_limit
     if needed > has:
         raise CannotRun(
