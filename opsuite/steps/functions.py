@@ -463,7 +463,7 @@ class Erfc(Client, Tunable):
 
 
 def _erf_inv(x: np.ndarray) -> np.ndarray:
-    """SciPy takes a thousand times as long to refuse an argument outside the domain as it does to pass a NaN on."""
+    """SciPy takes hundreds of times as long to refuse an argument outside the domain as to pass a NaN on."""
     return from_scipy("erfinv")(np.where(abs(x) > 1, np.nan, x))
 
 
