@@ -228,6 +228,7 @@ class ContextBuilder:
         for array, type in self.case.plan.uses[0].types.items():
             before = len(splits)
             left = list(type.shape)
+            moving = self._crossed_axes(array)
             for over, ways in enumerate(self.mesh):
                 axes = [
                     a for a, size in enumerate(left) if size % ways == 0 or not (explicit or self.case.context.eager)
@@ -235,7 +236,7 @@ class ContextBuilder:
                 if axes and not choices.chance(35):
                     # Arrays that are split alike take the partitioner's special paths; others its general one.
                     alike = [a for a in axes if roles and roles[array][a] == favourites.get(over)]
-                    crossed = [a for a in axes if a in self._crossed_axes(array)]
+                    crossed = [a for a in axes if a in moving]
                     if alike and choices.chance(60):
                         axes = alike
                     elif crossed and choices.chance(70):

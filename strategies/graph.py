@@ -89,13 +89,17 @@ def draw(sketch: Sketch, swarm: Sequence[type[Step]] = ()) -> Case:
     return Case(graph, context=Context(donate=may_donate and choices.chance(60)))
 
 
+def _resized(before: Type, after: Type) -> Axes:
+    return tuple(axis for axis, (old, new) in enumerate(zip(before.shape, after.shape)) if old != new)
+
+
 def _resized_axes(program: Program) -> Mapping[Node, list[int]]:
     """For each value, the axes that a step to or from it resizes. Devices exchange data only where those are split."""
     found = collections.defaultdict[Node, list[int]](list)
     for node in program.needed():
         for operand in node.operands:
             if operand.type.rank == node.type.rank:
-                axes = [axis for axis, size in enumerate(node.type.shape) if size != operand.type.shape[axis]]
+                axes = _resized(operand.type, node.type)
                 found[node] += axes
                 found[operand] += axes
     return found
@@ -480,8 +484,7 @@ class _Grower:
     def _worked_on(self, node: Node, drawn: Axes) -> Axes:
         """Often the axes that the step before resized or chose. Steps on different axes hardly interact."""
         before = node.operands[0].type if node.operands else node.type
-        resized = [axis for axis, (old, new) in enumerate(zip(before.shape, node.type.shape)) if old != new]
-        earlier = tuple(resized) or self._last_axes
+        earlier = _resized(before, node.type) or self._last_axes
         if earlier and earlier[-1] < node.type.rank and self.choices.chance(55):
             drawn = earlier
         self._last_axes = drawn
